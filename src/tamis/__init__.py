@@ -1,0 +1,1 @@
+"""Tamis: a search and analytics engine."""

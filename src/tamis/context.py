@@ -1,0 +1,42 @@
+"""What every operation knows about the request that it serves."""
+
+import math
+import time
+
+from tamis.errors import CancelledError, MemoryBudgetError
+
+DEFAULT_MEMORY_BUDGET = 512 << 20
+
+
+class RequestContext:
+    """Who asks, until when, and how much memory the answer may take."""
+
+    __slots__ = ("deadline", "memory_left", "principal", "stop_flag")
+
+    def __init__(
+        self, principal: str | None = None, deadline: float = math.inf, memory_budget: int = DEFAULT_MEMORY_BUDGET
+    ) -> None:
+        self.principal = principal
+        self.deadline = deadline  # on the clock of time.monotonic
+        self.memory_left = memory_budget
+        self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
+
+    @property
+    def expired(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def stop(self) -> None:
+        """Ends the request's kernels early: as a timeout if the deadline has passed, else as a cancellation."""
+        self.stop_flag[0] = 1
+
+    def raise_if_cancelled(self) -> None:
+        if self.stop_flag[0] and not self.expired:
+            raise CancelledError("the request was cancelled")
+
+    def reserve(self, size: int, purpose: str) -> None:
+        """Call before allocating `size` bytes on a user's say-so."""
+        if size > self.memory_left:
+            raise MemoryBudgetError(
+                f"{purpose} would take [{size}] bytes, but the request has only [{self.memory_left}] left"
+            )
+        self.memory_left -= size

@@ -1,0 +1,1 @@
+"""Sorting matches and fetching what a hit shows."""

@@ -1,0 +1,115 @@
+"""The query tree: what is left of a query once its text is analysed and its values are encoded for the index.
+
+Every DSL query and every piece of Lucene's syntax becomes these few nodes. Boosts multiply down the tree.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from tamis.native import F32, I64
+
+
+class Query(Struct, kw_only=True, gc=False):
+    boost: float = 1.0
+
+
+class MatchAll(Query):
+    """Scores its boost."""
+
+
+class MatchNone(Query):
+    pass
+
+
+class Term(Query):
+    """Scored by BM25."""
+
+    field: str
+    term: bytes
+
+
+class Phrase(Query):
+    """Two or more terms, each at its position relative to the others, give or take `slop` moves. Scored by BM25."""
+
+    field: str
+    terms: Sequence[bytes]
+    positions: Sequence[int]
+    slop: int = 0
+
+
+class TermSet(Query):
+    """Any of the terms. Scores its boost."""
+
+    field: str
+    terms: Sequence[bytes]
+
+
+class TermRange(Query):
+    """Any term from `low` up to but not including `high` (None: no end), in byte order. Scores its boost."""
+
+    field: str
+    low: bytes
+    high: bytes | None
+
+
+class Wildcard(Query):
+    """Any term that fits a pattern of `*`, `?` and backslash escapes. Scores its boost."""
+
+    field: str
+    pattern: str
+    case_insensitive: bool = False  # ASCII letters only, as in Lucene
+
+
+class NumberRange(Query):
+    """Any value from `low` to `high`, both included, in the field's int64 encoding. Scores its boost."""
+
+    field: str
+    low: int
+    high: int
+
+
+class NumberSet(Query):
+    """Any of the values, in the field's int64 encoding. Scores its boost."""
+
+    field: str
+    numbers: Sequence[int]
+
+
+class Exists(Query):
+    """Any value in one leaf field. Scores its boost."""
+
+    field: str
+
+
+class Precomputed(Query):
+    """Matches found elsewhere, such as by a join: ascending document numbers of the view, each with its score."""
+
+    docs: "I64"
+    scores: "F32"
+
+
+class Bool(Query):
+    """Lucene's boolean query: with no `must` or `filter` at least one `should` has to match, so `must_not` alone
+    matches nothing. Scores the sum of the `must` and `should` clauses that match."""
+
+    must: Sequence[Query] = ()
+    filter: Sequence[Query] = ()
+    should: Sequence[Query] = ()
+    must_not: Sequence[Query] = ()
+    minimum_should_match: int = 0
+
+
+class DisMax(Query):
+    """Scores the best clause, plus `tie_breaker` times each other one that matches."""
+
+    queries: Sequence[Query]
+    tie_breaker: float = 0.0
+
+
+class ConstantScore(Query):
+    """Scores its boost."""
+
+    query: Query

@@ -1,0 +1,1 @@
+"""Manifests, and the immutable set of segments that one names."""
