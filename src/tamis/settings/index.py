@@ -1,0 +1,89 @@
+"""The settings of an index. Durations read as seconds (infinity for `-1`), sizes as bytes."""
+
+import re
+from functools import cached_property
+from typing import Any
+
+from tamis.errors import IllegalArgumentError
+from tamis.settings.base import Change, Setting, Settings
+from tamis.settings.values import MAX_LONG, boolean, byte_size, choice, comma_list, duration, integer, number
+
+MAX_SHARDS = 1024
+
+
+def _replica_range(text: str) -> str:
+    if not re.fullmatch(r"false|\d+-(\d+|all)", text):
+        raise ValueError("it must be [false] or a range such as [0-1] or [0-all]")
+    return text
+
+
+def _sync_interval(text: str) -> float:
+    if (seconds := duration(text)) < 0.1:
+        raise ValueError("it must be >= 100ms")
+    return seconds
+
+
+class IndexSettings(Settings):
+    """The `index.` before a name is optional."""
+
+    groups = ("index.analysis.", "index.similarity.")
+
+    uuid = Setting("index.uuid", "_na_", str, Change.INTERNAL)
+    provided_name = Setting("index.provided_name", "", str, Change.INTERNAL)
+    creation_date = Setting("index.creation_date", "0", integer(0, MAX_LONG), Change.INTERNAL)
+    version_created = Setting("index.version.created", "", str, Change.INTERNAL)
+
+    number_of_shards = Setting("index.number_of_shards", "1", integer(1, MAX_SHARDS), Change.AT_START)
+    number_of_routing_shards = Setting("index.number_of_routing_shards", "0", integer(), Change.AT_START)  # 0: derived
+    number_of_replicas = Setting("index.number_of_replicas", "1", integer(0, MAX_SHARDS))
+    auto_expand_replicas = Setting("index.auto_expand_replicas", "false", _replica_range)
+    hidden = Setting("index.hidden", "false", boolean)
+
+    refresh_interval = Setting("index.refresh_interval", "1s", duration)
+    max_refresh_listeners = Setting("index.max_refresh_listeners", "1000", integer())
+    gc_deletes = Setting("index.gc_deletes", "60s", duration)
+    translog_durability = Setting("index.translog.durability", "request", choice("request", "async"))
+    translog_sync_interval = Setting("index.translog.sync_interval", "5s", _sync_interval)
+    translog_flush_threshold_size = Setting("index.translog.flush_threshold_size", "512mb", byte_size)
+
+    merge_segments_per_tier = Setting("index.merge.policy.segments_per_tier", "10", number(2))
+    merge_max_at_once = Setting("index.merge.policy.max_merge_at_once", "10", integer(2))
+    merge_max_segment = Setting("index.merge.policy.max_merged_segment", "5gb", byte_size)
+    merge_floor_segment = Setting("index.merge.policy.floor_segment", "2mb", byte_size)
+    merge_deletes_pct_allowed = Setting("index.merge.policy.deletes_pct_allowed", "20", number(5, 50))
+    merge_expunge_deletes_allowed = Setting("index.merge.policy.expunge_deletes_allowed", "10", number(0, 100))
+
+    total_fields_limit = Setting("index.mapping.total_fields.limit", "1000", integer())
+    depth_limit = Setting("index.mapping.depth.limit", "20", integer(1))
+    nested_fields_limit = Setting("index.mapping.nested_fields.limit", "50", integer())
+    nested_objects_limit = Setting("index.mapping.nested_objects.limit", "10000", integer())
+    field_name_length_limit = Setting("index.mapping.field_name_length.limit", str(MAX_LONG), integer(1, MAX_LONG))
+    ignore_malformed = Setting("index.mapping.ignore_malformed", "false", boolean, Change.AT_START)
+    coerce = Setting("index.mapping.coerce", "true", boolean, Change.AT_START)
+
+    max_result_window = Setting("index.max_result_window", "10000", integer(1))
+    max_terms_count = Setting("index.max_terms_count", "65536", integer(1))
+    max_regex_length = Setting("index.max_regex_length", "1000", integer(1))
+    default_field = Setting("index.query.default_field", "*", comma_list)
+    query_string_lenient = Setting("index.query_string.lenient", "false", boolean, Change.AT_START)
+    analyze_max_token_count = Setting("index.analyze.max_token_count", "10000", integer(1))
+    max_ngram_diff = Setting("index.max_ngram_diff", "1", integer())
+
+    @cached_property
+    def analysis(self) -> dict[str, Any]:
+        return self.group("index.analysis.")
+
+    @cached_property
+    def similarity(self) -> dict[str, Any]:
+        """Each similarity's parameters, by its name."""
+        return self.group("index.similarity.")
+
+    @classmethod
+    def full_name(cls, name: str) -> str:
+        return name if name.startswith("index.") else f"index.{name}"
+
+    def not_live(self, name: str) -> IllegalArgumentError:
+        if self.change_of(name) is Change.INTERNAL:
+            return IllegalArgumentError(f"private index setting [{name}] can not be set explicitly")
+        index = f"{self.provided_name}/{self.uuid}"
+        return IllegalArgumentError(f"Can't update non dynamic settings [[{name}]] for open indices [[{index}]]")
