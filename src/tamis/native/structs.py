@@ -1,0 +1,164 @@
+"""Records that Python and kernels both read and write."""
+
+import ctypes
+import struct
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints, overload
+
+import numpy as np
+from numba.np.numpy_support import as_dtype
+
+from tamis.native.annotations import is_growable, numba_type
+from tamis.native.lowering import SpanType, StructType, size_of
+
+StructT = TypeVar("StructT", bound="Struct")
+
+_ALIGNMENT = 8
+_SPAN = struct.Struct("=Qq")  # address, length
+_free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+
+
+class Array(np.ndarray[Any, np.dtype[np.void]], Generic[StructT]):
+    """An array of structs: `values[i].row` in a kernel, and a NumPy record array (`values["row"]`) in Python."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override]
+        def __getitem__(self, key: int) -> StructT: ...
+        @overload
+        def __getitem__(self, key: slice) -> Self: ...
+        @overload
+        def __getitem__(self, key: Any) -> Any: ...
+        def __getitem__(self, key: Any) -> Any: ...
+
+
+class Struct(bytearray):
+    """Subclass it and annotate the members: scalars, arrays, and other structs, which lie inline. All start as zero.
+
+    A struct keeps alive the arrays that Python puts in it. What Python reads from a `Growable` member is valid until
+    the member next grows. A struct member read in Python is a copy; in a kernel it is a reference.
+    """
+
+    dtype: ClassVar[np.dtype[np.void]]
+    numba_type: ClassVar[StructType]
+    _member_names: ClassVar[tuple[str, ...]]
+    _growable_offsets: ClassVar[tuple[int, ...]]
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        annotations = {name: hint for name, hint in hints.items() if name not in Struct.__annotations__}
+        members: dict[str, tuple[Any, int]] = {}
+        growable_offsets: list[int] = []
+        end = 0
+        for name, annotation in annotations.items():
+            stored = numba_type(annotation)
+            offset = end + -end % min(size_of(stored), _ALIGNMENT)
+            end = offset + size_of(stored)
+            members[name] = stored, offset
+            if isinstance(stored, StructType):
+                growable_offsets += [offset + inner for inner in annotation._growable_offsets]
+                setattr(cls, name, _struct_member(annotation, offset))
+            elif isinstance(stored, SpanType):
+                growable_offsets += [offset] * is_growable(annotation)
+                setattr(cls, name, _array_member(_dtype_of(stored.item), offset, is_growable(annotation)))
+            else:
+                setattr(cls, name, _scalar_member(as_dtype(stored), offset))
+        cls.numba_type = StructType(f"{cls.__module__}.{cls.__qualname__}", members, end + -end % _ALIGNMENT)
+        cls.dtype = _dtype_of(cls.numba_type)
+        cls._member_names = tuple(members)
+        cls._growable_offsets = tuple(growable_offsets)
+
+    def __init__(self, *values: Any, **named_values: Any) -> None:
+        super().__init__(self.numba_type.size)
+        self._referents: dict[int, Any] = {}
+        self._owns_growables = True
+        for name, value in (*zip(self._member_names, values, strict=False), *named_values.items()):
+            getattr(type(self), name).fset(self, value)
+
+    def __del__(self) -> None:
+        if self._growable_offsets and self._owns_growables:
+            for offset in self._growable_offsets:
+                _free(_SPAN.unpack_from(self, offset)[0])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self._member_names)})"
+
+    @classmethod
+    def array(cls, length: int) -> Array[Self]:
+        """Zeroed structs."""
+        return cast(Array[Self], np.zeros(length, cls.dtype))
+
+    @classmethod
+    def table(cls, structs: Sequence[Self]) -> Array[Self]:
+        """Copies of the structs, side by side. The result keeps the originals, and so their arrays, alive."""
+        memory = _Memory(b"".join(structs))
+        memory.referents = structs
+        return cast(Array[Self], np.frombuffer(memory, cls.dtype))
+
+
+class _Memory(bytearray):
+    referents: object
+
+
+class _Borrowed:
+    """Shows NumPy memory that belongs to `owner`."""
+
+    def __init__(self, owner: Struct, address: int, size: int) -> None:
+        self.owner = owner
+        self.__array_interface__ = {"data": (address, False), "shape": (size,), "typestr": "|u1", "version": 3}
+
+
+def _dtype_of(stored: Any) -> np.dtype[Any]:
+    if isinstance(stored, SpanType):
+        return np.dtype([("address", np.uint64), ("length", np.int64)])
+    if isinstance(stored, StructType):
+        member_types, offsets = zip(*stored.members.values(), strict=True)
+        formats = [_dtype_of(member) for member in member_types]
+        return np.dtype(
+            {"names": list(stored.members), "formats": formats, "offsets": list(offsets), "itemsize": stored.size}
+        )
+    return cast(np.dtype[Any], as_dtype(stored))
+
+
+def _scalar_member(dtype: np.dtype[Any], offset: int) -> property:
+    layout = struct.Struct(dtype.char)
+    return property(
+        lambda owner: layout.unpack_from(owner, offset)[0], lambda owner, value: layout.pack_into(owner, offset, value)
+    )
+
+
+def _array_member(dtype: np.dtype[Any], offset: int, growable: bool) -> property:
+    def read(owner: Struct) -> Any:
+        address, length = span = _SPAN.unpack_from(owner, offset)
+        given_span, given = owner._referents.get(offset, (None, None))
+        if span == given_span:
+            return given
+        if not length:
+            return np.empty(0, dtype)
+        return np.asarray(_Borrowed(owner, address, length * dtype.itemsize)).view(dtype)
+
+    def write(owner: Struct, array: Any) -> None:
+        if array.dtype != dtype or not array.flags.c_contiguous:
+            raise TypeError(f"{type(owner).__name__} needs a contiguous array of {dtype}, not one of {array.dtype}")
+        span = array.ctypes.data, len(array)
+        _SPAN.pack_into(owner, offset, *span)
+        owner._referents[offset] = span, array
+
+    return property(read, None if growable else write)
+
+
+def _struct_member(member_class: type[Struct], offset: int) -> property:
+    place = slice(offset, offset + member_class.numba_type.size)
+
+    def read(owner: Struct) -> Struct:
+        member = member_class()
+        member._owns_growables = False
+        member._referents[-1] = owner
+        memoryview(member)[:] = memoryview(owner)[place]
+        return member
+
+    def write(owner: Struct, member: Struct) -> None:
+        memoryview(owner)[place] = member
+        owner._referents[offset] = member
+
+    return property(read, None if member_class._growable_offsets else write)
