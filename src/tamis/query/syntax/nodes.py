@@ -1,0 +1,54 @@
+"""A parsed query string. Backslash escapes are resolved everywhere but in a wildcard pattern."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Word(Struct):
+    text: str
+
+
+class Words(Struct):
+    """Bare words in a row, with no operator among them. They are analysed as one text."""
+
+    text: str
+
+
+class Quoted(Struct):
+    text: str
+    slop: int | None
+
+
+class Prefix(Struct):
+    text: str
+
+
+class Pattern(Struct):
+    pattern: str
+
+
+class Range(Struct):
+    """None is an open end."""
+
+    low: str | None
+    high: str | None
+    include_low: bool
+    include_high: bool
+
+
+class Group(Struct):
+    clauses: list["Clause"]
+
+
+Operand = Word | Words | Quoted | Prefix | Pattern | Range | Group
+
+
+class Clause(Struct):
+    """In full: `AND -field:operand^boost`."""
+
+    operand: Operand
+    field: str | None = None
+    boost: float = 1.0
+    conjunction: Literal["AND", "OR"] | None = None
+    modifier: Literal["+", "-"] | None = None
