@@ -6,6 +6,7 @@ A reader takes text and raises ValueError with a phrase that its caller complete
 import math
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 _SECONDS_PER_UNIT = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 1e-3, "micros": 1e-6, "nanos": 1e-9}
 _BYTES_PER_UNIT = {"pb": 1 << 50, "tb": 1 << 40, "gb": 1 << 30, "mb": 1 << 20, "kb": 1 << 10, "b": 1}
@@ -90,6 +91,10 @@ def format_byte_size(size: int) -> str:
 def format_duration(seconds: float) -> str:
     unit, scale = next(((unit, scale) for unit, scale in _SECONDS_PER_UNIT.items() if seconds >= scale), ("s", 1))
     return _one_decimal(seconds / scale) + unit
+
+
+def format_time(epoch_millis: int) -> str:
+    return datetime.fromtimestamp(epoch_millis / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _one_decimal(value: float) -> str:

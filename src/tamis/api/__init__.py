@@ -1,0 +1,1 @@
+"""Front ends: they translate requests into node operations, and know no web framework."""

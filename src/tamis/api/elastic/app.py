@@ -1,0 +1,139 @@
+"""Turns one HTTP request, given as plain values, into its reply. The server and the in-process client both call it."""
+
+import difflib
+import logging
+import traceback
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from tamis.api.elastic import media
+from tamis.api.elastic.endpoints import ROUTES
+from tamis.api.elastic.filter_path import filter_reply
+from tamis.api.elastic.messages import Request, Response
+from tamis.api.elastic.router import Body, MethodNotAllowedError, Route, Router, percent_decode
+from tamis.api.elastic.table import Table
+from tamis.context import RequestContext
+from tamis.errors import IllegalArgumentError, ParseError, TamisError
+from tamis.node.node import Node
+
+logger = logging.getLogger(__name__)
+_encode = msgspec.json.Encoder().encode
+_NO_PARAMS: Mapping[str, str] = {}
+
+
+class Reply(msgspec.Struct, gc=False):
+    status: int
+    headers: Mapping[str, str]  # shared between replies: copy before changing
+    body: bytes  # filled for HEAD too; the caller leaves it out
+
+
+class ElasticApi:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._router = Router(ROUTES)
+
+    async def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        """`target` is the path and query as sent. `headers` must find lower-case names. Never raises."""
+        path, _, query = target.partition("?")
+        params, media_type = _NO_PARAMS, None
+        try:
+            if query:
+                params = _parse_query(query)
+            media_type = media.reply_type(headers.get("accept"), params.get("format"))
+            route, placeholders = self._router.find(method, path)
+            if params and not route.params.issuperset(params):
+                raise _unrecognized(path, params, route)
+            body = _checked_body(route, path, params, headers, body)
+            node = self._node
+            context = RequestContext(memory_budget=node.settings.request_memory_limit)
+            request = Request(method, placeholders, params, body, context)
+            pretty = request.flag("pretty")  # now, so that a bad value stops a write before it happens
+            return _render(await route.handler(node, request), request, media_type, pretty)
+        except Exception as error:
+            return error_reply(error, params, media_type)
+
+
+def error_reply(error: Exception, params: Mapping[str, str] = _NO_PARAMS, media_type: str | None = None) -> Reply:
+    known = _as_tamis_error(error)
+    described = {"root_cause": known.root_causes(), **known.describe()}
+    if params.get("error_trace", "false") != "false":
+        described["stack_trace"] = "".join(traceback.format_exception(error))
+    body = _encode({"error": described, "status": known.status})
+    reply = _dress(known.status, body, media_type, pretty=params.get("pretty", "false") != "false")
+    if isinstance(known, MethodNotAllowedError):
+        reply.headers = {**reply.headers, "Allow": known.allowed}
+    return reply
+
+
+def _as_tamis_error(error: Exception) -> TamisError:
+    if isinstance(error, TamisError):
+        return error
+    if isinstance(error, RecursionError):
+        return IllegalArgumentError("the request is nested too deeply")
+    logger.error("A request failed unexpectedly", exc_info=error)
+    return TamisError(f"{type(error).__name__}: {error}")
+
+
+@lru_cache(maxsize=256)
+def _parse_query(query: str) -> Mapping[str, str]:
+    pairs = (pair.partition("=") for pair in query.replace("+", " ").split("&") if pair)
+    return {percent_decode(name): percent_decode(value) for name, _, value in pairs}
+
+
+def _unrecognized(path: str, params: Mapping[str, str], route: Route) -> IllegalArgumentError:
+    unknown = sorted(params.keys() - route.params)
+    described = []
+    for name in unknown:
+        close = difflib.get_close_matches(name, route.params, n=1, cutoff=0.7)
+        described.append(f"[{name}] -> did you mean [{close[0]}]?" if close else f"[{name}]")
+    noun = "parameter" if len(unknown) == 1 else "parameters"
+    return IllegalArgumentError(f"request [{path}] contains unrecognized {noun}: {', '.join(described)}")
+
+
+def _checked_body(route: Route, path: str, params: Mapping[str, str], headers: Mapping[str, str], body: bytes) -> bytes:
+    if body:
+        media.check_content_type(headers.get("content-type"))
+        if route.body is Body.NONE and body.strip() not in (b"", b"{}"):
+            raise IllegalArgumentError(f"request [{route.method} {path}] does not support having a body")
+        if "source" in params:
+            raise IllegalArgumentError("a request may have a body or a [source] parameter, but not both")
+    elif "source" in params:
+        media.check_content_type(params.get("source_content_type"))
+        body = params["source"].encode()
+    elif route.body is Body.REQUIRED:
+        raise ParseError("request body is required")
+    return body
+
+
+def _render(answer: Any, request: Request, media_type: str | None, pretty: bool) -> Reply:
+    content, status, headers = (
+        (answer.content, answer.status, answer.headers) if type(answer) is Response else (answer, 200, None)
+    )
+    if type(content) is Table:
+        content = content.text(request) if media_type in (None, media.TEXT) else content.records(request)
+    if type(content) is str:
+        reply = Reply(status, _headers(media.TEXT), content.encode())
+    else:
+        body = content if type(content) is bytes else _encode(content)
+        if "filter_path" in request.params:
+            body = _encode(filter_reply(msgspec.json.decode(body), request.params["filter_path"]))
+        reply = _dress(status, body, media_type, pretty)
+    if headers:
+        reply.headers = {**reply.headers, **headers}
+    return reply
+
+
+def _dress(status: int, json: bytes, media_type: str | None, pretty: bool) -> Reply:
+    if media_type == media.YAML:
+        body = b"---\n" + msgspec.yaml.encode(msgspec.json.decode(json))
+    else:
+        body = msgspec.json.format(json) + b"\n" if pretty else json
+    return Reply(status, _headers(media.JSON if media_type in (None, media.TEXT) else media_type), body)
+
+
+@lru_cache
+def _headers(media_type: str) -> Mapping[str, str]:
+    return {"Content-Type": media_type, "X-Elastic-Product": "Elasticsearch"}

@@ -1,0 +1,110 @@
+"""Creating, reading and deleting indices, and their settings."""
+
+from typing import Any
+
+from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Response
+from tamis.api.elastic.router import Body, Routes
+from tamis.api.elastic.shapes import ACKNOWLEDGED, check_timeouts, object_members, render_settings
+from tamis.errors import IllegalArgumentError, IndexNotFoundError
+from tamis.node import indices
+from tamis.node.index import Index
+from tamis.node.names import IndexOptions
+from tamis.node.node import Node
+from tamis.settings import values
+from tamis.settings.base import RawValue
+from tamis.wildcards import matches
+
+routes = Routes()
+_READING = (*INDEX_OPTIONS, "flat_settings", "include_defaults", "local", "master_timeout")
+_FEATURES = ("aliases", "mappings", "settings")
+
+
+@routes.add("PUT", "/{index}", params=(*TIMEOUTS, "wait_for_active_shards"), body=Body.OPTIONAL)
+async def create_index(node: Node, request: Request) -> dict[str, Any]:
+    check_timeouts(request)
+    aliases, mappings, settings = object_members(request.json(), _FEATURES, "create index")
+    if aliases:
+        raise IllegalArgumentError("aliases are not supported")
+    wants_all = request.params.get("wait_for_active_shards") == "all"
+    wanted = None if wants_all else request.value("wait_for_active_shards", values.integer(), 1)
+    index = await indices.create_index(node, request.context, request.path["index"], settings, mappings)
+    only_primaries_wanted = (node.copy_count(index) if wanted is None else wanted) <= 1
+    return {"acknowledged": True, "shards_acknowledged": only_primaries_wanted, "index": index.name}
+
+
+@routes.add("DELETE", "/{index}", params=(*TIMEOUTS, *INDEX_OPTIONS))
+async def delete_index(node: Node, request: Request) -> dict[str, bool]:
+    check_timeouts(request)
+    await indices.delete_indices(node, request.context, request.names("index"), request.index_options())
+    return ACKNOWLEDGED
+
+
+@routes.add("HEAD", "/{index}", params=_READING)
+async def index_exists(node: Node, request: Request) -> Response:
+    try:
+        found = node.resolve(request.names("index"), request.index_options())
+    except IndexNotFoundError:
+        return Response({}, 404)
+    return Response({}, 200 if found or request.flag("allow_no_indices") else 404)
+
+
+@routes.add("GET", "/{index}", params=(*_READING, "features"))
+async def get_index(node: Node, request: Request) -> dict[str, Any]:
+    features = request.names("features") or _FEATURES
+    if unknown := set(features).difference(_FEATURES):
+        raise IllegalArgumentError(f"Invalid features specified [{','.join(sorted(unknown))}]")
+
+    def describe(index: Index) -> dict[str, Any]:
+        return {
+            "aliases": {},
+            "mappings": index.metadata.mapping if "mappings" in features else {},
+            **(_describe_settings(index, ["*"], request) if "settings" in features else {"settings": {}}),
+        }
+
+    return {index.name: describe(index) for index in node.resolve(request.names("index"), request.index_options())}
+
+
+@routes.add(
+    "GET", "/_settings", "/_settings/{name}", "/{index}/_settings", "/{index}/_settings/{name}", params=_READING
+)
+async def get_settings(node: Node, request: Request) -> dict[str, Any]:
+    patterns = ["*" if name == "_all" else name for name in request.names("name")] or ["*"]
+    found = node.resolve(request.names("index"), request.index_options())
+    described = {index.name: _describe_settings(index, patterns, request) for index in found}
+    return {name: sections for name, sections in described.items() if any(sections.values())}
+
+
+@routes.add(
+    "PUT",
+    "/_settings",
+    "/{index}/_settings",
+    params=(*TIMEOUTS, *INDEX_OPTIONS, "preserve_existing", "flat_settings"),
+    body=Body.REQUIRED,
+)
+async def put_settings(node: Node, request: Request) -> dict[str, bool]:
+    check_timeouts(request)
+    changes = request.json()
+    if changes.keys() == {"settings"} and isinstance(changes["settings"], dict):
+        changes = changes["settings"]
+    found = node.resolve(request.names("index"), request.index_options(IndexOptions(allow_no_indices=False)))
+    await indices.put_settings(node, request.context, found, changes, request.flag("preserve_existing"))
+    return ACKNOWLEDGED
+
+
+def _describe_settings(index: Index, patterns: list[str], request: Request) -> dict[str, Any]:
+    given = index.settings.raw | (_readable_settings(index) if request.flag("human") else {})
+    sections = {"settings": given}
+    if request.flag("include_defaults"):
+        sections["defaults"] = index.settings.defaults()
+
+    def chosen(settings: dict[str, RawValue]) -> dict[str, RawValue]:
+        return {name: value for name, value in settings.items() if any(matches(wanted, name) for wanted in patterns)}
+
+    return {section: render_settings(chosen(settings), request) for section, settings in sections.items()}
+
+
+def _readable_settings(index: Index) -> dict[str, RawValue]:
+    return {
+        "index.creation_date_string": values.format_time(index.settings.creation_date),
+        "index.version.created_string": index.settings.version_created,
+    }

@@ -1,0 +1,55 @@
+"""`_mapping` and `_analyze`."""
+
+from typing import Any
+
+from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request
+from tamis.api.elastic.router import Body, Routes
+from tamis.api.elastic.shapes import ACKNOWLEDGED, check_timeouts
+from tamis.node import indices, inspection
+from tamis.node.names import IndexOptions
+from tamis.node.node import Node
+
+routes = Routes()
+_READING = (*INDEX_OPTIONS, "local", "master_timeout")
+
+
+@routes.add("GET", "/_mapping", "/_mappings", "/{index}/_mapping", "/{index}/_mappings", params=_READING)
+async def get_mapping(node: Node, request: Request) -> dict[str, Any]:
+    found = node.resolve(request.names("index"), request.index_options())
+    return {index.name: {"mappings": index.metadata.mapping} for index in found}
+
+
+@routes.add(
+    "PUT POST",
+    "/{index}/_mapping",
+    "/{index}/_mappings",
+    params=(*TIMEOUTS, *INDEX_OPTIONS, "write_index_only"),
+    body=Body.REQUIRED,
+)
+async def put_mapping(node: Node, request: Request) -> dict[str, bool]:
+    check_timeouts(request)
+    found = node.resolve(request.names("index"), request.index_options(IndexOptions(allow_no_indices=False)))
+    await indices.put_mapping(node, request.context, found, request.json())
+    return ACKNOWLEDGED
+
+
+@routes.add(
+    "GET", "/_mapping/field/{fields}", "/{index}/_mapping/field/{fields}", params=(*_READING, "include_defaults")
+)
+async def get_field_mapping(node: Node, request: Request) -> dict[str, Any]:
+    reply = {}
+    for index in node.resolve(request.names("index"), request.index_options()):
+        definitions = inspection.field_definitions(index, request.names("fields"), request.flag("include_defaults"))
+        reply[index.name] = {
+            "mappings": {
+                name: {"full_name": name, "mapping": {name.rpartition(".")[2]: definition} if definition else {}}
+                for name, definition in definitions.items()
+            }
+        }
+    return reply
+
+
+@routes.add("GET POST", "/_analyze", "/{index}/_analyze", params=("index",), body=Body.REQUIRED)
+async def analyze(node: Node, request: Request) -> dict[str, Any]:
+    name = request.path.get("index") or request.params.get("index")
+    return await inspection.analyze(node, request.context, node.index(name) if name else None, request.json())

@@ -1,0 +1,89 @@
+"""What a handler takes and returns."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+
+from tamis.context import RequestContext
+from tamis.errors import IllegalArgumentError, MalformedContentError
+from tamis.node.names import DEFAULT_OPTIONS, IndexOptions
+from tamis.settings import values
+
+T = TypeVar("T")
+D = TypeVar("D")
+
+INDEX_OPTIONS = ("ignore_unavailable", "allow_no_indices", "expand_wildcards")  # what `Request.index_options` reads
+TIMEOUTS = ("timeout", "master_timeout")
+
+_decode = msgspec.json.Decoder().decode
+
+
+class Response(msgspec.Struct, gc=False):
+    """For a status other than 200, or for headers; otherwise a handler returns just the content.
+
+    Content is anything that msgspec encodes as JSON, or `bytes` of finished JSON, or a `str` of plain text.
+    """
+
+    content: Any
+    status: int = 200
+    headers: Mapping[str, str] | None = None
+
+
+class Request(msgspec.Struct, gc=False):
+    method: str
+    path: Mapping[str, str]  # the route's {placeholders}, percent-decoded
+    params: Mapping[str, str]  # only those that the route declares
+    body: bytes
+    context: RequestContext
+
+    def json(self) -> dict[str, Any]:
+        """The body, which must be one JSON object; empty if there is none."""
+        return decode_object(self.body) if self.body else {}
+
+    def value(self, name: str, read: Callable[[str], T], default: D) -> T | D:
+        """A parameter as one of `tamis.settings.values` reads it."""
+        text = self.params.get(name)
+        if text is None:
+            return default
+        try:
+            return read(text)
+        except ValueError as problem:
+            raise IllegalArgumentError(f"Failed to parse value [{text}] for parameter [{name}]: {problem}") from None
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        """A bare `?name` is true."""
+        if name not in self.params:
+            return default
+        return self.params[name] == "" or self.value(name, values.boolean, default)
+
+    def integer(self, name: str, default: D, minimum: int = -values.MAX_LONG - 1) -> int | D:
+        return self.value(name, values.integer(minimum, values.MAX_LONG), default) if name in self.params else default
+
+    def names(self, name: str) -> list[str]:
+        """A comma-separated placeholder, or else parameter; empty if there is neither."""
+        text = self.path.get(name) or self.params.get(name)
+        return [item for item in text.split(",") if item] if text else []
+
+    def index_options(self, default: IndexOptions = DEFAULT_OPTIONS) -> IndexOptions:
+        if self.params.keys().isdisjoint(INDEX_OPTIONS):
+            return default
+        return IndexOptions(
+            ignore_unavailable=self.flag("ignore_unavailable", default.ignore_unavailable),
+            allow_no_indices=self.flag("allow_no_indices", default.allow_no_indices),
+            expand_wildcards=self.value("expand_wildcards", IndexOptions.read_states, default.expand_wildcards),
+        )
+
+
+def decode_object(data: bytes) -> dict[str, Any]:
+    try:
+        decoded = _decode(data)
+    except msgspec.DecodeError as problem:
+        raise MalformedContentError(str(problem)) from None
+    except UnicodeDecodeError as problem:
+        raise MalformedContentError(f"Invalid UTF-8: {problem.reason}") from None
+    except RecursionError:
+        raise MalformedContentError("the JSON is nested too deeply") from None
+    if type(decoded) is not dict:
+        raise MalformedContentError("expected a JSON object")
+    return decoded

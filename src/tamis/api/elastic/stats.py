@@ -1,0 +1,191 @@
+"""`_stats` and `_cat/indices`. A figure that Tamis does not measure is left out."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tamis.api.elastic.messages import INDEX_OPTIONS, Request
+from tamis.api.elastic.router import Routes
+from tamis.api.elastic.shapes import shards_header
+from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
+from tamis.errors import IllegalArgumentError
+from tamis.node import broadcast
+from tamis.node.health import index_health, worst
+from tamis.node.index import Index
+from tamis.node.node import Node
+from tamis.settings import values
+from tamis.shard.stats import ShardStats
+
+routes = Routes()
+Figures = dict[str, dict[str, int]]
+
+_MEASURED = ("docs", "store", "indexing", "merge", "refresh", "flush", "segments", "translog")
+_UNMEASURED = ("get", "search", "warmer", "query_cache", "fielddata", "completion", "request_cache", "recovery", "bulk")
+_COLUMNS = (
+    Column("health", "h", "current health status"),
+    Column("status", "s", "open/close status"),
+    Column("index", "i,idx", "index name"),
+    Column("uuid", "id", "index uuid"),
+    Column("pri", "p,shards.primary,shardsPrimary", "number of primary shards", numeric=True),
+    Column("rep", "r,shards.replica,shardsReplica", "number of replica shards", numeric=True),
+    Column("docs.count", "dc,docsCount", "available docs", numeric=True),
+    Column("docs.deleted", "dd,docsDeleted", "deleted docs", numeric=True),
+    Column("creation.date", "cd", "index creation date (millisecond value)", shown=False),
+    Column("creation.date.string", "cds", "index creation date (as string)", shown=False),
+    Column("store.size", "ss,storeSize", "store size of primaries & replicas", numeric=True, in_bytes=True),
+    Column("pri.store.size", "", "store size of primaries", numeric=True, in_bytes=True),
+    Column("segments.count", "sc,segmentsCount", "number of segments", shown=False, numeric=True),
+    Column("merges.current", "mc,mergesCurrent", "number of current merges", shown=False, numeric=True),
+    Column("merges.total", "mt,mergesTotal", "number of completed merges", shown=False, numeric=True),
+    Column("refresh.total", "rto,refreshTotal", "total refreshes", shown=False, numeric=True),
+    Column("flush.total", "ft,flushTotal", "number of flushes", shown=False, numeric=True),
+)
+
+
+@routes.add(
+    "GET",
+    "/_stats",
+    "/_stats/{metric}",
+    "/{index}/_stats",
+    "/{index}/_stats/{metric}",
+    params=(*INDEX_OPTIONS, "level", "forbid_closed_indices"),
+)
+async def index_stats(node: Node, request: Request) -> dict[str, Any]:
+    level = request.value("level", values.choice("cluster", "indices", "shards"), "indices")
+    sections = _chosen_sections(request)
+    indices = node.resolve(request.names("index"), request.index_options())
+    outcome = await broadcast.stats(node, request.context, indices)
+
+    def render(shards: Iterable[ShardStats]) -> dict[str, Any]:
+        figures = _figures(list(shards))
+        return {name: _humanized(figures[name]) if request.flag("human") else figures[name] for name in sections}
+
+    def summary(shards: Iterable[ShardStats]) -> dict[str, Any]:
+        rendered = render(shards)
+        return {"primaries": rendered, "total": rendered}
+
+    def describe(index: Index) -> dict[str, Any]:
+        shards = _shards_of(index, outcome)
+        described = {"uuid": index.uuid, "health": _health(node, index), "status": "open", **summary(shards.values())}
+        if level == "shards":
+            routing = {"state": "STARTED", "primary": True, "node": node.id, "relocating_node": None}
+            described["shards"] = {
+                str(number): [{"routing": routing, **render([shard]), "seq_no": _seq_nos(shard)}]
+                for number, shard in shards.items()
+            }
+        return described
+
+    reply = {"_shards": shards_header(outcome), "_all": summary(outcome.answers.values())}
+    if level != "cluster":
+        reply["indices"] = {index.name: describe(index) for index in indices}
+    return reply
+
+
+@routes.add(
+    "GET",
+    "/_cat/indices",
+    "/_cat/indices/{index}",
+    params=(*TABLE_PARAMS, *INDEX_OPTIONS, "health", "pri", "local", "master_timeout"),
+)
+async def cat_indices(node: Node, request: Request) -> Table:
+    wanted = request.value("health", values.choice("green", "yellow", "red"), None)
+    indices = node.resolve(request.names("index"), request.index_options())
+    outcome = await broadcast.stats(node, request.context, indices)
+    rows = (_row(node, index, list(_shards_of(index, outcome).values())) for index in indices)
+    return Table(_COLUMNS, [row for row in rows if wanted in (None, row["health"])])
+
+
+def _chosen_sections(request: Request) -> list[str]:
+    metrics = request.names("metric")
+    if metrics in ([], ["_all"]):
+        metrics = list(_MEASURED)
+    elif unknown := set(metrics).difference(_MEASURED, _UNMEASURED):
+        raise IllegalArgumentError(f"request contains unrecognized metric: [{', '.join(sorted(unknown))}]")
+    return ["merges" if metric == "merge" else metric for metric in _MEASURED if metric in metrics]
+
+
+def _shards_of(index: Index, outcome: broadcast.Outcome[ShardStats]) -> dict[int, ShardStats]:
+    return {n: stats for n in range(index.shard_count) if (stats := outcome.answers.get((index.name, n)))}
+
+
+def _health(node: Node, index: Index) -> str:
+    return worst(index_health(node, index)).name.lower()
+
+
+def _figures(shards: Sequence[ShardStats]) -> Figures:
+    activities = [shard.activity for shard in shards]
+    merges = [shard.merges for shard in shards]
+    return {
+        "docs": {
+            "count": sum(shard.documents for shard in shards),
+            "deleted": sum(shard.deleted_documents for shard in shards),
+        },
+        "store": {"size_in_bytes": sum(shard.store_bytes for shard in shards)},
+        "indexing": {
+            "index_total": sum(activity.indexed for activity in activities),
+            "index_time_in_millis": _millis(activity.write_seconds for activity in activities),
+            "delete_total": sum(activity.deleted for activity in activities),
+        },
+        "merges": {
+            "current": sum(merge.current for merge in merges),
+            "current_docs": sum(merge.current_documents for merge in merges),
+            "current_size_in_bytes": sum(merge.current_bytes for merge in merges),
+            "total": sum(merge.total for merge in merges),
+            "total_time_in_millis": _millis(merge.total_seconds for merge in merges),
+            "total_docs": sum(merge.total_documents for merge in merges),
+            "total_size_in_bytes": sum(merge.total_bytes for merge in merges),
+        },
+        "refresh": {
+            "total": sum(activity.refreshes for activity in activities),
+            "total_time_in_millis": _millis(activity.refresh_seconds for activity in activities),
+        },
+        "flush": {
+            "total": sum(activity.flushes for activity in activities),
+            "total_time_in_millis": _millis(activity.flush_seconds for activity in activities),
+        },
+        "segments": {
+            "count": sum(shard.segments for shard in shards),
+            "index_writer_memory_in_bytes": sum(shard.buffer_bytes for shard in shards),
+        },
+        "translog": {
+            "operations": sum(shard.log_operations for shard in shards),
+            "size_in_bytes": sum(shard.log_bytes for shard in shards),
+        },
+    }
+
+
+def _millis(seconds: Iterable[float]) -> int:
+    return int(sum(seconds) * 1000)
+
+
+def _seq_nos(shard: ShardStats) -> dict[str, int]:
+    return {"max_seq_no": shard.max_seq_no, "local_checkpoint": shard.durable_seq_no}
+
+
+def _humanized(section: dict[str, int]) -> dict[str, int | str]:
+    readable: dict[str, int | str] = {}
+    for name, value in section.items():
+        if name.endswith("_in_bytes"):
+            readable[name.removesuffix("_in_bytes")] = values.format_byte_size(value)
+        elif name.endswith("_in_millis"):
+            readable[name.removesuffix("_in_millis")] = values.format_duration(value / 1000)
+        readable[name] = value
+    return readable
+
+
+def _row(node: Node, index: Index, shards: Sequence[ShardStats]) -> dict[str, Any]:
+    row = {
+        "health": _health(node, index),
+        "status": "open",
+        "index": index.name,
+        "uuid": index.uuid,
+        "pri": index.shard_count,
+        "rep": node.copy_count(index) - 1,
+        "creation.date": index.settings.creation_date,
+        "creation.date.string": values.format_time(index.settings.creation_date),
+    }
+    if not shards:
+        return row
+    figures = _figures(shards)
+    size = figures["store"]["size_in_bytes"]
+    flat = {f"{section}.{name}": value for section, members in figures.items() for name, value in members.items()}
+    return row | flat | {"store.size": size, "pri.store.size": size}

@@ -1,0 +1,87 @@
+"""`tamis serve` and `tamis warm`."""
+
+import gc
+import logging
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from tamis.cli.terminal import warn
+from tamis.errors import IllegalArgumentError
+from tamis.node.folder import DataFolder
+from tamis.server.sockets import listen
+from tamis.settings import NodeSettings
+
+
+def serve(
+    *,
+    data: Path | None = None,
+    host: str | None = None,
+    port: int | None = None,
+    config: Path | None = None,
+    overrides: Annotated[list[str] | None, Parameter(name="-E")] = None,
+) -> None:
+    """Run a node.
+
+    Args:
+        data: The data folder (path.data). By default ./data.
+        host: The address to listen on (network.host). By default 127.0.0.1.
+        port: The HTTP port (http.port). By default 9200.
+        config: A YAML file of settings. Options and -E override it.
+        overrides: One setting, as name=value. May be repeated.
+    """
+    options = {NodeSettings.data_path.name: data, NodeSettings.host.name: host, NodeSettings.port.name: port}
+    settings = NodeSettings(
+        (_read_file(config) if config else {})
+        | dict(map(_split_override, overrides or []))
+        | {name: value for name, value in options.items() if value is not None}
+    )
+    _check_vacancy(settings)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    gc.disable()  # importing makes many objects and no garbage
+    warm()
+    from tamis.server.process import run  # the engine takes a moment to import, and refusals should not wait for it
+
+    gc.enable()
+    run(settings)
+
+
+def warm() -> None:
+    """Compile every kernel ahead of the first start."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))  # unwinds, ending the compilers too
+    from tamis.native.warm import warm as load_kernels
+
+    load_kernels(warn)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    import yaml
+
+    try:
+        given = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}  # every value as text, so that `no` stays `no`
+    except OSError as problem:
+        raise IllegalArgumentError(f"cannot read [{path}]: {problem.strerror}") from None
+    except yaml.YAMLError as problem:
+        raise IllegalArgumentError(f"[{path}] is not valid YAML: {' '.join(str(problem).split())}") from None
+    if not isinstance(given, dict):
+        raise IllegalArgumentError(f"[{path}] must hold settings as `name: value`")
+    return {name: value for name, value in NodeSettings.flatten(given).items() if value != ""}
+
+
+def _split_override(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise IllegalArgumentError(f"-E takes name=value, not [{text}]")
+    return name, value
+
+
+def _check_vacancy(settings: NodeSettings) -> None:
+    """Tries the port and the folder now, rather than after a first start has compiled the kernels."""
+    folder = DataFolder(Path(settings.data_path))
+    folder.acquire()
+    folder.release()
+    listen(settings.host, settings.port).close()

@@ -1,0 +1,130 @@
+"""The store of a single node: one SQLite file, mirrored in memory. Only the process that holds the folder uses it."""
+
+import asyncio
+import sqlite3
+import zlib
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Self
+
+from tamis.cluster.store import ABSENT, Changes, Entry
+from tamis.errors import CorruptFileError, RejectedError
+
+FORMAT_VERSION = 1
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL, revision INTEGER NOT NULL, crc INTEGER NOT NULL);
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+
+
+class SqliteStore:
+    def __init__(self, path: Path, database: sqlite3.Connection, entries: dict[str, Entry]) -> None:
+        self._path = path
+        self._database = database
+        self._entries = entries
+        self._revision = max((entry.revision for entry in entries.values()), default=ABSENT)
+        self._writing = asyncio.Lock()
+        self._watchers: list[asyncio.Queue[Changes]] = []
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        database = sqlite3.connect(path, check_same_thread=False)
+        try:
+            return cls(path, database, _load(path, database))
+        except BaseException:
+            database.close()
+            raise
+
+    async def read(self) -> Changes:
+        return Changes(self._revision, dict(self._entries))
+
+    async def compare_and_swap(self, expected: Mapping[str, int], values: Mapping[str, bytes | None]) -> int | None:
+        # Shielded: a caller that gives up must not leave the file ahead of the mirror.
+        return await asyncio.shield(self._swap(expected, values))
+
+    async def watch(self) -> AsyncIterator[Changes]:
+        queue: asyncio.Queue[Changes] = asyncio.Queue()
+        self._watchers.append(queue)
+        try:
+            yield await self.read()
+            while True:
+                yield await queue.get()
+        finally:
+            self._watchers.remove(queue)
+
+    @asynccontextmanager
+    async def lease(self, key: str, value: bytes) -> AsyncIterator[None]:
+        """A leased key never reaches the file, so it dies with the process."""
+        async with self._writing:
+            self._publish({key: value})
+        try:
+            yield
+        finally:
+            async with self._writing:
+                self._publish({key: None})
+
+    async def close(self) -> None:
+        async with self._writing:
+            self._database.close()
+
+    async def _swap(self, expected: Mapping[str, int], values: Mapping[str, bytes | None]) -> int | None:
+        async with self._writing:
+            if any(self._revision_of(key) != revision for key, revision in expected.items()):
+                return None
+            await asyncio.to_thread(self._write, values, self._revision + 1)
+            return self._publish(values)
+
+    def _revision_of(self, key: str) -> int:
+        return self._entries[key].revision if key in self._entries else ABSENT
+
+    def _write(self, values: Mapping[str, bytes | None], revision: int) -> None:
+        deleted = [(key,) for key, value in values.items() if value is None]
+        written = [(key, value, revision, _crc(key, value)) for key, value in values.items() if value is not None]
+        try:
+            with self._database:
+                self._database.executemany("DELETE FROM entries WHERE key = ?", deleted)
+                self._database.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", written)
+        except sqlite3.OperationalError as problem:
+            raise RejectedError(f"cannot write [{self._path}]: {problem}") from None
+
+    def _publish(self, values: Mapping[str, bytes | None]) -> int:
+        self._revision += 1
+        changed = {key: None if value is None else Entry(value, self._revision) for key, value in values.items()}
+        for key, entry in changed.items():
+            if entry is None:
+                self._entries.pop(key, None)
+            else:
+                self._entries[key] = entry
+        for queue in self._watchers:
+            queue.put_nowait(Changes(self._revision, changed))
+        return self._revision
+
+
+def _load(path: Path, database: sqlite3.Connection) -> dict[str, Entry]:
+    try:
+        # The journal is kept rather than made anew, so that a commit seldom needs more disk.
+        database.executescript("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version == 0:
+            database.executescript(_SCHEMA)
+        elif version != FORMAT_VERSION:
+            raise CorruptFileError(
+                path, f"its format version is [{version}], and this release reads [{FORMAT_VERSION}]"
+            )
+        (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+        rows = database.execute("SELECT key, value, revision, crc FROM entries").fetchall()
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as problem:
+        raise CorruptFileError(path, str(problem)) from None
+    if verdict != "ok":
+        raise CorruptFileError(path, verdict)
+    for key, value, _, crc in rows:
+        if not isinstance(key, str) or not isinstance(value, bytes) or _crc(key, value) != crc:
+            raise CorruptFileError(path, f"the checksum of [{key}] does not match")
+    return {key: Entry(value, revision) for key, value, revision, _ in rows}
+
+
+def _crc(key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key.encode()))

@@ -1,0 +1,38 @@
+"""Shows what an index makes of its fields and of text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tamis.analysis.analyzer import Analyzer
+from tamis.analysis.api import answer_analyze
+from tamis.context import RequestContext
+from tamis.errors import IllegalArgumentError
+from tamis.node.index import Index
+from tamis.node.node import Node
+from tamis.segment.schema import TermsSpec
+from tamis.settings import IndexSettings
+
+
+def field_definitions(index: Index, patterns: Sequence[str], include_defaults: bool) -> dict[str, dict[str, Any]]:
+    fields = (field for pattern in patterns for field in index.mapping.matching(pattern))
+    return {field.name: field.to_dict(include_defaults) for field in fields}
+
+
+async def analyze(node: Node, context: RequestContext, index: Index | None, body: dict[str, Any]) -> dict[str, Any]:
+    context.raise_if_cancelled()
+    analysis = index.mapping.analysis if index else None
+    field_analyzer = _field_analyzer(index, body["field"]) if index and isinstance(body.get("field"), str) else None
+    token_limit = (index.settings if index else IndexSettings()).analyze_max_token_count
+    return await node.pools.search.run(answer_analyze, body, analysis, field_analyzer, token_limit)
+
+
+def _field_analyzer(index: Index, name: str) -> Analyzer | None:
+    field = index.mapping.field(name)
+    if field is None:
+        return None
+    if field.type not in ("text", "keyword"):
+        raise IllegalArgumentError(
+            f"Can't process field [{name}], Analysis requests are only supported on tokenized fields"
+        )
+    analyzer = field.spec.analyzer if isinstance(field.spec, TermsSpec) else None
+    return analyzer or index.mapping.analysis.analyzer("keyword")

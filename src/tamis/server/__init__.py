@@ -1,0 +1,1 @@
+"""Serves a node over HTTP."""

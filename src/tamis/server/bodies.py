@@ -1,0 +1,88 @@
+"""Reads request bodies within the node's limits on size, silence and bytes in flight."""
+
+import asyncio
+import math
+
+from aiohttp import StreamReader, web
+from aiohttp.http import HttpProcessingError
+
+from tamis.errors import IllegalArgumentError, MemoryBudgetError, ParseError
+from tamis.node.node import Node
+from tamis.settings.values import format_byte_size, format_duration
+
+SMALL_BODY = 16 << 10  # never refused for the sake of others, so that searches and settings get past a flood of bulks
+
+
+class BodyTooLargeError(IllegalArgumentError):
+    type = "content_too_long_exception"
+    status = 413
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"the request body is larger than [http.max_content_length], [{format_byte_size(limit)}]")
+
+
+class BodyTimeoutError(IllegalArgumentError):
+    type = "timeout_exception"
+    status = 408
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"no more of the request body came within [http.read_timeout], [{format_duration(seconds)}]")
+
+
+class BodyReader:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._loop = asyncio.get_running_loop()
+        self._in_flight = 0
+
+    async def read(self, request: web.BaseRequest) -> bytes:
+        """The whole body, inflated. It counts as in flight until `release`."""
+        stream = request.content
+        chunks = []
+        size = 0
+        try:
+            if not stream.is_eof():
+                await self._invite(request)
+            while not stream.at_eof():
+                chunk = stream.read_nowait() or await self._wait_for_more(stream)
+                self._check(size + len(chunk), len(chunk))
+                chunks.append(chunk)
+                size += len(chunk)
+                self._in_flight += len(chunk)
+        except BaseException as problem:
+            self._in_flight -= size
+            if isinstance(problem, web.RequestPayloadError | HttpProcessingError | ConnectionError):
+                raise ParseError(f"cannot read the request body: {' '.join(str(problem).split())}") from None
+            raise
+        return b"".join(chunks)
+
+    def release(self, body: bytes) -> None:
+        self._in_flight -= len(body)
+
+    async def _invite(self, request: web.BaseRequest) -> None:
+        """Refuses by the announced length, before the client sends it."""
+        announced = int(request.headers.get("content-length", 0))
+        self._check(announced, announced)
+        if request.headers.get("expect", "").lower() == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def _check(self, size: int, added: int) -> None:
+        settings = self._node.settings
+        if size > settings.max_content_length:
+            raise BodyTooLargeError(settings.max_content_length)
+        if size > SMALL_BODY and self._in_flight + added > settings.inflight_requests_limit:
+            limit = format_byte_size(settings.inflight_requests_limit)
+            raise MemoryBudgetError(
+                f"request bodies in flight would exceed [network.breaker.inflight_requests.limit], [{limit}]",
+                durability="TRANSIENT",
+            )
+
+    async def _wait_for_more(self, stream: StreamReader) -> bytes:
+        seconds = self._node.settings.read_timeout
+        if seconds == math.inf:
+            return await stream.readany()
+        alarm = self._loop.call_later(seconds, lambda: stream.set_exception(BodyTimeoutError(seconds)))
+        try:
+            return await stream.readany()
+        finally:
+            alarm.cancel()

@@ -1,0 +1,47 @@
+"""A node as a process of its own: from its settings to a clean stop on SIGTERM or SIGINT."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+import sys
+from contextlib import suppress
+
+import uvloop
+
+from tamis.node.node import Node
+from tamis.server.http import serving
+from tamis.server.sockets import listen
+from tamis.settings import NodeSettings
+
+logger = logging.getLogger(__name__)
+
+# A thread that has released the GIL waits this long to get it back from a busy one. Python's default is 5 ms.
+SWITCH_INTERVAL_SECONDS = 0.0002
+# A bulk request makes tens of thousands of objects that all die with it; collecting among them finds nothing.
+GC_THRESHOLD = 100_000
+
+
+def run(settings: NodeSettings) -> None:
+    sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
+    gc.freeze()
+    gc.set_threshold(GC_THRESHOLD)
+    with suppress(ValueError, OSError):  # every mapped segment holds a descriptor
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    uvloop.run(_serve_until_stopped(settings))
+
+
+async def _serve_until_stopped(settings: NodeSettings) -> None:
+    stopped = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    node = await Node.start(settings)
+    try:
+        async with serving(node, listen(settings.host, settings.port)):
+            logger.info("Node [%s] serves [%s] at http://%s", node.name, node.folder.path, node.http_address)
+            await stopped.wait()
+            logger.info("Stopping")
+    finally:
+        await node.close()

@@ -1,0 +1,115 @@
+"""The HTTP server's limits and guards, over loopback."""
+
+import gzip
+import http.client
+import json
+import socket
+from contextlib import closing
+
+import pytest
+
+from tamis.server.http import serving
+from tamis.server.sockets import listen
+from tests.api.harness import Client
+
+LIMITS = {
+    "http.max_content_length": "100kb",
+    "http.read_timeout": "1s",
+    "http.allowed_hosts": "search.example",
+    "network.breaker.inflight_requests.limit": "120kb",
+}
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    client = Client(tmp_path_factory.mktemp("server"), LIMITS)
+    listener = listen("127.0.0.1", 0)
+    server = serving(client.node, listener)
+    client.run(server.__aenter__())
+    yield listener.getsockname()[1]
+    client.run(server.__aexit__(None, None, None))
+    client.close()
+
+
+def call(port, method, target, body=None, headers=None):
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request(method, target, body, {"Content-Type": "application/json", **(headers or {})})
+        reply = connection.getresponse()
+        assert reply.headers["X-Elastic-Product"] == "Elasticsearch"
+        return reply.status, json.loads(reply.read())
+
+
+def begin(port, target, length, extra=""):
+    """A connection on which the head of a request has been sent."""
+    connection = socket.create_connection(("127.0.0.1", port), timeout=60)
+    head = (
+        f"POST {target} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {length}\r\n"
+    )
+    connection.sendall(f"{head}{extra}\r\n".encode())
+    return connection
+
+
+def padded(size):
+    return b'{"text":"a"}'.ljust(size)
+
+
+def test_one_connection_serves_many_requests(port):
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        for method, target, status in (("HEAD", "/", 200), ("HEAD", "/nothing", 404), ("GET", "/", 200)):
+            connection.request(method, target)
+            reply = connection.getresponse()
+            assert (reply.status, bool(reply.read()), reply.will_close) == (status, method == "GET", False)
+
+
+def test_the_size_limit_holds_announced_chunked_and_inflated(port):
+    zipped = {"Content-Encoding": "gzip"}
+    assert call(port, "POST", "/_analyze", gzip.compress(padded(100 << 10)), zipped)[0] == 200
+    assert call(port, "POST", "/_analyze", iter([b'{"text"', b':"a"}']))[0] == 200
+    assert call(port, "POST", "/_analyze", padded(101 << 10))[0] == 413
+    assert call(port, "POST", "/_analyze", iter([padded(60 << 10), b" " * (60 << 10)]))[0] == 413
+    assert call(port, "POST", "/_analyze", gzip.compress(padded(20 << 20)), zipped)[0] == 413
+    assert call(port, "POST", "/_analyze", b"not gzip at all", zipped)[0] == 400
+
+
+def test_a_client_that_asks_first_is_invited_or_refused(port):
+    with begin(port, "/_analyze", 20, "Expect: 100-continue\r\n") as connection:
+        assert connection.recv(1000) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(padded(20))
+        assert connection.recv(1000).startswith(b"HTTP/1.1 200")
+    with begin(port, "/_analyze", 1 << 30, "Expect: 100-continue\r\n") as connection:
+        assert connection.recv(1000).startswith(b"HTTP/1.1 413")
+
+
+def test_a_stalled_body_holds_its_share_only_until_it_times_out(port):
+    with begin(port, "/_analyze", 90 << 10) as stalled:
+        stalled.sendall(padded(80 << 10))
+        assert call(port, "POST", "/_analyze", padded(100))[0] == 200
+        assert call(port, "POST", "/_analyze", padded(80 << 10))[0] == 429
+        assert stalled.recv(1000).startswith(b"HTTP/1.1 408")
+    assert call(port, "POST", "/_analyze", padded(80 << 10))[0] == 200
+
+
+def test_a_write_outlives_its_client(port):
+    with begin(port, "/left/_doc/1?refresh", 2) as connection:
+        call(port, "GET", "/")  # by now the server waits for the body
+        connection.sendall(b"{}")
+    assert call(port, "GET", "/_cluster/health/left")[0] == 200
+    assert any(call(port, "GET", "/left/_doc/1")[0] == 200 for _ in range(5000))
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://page.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://localhost:3000", "Host": "localhost:9200"}, 403),
+        ({"Origin": "http://page.example:9200", "Host": "page.example:9200"}, 403),
+        ({"Host": "127.0.0.1.page.example"}, 403),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}, 403),
+        ({"Origin": "http://localhost:9200", "Host": "localhost:9200", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Host": "[::1]:9200"}, 200),
+        ({"Host": "Search.Example"}, 200),
+    ],
+)
+def test_web_pages_are_kept_out(port, headers, status):
+    assert call(port, "POST", "/_refresh", headers=headers)[0] == status
