@@ -1,0 +1,31 @@
+"""The `tamis` command. A subcommand's module is imported only when it runs, so each pays for what it uses."""
+
+import io
+import sys
+
+from cyclopts import App, Parameter
+
+from tamis.cli.terminal import warn
+from tamis.errors import TamisError
+
+DEFAULT_URL = "http://127.0.0.1:9200"
+
+app = App(
+    name="tamis",
+    help="A search and analytics engine that speaks Elasticsearch's API.",
+    default_parameter=Parameter(negative=()),
+)
+app.command("tamis.cli.serve:serve", help="Run a node.")
+app.command("tamis.cli.serve:warm", help="Compile every kernel ahead of the first start.")
+app.command("tamis.cli.load:load", help="Load JSON, NDJSON, CSV or TSV files into an index.")
+app.command("tamis.cli.search:search", help="Search an index and print the hits.")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # documents hold letters that the locale may lack
+    try:
+        app(sys.argv[1:])
+    except TamisError as error:
+        warn(f"tamis: {error.reason}")
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Programs that feed a node over HTTP. They import none of the engine."""

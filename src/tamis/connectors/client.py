@@ -1,0 +1,77 @@
+"""A small, thread-safe client of the REST API."""
+
+from typing import Any, Self
+from urllib.parse import quote, unquote
+
+import msgspec
+import urllib3
+
+from tamis.errors import IllegalArgumentError, TamisError
+
+CONNECTIONS = 4
+TIMEOUT = urllib3.Timeout(connect=10, read=600)
+
+
+class ServerError(TamisError):
+    """The server could not be reached, or refused a request."""
+
+
+class RefusedError(ServerError):
+    def __init__(self, reason: str, http_status: int) -> None:
+        super().__init__(reason)
+        self.http_status = http_status
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        try:
+            address = urllib3.util.parse_url(url if "://" in url else f"http://{url}")
+        except ValueError:
+            raise IllegalArgumentError("the server's address must look like http://HOST:PORT") from None
+        self._url = address._replace(auth=None).url.rstrip("/")
+        headers = urllib3.make_headers(basic_auth=unquote(address.auth or "") or None, basic_auth_encoding="utf-8")
+        headers["content-type"] = "application/json"
+        self._pool = urllib3.PoolManager(maxsize=CONNECTIONS, headers=headers, timeout=TIMEOUT, retries=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.clear()
+
+    def send(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        """The body of a successful reply, which is JSON."""
+        try:
+            reply = self._pool.request(method, self._url + path, body=body)
+        except urllib3.exceptions.HTTPError as error:
+            raise ServerError(f"no answer from {self._url} ({error.__cause__ or error}); is it running?") from None
+        if reply.status >= 300:
+            raise RefusedError(_explain_refusal(reply), reply.status)
+        if "json" not in reply.headers.get("content-type", ""):
+            raise ServerError(f"{self._url} does not answer in JSON; is it the right address?")
+        return reply.data
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return msgspec.json.decode(self.send(method, path, None if body is None else msgspec.json.encode(body)))
+
+
+def index_path(index: str) -> str:
+    if not index.strip("."):
+        raise IllegalArgumentError(f"[{index}] is not the name of an index")
+    return "/" + quote(index, safe=",*")
+
+
+def explain(error: dict[str, Any]) -> str:
+    """An error of the REST API as one sentence that ends with its deepest cause."""
+    reason = str(error.get("reason") or error.get("type")).partition("\n")[0]
+    shard_failures = [failure["reason"] for failure in error.get("failed_shards", [])]
+    cause = shard_failures[0] if shard_failures else error.get("caused_by")
+    return f"{reason}: {explain(cause)}" if cause else reason
+
+
+def _explain_refusal(reply: urllib3.BaseHTTPResponse) -> str:
+    try:
+        error = msgspec.json.decode(reply.data)["error"]
+    except (msgspec.DecodeError, KeyError, TypeError):
+        return f"the server answered {reply.status} {reply.reason}"
+    return explain(error) if isinstance(error, dict) else str(error)
