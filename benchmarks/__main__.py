@@ -1,0 +1,118 @@
+"""The command line of the benchmarks."""
+
+import random
+import sys
+from pathlib import Path
+
+import msgspec
+from cyclopts import App, Parameter
+
+from benchmarks.connection import BenchmarkError
+from benchmarks.corpus import Corpus
+from benchmarks.race import Race, say
+from benchmarks.report import judge, markdown_table, race_table, verdict
+from benchmarks.server import Server
+from benchmarks.startup import measure_startup
+
+SHOWN_DIFFERENCES = 20
+
+app = App(name="python -m benchmarks", version_flags=(), default_parameter=Parameter(negative=()))
+
+
+@app.default
+def race(
+    url: str,
+    peer_url: str,
+    corpus_folder: Path,
+    /,
+    *,
+    seed: int | None = None,
+    documents: int | None = None,
+    skip_load: bool = False,
+    classes: str | None = None,
+    requests: int = 200,
+    warm_up: float = 60,
+    queries: Path | None = None,
+    index: str | None = None,
+    json: Path | None = None,
+) -> int:
+    """Race two servers. The exit status is 1 if their answers differ.
+
+    Parameters
+    ----------
+    url
+        The server that the targets apply to.
+    peer_url
+        The server to compare it with.
+    corpus_folder
+        A folder with docs.ndjson and mapping.json.
+    seed
+        Decides the queries; a new one each run by default.
+    documents
+        Use only the first so many documents.
+    skip_load
+        Search the index that an earlier run left.
+    classes
+        The classes to time, between commas; all by default, or "none".
+    requests
+        The number of timed requests in each class.
+    warm_up
+        The most seconds to spend on warming up.
+    queries
+        Also time the queries of this file, in the format of search-benchmark-game.
+    index
+        The index to replace on both servers; benchmark-CORPUS by default.
+    json
+        Also write the results to this file.
+    """
+    seed = random.randrange(1_000_000) if seed is None else seed
+    corpus = Corpus(corpus_folder, documents)
+    servers = Server(url), Server(peer_url)
+    contest = Race(servers, corpus, index or f"benchmark-{corpus.name.lower()}", seed)
+    workloads = {workload.name: workload for workload in contest.workloads(requests, queries)}
+    chosen = list(workloads) if classes is None else [name for name in classes.split(",") if name != "none"]
+    if unknown := set(chosen) - set(workloads):
+        raise BenchmarkError(f"no class is named {', '.join(unknown)}; there are {', '.join(workloads)}")
+
+    figures = [] if skip_load else [contest.load()]
+    figures.append(contest.size())
+    figures += contest.latencies([workloads[name] for name in chosen], warm_up)
+
+    rows = judge(figures)
+    names = [server.name for server in servers]
+    print(f"{corpus.name}: {len(corpus.lines):,} documents, seed {seed}. Times are medians; the mean is geometric.\n")
+    print(race_table(rows, names))
+    print(f"\n{len(contest.differences)} answers differ." if contest.differences else "\nAll answers agree.")
+    for difference in contest.differences[:SHOWN_DIFFERENCES]:
+        print(f"- {difference}")
+    if json:
+        run = {"corpus": corpus.name, "documents": len(corpus.lines), "seed": seed, "servers": names}
+        _write_json(json, run | {"rows": rows, "differences": contest.differences})
+    return 1 if contest.differences else 0
+
+
+@app.command
+def startup(*, json: Path | None = None) -> None:
+    """Time this checkout's first and later starts, and measure its idle memory.
+
+    Parameters
+    ----------
+    json
+        Also write the results to this file.
+    """
+    measures = measure_startup()
+    rows = [(name, f"{value:,.1f}", f"≤ {limit}", verdict(value <= limit)) for name, value, limit in measures]
+    print(markdown_table(("Measure", "Tamis", "Target", "Met"), rows))
+    if json:
+        _write_json(json, [measure._asdict() for measure in measures])
+
+
+def _write_json(path: Path, results: object) -> None:
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
+
+
+try:
+    app()
+except (BenchmarkError, OSError) as error:
+    say(f"benchmark: {error}")
+    sys.exit(2)

@@ -1,0 +1,71 @@
+"""Whether two servers gave the same answer."""
+
+import math
+from typing import Any
+
+SCORE_TOLERANCE = 1e-5
+PAGE_SIZE = 10
+
+Reply = dict[str, Any]
+
+
+def search_difference(ours: Reply, theirs: Reply, page_size: int = PAGE_SIZE) -> str | None:
+    """Hits that tie may come in any order, and a full page may end with any of those that tie for its last place."""
+    if any(reply["timed_out"] or reply["_shards"]["failed"] for reply in (ours, theirs)):
+        return "a reply is partial"
+    totals = [reply["hits"].get("total") for reply in (ours, theirs)]
+    if totals[0] != totals[1]:
+        return f"the totals are {totals[0]} and {totals[1]}"
+    our_hits, their_hits = ours["hits"]["hits"], theirs["hits"]["hits"]
+    if len(our_hits) != len(their_hits):
+        return f"there are {len(our_hits)} and {len(their_hits)} hits"
+    for rank, (our_hit, their_hit) in enumerate(zip(our_hits, their_hits, strict=True), 1):
+        if not _tie(our_hit, their_hit):
+            return f"at rank {rank} are {_describe(our_hit)} and {_describe(their_hit)}"
+    return _unmatched_hit(our_hits, their_hits, page_size) or _unmatched_hit(their_hits, our_hits, page_size)
+
+
+def get_difference(ours: Reply, theirs: Reply) -> str | None:
+    return _member_difference(ours, theirs, ("_id", "found", "_source"))
+
+
+def write_difference(ours: Reply, theirs: Reply) -> str | None:
+    return _member_difference(ours, theirs, ("_id", "result", "_version"))
+
+
+def audit_of(body: dict[str, Any], ours: Reply, theirs: Reply) -> tuple[dict[str, Any], int]:
+    """A search that must find every hit of both replies, and how many they are. It proves that ties are real."""
+    ids = sorted({hit["_id"] for reply in (ours, theirs) for hit in reply["hits"]["hits"]})
+    query = {"bool": {"must": body["query"], "filter": {"ids": {"values": ids}}}}
+    return body | {"query": query, "size": len(ids) + 1, "track_total_hits": True}, len(ids)
+
+
+def _unmatched_hit(hits: list[Reply], others: list[Reply], page_size: int) -> str | None:
+    if len({hit["_id"] for hit in hits}) < len(hits):
+        return "a document appears twice"
+    counterparts = {hit["_id"]: hit for hit in others}
+    for hit in hits:
+        counterpart = counterparts.get(hit["_id"])
+        if counterpart is None:
+            if len(others) < page_size or not _tie(hit, others[-1]):
+                return f"only one server has {_describe(hit)}"
+        elif not _tie(hit, counterpart):
+            return f"one server has {_describe(hit)} and the other {_describe(counterpart)}"
+        elif hit["_source"] != counterpart["_source"]:
+            return f"document {hit['_id']} has two sources"
+    return None
+
+
+def _tie(hit: Reply, other: Reply) -> bool:
+    if "sort" in hit or "sort" in other:
+        return hit.get("sort") == other.get("sort")
+    return math.isclose(hit["_score"], other["_score"], rel_tol=SCORE_TOLERANCE)
+
+
+def _describe(hit: Reply) -> str:
+    return f"document {hit['_id']} ({hit.get('sort', hit['_score'])})"
+
+
+def _member_difference(ours: Reply, theirs: Reply, names: tuple[str, ...]) -> str | None:
+    differing = (name for name in names if ours.get(name) != theirs.get(name))
+    return next((f"{name} is {ours.get(name)} and {theirs.get(name)}" for name in differing), None)

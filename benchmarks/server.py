@@ -1,0 +1,112 @@
+"""One of the two servers in a race, and the loading of its index."""
+
+import copy
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+
+from benchmarks.connection import BenchmarkError, Connection, StatusError, encode_request
+from benchmarks.corpus import leaf_fields
+
+BULK_DOCUMENTS = 5000
+BULK_CONNECTIONS = 2
+BUSY_PAUSE_SECONDS = 0.05
+QUIET_SECONDS = 3
+PATIENCE_SECONDS = 600
+
+
+def bulk_bodies(lines: list[bytes]) -> list[bytes]:
+    return [
+        b"".join(
+            b'{"index":{"_id":"%d"}}\n%b\n' % (number, line)
+            for number, line in enumerate(lines[start : start + BULK_DOCUMENTS], start)
+        )
+        for start in range(0, len(lines), BULK_DOCUMENTS)
+    ]
+
+
+class Server(Connection):
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        version = self.call("GET", "/")["version"]
+        self._is_opensearch = version.get("distribution") == "opensearch"
+        self._major_version = int(version["number"].partition(".")[0])
+        self.name = f"OpenSearch {version['number']}" if self._is_opensearch else url
+
+    def create_index(self, index: str, definition: dict[str, Any]) -> None:
+        definition = copy.deepcopy(definition)
+        settings = definition.setdefault("settings", {})
+        settings |= {"number_of_shards": 1, "number_of_replicas": 0}
+        if self._is_opensearch and self._major_version >= 3:  # it scores like Elasticsearch only when asked
+            settings["similarity"] = {"default": {"type": "LegacyBM25"}}
+            for _, leaf in leaf_fields(definition["mappings"]):
+                for field in (leaf, *leaf.get("fields", {}).values()):
+                    if field["type"] == "keyword":
+                        field["use_similarity"] = True
+        self.delete_index(index)
+        self.call("PUT", f"/{index}", definition)
+
+    def delete_index(self, index: str) -> None:
+        self.call("DELETE", f"/{index}?ignore_unavailable=true")
+
+    def load(self, index: str, bodies: list[bytes]) -> float:
+        """The seconds from the first request until every document is searchable."""
+        unsent = iter([encode_request("POST", f"/{index}/_bulk", body) for body in bodies])
+
+        def send() -> None:
+            with closing(Connection(self.url)) as connection:
+                for request in unsent:
+                    _send_bulk(connection, index, request)
+
+        started = time.perf_counter()
+        with ThreadPoolExecutor(BULK_CONNECTIONS) as pool:
+            for sender in [pool.submit(send) for _ in range(BULK_CONNECTIONS)]:
+                sender.result()
+        self.call("POST", f"/{index}/_refresh")
+        return time.perf_counter() - started
+
+    def settle(self, index: str) -> int:
+        """Waits until merges have ended and everything is flushed, and returns the index's bytes on disk."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        sizes: list[int] = []
+        while len(sizes) <= QUIET_SECONDS or len(set(sizes[-QUIET_SECONDS - 1 :])) > 1:
+            if time.monotonic() > deadline:
+                raise BenchmarkError(f"{self.name} is still merging after {PATIENCE_SECONDS} s")
+            time.sleep(1)
+            self.call("POST", f"/{index}/_flush")
+            self.call("POST", f"/{index}/_refresh")  # releases the segments that merges have replaced
+            stats = self.call("GET", f"/{index}/_stats")["_all"]["primaries"]
+            sizes = [] if stats["merges"]["current"] else [*sizes, stats["store"]["size_in_bytes"]]
+        return sizes[-1]
+
+
+def _send_bulk(connection: Connection, index: str, request: bytes) -> None:
+    """Repeats only what got a 429: to write a document twice would leave a deletion, which changes scores."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            reply = connection.exchange(request)
+        except StatusError as error:
+            if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                raise
+        else:
+            if b'"errors":false' in reply[:64]:
+                return
+            request = encode_request("POST", f"/{index}/_bulk", _refused_part(request, reply))
+        time.sleep(BUSY_PAUSE_SECONDS)
+    raise BenchmarkError(f"{connection.url} keeps answering 429")
+
+
+def _refused_part(request: bytes, reply: bytes) -> bytes:
+    lines = request.partition(b"\r\n\r\n")[2].splitlines(keepends=True)
+    refused = []
+    for item, action, source in zip(msgspec.json.decode(reply)["items"], lines[::2], lines[1::2], strict=True):
+        if item["index"]["status"] == HTTPStatus.TOO_MANY_REQUESTS:
+            refused.append(action + source)
+        elif "error" in item["index"]:
+            raise BenchmarkError(f"a document was rejected: {item}")
+    return b"".join(refused)
