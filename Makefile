@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+# The tests of the packages that hold or drive kernels.
+KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping view query hits search))
+
+.PHONY: run test lint format install
+
+# Options go in ARGS: make run ARGS="--port 9201"
+run: $(INSTALLED)
+	exec $(BIN)/tamis serve $(ARGS)
+
+# Kernels check no bounds in production, so their tests run a second time with the checks on.
+test: $(INSTALLED)
+	$(BIN)/tamis warm
+	$(BIN)/pytest -q -rs
+	TAMIS_BOUNDS_CHECK=1 $(BIN)/tamis warm
+	TAMIS_BOUNDS_CHECK=1 $(BIN)/pytest -q $(KERNEL_TESTS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
