@@ -67,11 +67,12 @@ def test_an_id_in_the_metadata_field_leaves_the_document(load, node):
     [
         ('[\n{"a":1},\n{"a":\n oops},\n{"a":3}]', "a.json:4: not valid JSON", 1),
         ('[\n{"a":1},\n', "a.json:3: the file ends before its array does", 1),
+        ('[1]\n{"a":1}\n{oops\n{"a":2}\n', "a.json:1: a document must be a JSON object", 2),
         ("[" * 100_000, "a.json:1: the value is nested too deeply", 0),
         ('{"index":{"_id":"1"}}\n{"a":1}\n', "a.json:1: this is the body of a _bulk request", 0),
         (gzip.compress(LINES.encode(), mtime=0)[:-12], "a.json: the gzip data is damaged or cut short", 0),
     ],
-    ids=["syntax", "cut", "deep", "bulk", "gzip"],
+    ids=["syntax", "cut", "stray", "deep", "bulk", "gzip"],
 )
 def test_damage_is_named(load, node, content, message, loaded):
     run = load("a.json", content)

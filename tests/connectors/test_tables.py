@@ -25,6 +25,7 @@ SAVED_AS = {
     "group names": "Who,,What,\n" + CLEAN,
     "stated separator": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "two files joined": CLEAN.replace("Zoë", "name,postcode,price,day\nZoë"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
 }
 
@@ -54,6 +55,8 @@ def test_a_table_loads_the_same_however_it_was_saved(load, node, form):
         (["123456789012345678", "1.5"], "text", None),
         (["+33612345678", "+4930123456"], "text", None),
         (["192.168.100.101", "10.100.100.100"], "text", None),
+        (["12 000", "1 234.5"], "double", [12000, 1234.5]),
+        (["512 345 678"], "text", None),
         (["1.234", "2.500"], "double", [1.234, 2.5]),
         (["1e999", "2"], "text", None),
         (["TRUE", "false"], "boolean", [True, False]),
@@ -108,6 +111,21 @@ def test_a_doubt_stops_the_load_and_names_its_fix(load, node, content, message, 
     assert fix[0] in run.err
     assert node.definition is None
     assert load("t.csv", content, *fix).status == 0
+    assert values(node) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Sales; 2024\n\nname;value\nx;1,5\n", [1.5]),
+        ("Sales\n\nvalue\n1\n", [1]),
+        ("Sales\nname,value\nx,\ny,\nz,1\n", [None, None, 1]),
+        ("name,value\n\nx,1\ny,2\n", [1, 2]),
+        ("name,value\n\nx,one\ny,two\n", ["one", "two"]),
+    ],
+)
+def test_the_header_of_a_narrow_table(load, node, content, expected):
+    assert load("t.csv", content).status == 0
     assert values(node) == expected
 
 

@@ -14,7 +14,8 @@ from tamis.connectors.files.source import LONGEST_DOCUMENT, UNDECODABLE, Source
 from tamis.connectors.sink import Rejection, Write
 
 CHUNK_CHARACTERS = 1 << 20
-SPANS_LINES = re.compile(r'\s*(\[|\{ *\n|\{[^\n]*[,{\[] *\n\s*")')
+OPENS_ARRAY = re.compile(r"\s*\[(?![^{\n]*\] *\n\{)")  # but not a stray array above lines of objects
+OPENS_INDENTED_OBJECT = re.compile(r'\s*\{([^\n]*[,{\[])? *\n\s*["}]')
 BULK_ACTION = re.compile(r'\s*\{\s*"(index|create)"\s*:\s*\{\s*("_(id|index|type)"[^{}]*)?\}\s*\} *\n')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
 
@@ -58,7 +59,7 @@ def _values(source: Source) -> Iterator[tuple[int, str]]:
     if BULK_ACTION.match(start):
         raise source.error(1, "this is the body of a _bulk request; post it to /INDEX/_bulk as it is")
     with source.open() as text:
-        if SPANS_LINES.match(start):
+        if OPENS_ARRAY.match(start) or OPENS_INDENTED_OBJECT.match(start):
             yield from _ValueStream(source, text)
             return
         for number, line in enumerate(source.lines(text), 1):

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 from statistics import median_low
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from tamis.connectors.files.source import LONGEST_DOCUMENT, UNDECODABLE, Source
 from tamis.connectors.files.spellings import SPELLINGS
 
 SAMPLE_LINES = 200
-LONGEST_PREAMBLE = 20
+LONGEST_INTRODUCTION = 20
 SEPARATORS = "\t;|,"  # a tie goes to the one that is least likely to be part of a value
 SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's way to state it
 YEAR = re.compile(r"(18|19|20)\d\d")
@@ -35,6 +35,11 @@ class _Row(NamedTuple):
     @property
     def filled(self) -> int:
         return sum(map(bool, self.cells))
+
+    @property
+    def data(self) -> list[str]:
+        """The cells that hold numbers, dates or booleans. A year may well name a column."""
+        return [cell for cell in self.cells if not YEAR.fullmatch(cell) and any(way.fits(cell) for way in SPELLINGS)]
 
 
 def find_layout(source: Source, separator: str | None, header_line: int | None) -> Layout:
@@ -77,35 +82,39 @@ def _agreement(rows: list[_Row]) -> int:
 
 
 def _without_preamble(rows: list[_Row]) -> list[_Row]:
-    while _starts_with_preamble(rows):
+    while not rows[0].filled or _is_title(rows[0], rows[1:]) or _opens_introduction(rows):
         rows = rows[1:]
     return rows
 
 
-def _starts_with_preamble(rows: list[_Row]) -> bool:
-    """A title is much emptier than the rows below it; export details are pairs, set apart by an empty row."""
-    first, below = rows[0], [row for row in rows[1:] if row.filled]
-    if not first.filled:
-        return True
-    if not below:
+def _is_title(row: _Row, rest: list[_Row]) -> bool:
+    """Whether the row is much emptier than the table below it."""
+    below = [other for other in rest if other.filled]
+    names_all_but_row_labels = not row.cells[0] and all(row.cells[1:])
+    if not below or names_all_but_row_labels:
         return False
-    names_all_but_row_labels = len(first.cells) > 1 and not first.cells[0] and all(first.cells[1:])
-    if 2 * first.filled <= median_low(row.filled for row in below) and not names_all_but_row_labels:
+    if row.filled == 1 and below[0].filled > 1 and not below[0].data:
         return True
-    paragraph = list(takewhile(lambda row: row.filled, rows[:LONGEST_PREAMBLE]))
-    if len(paragraph) == LONGEST_PREAMBLE or len(paragraph) > len(below):
+    return 2 * row.filled <= median_low(other.filled for other in below)
+
+
+def _opens_introduction(rows: list[_Row]) -> bool:
+    """Whether a few narrow rows, such as export details, end in an empty row and are followed by a better header."""
+    introduction = list(takewhile(lambda row: row.filled, rows))
+    table = list(dropwhile(lambda row: not row.filled, rows[len(introduction) :]))
+    widest = max(row.filled for row in introduction)
+    if len(introduction) > LONGEST_INTRODUCTION or widest > 2 or len(table) < 2 or table[0].data:
         return False
-    widest = max(row.filled for row in paragraph)
-    return widest <= 2 and below[len(paragraph) - 1].filled > max(widest, len(first.cells) - 1)
+    is_wider = table[0].filled > max(widest, len(rows[0].cells) - 1)
+    return is_wider or (len(introduction) == 1 and table[0].filled >= widest and bool(table[1].data))
 
 
 def _check_header(source: Source, rows: list[_Row]) -> None:
     """Refuses a header that was found, not stated, if it may well be something else."""
     header = rows[0]
     fix = "add a line of column names, or give --header-line N with the line that holds them"
-    for cell in header.cells:
-        if not YEAR.fullmatch(cell) and any(spelling.fits(cell) for spelling in SPELLINGS):
-            raise source.error(header.line, f"the header holds [{cell}], which looks like data; {fix}")
+    if header.data:
+        raise source.error(header.line, f"the header holds [{header.data[0]}], which looks like data; {fix}")
     for place in _unnamed_places(rows):
         if place > 0:  # data frames leave their row labels unnamed
             raise source.error(header.line, f"column {place + 1} holds data but has no name; {fix}")

@@ -54,7 +54,7 @@ def read_blocks(source: Source, layout: Layout, quoted: bool) -> Iterator[Block]
         lines.append(line)
         rows.append(cells)
         size += len(text)
-    if len(rows) > 1 and (problem := _footer_problem(rows[-1], rows[-2])):
+    while len(rows) > 1 and (problem := _footer_problem(rows[-1], len(rows[0]))):
         rejections.append(Rejection(source.name, lines.pop(), problem))
         rows.pop()
     yield _block(lines, rows, rejections, width)
@@ -65,6 +65,7 @@ def _split_rows(source: Source, layout: Layout, quoted: bool) -> Iterator[tuple[
         lines = islice(source.lines(text), layout.header_line - 1, None)
         quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
         reader = csv.reader(lines, delimiter=layout.separator, quoting=quoting, skipinitialspace=True, strict=True)
+        header = None
         while True:
             line = layout.header_line + reader.line_num
             try:
@@ -79,7 +80,9 @@ def _split_rows(source: Source, layout: Layout, quoted: bool) -> Iterator[tuple[
                 continue
             if cells is None:
                 return
-            if line > layout.header_line:
+            if line == layout.header_line:
+                header = cells
+            elif cells != header or len(cells) == 1:  # files that were joined repeat their header
                 yield line, cells
 
 
@@ -88,11 +91,11 @@ def _stray_cell(cells: list[str], width: int, unnamed: list[int]) -> str:
     return next(filter(None, map(str.strip, strays)), "")
 
 
-def _footer_problem(last: list[str], previous: list[str]) -> str | None:
+def _footer_problem(last: list[str], width: int) -> str | None:
     label, *values = filter(None, map(str.strip, last))
     if TOTAL_LABEL.fullmatch(label) and values and all(map(resembles_quantity_or_date, values)):
         return f"[{label}] marks a row of totals, which is not a document; delete the row"
-    if len(last) == 1 and len(previous) > 2:
+    if len(last) == 1 and width > 1:
         return f"[{label[:40]}] is a footnote or a row that is cut short; delete or complete it"
     return None
 

@@ -23,14 +23,14 @@ NO_VALUE = frozenset(
 
 # Numbers. A leading zero, or a plus before many digits, marks a code: a postcode, an account, a telephone.
 SIGN = r"(?:[-−]|\+(?![0-9]{7}))?"
-GROUP_SPACES = "\u00a0\u202f'’"
-NOT_AN_IP_ADDRESS = r"(?![0-9]+(?:\.[0-9]+){3}$)"
+GROUP_SPACES = " \u00a0\u202f'’"
+NOT_AN_IP_OR_PHONE = r"(?![0-9]+(?:\.[0-9]+){3}$|[0-9]{3} [0-9]{3} [0-9]{3}$)"
 EXPONENT = r"(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
 
 
 def _number_spellings(decimal_mark: str, group_mark: str) -> list[Spelling]:
     mark = re.escape(decimal_mark)
-    grouped = rf"{NOT_AN_IP_ADDRESS}[1-9][0-9]{{0,2}}(?:[{group_mark}{GROUP_SPACES}][0-9]{{3}}){{1,4}}"
+    grouped = rf"{NOT_AN_IP_OR_PHONE}[1-9][0-9]{{0,2}}(?:[{group_mark}{GROUP_SPACES}][0-9]{{3}}){{1,4}}"
     whole = rf"(?:0|[1-9][0-9]{{0,14}}|{grouped})"  # a double holds 15 digits exactly
     decimal = rf"(?:{whole}(?:{mark}[0-9]+)?|{mark}[0-9]+){EXPONENT}"
     plain = str.maketrans(f"−{decimal_mark}", "-.", group_mark + GROUP_SPACES)
@@ -99,7 +99,7 @@ SPELLINGS = (
 
 # Quantities and dates that no spelling reads without a guess. They stay text, and the user is told.
 resembles_quantity_or_date = re.compile(
-    rf"{NOT_AN_IP_ADDRESS}[-−(]?(?:[$€£¥] ?)?[-−]?(?!0\d)\d+(?:[., ]\d\d\d)*(?:[.,]\d+)?"
+    rf"{NOT_AN_IP_OR_PHONE}[-−(]?(?:[$€£¥] ?)?[-−]?(?!0\d)\d+(?:[., ]\d\d\d)*(?:[.,]\d+)?"
     r"(?:[-)]| ?[%$€£¥]| [^\W\d]{1,3})?"
     r"|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
 ).fullmatch
