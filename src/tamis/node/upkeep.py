@@ -1,0 +1,212 @@
+"""When one shard syncs, builds, refreshes, flushes and merges. A shard with nothing to do has no timer and no task."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tamis.errors import TamisError
+from tamis.node.pools import Pool, Pools
+from tamis.settings import IndexSettings
+from tamis.shard.shard import Shard
+
+BUILD_THRESHOLD = 32 << 20  # bytes of buffered source: large enough that a load leaves few segments to merge
+RETRY_SECONDS = 1.0
+NOW, NEVER = -math.inf, math.inf
+_TIMER_RESOLUTION = 0.001  # uvloop may wake this much early
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Chore:
+    work: Callable[[], object]
+    pool: Pool
+    due: Callable[[], float]  # on the clock of time.monotonic
+    task: asyncio.Task[None] | None = None
+    started_at: float = NOW
+    retry_at: float = NOW  # later than NOW while it is failing
+
+
+class _Listener(NamedTuple):
+    seq_no: int
+    visible: asyncio.Future[None]
+
+
+class Upkeep:
+    """Lives on the event loop. Whoever changes the shard calls `review`, which starts what is due."""
+
+    def __init__(self, shard: Shard, pools: Pools, inactive_seconds: float, on_progress: Callable[[], None]) -> None:
+        self.shard = shard
+        self._pools = pools
+        self._inactive_seconds = inactive_seconds
+        self._on_progress = on_progress
+        self._stopped = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_due = NEVER
+        self._listeners: list[_Listener] = []
+
+        self._searched_at = self._written_at = time.monotonic()
+        self._stale_since = NEVER  # when searches first lacked a write
+        self._owed_seq_no = -1  # what a refresh that was skipped for want of searches would have shown
+        self._build_wanted = False
+
+        self._sync = _Chore(shard.sync, pools.sync, self._sync_due)
+        self._refresh = _Chore(shard.refresh, pools.refresh, self._refresh_due)
+        self._build = _Chore(shard.build, pools.refresh, self._build_due)
+        self._rest = _Chore(shard.rest, pools.flush, self._rest_due)
+        self._chores = (
+            self._sync,
+            self._refresh,
+            self._build,
+            _Chore(shard.flush, pools.flush, self._flush_due),
+            self._rest,
+            # Two, so that small segments do not pile up behind a long merge.
+            _Chore(shard.merger.merge, pools.merge, self._merge_due),
+            _Chore(shard.merger.merge, pools.merge, self._merge_due),
+        )
+
+    def review(self) -> None:
+        working = not self._stopped and self.shard.failure is None
+        if self._listeners:
+            self._answer_listeners(self.shard.visible_seq_no if working else math.inf)
+        if not working:
+            return
+        now = time.monotonic()
+        self._stale_since = min(self._stale_since, now) if self.shard.needs_refresh else NEVER
+        soonest = NEVER
+        for chore in self._chores:
+            if chore.task is None and (due := chore.due()) < NEVER:
+                due = max(due, chore.retry_at)
+                if due <= now:
+                    chore.started_at, chore.task = now, asyncio.create_task(self._perform(chore))
+                else:
+                    soonest = min(soonest, due)
+        if soonest < self._timer_due:
+            self._set_timer(soonest)
+
+    def note_write(self) -> None:
+        self._written_at = time.monotonic()
+
+    def write_out(self) -> None:
+        """Frees the shard's buffer, however small."""
+        if self._build.task is None:
+            self._build_wanted = True
+            self.review()
+
+    def note_search(self) -> bool:
+        """Returns whether the search must first `catch_up`."""
+        self._searched_at = time.monotonic()
+        return self.shard.visible_seq_no < self._owed_seq_no
+
+    async def catch_up(self) -> None:
+        await self.try_refresh()
+        self._owed_seq_no = -1
+
+    async def try_refresh(self) -> bool:
+        """For reads, and writes already made, which a full disk must not turn into errors."""
+        try:
+            await self._pools.refresh.run(self.shard.refresh)
+        except TamisError as error:
+            logger.warning("Shard %s could not refresh: %s", self.shard.id, error.reason)
+            return False
+        finally:
+            self._on_progress()
+        return True
+
+    async def wait_until_visible(self) -> bool:
+        """Waits for a refresh of all writes so far. Returns whether too many were waiting, and it forced one."""
+        if self.shard.visible_seq_no >= self.shard.max_seq_no:
+            return False
+        if len(self._listeners) >= self.shard.settings.max_refresh_listeners:
+            return await self.try_refresh()
+        listener = _Listener(self.shard.max_seq_no, asyncio.get_running_loop().create_future())
+        self._listeners.append(listener)
+        self.review()
+        await listener.visible
+        return False
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.shard.merger.cancel()
+        if self._timer is not None:
+            self._timer.cancel()
+        self.review()
+        for chore in self._chores:
+            if chore.task is not None:
+                chore.task.cancel()  # takes it out of its pool's queue; Shard.close waits for what has begun
+
+    # When each chore is due
+
+    def _sync_due(self) -> float:
+        if self.shard.settings.sync_on_request or not self.shard.needs_sync:
+            return NEVER
+        return self._sync.started_at + self.shard.settings.translog_sync_interval
+
+    def _refresh_due(self) -> float:
+        interval = self.shard.settings.refresh_interval
+        if self._stale_since == NEVER or interval == NEVER:
+            return NEVER
+        if self._listeners:
+            return self._refresh.started_at + interval
+        due = max(self._stale_since, self._refresh.started_at) + interval
+        if due <= time.monotonic() and self._is_search_idle():
+            self._owed_seq_no = self.shard.max_seq_no
+            return NEVER
+        return due
+
+    def _is_search_idle(self) -> bool:
+        """As in Elasticsearch, a shard that nobody searches skips its refreshes, unless an interval was set."""
+        settings = self.shard.settings
+        unsearched = time.monotonic() - self._searched_at >= settings.search_idle_after
+        return unsearched and IndexSettings.refresh_interval.name not in settings.raw
+
+    def _build_due(self) -> float:
+        wanted, self._build_wanted = self._build_wanted, False
+        return NOW if wanted or self.shard.buffer.source_bytes >= BUILD_THRESHOLD else NEVER
+
+    def _flush_due(self) -> float:
+        too_large = self.shard.log_bytes > self.shard.settings.translog_flush_threshold_size
+        return NOW if too_large and self.shard.needs_flush else NEVER
+
+    def _rest_due(self) -> float:
+        if self._rest.started_at > self._written_at and not self.shard.needs_flush:
+            return NEVER
+        return self._written_at + self._inactive_seconds
+
+    def _merge_due(self) -> float:
+        return NOW if self.shard.merger.is_wanted() else NEVER
+
+    async def _perform(self, chore: _Chore) -> None:
+        try:
+            await chore.pool.run(chore.work)
+        except Exception as error:
+            if chore.retry_at == NOW:
+                name, unexpected = chore.work.__name__, not isinstance(error, TamisError)
+                logger.warning("Shard %s could not %s: %s", self.shard.id, name, error, exc_info=unexpected)
+            # A long merge that fails at its very end must not keep the disk busy and full.
+            now = time.monotonic()
+            chore.retry_at = now + max(RETRY_SECONDS, 4 * (now - chore.started_at))
+        else:
+            chore.retry_at = NOW
+        chore.task = None
+        self._on_progress()
+
+    def _set_timer(self, due: float) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer_due = due
+        self._timer = asyncio.get_running_loop().call_later(due - time.monotonic() + _TIMER_RESOLUTION, self._wake)
+
+    def _wake(self) -> None:
+        self._timer, self._timer_due = None, NEVER
+        self._on_progress()
+
+    def _answer_listeners(self, visible_seq_no: float) -> None:
+        while self._listeners and self._listeners[0].seq_no <= visible_seq_no:
+            visible = self._listeners.pop(0).visible
+            if not visible.cancelled():
+                visible.set_result(None)

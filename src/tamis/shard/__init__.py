@@ -1,0 +1,1 @@
+"""One shard: its log, versions, refresh, commit and merges."""

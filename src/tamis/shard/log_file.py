@@ -1,0 +1,77 @@
+"""The bytes of one log file: a sealed header, then records that each hold a run of operations."""
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import google_crc32c
+import msgspec
+
+from tamis.errors import CorruptFileError
+from tamis.shard.operations import Operations
+from tamis.view.sealed import HEADER_SIZE, SealedFormat
+
+_FORMAT = SealedFormat(b"TamisLog", version=1)
+FILE_HEADER = _FORMAT.seal(b"")
+
+_MARKER = b"\xffRec"  # no UTF-8 text holds 0xFF, so a document cannot pose as a record
+_RECORD_HEADER = struct.Struct("<4sQI")  # marker, size of the body, CRC-32C of the body
+
+
+class Record(msgspec.Struct, array_like=True, gc=False):
+    durable_seq_no: int  # how far the log was synced when this was written
+    mapping: bytes | None  # the one that accepted the documents; None: as in the file's records before
+    operations: Operations
+
+    def encode(self) -> bytes:
+        body = _encoder.encode(self)
+        return _RECORD_HEADER.pack(_MARKER, len(body), google_crc32c.value(body)) + body
+
+
+_encoder = msgspec.msgpack.Encoder()
+_decoder = msgspec.msgpack.Decoder(Record)
+
+
+class ReadRecord(NamedTuple):
+    record: Record
+    end: int  # its offset in the file
+
+
+def read_records(path: Path, first_seq_no: int) -> Iterator[ReadRecord]:
+    """Yields the file's records, up to its end or its torn tail."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        _FORMAT.unseal(file.read(HEADER_SIZE), path)
+        start, next_seq_no = HEADER_SIZE, first_seq_no
+        while (record := _read_record(file, start, size)) is not None:
+            if record.operations.first_seq_no != next_seq_no:
+                raise CorruptFileError(path, f"operation [{next_seq_no}] is not at byte [{start}], where it belongs")
+            start, next_seq_no = file.tell(), record.operations.last_seq_no + 1
+            yield ReadRecord(record, start)
+
+        # Unsynced pages reach the disk in any order, so a sound record may follow a torn one. It proves damage
+        # only if it was written after the unreadable one had been synced.
+        if any(later.durable_seq_no >= next_seq_no for later in _records_after(file, start, size)):
+            raise CorruptFileError(path, f"the record at byte [{start}] cannot be read")
+
+
+def _read_record(file: BinaryIO, start: int, file_size: int) -> Record | None:
+    room = file_size - start - _RECORD_HEADER.size
+    if room < 0:
+        return None
+    file.seek(start)
+    marker, size, checksum = _RECORD_HEADER.unpack(file.read(_RECORD_HEADER.size))
+    if marker != _MARKER or not 0 < size <= room:
+        return None
+    body = file.read(size)
+    return _decoder.decode(body) if google_crc32c.value(body) == checksum else None
+
+
+def _records_after(file: BinaryIO, start: int, file_size: int) -> Iterator[Record]:
+    file.seek(start)
+    rest = file.read()
+    found = 0
+    while (found := rest.find(_MARKER, found + 1)) >= 0:
+        if (record := _read_record(file, start + found, file_size)) is not None:
+            yield record

@@ -1,0 +1,65 @@
+"""Segments with their delete marks, and how a finished merge fits into those of a later moment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.native import U64
+from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
+from tamis.segment.reader import Segment
+from tamis.view.manifest import SegmentFiles
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A segment with its delete marks of one moment."""
+
+    files: SegmentFiles
+    segment: Segment
+    deletions: U64 | None
+    deleted_rows: int
+
+    @staticmethod
+    def of(files: SegmentFiles, segment: Segment, deletions: U64 | None) -> "Part":
+        return Part(files, segment, deletions, 0 if deletions is None else cardinality(deletions))
+
+    @property
+    def name(self) -> str:
+        return self.files.segment
+
+    @property
+    def live_rows(self) -> int:
+        return self.segment.row_count - self.deleted_rows
+
+    @property
+    def size(self) -> int:
+        return self.segment.size + (0 if self.deletions is None else self.deletions.nbytes)
+
+    def deleted_mask(self) -> NDArray[np.bool_]:
+        """For each row, whether it is deleted."""
+        if self.deletions is None:
+            return np.zeros(self.segment.row_count, np.bool_)
+        return flags_of(self.deletions, self.segment.row_count)
+
+
+def deleted_during_merge(sources: Sequence[Part], parts: Sequence[Part]) -> U64 | None:
+    """The delete marks for the segment merged from `sources`, now that the shard holds `parts`."""
+    by_name = {part.name: part for part in parts}
+    if all(by_name.get(source.name) is source for source in sources):
+        return None
+    masks = []
+    for source in sources:
+        if source.name in by_name:
+            masks.append(by_name[source.name].deleted_mask()[~source.deleted_mask()])
+        else:  # dropped, as nothing in it was left
+            masks.append(np.ones(source.live_rows, np.bool_))
+    return bitmap_of(np.concatenate(masks))
+
+
+def after_merge(sources: Sequence[Part], parts: Sequence[Part], merged: Part) -> list[Part]:
+    """`merged` takes the place of the first source, so that documents mostly stay in the order they came."""
+    names = {source.name for source in sources}
+    place = next((index for index, part in enumerate(parts) if part.name in names), len(parts))
+    return [*parts[:place], merged, *(part for part in parts[place:] if part.name not in names)]

@@ -1,0 +1,193 @@
+"""A shard's segment files: which are current, which are published to searches, and which are committed."""
+
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tamis.mapping.mapping import Mapping
+from tamis.native import U64
+from tamis.segment.batch import Additions
+from tamis.segment.builder import build_segment
+from tamis.segment.merge import merge_segments
+from tamis.segment.reader import Segment
+from tamis.shard.commit import Commit
+from tamis.shard.folder import TEMPORARY_SUFFIX, Folder
+from tamis.shard.parts import Part, after_merge, deleted_during_merge
+from tamis.view import manifest as manifests
+from tamis.view.manifest import Manifest, SegmentFiles
+from tamis.view.view import View
+
+_SEGMENT_SUFFIX = ".seg"
+_DELETIONS_SUFFIX = ".del"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The same segments in three shapes: for merging, for reading and for the disk."""
+
+    parts: tuple[Part, ...]
+    view: View
+    manifest: Manifest
+
+
+class Store:
+    """Builds and merges replace `current`; `published` follows at a refresh, and `committed` at a flush.
+
+    A file is removed once none of the three names it. Older views in use still read it through their mappings.
+    """
+
+    def __init__(self, folder: Folder, committed: Manifest, mapping: Mapping, primary_term: int) -> None:
+        self._folder = folder
+        self._primary_term = primary_term
+        self._lock = threading.Lock()
+        self._mapping, self._encoded_mapping = mapping, manifests.encode_mapping(mapping)
+
+        parts = [Part.of(files, *files.open(folder.path)) for files in committed.segments]
+        self.current = self.published = self._contents(parts, committed.checkpoint)
+        self.committed = committed
+        self._generation = manifests.newest_generation(folder.path)
+        self._view_on_disk: Manifest | None = None
+        self._kept = committed.files()
+        self._committing: set[str] = set()
+
+        folder.sync()  # a killed process may have replaced the commit without making that durable
+        suffixes = _SEGMENT_SUFFIX, _DELETIONS_SUFFIX, TEMPORARY_SUFFIX, manifests.VIEW_SUFFIX
+        folder.remove(folder.names(*suffixes) - self._kept)
+
+    @property
+    def is_published(self) -> bool:
+        return self._view_on_disk is self.current.manifest
+
+    @property
+    def is_committed(self) -> bool:
+        current = self.current.manifest
+        return (current.checkpoint, current.segments) == (self.committed.checkpoint, self.committed.segments)
+
+    def set_mapping(self, mapping: Mapping) -> None:
+        """Searches in this process see it at once, and other processes at the next refresh."""
+        encoded = manifests.encode_mapping(mapping)
+        with self._lock:
+            self._mapping, self._encoded_mapping = mapping, encoded
+            self.current = self._contents(self.current.parts, self.current.manifest.checkpoint)
+            self.published = self._contents(self.published.parts, self.published.manifest.checkpoint)
+
+    def add(self, additions: Sequence[Additions], deleted_ids: Sequence[str], checkpoint: int) -> None:
+        """Deletes the documents with these ids, and adds a segment. One thread at a time may call it."""
+        with self._drafting() as drafts:
+            added = [self._build(additions, drafts)] if additions else []
+            with self._lock:
+                self._install([*self._after_deleting(deleted_ids, drafts), *added], checkpoint)
+
+    def merge(self, sources: Sequence[Part], should_stop: Callable[[], bool]) -> None:
+        """Replaces `sources`, which no other merge may be using and which must be in the view's order."""
+        with self._drafting() as drafts:
+            name = self._draft_name(_SEGMENT_SUFFIX, drafts)
+            with self._folder.creating(name) as file:
+                segments, deletions = [part.segment for part in sources], [part.deletions for part in sources]
+                merge_segments(file, segments, deletions, should_stop)
+            merged = Part.of(SegmentFiles(name), Segment(self._folder.path / name), None)
+
+            with self._lock:
+                parts = self.current.parts
+                if (late_deletions := deleted_during_merge(sources, parts)) is not None:
+                    merged = self._with_deletions(merged, late_deletions, drafts)
+                self._install(after_merge(sources, parts, merged), self.current.manifest.checkpoint)
+        with self._lock:
+            if self.published.manifest.checkpoint == self.current.manifest.checkpoint:
+                self._publish()  # searches see the same documents, and the sources' files can go
+
+    def publish(self) -> None:
+        with self._lock:
+            self._publish()
+
+    def pin_for_commit(self) -> Manifest:
+        """The current manifest, whose files now stay until a commit has succeeded."""
+        with self._lock:
+            self._committing |= self.current.manifest.files()
+            return self.current.manifest
+
+    def commit(self, commit: Commit) -> None:
+        """One thread at a time may pin and commit."""
+        for name in commit.manifest.files() - self.committed.files():
+            self._folder.sync_file(name)
+        self._folder.sync()
+        commit.write(self._folder)
+        with self._lock:
+            self.committed, self._committing = commit.manifest, set()
+            self._remove_unused()
+
+    def _build(self, additions: Sequence[Additions], drafts: list[str]) -> Part:
+        # Segments that share a dictionary merge without recompressing.
+        trained = (part.segment.dictionary for part in reversed(self.current.parts))
+        dictionary = next(filter(None, trained), None)
+        name = self._draft_name(_SEGMENT_SUFFIX, drafts)
+        with self._folder.creating(name) as file:
+            build_segment(file, additions, dictionary)
+        return Part.of(SegmentFiles(name), Segment(self._folder.path / name), None)
+
+    def _after_deleting(self, ids: Sequence[str], drafts: list[str]) -> list[Part]:
+        """The ids are looked up only now, since a merge may have moved them since they were written."""
+        parts, view = list(self.current.parts), self.current.view
+        if not ids or not parts:
+            return parts
+        docs = view.find(ids)
+        rows_by_part = defaultdict(list)
+        for index, row in map(view.locate, docs[docs >= 0].tolist()):
+            rows_by_part[index].append(row)
+        for index, rows in rows_by_part.items():
+            deletions = parts[index].segment.with_deleted(parts[index].deletions, np.array(rows, np.int64))
+            parts[index] = self._with_deletions(parts[index], deletions, drafts)
+        return parts
+
+    def _with_deletions(self, part: Part, deletions: U64, drafts: list[str]) -> Part:
+        marked = Part.of(part.files, part.segment, deletions)
+        if marked.live_rows == 0:
+            return marked  # it is about to be dropped, and needs no file
+        name = self._draft_name(_DELETIONS_SUFFIX, drafts)
+        with self._folder.creating(name) as file:
+            file.write(manifests.encode_deletions(deletions))
+        return replace(marked, files=SegmentFiles(part.name, name))
+
+    @contextmanager
+    def _drafting(self) -> Iterator[list[str]]:
+        """Collects the names of new files, and at the end removes those that were not installed."""
+        drafts: list[str] = []
+        try:
+            yield drafts
+        finally:
+            self._folder.remove([name for name in drafts if name not in self._kept])
+
+    def _draft_name(self, suffix: str, drafts: list[str]) -> str:
+        drafts.append(f"{self._primary_term}-{secrets.token_hex(8)}{suffix}")
+        return drafts[-1]
+
+    def _contents(self, parts: Sequence[Part], checkpoint: int) -> Contents:
+        view = View([part.segment for part in parts], [part.deletions for part in parts], self._mapping)
+        files = tuple(part.files for part in parts)
+        return Contents(tuple(parts), view, Manifest(checkpoint, self._primary_term, self._encoded_mapping, files))
+
+    def _install(self, parts: Sequence[Part], checkpoint: int) -> None:
+        self.current = self._contents([part for part in parts if part.live_rows], checkpoint)
+        self._remove_unused()
+
+    def _publish(self) -> None:
+        if self.is_published:
+            return
+        # A new name each time: replacing a file makes ext4 write it out, which costs more than a small refresh.
+        self._folder.put(manifests.view_name(self._generation + 1), self.current.manifest.encode(), durable=False)
+        self._folder.remove([manifests.view_name(self._generation)])
+        self._generation += 1
+        self.published, self._view_on_disk = self.current, self.current.manifest
+        self._remove_unused()
+
+    def _remove_unused(self) -> None:
+        needed = self._committing.union(
+            self.current.manifest.files(), self.published.manifest.files(), self.committed.files()
+        )
+        unused, self._kept = self._kept - needed, needed
+        self._folder.remove(unused)

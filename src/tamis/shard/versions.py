@@ -1,0 +1,109 @@
+"""Versions: what is known of an id, whether a write to it may go ahead, and the memory of recent deletes."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import msgspec
+
+from tamis.shard.buffer import Buffer
+from tamis.shard.operations import Condition, Operations, Write
+from tamis.view.view import View
+
+MAX_VERSION = 2**63 - 1
+
+
+class Latest(msgspec.Struct, array_like=True, gc=False):
+    """The last operation on an id."""
+
+    version: int
+    seq_no: int
+    primary_term: int
+    deleted_at: float | None = None  # seconds since the epoch; None: the document is live
+
+    @staticmethod
+    def of(operations: Operations, position: int) -> "Latest":
+        deleted_at = operations.time if operations.sources[position] is None else None
+        seq_no = operations.first_seq_no + position
+        return Latest(operations.versions[position], seq_no, operations.primary_term, deleted_at)
+
+    def deleted_before(self, time: float) -> bool:
+        return self.deleted_at is not None and self.deleted_at < time
+
+
+class Tombstones:
+    """The deletes that have left the buffer, kept for `index.gc_deletes` so that a late, older write stays refused."""
+
+    def __init__(self, saved: dict[str, Latest]) -> None:
+        self.by_id = OrderedDict(saved)  # oldest first
+
+    def record(self, operations: Operations) -> None:
+        for position, source in enumerate(operations.sources):
+            if source is None:
+                id_ = operations.ids[position]
+                self.by_id[id_] = Latest.of(operations, position)
+                self.by_id.move_to_end(id_)
+
+    def forget(self, before: float) -> None:
+        while self.by_id and next(iter(self.by_id.values())).deleted_before(before):
+            self.by_id.popitem(last=False)
+        if not self.by_id:
+            self.by_id.clear()  # a dictionary keeps its table until it is cleared
+
+
+def look_up(
+    ids: Sequence[str], buffer: Buffer, view: View, tombstones: Tombstones, forget_before: float
+) -> dict[str, Latest]:
+    """The last operation on each of the ids that has one. Newer places overrule older ones."""
+    known = {id_: tombstones.by_id[id_] for id_ in ids if id_ in tombstones.by_id} if tombstones.by_id else {}
+    if view.segments:
+        docs = view.find(ids)
+        found = (docs >= 0).nonzero()[0]
+        if len(found):
+            for position, version in zip(found.tolist(), view.versions(docs[found]), strict=True):
+                known[ids[position]] = Latest(*version)
+    for operations, position in buffer.latest(ids):
+        known[operations.ids[position]] = Latest.of(operations, position)
+    return {id_: latest for id_, latest in known.items() if not latest.deleted_before(forget_before)}
+
+
+def next_version(write: Write, latest: Latest | None) -> int:
+    if write.condition is not None and write.condition.version is not None:
+        return write.condition.version
+    return 1 if latest is None else latest.version + 1
+
+
+def conflict(write: Write, latest: Latest | None) -> str | None:
+    """Why the write must be refused, in Elasticsearch's words."""
+    live = latest if latest is not None and latest.deleted_at is None else None
+    if write.condition is not None:
+        problem = _sequence_conflict(write.condition, live) or _external_conflict(write.condition, latest)
+        if problem is not None:
+            return problem
+    if write.create and live is not None:
+        return f"document already exists (current version [{live.version}])"
+    if next_version(write, latest) > MAX_VERSION:
+        return f"a version cannot be higher than [{MAX_VERSION}]"
+    return None
+
+
+def _sequence_conflict(condition: Condition, live: Latest | None) -> str | None:
+    if condition.if_seq_no is None:
+        return None
+    required = f"required seqNo [{condition.if_seq_no}], primary term [{condition.if_primary_term}]."
+    if live is None:
+        return f"{required} but no document was found"
+    if (live.seq_no, live.primary_term) != (condition.if_seq_no, condition.if_primary_term):
+        return f"{required} current document has seqNo [{live.seq_no}] and primary term [{live.primary_term}]"
+    return None
+
+
+def _external_conflict(condition: Condition, latest: Latest | None) -> str | None:
+    if condition.version is None or latest is None:
+        return None
+    if condition.version_type == "external_gte":
+        refused, relation = latest.version > condition.version, "higher than"
+    else:
+        refused, relation = latest.version >= condition.version, "higher or equal to"
+    if refused:
+        return f"current version [{latest.version}] is {relation} the one provided [{condition.version}]"
+    return None

@@ -1,0 +1,87 @@
+"""Manifests, which name the files of a view so that any process can open it from the shard's folder."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from tamis.analysis.registry import Analysis
+from tamis.errors import CorruptFileError
+from tamis.mapping.mapping import Mapping
+from tamis.native import U64
+from tamis.segment.reader import Segment
+from tamis.settings import IndexSettings
+from tamis.view.sealed import SealedFormat
+from tamis.view.view import View
+
+VIEW_SUFFIX = ".view"
+
+_MANIFEST = SealedFormat(b"TamisVew", version=1)
+_DELETIONS = SealedFormat(b"TamisDel", version=1)
+
+
+class SegmentFiles(msgspec.Struct, frozen=True):
+    segment: str
+    deletions: str | None = None
+
+    def open(self, folder: Path) -> tuple[Segment, U64 | None]:
+        segment = Segment(folder / self.segment)
+        if self.deletions is None:
+            return segment, None
+        return segment, np.frombuffer(_DELETIONS.read(folder / self.deletions), "<u8").copy()
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    checkpoint: int  # the segments hold the outcome of every operation up to this sequence number, and of no other
+    primary_term: int
+    mapping: bytes  # see `encode_mapping`
+    segments: tuple[SegmentFiles, ...]
+
+    def files(self) -> set[str]:
+        return {name for files in self.segments for name in (files.segment, files.deletions) if name is not None}
+
+    def encode(self) -> bytes:
+        return _MANIFEST.seal(msgspec.msgpack.encode(self))
+
+    def open(self, folder: Path) -> View:
+        opened = [files.open(folder) for files in self.segments]
+        segments, deletions = [segment for segment, _ in opened], [bitmap for _, bitmap in opened]
+        return View(segments, deletions, decode_mapping(self.mapping))
+
+
+def encode_deletions(deletions: U64) -> bytes:
+    return _DELETIONS.seal(deletions.tobytes())
+
+
+def encode_mapping(mapping: Mapping) -> bytes:
+    """With the index's settings, which define its analyzers."""
+    return msgspec.json.encode({"mappings": mapping.to_dict(), "settings": mapping.settings.raw})
+
+
+def decode_mapping(encoded: bytes) -> Mapping:
+    decoded = msgspec.json.decode(encoded)
+    settings = IndexSettings(decoded["settings"])
+    return Mapping(decoded["mappings"], settings, Analysis(settings.analysis))
+
+
+def view_name(generation: int) -> str:
+    return f"{generation}{VIEW_SUFFIX}"
+
+
+def newest_generation(folder: Path) -> int:
+    """The number of the view published last, or 0."""
+    return max((int(path.stem) for path in folder.glob(f"*{VIEW_SUFFIX}")), default=0)
+
+
+def open_published(folder: Path) -> View:
+    """The newest view of a shard that may be running in another process."""
+    generation = newest_generation(folder)
+    while True:
+        try:
+            content = _MANIFEST.read(folder / view_name(generation))
+            return msgspec.msgpack.decode(content, type=Manifest).open(folder)
+        except FileNotFoundError as missing:
+            # The shard removes a view's files only after it has published the next one.
+            tried, generation = generation, newest_generation(folder)
+            if generation == tried:
+                raise CorruptFileError(missing.filename, "it is missing") from None
