@@ -1,0 +1,1 @@
+"""Text to tokens: char filters, then a tokenizer, then token filters."""

@@ -1,0 +1,61 @@
+"""The char filters that replace what users name: fixed texts, or the matches of a pattern."""
+
+import re
+from collections.abc import Iterator
+
+from tamis.analysis.components import CharFilter, Edit
+from tamis.analysis.java_regex import JavaPattern
+from tamis.analysis.parameters import Parameters
+
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.?)", re.DOTALL)
+_CONTROL_CHARACTERS = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
+_RULE_PADDING = "".join(map(chr, range(ord(" ") + 1)))
+
+
+class MappingFilter(CharFilter):
+    """Applies rules such as `ph => f`. Where several fit, the longest wins."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        if "mappings" not in parameters:
+            raise parameters.invalid("requires [mappings]")
+        self._replacements: dict[str, str] = {}
+        for rule in parameters.words("mappings"):
+            try:
+                source, replacement = _read_rule(rule)
+            except ValueError as problem:
+                raise parameters.invalid(f"has the invalid mapping rule [{rule}]: {problem}") from None
+            if source in self._replacements:
+                raise parameters.invalid(f"maps [{source}] twice")
+            self._replacements[source] = replacement
+        longest_first = sorted(self._replacements, key=len, reverse=True)
+        self._sources = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    def edits(self, text: str) -> Iterator[Edit]:
+        return (Edit(*match.span(), self._replacements[match[0]]) for match in self._sources.finditer(text))
+
+
+class PatternReplaceFilter(CharFilter):
+    def __init__(self, parameters: Parameters) -> None:
+        self._pattern = JavaPattern(parameters.text("pattern"), parameters.text("flags", ""))
+        self._replace = self._pattern.replacer(parameters.text("replacement", ""))
+
+    def edits(self, text: str) -> Iterator[Edit]:
+        return (Edit(*match.span(), self._replace(match)) for match in self._pattern.matches(text))
+
+
+def _read_rule(rule: str) -> tuple[str, str]:
+    source, arrow, replacement = rule.rpartition("=>")
+    if not arrow or not source.strip(_RULE_PADDING):
+        raise ValueError("it must look like [text => replacement]")
+    return _unescape(source), _unescape(replacement)
+
+
+def _unescape(side: str) -> str:
+    units = _ESCAPE.sub(_escaped_character, side.strip(_RULE_PADDING))
+    return units.encode("utf-16", "surrogatepass").decode("utf-16")  # joins the halves of a surrogate pair
+
+
+def _escaped_character(escape: re.Match[str]) -> str:
+    if escape[1] in ("", "u"):
+        raise ValueError("it ends in the middle of an escape")
+    return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else _CONTROL_CHARACTERS.get(escape[1], escape[1])

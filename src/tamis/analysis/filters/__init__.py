@@ -1,0 +1,1 @@
+"""Token filters, one module for each family."""

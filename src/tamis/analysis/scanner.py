@@ -1,0 +1,171 @@
+"""Runs a grammar's automaton over UTF-8: for one text, giving spans, or for many, giving term ids."""
+
+from typing import Self
+
+import numpy as np
+
+from tamis.analysis.automaton import DEAD, NO_RULE, START, Tables
+from tamis.analysis.tokens import TokenBatch
+from tamis.analysis.unicode import count_code_points, read_code_point
+from tamis.analysis.vocabulary import ABSENT, Vocabulary, add, clear, find
+from tamis.native import (
+    I32,
+    I64,
+    U16,
+    Bytes,
+    Growable,
+    Strings,
+    Struct,
+    entry_point,
+    inlined,
+    kernel,
+    load_u64,
+    reserve,
+    signed,
+    string_at,
+)
+
+
+class Scanner(Struct):
+    classes: Bytes
+    transitions: U16
+    class_count: int
+    rules: Bytes
+    may_be_in_token: Bytes
+    max_token_length: int  # in UTF-16 units; a longer token is cut, and the rest scanned afresh
+
+    @classmethod
+    def of(cls, tables: Tables, max_token_length: int) -> Self:
+        transitions, class_count = tables.transitions.ravel(), tables.transitions.shape[1]
+        return cls(tables.classes, transitions, class_count, tables.rules, tables.may_be_in_token, max_token_length)
+
+
+class _Workspace(Struct):
+    edges: Growable[I32]  # where the chunks of the current text start and end
+
+
+def scan_text(scanner: Scanner, text: str, max_tokens: int) -> list[list[int]]:
+    """The start, end and rule of each of the first `max_tokens` tokens."""
+    spans = np.empty((min(len(text), max_tokens), 3), np.int32)
+    count = _scan_text(scanner, np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8), spans)
+    return spans[:count].tolist()  # type: ignore[no-any-return]
+
+
+def scan_texts(scanner: Scanner, texts: Strings) -> TokenBatch:
+    vocabulary = Vocabulary()
+    # Room for a token per byte costs little, as pages that are never written take no memory.
+    room = texts.offsets[-1] - texts.offsets[0]
+    term_ids, positions = np.empty(room, np.int32), np.empty(room, np.int32)
+    token_ends, position_ends = np.empty(len(texts), np.int64), np.empty(len(texts), np.int32)
+    count = _scan_texts(scanner, texts, _Workspace(), vocabulary, term_ids, positions, token_ends, position_ends)
+    return TokenBatch(vocabulary.strings(), term_ids[:count], positions[:count], token_ends, position_ends)
+
+
+@entry_point
+def _scan_text(scanner: Scanner, text: Bytes, spans: I32) -> int:
+    filled = offset = characters = 0
+    while filled < len(spans):
+        start, end, rule = _next_token(scanner, text, offset)
+        if rule == NO_RULE:
+            break
+        spans[filled] = characters + count_code_points(text[offset:start])
+        characters = spans[filled] + count_code_points(text[start:end])
+        spans[filled + 1] = characters
+        spans[filled + 2] = rule
+        filled += 3
+        offset = end
+    return filled // 3
+
+
+@entry_point
+def _scan_texts(
+    scanner: Scanner,
+    texts: Strings,
+    workspace: _Workspace,
+    vocabulary: Vocabulary,
+    term_ids: I32,
+    positions: I32,
+    token_ends: I64,
+    position_ends: I32,
+) -> int:
+    clear(vocabulary)
+    total = 0
+    for index in range(len(token_ends)):
+        text = string_at(texts, index)
+        workspace.edges = reserve(workspace.edges, len(text) + 1)
+        edges = _find_chunks(scanner, text, workspace.edges)
+        count = _intern_chunks(scanner, text, edges, vocabulary, term_ids[total:])
+        text_positions = positions[total : total + count]
+        for position in range(count):
+            text_positions[position] = position
+        total += count
+        token_ends[index] = total
+        position_ends[index] = count
+    return total
+
+
+@kernel
+def _find_chunks(scanner: Scanner, text: Bytes, edges: I32) -> I32:
+    """Cuts the text at the bytes that no token can hold, without a branch. Returns starts and ends in turn."""
+    may_be_in_token = scanner.may_be_in_token
+    count = was_inside = 0
+    for offset in range(len(text)):
+        inside = may_be_in_token[signed(load_u64(text, offset)) & 0xFFFF]
+        edges[count] = offset
+        count += inside ^ was_inside
+        was_inside = inside
+    edges[count] = len(text)
+    return edges[: count + was_inside]
+
+
+@kernel
+def _intern_chunks(scanner: Scanner, text: Bytes, edges: I32, vocabulary: Vocabulary, term_ids: I32) -> int:
+    """What was a token once is a token whenever it stands alone, so most chunks never meet the automaton."""
+    count = 0
+    for index in range(0, len(edges), 2):
+        chunk = text[edges[index] : edges[index + 1]]
+        term_id = find(vocabulary, chunk)
+        if term_id == ABSENT:
+            count += _intern_tokens(scanner, chunk, vocabulary, term_ids[count:])
+        else:
+            term_ids[count] = term_id
+            count += 1
+    return count
+
+
+@kernel
+def _intern_tokens(scanner: Scanner, text: Bytes, vocabulary: Vocabulary, term_ids: I32) -> int:
+    count = end = 0
+    while True:
+        start, end, rule = _next_token(scanner, text, end)
+        if rule == NO_RULE:
+            return count
+        term_ids[count] = add(vocabulary, text[start:end])
+        count += 1
+
+
+@kernel
+def _next_token(scanner: Scanner, text: Bytes, start: int) -> tuple[int, int, int]:
+    """The start, end and rule of the first token from `start` on. The rule is NO_RULE if there is none."""
+    while start < len(text):
+        end, rule = _longest_match(scanner, text, start)
+        if rule != NO_RULE:
+            return start, end, rule
+        start += read_code_point(text, start)[1]
+    return start, start, NO_RULE
+
+
+@inlined
+def _longest_match(scanner: Scanner, text: Bytes, start: int) -> tuple[int, int]:
+    end, rule = start, NO_RULE
+    offset, state, length = start, START, 0
+    while offset < len(text):
+        code_point, width = read_code_point(text, offset)
+        state = scanner.transitions[state * scanner.class_count + scanner.classes[code_point]]
+        length += 1 + (width == 4)
+        if state == DEAD or (length > scanner.max_token_length and offset > start):
+            break
+        offset += width
+        if scanner.rules[state] != NO_RULE:
+            end, rule = offset, scanner.rules[state]
+    return end, rule

@@ -1,0 +1,1 @@
+"""The stemmers that Snowball does not have."""

@@ -1,0 +1,97 @@
+"""The built-in tokenizers."""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+
+import numpy as np
+
+from tamis.analysis import grammars
+from tamis.analysis.automaton import Tables, compile_rules
+from tamis.analysis.case import LOWER
+from tamis.analysis.components import Tokenizer
+from tamis.analysis.parameters import Parameters
+from tamis.analysis.scanner import Scanner, scan_text, scan_texts
+from tamis.analysis.tables import cached_table
+from tamis.analysis.tokens import Token, TokenBatch, TokenStream
+from tamis.analysis.vocabulary import intern
+from tamis.native import Strings
+
+DEFAULT_MAX_TOKEN_LENGTH = 255
+_TOKEN_LENGTH_LIMIT = 1 << 20
+
+
+class GrammarTokenizer(Tokenizer):
+    def __init__(
+        self, grammar: Callable[[], grammars.Grammar], max_token_length: int = DEFAULT_MAX_TOKEN_LENGTH
+    ) -> None:
+        self._grammar = grammar
+        self._max_token_length = max_token_length
+
+    @cached_property
+    def _scanner(self) -> Scanner:
+        return Scanner.of(_tables(self._grammar), self._max_token_length)
+
+    @cached_property
+    def _types(self) -> list[str]:
+        return list(self._grammar())
+
+    def tokenize(self, text: str, max_tokens: int) -> TokenStream:
+        types = self._types
+        spans = enumerate(scan_text(self._scanner, text, max_tokens))
+        tokens = [Token(text[start:end], position, start, end, types[rule]) for position, (start, end, rule) in spans]
+        return TokenStream(tokens, len(tokens))
+
+    def tokenize_all(self, texts: Strings) -> TokenBatch:
+        return scan_texts(self._scanner, texts)
+
+
+class LowercaseTokenizer(GrammarTokenizer):
+    def tokenize(self, text: str, max_tokens: int) -> TokenStream:
+        return super().tokenize(LOWER.convert(text), max_tokens)
+
+    def tokenize_all(self, texts: Strings) -> TokenBatch:
+        return super().tokenize_all(LOWER.convert_all(texts))
+
+
+class KeywordTokenizer(Tokenizer):
+    """The whole text is one token, even if it is empty."""
+
+    name = "keyword"
+
+    def tokenize(self, text: str, max_tokens: int) -> TokenStream:
+        return TokenStream([Token(text, 0, 0, len(text))], 1)
+
+    def tokenize_all(self, texts: Strings) -> TokenBatch:
+        term_ids, terms = intern(texts)
+        count = len(texts)
+        return TokenBatch(terms, term_ids, np.zeros(count, np.int32), np.arange(1, count + 1), np.ones(count, np.int32))
+
+
+def standard(parameters: Parameters) -> Tokenizer:
+    return GrammarTokenizer(grammars.standard, _max_token_length(parameters))
+
+
+def whitespace(parameters: Parameters) -> Tokenizer:
+    return GrammarTokenizer(grammars.non_whitespace, _max_token_length(parameters))
+
+
+def letter(_: Parameters) -> Tokenizer:
+    return GrammarTokenizer(grammars.letters)
+
+
+def lowercase(_: Parameters) -> Tokenizer:
+    return LowercaseTokenizer(grammars.letters)
+
+
+def keyword(parameters: Parameters) -> Tokenizer:
+    parameters.integer("buffer_size", 256, minimum=1)  # a hint for Java's memory, with no effect on tokens
+    return KeywordTokenizer()
+
+
+def _max_token_length(parameters: Parameters) -> int:
+    return parameters.integer("max_token_length", DEFAULT_MAX_TOKEN_LENGTH, 1, _TOKEN_LENGTH_LIMIT)
+
+
+@cache
+def _tables(grammar: Callable[[], grammars.Grammar]) -> Tables:
+    return cached_table(grammar.__name__, lambda: compile_rules(list(grammar().values())))
