@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 from tamis.errors import CancelledError, MemoryBudgetError
 
@@ -11,7 +12,7 @@ DEFAULT_MEMORY_BUDGET = 512 << 20
 class RequestContext:
     """Who asks, until when, and how much memory the answer may take."""
 
-    __slots__ = ("deadline", "memory_left", "principal", "stop_flag")
+    __slots__ = ("deadline", "held", "memory_left", "principal", "stop_flag")
 
     def __init__(
         self, principal: str | None = None, deadline: float = math.inf, memory_budget: int = DEFAULT_MEMORY_BUDGET
@@ -20,6 +21,7 @@ class RequestContext:
         self.deadline = deadline  # on the clock of time.monotonic
         self.memory_left = memory_budget
         self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
+        self.held: dict[object, Any] = {}  # what shards keep from one phase of the request to the next
 
     @property
     def expired(self) -> bool:
@@ -40,3 +42,6 @@ class RequestContext:
                 f"{purpose} would take [{size}] bytes, but the request has only [{self.memory_left}] left"
             )
         self.memory_left -= size
+
+    def release(self, size: int) -> None:
+        self.memory_left += size

@@ -16,7 +16,7 @@ Inside a kernel:
 - Integers read from arrays and structs are int64, apart from uint64 ones. One variable must not be assigned both
   kinds, as Numba would make it a float. Signed overflow is undefined: hash and shift masks in uint64.
 - Nothing is allocated and nothing is reference-counted. Space comes from the caller or from a `Growable` field.
-- There is no recursion, and arguments are positional.
+- There is no recursion and no `:=`, and arguments are positional.
 """
 
 from tamis.native.annotations import (
@@ -36,7 +36,7 @@ from tamis.native.annotations import (
     UInt32,
     UInt64,
 )
-from tamis.native.compiler import cache_directory, entry_point, inlined, kernel
+from tamis.native.compiler import brief_entry_point, cache_directory, entry_point, inlined, kernel
 from tamis.native.intrinsics import (
     byte_swap,
     copy,
@@ -76,6 +76,7 @@ __all__ = [
     "UInt8",
     "UInt32",
     "UInt64",
+    "brief_entry_point",
     "byte_swap",
     "cache_directory",
     "compare_bytes",

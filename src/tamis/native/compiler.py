@@ -52,6 +52,12 @@ def entry_point(function: FunctionT) -> FunctionT:
     return cast(FunctionT, ENTRY_POINTS[-1])
 
 
+def brief_entry_point(function: FunctionT) -> FunctionT:
+    """An entry point that keeps the GIL, because getting it back from a busy thread takes longer than the work."""
+    ENTRY_POINTS.append(EntryPoint(function, release_gil=False))
+    return cast(FunctionT, ENTRY_POINTS[-1])
+
+
 class _LinkOnlyLibrary(codegen.JITCodeLibrary):
     """Holds IR for an entry point to link, and makes no machine code of its own."""
 
@@ -134,8 +140,9 @@ class Kernel:
 
 
 class EntryPoint(Kernel):
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, release_gil: bool = True) -> None:
         super().__init__(function)
+        self._release_gil = release_gil
         self._run: Callable[..., Any] = self._load_and_run
 
     def __call__(self, *arguments: Any) -> Any:
@@ -147,7 +154,7 @@ class EntryPoint(Kernel):
 
     @functools.cached_property
     def cache_path(self) -> Path:
-        digest = hashlib.sha256(repr((_toolchain(), *self.describe(set()))).encode()).hexdigest()
+        digest = hashlib.sha256(repr((_toolchain(), self._release_gil, *self.describe(set()))).encode()).hexdigest()
         return cache_directory() / "kernels" / f"{self.name}-{digest[:24]}"
 
     def load(self) -> None:
@@ -159,7 +166,7 @@ class EntryPoint(Kernel):
                 saved = pickle.loads(self.cache_path.read_bytes())
                 self._compiled = compiler.CompileResult._rebuild(cpu_target.target_context, *saved)
             else:
-                self._compiled = self._compile(None, release_gil=True)
+                self._compiled = self._compile(None, release_gil=self._release_gil)
                 write_to_cache(self.cache_path, pickle.dumps(self._compiled._reduce()))
             self._run = self._compiled.entry_point
 

@@ -36,7 +36,7 @@ class Struct(bytearray):
     """Subclass it and annotate the members: scalars, arrays, and other structs, which lie inline. All start as zero.
 
     A struct keeps alive the arrays that Python puts in it. What Python reads from a `Growable` member is valid until
-    the member next grows. A struct member read in Python is a copy; in a kernel it is a reference.
+    the member next grows. A struct member is a reference in a kernel, but Python reads and writes a copy of it.
     """
 
     dtype: ClassVar[np.dtype[np.void]]
@@ -87,6 +87,15 @@ class Struct(bytearray):
     def array(cls, length: int) -> Array[Self]:
         """Zeroed structs."""
         return cast(Array[Self], np.zeros(length, cls.dtype))
+
+    @classmethod
+    def packer(cls) -> struct.Struct:
+        """The quickest way to many structs: it packs all members in order, struct members as their bytes."""
+        stored = [member for member, _ in cls.numba_type.members.values()]
+        codes = [
+            f"0q{size_of(member)}s" if isinstance(member, StructType) else as_dtype(member).char for member in stored
+        ]
+        return struct.Struct("".join(codes) + "0q")
 
     @classmethod
     def table(cls, structs: Sequence[Self]) -> Array[Self]:
@@ -160,5 +169,6 @@ def _struct_member(member_class: type[Struct], offset: int) -> property:
     def write(owner: Struct, member: Struct) -> None:
         memoryview(owner)[place] = member
         owner._referents[offset] = member
+        member._owns_growables = False
 
-    return property(read, None if member_class._growable_offsets else write)
+    return property(read, write)

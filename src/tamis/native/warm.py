@@ -1,6 +1,7 @@
 """Compiles every kernel ahead of its first use, on all cores."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -38,7 +39,7 @@ def warm(report: Callable[[str], None] = lambda _: None) -> None:
 def _import_kernel_modules() -> None:
     package = Path(__file__).parents[1]
     for path in sorted(package.rglob("*.py")):
-        if b"\n@entry_point\n" in path.read_bytes():
+        if re.search(rb"entry_point\ndef ", path.read_bytes()):
             import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
 
 

@@ -1,0 +1,298 @@
+"""Collects sorted hits. Each key becomes an int64 *rank* in which less is better, so hits compare as rows of ranks.
+
+Once the heap is full, the bounds of the first key's column rule out whole chunks and blocks before they are matched.
+"""
+
+import numpy as np
+
+from tamis.native import (
+    I64,
+    Array,
+    Bytes,
+    Growable,
+    Struct,
+    copy,
+    entry_point,
+    float32,
+    inlined,
+    kernel,
+    reinterpret,
+    reserve,
+    trailing_zeros,
+)
+from tamis.query.evaluator.clauses import Clause
+from tamis.query.evaluator.matching import match_rows
+from tamis.query.evaluator.opening import open_query, open_segment
+from tamis.query.evaluator.scoring import match_scored_clauses, score_row
+from tamis.query.evaluator.state import Evaluator, bits_of
+from tamis.query.evaluator.window import known_count, open_window, select_possible
+from tamis.segment.bitmap import WORD_SHIFT, count_bits, without_lowest_bit
+from tamis.segment.columns import (
+    CHUNK_ROWS,
+    CHUNK_SHIFT,
+    LEAST,
+    Column,
+    block_bounds,
+    is_dense,
+    value_at,
+    values_of_row,
+)
+from tamis.segment.field import Field
+from tamis.segment.terms import find_term
+from tamis.view.lookup import SegmentRows
+
+BY_NUMBER = 0
+BY_TERM = 1  # ordinal n has the value 2n + 1, which leaves room between them for a term that stands in for missing
+BY_SCORE = 2
+BY_DOC = 3
+
+EXTRA_COLUMNS = 2  # after a hit's ranks come its doc and the bits of its score
+
+
+class Key(Struct):
+    kind: int
+    descending: bool
+    use_max: bool
+    missing: int  # a rank
+    has_missing_term: bool
+    missing_term: Bytes
+    segments: Array[Field]
+
+
+class SegmentKey(Struct):
+    """A key in the current segment."""
+
+    key: Key
+    column: Column
+    missing: int
+
+
+class Sorting(Struct):
+    evaluator: Evaluator
+    keys: Array[SegmentKey]
+    key_space: Growable[Array[SegmentKey]]
+    width: int  # of a hit
+    heap: I64  # the worst hit is on top
+    hit_count: int
+    size: int
+    candidate: I64
+    total: int
+    count_limit: int
+    needs_scores: bool
+
+
+@inlined
+def rank_of_value(key: Key, value: int) -> int:
+    value = 2 * value + 1 if key.kind == BY_TERM else value
+    return ~value if key.descending else value
+
+
+@inlined
+def rank_of_row(bound: SegmentKey, row: int) -> int:
+    column = bound.column
+    if not len(column.chunks):
+        return bound.missing
+    chunk = column.chunks[row >> CHUNK_SHIFT]
+    start, end = values_of_row(column, chunk, row)
+    if start == end:
+        return bound.missing
+    return rank_of_value(bound.key, value_at(column, chunk, end - 1 if bound.key.use_max else start))
+
+
+@inlined
+def best_rank(sorting: Sorting, row: int, of_chunk: bool) -> int:
+    """No row of the block, or of the chunk, in which this row is first has a better first key."""
+    first = sorting.keys[0]
+    key, column = first.key, first.column
+    if key.kind == BY_DOC and not key.descending:
+        return sorting.evaluator.segments[sorting.evaluator.segment].base + row
+    if key.kind >= BY_SCORE:
+        return LEAST
+    if not len(column.chunks):
+        return first.missing
+    chunk = column.chunks[row >> CHUNK_SHIFT]
+    least, greatest = (chunk.minimum, chunk.maximum) if of_chunk else block_bounds(column, chunk, row)
+    if least > greatest:
+        return first.missing
+    best = rank_of_value(key, greatest if key.descending else least)
+    return best if is_dense(chunk) else min(best, first.missing)
+
+
+@inlined
+def is_hopeless(sorting: Sorting, rank: int, row: int) -> bool:
+    """For rows from this one on whose first key is at best `rank`."""
+    if sorting.hit_count < sorting.size:
+        return False
+    if not sorting.size or rank > sorting.heap[0]:
+        return True
+    doc = sorting.evaluator.segments[sorting.evaluator.segment].base + row
+    return len(sorting.keys) == 1 and rank == sorting.heap[0] and doc > sorting.heap[1]
+
+
+@inlined
+def hit_at(sorting: Sorting, place: int) -> I64:
+    return sorting.heap[place * sorting.width : (place + 1) * sorting.width]
+
+
+@kernel
+def is_worse(hit: I64, other: I64) -> bool:
+    column = 0
+    while hit[column] == other[column]:  # docs differ
+        column += 1
+    return bool(hit[column] > other[column])
+
+
+@kernel
+def offer_candidate(sorting: Sorting) -> None:
+    candidate, place = sorting.candidate, 0
+    if sorting.hit_count < sorting.size:
+        place = sorting.hit_count
+        sorting.hit_count += 1
+        while place and is_worse(candidate, hit_at(sorting, (place - 1) >> 1)):
+            copy(hit_at(sorting, place), hit_at(sorting, (place - 1) >> 1))
+            place = (place - 1) >> 1
+    elif is_worse(candidate, hit_at(sorting, 0)):
+        return
+    else:
+        while 2 * place + 1 < sorting.size:
+            child = 2 * place + 1
+            child += child + 1 < sorting.size and is_worse(hit_at(sorting, child + 1), hit_at(sorting, child))
+            if is_worse(candidate, hit_at(sorting, child)):
+                break
+            copy(hit_at(sorting, place), hit_at(sorting, child))
+            place = child
+    copy(hit_at(sorting, place), candidate)
+
+
+@kernel
+def offer_row(sorting: Sorting, slot: int, row: int) -> None:
+    evaluator, candidate, key_count = sorting.evaluator, sorting.candidate, len(sorting.keys)
+    doc = candidate[key_count] = evaluator.segments[evaluator.segment].base + row
+    candidate[key_count + 1] = 0
+    score = score_row(evaluator, slot, row) if sorting.needs_scores else float32(0)
+    reinterpret(candidate[key_count + 1 :], np.float32)[0] = score
+    for index in range(key_count):
+        key = sorting.keys[index].key
+        if key.kind >= BY_SCORE:  # scores are not negative, so their bits sort as they do
+            candidate[index] = rank_of_value(key, doc if key.kind == BY_DOC else candidate[key_count + 1])
+        else:
+            candidate[index] = rank_of_row(sorting.keys[index], row)
+    offer_candidate(sorting)
+
+
+@kernel
+def drop_hopeless_words(sorting: Sorting) -> None:
+    evaluator = sorting.evaluator
+    words, bits = evaluator.words, evaluator.nodes[0].bits
+    kept = 0
+    for slot in range(len(words)):
+        row = words[slot] << WORD_SHIFT
+        words[kept], bits[kept] = words[slot], bits[slot]
+        kept += not is_hopeless(sorting, best_rank(sorting, row, False), row)
+    evaluator.words = words[:kept]
+
+
+@kernel
+def collect_window(sorting: Sorting, backwards: bool) -> None:
+    evaluator, first = sorting.evaluator, sorting.keys[0]
+    if sorting.needs_scores:
+        match_scored_clauses(evaluator)
+    count = len(evaluator.words)
+    for step in range(count):
+        slot = count - 1 - step if backwards else step
+        first_row, untested = evaluator.words[slot] << WORD_SHIFT, evaluator.nodes[0].bits[slot]
+        if not untested or is_hopeless(sorting, best_rank(sorting, first_row, False), first_row):
+            continue
+        while untested:
+            row = first_row + trailing_zeros(untested)
+            untested = without_lowest_bit(untested)
+            if first.key.kind >= BY_SCORE or not is_hopeless(sorting, rank_of_row(first, row), row):
+                offer_row(sorting, slot, row)
+
+
+@kernel
+def sort_window(sorting: Sorting, start: int, end: int, backwards: bool) -> None:
+    evaluator = sorting.evaluator
+    wants_hits = not is_hopeless(sorting, best_rank(sorting, start, True), start)
+    wants_count = sorting.total <= sorting.count_limit
+    if not (wants_hits or wants_count) or not open_window(evaluator, start, end):
+        return
+    if wants_count and known_count(evaluator) >= 0:
+        sorting.total += known_count(evaluator)
+        wants_count = False
+    if wants_hits or wants_count:
+        select_possible(evaluator, 0)
+        if not wants_count:
+            drop_hopeless_words(sorting)
+        match_rows(evaluator, 0)
+        sorting.total += count_bits(bits_of(evaluator, evaluator.nodes[0])) if wants_count else 0
+        if wants_hits:
+            collect_window(sorting, backwards)
+
+
+@kernel
+def enter_segment(sorting: Sorting, segment: int) -> None:
+    finder = sorting.evaluator.finder
+    sorting.evaluator.segment = segment
+    for bound in sorting.keys:
+        key = bound.key
+        bound.missing = key.missing
+        if key.kind < BY_SCORE:
+            bound.column = key.segments[segment].column
+        if key.has_missing_term:
+            is_present = find_term(finder, key.segments[segment].terms, key.missing_term)
+            value = 2 * finder.cursor.ordinal + is_present
+            bound.missing = ~value if key.descending else value
+
+
+@kernel
+def improves_with_docs(sorting: Sorting) -> bool:
+    """Whether the last docs beat the first, as the newest do in a log. Then it is better to start from the end."""
+    segments = sorting.evaluator.segments
+    if sorting.keys[0].key.kind != BY_NUMBER or not len(segments):
+        return False
+    enter_segment(sorting, 0)
+    first = best_rank(sorting, 0, False)
+    enter_segment(sorting, len(segments) - 1)
+    return best_rank(sorting, max(segments[len(segments) - 1].count - 1, 0), False) < first
+
+
+@entry_point
+def collect_sorted(
+    sorting: Sorting,
+    clauses: Array[Clause],
+    operands: Bytes,
+    segments: Array[SegmentRows],
+    stop_flag: Bytes,
+    keys: Array[Key],
+    size: int,
+    count_limit: int,
+    needs_scores: bool,
+    by_segment: bool,
+    hits: I64,
+) -> tuple[int, int]:
+    """Fills `hits`, in no order, from its start; its last row is working space. Returns the total and their number."""
+    open_query(sorting.evaluator, clauses, operands, segments, stop_flag)
+    sorting.key_space = reserve(sorting.key_space, len(keys))
+    sorting.keys, sorting.width = sorting.key_space[: len(keys)], len(keys) + EXTRA_COLUMNS
+    for index in range(len(keys)):
+        sorting.keys[index].key = keys[index]
+    sorting.heap, sorting.candidate, sorting.size = hits, hits[len(hits) - sorting.width :], size
+    sorting.total = sorting.hit_count = finished_count = 0
+    sorting.count_limit, sorting.needs_scores = count_limit if count_limit else -1, needs_scores
+    backwards = improves_with_docs(sorting)
+    for step in range(len(segments)):
+        segment = len(segments) - 1 - step if backwards else step
+        if by_segment:
+            finished_count += sorting.hit_count
+            sorting.heap, sorting.hit_count = hits[finished_count * sorting.width :], 0
+        if open_segment(sorting.evaluator, segment):
+            enter_segment(sorting, segment)
+            row_count = segments[segment].count
+            chunk_count = (row_count + CHUNK_ROWS - 1) >> CHUNK_SHIFT
+            for chunk in range(chunk_count):
+                start = (chunk_count - 1 - chunk if backwards else chunk) << CHUNK_SHIFT
+                if not stop_flag[0]:
+                    sort_window(sorting, start, min(start + CHUNK_ROWS, row_count), backwards)
+    hit_count = finished_count + sorting.hit_count
+    return max(sorting.total, min(hit_count, size)), hit_count

@@ -1,0 +1,57 @@
+"""A plan as kernels read it: an array of clauses in pre-order, so that a parent comes before its children."""
+
+from tamis.native import F32, Array, Float32, Int32, Struct
+from tamis.segment.field import Field
+
+NO_NODE = -1
+NOT_GIVEN = -1
+
+# What a clause matches, and what its operand is.
+NOTHING = 0
+EVERYTHING = 1
+BOOLEAN = 2
+PHRASE = 3  # its children are its terms
+TERM = 4  # the term
+TERM_SET = 5  # ascending terms, each after its length as a u32
+TERM_RANGE = 6  # the low term and the high one (empty for no end), each after its length
+WILDCARD = 7  # the low and high terms as for a range, then the pattern
+NUMBER_RANGES = 8  # ascending, disjoint pairs of int64: the least and greatest value
+EXISTS = 9
+PRECOMPUTED = 10  # ascending int64 docs, then as many float32 scores
+EXPANDED_KINDS = TERM_SET, TERM_RANGE, WILDCARD, PRECOMPUTED  # each takes a bitmap of the segment
+
+# What it means to its parent, in the order in which a parent runs its children.
+REQUIRED = 0
+PROHIBITED = 1
+ALTERNATIVE = 2  # `minimum_should_match` of these have to match
+OPTIONAL = 3  # only adds to the score
+
+# How it scores.
+UNSCORED = 0
+CONSTANT = 1
+BM25 = 2
+SUM = 3
+BEST = 4
+GIVEN = 5
+
+
+class SearchField(Struct):
+    segments: Array[Field]
+    inverse_norms: F32  # BM25's 1 / (k1 * (1 - b + b * length / average length)), for each norm
+    doc_count: int
+    k1: Float32
+
+
+class Clause(Struct):
+    kind: Int32
+    role: Int32
+    scoring: Int32
+    parent: Int32
+    boost: Float32
+    operand_start: int
+    operand_end: int
+    field: SearchField
+    # A boolean's minimum_should_match, a phrase's slop, a phrase term's position, or whether a wildcard ignores case.
+    parameter: int
+    tie_breaker: Float32
+    doc_freq: int  # a term's, if it comes from other shards too; else NOT_GIVEN

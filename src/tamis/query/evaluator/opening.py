@@ -1,0 +1,180 @@
+"""Readies the evaluator for a query, and then for each segment."""
+
+import numpy as np
+
+from tamis.native import Array, Bytes, compare_bytes, fill, float32, kernel, reinterpret, reserve
+from tamis.query.evaluator.bm25 import idf, weight_of
+from tamis.query.evaluator.clauses import (
+    BM25,
+    BOOLEAN,
+    EVERYTHING,
+    EXISTS,
+    EXPANDED_KINDS,
+    NO_NODE,
+    NOT_GIVEN,
+    NOTHING,
+    NUMBER_RANGES,
+    PHRASE,
+    PRECOMPUTED,
+    REQUIRED,
+    TERM,
+    Clause,
+)
+from tamis.query.evaluator.expansion import add_range, expand_precomputed, expand_terms
+from tamis.query.evaluator.state import (
+    ALL_ROWS,
+    BITMAP,
+    CHILDREN,
+    COLUMN,
+    NO_ROWS,
+    POSITIONS,
+    POSTINGS,
+    WINDOW_WORDS,
+    Evaluator,
+    Node,
+    field_of,
+)
+from tamis.segment.bitmap import words_for
+from tamis.segment.encoding import read_varint
+from tamis.segment.field import Field
+from tamis.segment.postings import open_postings
+from tamis.segment.terms import TermFinder, find_term
+from tamis.view.lookup import SegmentRows
+
+NO_POSTINGS = -1
+
+
+@kernel
+def locate_postings(finder: TermFinder, field: Field, term: Bytes) -> tuple[int, int]:
+    """The offset of the term's postings, and its doc_freq."""
+    if not find_term(finder, field.terms, term):
+        return NO_POSTINGS, 0
+    return finder.cursor.postings_offset, read_varint(field.postings, finder.cursor.postings_offset)[0]
+
+
+@kernel
+def weigh_term(evaluator: Evaluator, index: int) -> None:
+    node, segment_count = evaluator.nodes[index], len(evaluator.segments)
+    clause = node.clause
+    doc_freq = 0
+    for segment in range(segment_count):
+        offset, count = locate_postings(evaluator.finder, clause.field.segments[segment], node.operand)
+        evaluator.postings_offsets[index * segment_count + segment] = offset
+        doc_freq += count
+    term_idf = idf(doc_freq if clause.doc_freq == NOT_GIVEN else clause.doc_freq, clause.field.doc_count)
+    if clause.scoring == BM25:
+        node.weight = weight_of(clause.boost, clause.field.k1, term_idf)
+    elif index and evaluator.nodes[clause.parent].clause.kind == PHRASE:
+        phrase = evaluator.nodes[clause.parent]
+        phrase.idf_sum += term_idf
+        if phrase.clause.scoring == BM25:
+            phrase.weight = weight_of(phrase.clause.boost, clause.field.k1, float32(phrase.idf_sum))
+        node.same_term = clause.parent + 1
+        while compare_bytes(evaluator.nodes[node.same_term].operand, node.operand):
+            node.same_term += 1
+
+
+@kernel
+def open_query(
+    evaluator: Evaluator, clauses: Array[Clause], operands: Bytes, segments: Array[SegmentRows], stop_flag: Bytes
+) -> None:
+    count = len(clauses)
+    evaluator.node_space = reserve(evaluator.node_space, count)
+    evaluator.word_space = reserve(evaluator.word_space, WINDOW_WORDS)
+    evaluator.bit_space = reserve(evaluator.bit_space, (count + 1) * WINDOW_WORDS)
+    evaluator.postings_offsets = reserve(evaluator.postings_offsets, count * len(segments))
+    evaluator.nodes, evaluator.segments, evaluator.stop_flag = evaluator.node_space[:count], segments, stop_flag
+    evaluator.marks = evaluator.bit_space[:WINDOW_WORDS]
+    fill(evaluator.marks, 0)
+    fill(reinterpret(evaluator.nodes, np.uint8), 0)
+    for index in range(count):
+        node, clause = evaluator.nodes[index], clauses[index]
+        node.clause = clause
+        node.operand = operands[clause.operand_start : clause.operand_end]
+        node.bits = evaluator.bit_space[(index + 1) * WINDOW_WORDS : (index + 2) * WINDOW_WORDS]
+        node.is_required = index == 0 or (clause.role == REQUIRED and evaluator.nodes[clause.parent].is_required)
+        node.weight = clause.boost
+        if clause.kind == TERM:
+            weigh_term(evaluator, index)
+        ancestor = index
+        while ancestor != NO_NODE:
+            evaluator.nodes[ancestor].end = index + 1
+            ancestor = clauses[ancestor].parent
+
+
+@kernel
+def open_leaf(evaluator: Evaluator, index: int) -> None:
+    node = evaluator.nodes[index]
+    kind = node.clause.kind
+    node.source, node.cost = NO_ROWS, evaluator.segments[evaluator.segment].count
+    node.first_range = node.end_range = evaluator.range_size
+    if kind == EVERYTHING:
+        node.source = ALL_ROWS
+    elif kind == PRECOMPUTED:
+        expand_precomputed(evaluator, node)
+    elif kind != NOTHING and field_of(evaluator, node).row_count:
+        field = field_of(evaluator, node)
+        if kind == TERM:
+            offset = evaluator.postings_offsets[index * len(evaluator.segments) + evaluator.segment]
+            if offset != NO_POSTINGS:
+                open_postings(node.postings, field.postings, offset, field.row_count)
+                node.source, node.cost = POSTINGS, node.postings.doc_freq
+        elif kind == EXISTS:
+            node.source, node.bitmap = BITMAP if len(field.present) else ALL_ROWS, field.present
+        elif kind == NUMBER_RANGES:
+            bounds = reinterpret(node.operand, np.int64)
+            for low in range(0, len(bounds), 2):
+                add_range(evaluator, node, bounds[low], bounds[low + 1])
+            node.source = COLUMN
+        else:
+            expand_terms(evaluator, node)
+
+
+@kernel
+def runs_before(node: Node, other: Node) -> bool:
+    if node.clause.role != other.clause.role:
+        return node.clause.role < other.clause.role
+    return node.cost <= other.cost if node.source == other.source else node.source < other.source
+
+
+@kernel
+def link_to_parent(nodes: Array[Node], index: int) -> None:
+    node = nodes[index]
+    parent = nodes[node.clause.parent]
+    previous, following = NO_NODE, parent.first_child
+    # Only the order of required children matters to speed, and sorting a thousand others would be slow.
+    while following != NO_NODE and not runs_before(node, nodes[following]):
+        if node.clause.role == nodes[following].clause.role != REQUIRED:
+            break
+        previous, following = following, nodes[following].next_sibling
+    node.next_sibling = following
+    if previous == NO_NODE:
+        parent.first_child = index
+    else:
+        nodes[previous].next_sibling = index
+
+
+@kernel
+def open_segment(evaluator: Evaluator, segment: int) -> bool:
+    """False if nothing in it can match."""
+    nodes = evaluator.nodes
+    evaluator.segment, evaluator.range_size = segment, 0
+    word_count, expanded_count = words_for(evaluator.segments[segment].count), 0
+    for node in nodes:
+        node.first_child = node.next_sibling = NO_NODE
+        expanded_count += node.clause.kind in EXPANDED_KINDS
+    evaluator.bitmaps = spare_bitmaps = reserve(evaluator.bitmaps, expanded_count * word_count)
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        if node.clause.kind in (BOOLEAN, PHRASE):
+            node.source = CHILDREN if node.clause.kind == BOOLEAN else POSITIONS
+            node.cost = nodes[node.first_child].cost
+        else:
+            if node.clause.kind in EXPANDED_KINDS:
+                node.bitmap, spare_bitmaps = spare_bitmaps[:word_count], spare_bitmaps[word_count:]
+            open_leaf(evaluator, index)
+            if node.source == NO_ROWS and node.is_required:
+                return False
+        if index:
+            link_to_parent(nodes, index)
+    return True

@@ -1,0 +1,233 @@
+"""Finds the few rows of a window that could beat the worst of the best hits so far, without scoring the others.
+
+This is block-max MaxScore (Turtle and Flood, 1995; Ding and Suel, 2011), run on an upper bound that holds for any
+tree: the sum of its scored leaves. Each leaf *leads* in turn, best first. It proposes those of its rows whose score,
+with the best that the leaves after it could add, beats the threshold; whole blocks are skipped by their impacts.
+Rows that earlier leaves proposed get its real score, and are dropped once they cannot make it.
+"""
+
+import numpy as np
+
+from tamis.native import (
+    F64,
+    I32,
+    U64,
+    Array,
+    Float32,
+    Growable,
+    Struct,
+    fill,
+    float32,
+    inlined,
+    kernel,
+    reserve,
+    trailing_zeros,
+    unsigned,
+)
+from tamis.query.evaluator.bm25 import best_score, bm25
+from tamis.query.evaluator.clauses import BEST, BM25, REQUIRED, SUM, UNSCORED
+from tamis.query.evaluator.matching import match_rows
+from tamis.query.evaluator.state import NO_ROWS, POSITIONS, WINDOW_WORDS, Evaluator, Node, field_of
+from tamis.query.evaluator.window import select_possible, select_rows
+from tamis.segment.bitmap import WORD_SHIFT, bit_of, has_bit, set_bit, without_lowest_bit
+from tamis.segment.columns import CHUNK_ROWS
+from tamis.segment.postings import blocks_of_ranks, enter_block_for_ranks, find_row, frequency_at, norm_at, row_at
+
+ROUNDING_ALLOWANCE = 1 + 16 * float(np.finfo(np.float32).eps)
+PROBE_COST = 12  # of looking a row up, in units of scoring the next posting
+
+
+class Lead(Struct):
+    node: int
+    is_term: bool  # else it adds its bound wherever it matches
+    is_required: bool
+    weight: Float32
+    bound: Float32
+    rest: float  # the most that the leads after it, and the base, add in the current window
+
+
+class Pruner(Struct):
+    leads: Growable[Array[Lead]]
+    lead_count: int
+    base: float  # what the required constant clauses give every match
+    allowance: float  # a factor on bounds, for trees that round their partial sums
+    threshold: Float32
+    candidates: Growable[I32]  # rows, counted from the window's first
+    candidate_count: int
+    is_candidate: Growable[U64]
+    partial_scores: Growable[F64]  # by row
+
+
+@inlined
+def can_beat(pruner: Pruner, bound: float) -> bool:
+    """Rows come in order, so a tie loses."""
+    return float32(bound * pruner.allowance) > pruner.threshold
+
+
+@kernel
+def add_lead(pruner: Pruner, evaluator: Evaluator, index: int, is_term: bool, weight: Float32) -> None:
+    """Keeps the leads in order: constant ones, which cannot be probed, then terms by falling bound."""
+    node, leads = evaluator.nodes[index], pruner.leads
+    bound = weight
+    if is_term and len(node.postings.impacts):
+        bound = best_score(weight, node.postings.impacts[0], node.clause.field.inverse_norms)
+    place = pruner.lead_count
+    while place and leads[place - 1].is_term and (not is_term or leads[place - 1].bound < bound):
+        leads[place] = leads[place - 1]
+        place -= 1
+    lead = leads[place]
+    lead.node, lead.is_term, lead.is_required, lead.weight, lead.bound = index, is_term, node.is_required, weight, bound
+    pruner.lead_count += 1
+
+
+@kernel
+def choose_leads(pruner: Pruner, evaluator: Evaluator) -> None:
+    """For the current segment."""
+    nodes = evaluator.nodes
+    pruner.leads = reserve(pruner.leads, len(nodes))
+    pruner.candidates = reserve(pruner.candidates, CHUNK_ROWS)
+    pruner.partial_scores = reserve(pruner.partial_scores, CHUNK_ROWS)
+    pruner.is_candidate = reserve(pruner.is_candidate, WINDOW_WORDS)
+    fill(pruner.is_candidate, 0)
+    pruner.lead_count, pruner.base = 0, 0.0
+    required_count = other_count = roundings = 0
+    for index in range(len(nodes)):
+        node = nodes[index]
+        if node.clause.scoring == UNSCORED or node.source == NO_ROWS:
+            continue
+        required_count += index > 0 and node.clause.role == REQUIRED
+        other_count += index > 0 and node.clause.role != REQUIRED
+        if node.clause.scoring in (SUM, BEST):
+            roundings += 1
+        elif node.clause.scoring != BM25:
+            if node.is_required:
+                pruner.base += node.weight
+            else:
+                add_lead(pruner, evaluator, index, False, node.weight)
+        elif node.source != POSITIONS:
+            add_lead(pruner, evaluator, index, True, node.weight)
+        elif nodes[node.first_child].source != NO_ROWS:
+            # A phrase occurs no more often than its rarest term or, with slop, than all its terms together.
+            for term in range(index + 1, node.end):
+                if node.clause.parameter or term == node.first_child:
+                    add_lead(pruner, evaluator, term, True, node.weight)
+    rounds_once = roundings <= 1 and not (required_count and other_count)
+    pruner.allowance = 1.0 if rounds_once else ROUNDING_ALLOWANCE**roundings
+
+
+@kernel
+def segment_bound(pruner: Pruner) -> float:
+    bound = pruner.base
+    for lead in pruner.leads[: pruner.lead_count]:
+        bound += lead.bound
+    return bound
+
+
+@kernel
+def scoring_work(pruner: Pruner, evaluator: Evaluator) -> int:
+    """The number of rows in the window of the first lead that has any."""
+    for lead in pruner.leads[: pruner.lead_count]:
+        if evaluator.nodes[lead.node].estimate:
+            return evaluator.nodes[lead.node].estimate
+    return 0
+
+
+@inlined
+def credit(pruner: Pruner, row: int, score: float, may_propose: bool) -> None:
+    if has_bit(pruner.is_candidate, row):
+        pruner.partial_scores[row] += score
+    elif may_propose:
+        set_bit(pruner.is_candidate, row)
+        pruner.partial_scores[row] = score
+        pruner.candidates[pruner.candidate_count] = row
+        pruner.candidate_count += 1
+
+
+@kernel
+def run_constant_lead(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
+    select_possible(evaluator, lead.node)
+    match_rows(evaluator, lead.node)
+    may_propose = can_beat(pruner, lead.bound + lead.rest)
+    for slot in range(len(evaluator.words)):
+        bits, first_row = evaluator.nodes[lead.node].bits[slot], (evaluator.words[slot] << WORD_SHIFT) - evaluator.start
+        while bits:
+            credit(pruner, first_row + trailing_zeros(bits), lead.bound, may_propose)
+            bits = without_lowest_bit(bits)
+
+
+@inlined
+def score_posting(evaluator: Evaluator, node: Node, weight: Float32, index: int, row: int) -> Float32:
+    inverse_norm = node.clause.field.inverse_norms[norm_at(field_of(evaluator, node).norms, row)]
+    return bm25(weight, float32(frequency_at(node.postings, index)), inverse_norm)
+
+
+@kernel
+def probe_candidates(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
+    node = evaluator.nodes[lead.node]
+    for candidate in pruner.candidates[: pruner.candidate_count]:
+        row = evaluator.start + candidate
+        if find_row(node.postings, row):
+            pruner.partial_scores[candidate] += score_posting(evaluator, node, lead.weight, node.postings.index, row)
+        elif lead.is_required:
+            pruner.partial_scores[candidate] = -np.inf
+
+
+@kernel
+def scan_postings(pruner: Pruner, evaluator: Evaluator, lead: Lead, rest: float, credits_all: bool) -> None:
+    """Proposes rows. With `credits_all` it also adds to the scores of the candidates, and so can skip no block."""
+    node, weight, start = evaluator.nodes[lead.node], lead.weight, evaluator.start
+    postings, inverse_norms, norms = node.postings, node.clause.field.inverse_norms, field_of(evaluator, node).norms
+    may_skip = len(postings.impacts) > 0 and not credits_all
+    first_block, end_block = blocks_of_ranks(node.first_rank, node.end_rank)
+    for block in range(first_block, end_block):
+        if may_skip and not can_beat(pruner, best_score(weight, postings.impacts[block + 1], inverse_norms) + rest):
+            continue
+        first, end = enter_block_for_ranks(postings, block, node.first_rank, node.end_rank)
+        for index in range(first, end):
+            row = row_at(postings, index)
+            score = bm25(weight, float32(frequency_at(postings, index)), inverse_norms[norm_at(norms, row)])
+            is_promising = can_beat(pruner, score + rest)
+            if credits_all or (is_promising and not has_bit(pruner.is_candidate, row - start)):
+                credit(pruner, row - start, score, is_promising)
+
+
+@kernel
+def drop_hopeless(pruner: Pruner, rest: float) -> None:
+    kept = 0
+    for candidate in pruner.candidates[: pruner.candidate_count]:
+        is_kept = can_beat(pruner, pruner.partial_scores[candidate] + rest)
+        pruner.candidates[kept] = candidate
+        pruner.is_candidate[candidate >> WORD_SHIFT] ^= unsigned(0) if is_kept else bit_of(candidate)
+        kept += is_kept
+    pruner.candidate_count = kept
+
+
+@kernel
+def select_competitive(pruner: Pruner, evaluator: Evaluator) -> bool:
+    """Selects, for the root, rows among which are all that beat the threshold. False if there are none."""
+    leads = pruner.leads[: pruner.lead_count]
+    rest = pruner.base
+    for place in range(len(leads) - 1, -1, -1):
+        leads[place].rest = rest
+        rest += leads[place].bound if evaluator.nodes[leads[place].node].estimate else 0.0
+    pruner.candidate_count, may_propose = 0, True
+    for lead in leads:
+        postings_count = evaluator.nodes[lead.node].estimate
+        may_propose &= postings_count == 0 or can_beat(pruner, lead.bound + lead.rest)
+        if not postings_count or not (may_propose or pruner.candidate_count):
+            continue
+        if lead.is_term:
+            credits_all = pruner.candidate_count * PROBE_COST > postings_count and not lead.is_required
+            if not credits_all:
+                probe_candidates(pruner, evaluator, lead)
+            if may_propose or credits_all:
+                scan_postings(pruner, evaluator, lead, lead.rest if may_propose else -np.inf, credits_all)
+        else:
+            run_constant_lead(pruner, evaluator, lead)
+        drop_hopeless(pruner, lead.rest)
+        may_propose &= not lead.is_required  # rows without it do not match
+    if not pruner.candidate_count:
+        return False
+    select_rows(evaluator, evaluator.nodes[0], pruner.is_candidate)
+    fill(pruner.is_candidate, 0)
+    return True

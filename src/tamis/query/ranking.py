@@ -1,0 +1,166 @@
+"""The matches with the best scores, and how many matches there are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tamis.context import RequestContext
+from tamis.native import F32, I64, Array, Bytes, Float32, Struct, entry_point, inlined, kernel, trailing_zeros
+from tamis.query.evaluator.clauses import Clause
+from tamis.query.evaluator.matching import match_rows
+from tamis.query.evaluator.opening import open_query, open_segment
+from tamis.query.evaluator.pruning import (
+    Pruner,
+    can_beat,
+    choose_leads,
+    scoring_work,
+    segment_bound,
+    select_competitive,
+)
+from tamis.query.evaluator.scoring import match_scored_clauses, score_row
+from tamis.query.evaluator.state import Evaluator, bits_of
+from tamis.query.evaluator.window import known_count, open_window, select_possible
+from tamis.query.plan import Plan
+from tamis.query.workspace import Workspaces
+from tamis.segment.bitmap import WORD_SHIFT, count_bits, without_lowest_bit
+from tamis.segment.columns import CHUNK_ROWS
+from tamis.view.lookup import SegmentRows
+
+FIRST_WINDOW_ROWS = 256  # windows start small and grow, since little can be pruned until there are good hits
+SCORING_COST = 8  # of scoring a match, in units of pruning a posting
+
+
+class TopDocs(NamedTuple):
+    total: int
+    docs: list[int]
+    scores: list[float]
+    stopped: bool
+
+
+class Ranking(Struct):
+    evaluator: Evaluator
+    pruner: Pruner
+    docs: I64  # with `scores`, a heap that has the worst hit on top
+    scores: F32
+    total: int
+    count_limit: int
+    rows_seen: int
+
+
+_WORKSPACES = Workspaces(Ranking)
+
+
+def top_scores(plan: Plan, size: int, count_limit: int, context: RequestContext) -> TopDocs:
+    """Best first, and ties by doc. Counting stops once the total is over `count_limit`; zero asks for no count."""
+    size = min(size, plan.view.row_count)
+    docs, scores = np.empty(size, np.int64), np.empty(size, np.float32)
+    total, count = _WORKSPACES.run(rank, plan, context, count_limit, docs, scores)
+    return TopDocs(total, docs.tolist()[:count], scores.tolist()[:count], context.stop_flag[0] != 0)
+
+
+@inlined
+def is_worse(score: Float32, doc: int, other_score: Float32, other_doc: int) -> bool:
+    return score < other_score or (score == other_score and doc > other_doc)
+
+
+@kernel
+def replace_worst(docs: I64, scores: F32, doc: int, score: Float32) -> None:
+    place = 0
+    while 2 * place + 1 < len(docs):
+        child = 2 * place + 1
+        child += child + 1 < len(docs) and is_worse(scores[child + 1], docs[child + 1], scores[child], docs[child])
+        if not is_worse(scores[child], docs[child], score, doc):
+            break
+        docs[place], scores[place] = docs[child], scores[child]
+        place = child
+    docs[place], scores[place] = doc, score
+
+
+@kernel
+def collect_matches(ranking: Ranking) -> None:
+    evaluator, pruner = ranking.evaluator, ranking.pruner
+    base, bits, bound = evaluator.segments[evaluator.segment].base, evaluator.nodes[0].bits, segment_bound(pruner)
+    match_scored_clauses(evaluator)
+    for slot in range(len(evaluator.words)):
+        unscored = bits[slot]
+        while unscored:
+            row = (evaluator.words[slot] << WORD_SHIFT) + trailing_zeros(unscored)
+            unscored = without_lowest_bit(unscored)
+            score = score_row(evaluator, slot, row)
+            if score > pruner.threshold:
+                replace_worst(ranking.docs, ranking.scores, base + row, score)
+                pruner.threshold = ranking.scores[0]
+                if not can_beat(pruner, bound):
+                    return
+
+
+@kernel
+def rank_window(ranking: Ranking) -> None:
+    evaluator, pruner, root = ranking.evaluator, ranking.pruner, ranking.evaluator.nodes[0]
+    match_count, is_matched = root.estimate, False
+    if ranking.total <= ranking.count_limit:
+        match_count = known_count(evaluator)
+        if match_count < 0:
+            select_possible(evaluator, 0)
+            match_rows(evaluator, 0)
+            match_count, is_matched = count_bits(bits_of(evaluator, root)), True
+        ranking.total += match_count
+    if not match_count or not can_beat(pruner, segment_bound(pruner)):
+        return
+    if not can_beat(pruner, pruner.base) and match_count * SCORING_COST > scoring_work(pruner, evaluator):
+        if not select_competitive(pruner, evaluator):
+            return
+        is_matched = False
+    elif not is_matched:
+        select_possible(evaluator, 0)
+    if not is_matched:
+        match_rows(evaluator, 0)
+    collect_matches(ranking)
+
+
+@kernel
+def rank_segment(ranking: Ranking, row_count: int) -> None:
+    evaluator, pruner = ranking.evaluator, ranking.pruner
+    choose_leads(pruner, evaluator)
+    start = 0
+    while start < row_count and not evaluator.stop_flag[0]:
+        wants_hits = can_beat(pruner, segment_bound(pruner))
+        if not wants_hits and ranking.total > ranking.count_limit:
+            return
+        size = max(FIRST_WINDOW_ROWS, 3 * ranking.rows_seen & -FIRST_WINDOW_ROWS) if wants_hits else CHUNK_ROWS
+        end = min(start + size, (start & -CHUNK_ROWS) + CHUNK_ROWS, row_count)
+        if open_window(evaluator, start, end):
+            rank_window(ranking)
+        ranking.rows_seen += end - start
+        start = end
+
+
+@entry_point
+def rank(
+    ranking: Ranking,
+    clauses: Array[Clause],
+    operands: Bytes,
+    segments: Array[SegmentRows],
+    stop_flag: Bytes,
+    count_limit: int,
+    docs: I64,
+    scores: F32,
+) -> tuple[int, int]:
+    """Fills `docs` and `scores` best first. Returns the total and the number of hits."""
+    open_query(ranking.evaluator, clauses, operands, segments, stop_flag)
+    ranking.docs, ranking.scores, ranking.total, ranking.rows_seen = docs, scores, 0, 0
+    ranking.count_limit = count_limit if count_limit else -1
+    for place in range(len(docs)):  # placeholders that any hit beats
+        docs[place], scores[place] = 0, -np.inf
+    ranking.pruner.threshold = -np.inf if len(docs) else np.inf
+    for segment in range(len(segments)):
+        if open_segment(ranking.evaluator, segment):
+            rank_segment(ranking, segments[segment].count)
+    hit_count = 0
+    for last in range(len(docs) - 1, -1, -1):
+        doc, score = docs[0], scores[0]
+        if last:
+            replace_worst(docs[:last], scores, docs[last], scores[last])
+        docs[last], scores[last] = doc, score
+        hit_count += score > -np.inf
+    return max(ranking.total, hit_count), hit_count

@@ -1,0 +1,53 @@
+"""The counts that BM25 needs. A shard uses its own, unless a `dfs` phase has summed those of all shards."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import msgspec
+
+from tamis.native import PADDING, Array, Bytes, brief_entry_point
+from tamis.query.evaluator.opening import locate_postings
+from tamis.segment.field import Field
+from tamis.segment.terms import TermFinder
+from tamis.view.view import View
+
+
+class FieldStatistics(msgspec.Struct):
+    """As in Lucene, deleted documents count until a merge drops them."""
+
+    doc_count: int = 0
+    total_frequency: int = 0
+    doc_freqs: dict[bytes, int] = {}
+
+    @classmethod
+    def of(cls, view: View, field: str, terms: Iterable[bytes] = ()) -> Self:
+        entries = [segment.field_entries[field] for segment in view.segments if field in segment.field_entries]
+        return cls(
+            sum(entry.rows_with_terms for entry in entries),
+            sum(entry.total_frequency for entry in entries),
+            {term: count_docs(TermFinder(), view.field(field), term + bytes(PADDING)) for term in terms},  # type: ignore[arg-type]
+        )
+
+
+class Statistics(msgspec.Struct):
+    fields: dict[str, FieldStatistics]
+
+    @classmethod
+    def combine(cls, parts: Iterable[Self]) -> Self:
+        fields: dict[str, FieldStatistics] = {}
+        for part in parts:
+            for name, field in part.fields.items():
+                total = fields.setdefault(name, FieldStatistics())
+                total.doc_count += field.doc_count
+                total.total_frequency += field.total_frequency
+                for term, doc_freq in field.doc_freqs.items():
+                    total.doc_freqs[term] = total.doc_freqs.get(term, 0) + doc_freq
+        return cls(fields)
+
+
+@brief_entry_point
+def count_docs(finder: TermFinder, fields: Array[Field], padded_term: Bytes) -> int:
+    doc_freq = 0
+    for field in fields:
+        doc_freq += locate_postings(finder, field, padded_term[: len(padded_term) - PADDING])[1]
+    return doc_freq

@@ -1,0 +1,86 @@
+"""Builds a segment from scanned documents, a field at a time."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from tamis.analysis.tokens import TokenBatch
+from tamis.analysis.vocabulary import intern
+from tamis.native import I32, Strings
+from tamis.segment.batch import Additions
+from tamis.segment.bitmap import bitmap_of
+from tamis.segment.field_writer import FieldWriter
+from tamis.segment.file import FieldEntry, FileWriter, Footer, Sink
+from tamis.segment.gather import FieldValues, gather, number_rows
+from tamis.segment.inverter import invert
+from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Detail, NumbersSpec, TermsSpec
+from tamis.segment.stored import Documents, compress, train_dictionary, write_stored
+
+
+def build_segment(out: Sink, additions: Sequence[Additions], dictionary: bytes | None) -> bytes | None:
+    """Returns the compression dictionary for the shard's next segment. Sharing one lets merges copy stored blocks."""
+    documents = Documents(
+        list(chain.from_iterable(part.ids for part in additions)),
+        list(chain.from_iterable(part.routings or [None] * len(part.ids) for part in additions)),
+        list(chain.from_iterable(part.sources for part in additions)),
+    )
+    first_rows = number_rows(additions)
+    root_rows, row_count = first_rows[:-1], int(first_rows[-1])
+    file = FileWriter(out)
+    fields = chain(_metadata(additions, documents, root_rows), gather(additions, first_rows))
+    entries = {field.spec.name: _write_field(file, field, row_count) for field in fields}
+    dictionary = dictionary or train_dictionary(documents)
+    sections = write_stored(file, compress(documents, dictionary), dictionary)
+    if row_count > len(root_rows):
+        sections["roots"] = file.section(bitmap_of(_flags(root_rows, row_count)))
+    file.finish(Footer(row_count, len(root_rows), sections, entries))
+    return dictionary
+
+
+def _metadata(additions: Sequence[Additions], documents: Documents, root_rows: I32) -> Iterator[FieldValues]:
+    yield FieldValues(TermsSpec(ID, Detail.DOCS), root_rows, Strings.of(list(map(str.encode, documents.ids))))
+    if any(documents.routings):
+        routed = {number: routing.encode() for number, routing in enumerate(documents.routings) if routing}
+        yield FieldValues(TermsSpec(ROUTING, Detail.DOCS), root_rows[list(routed)], Strings.of(list(routed.values())))
+    for name, parts in (
+        (SEQ_NO, [part.seq_nos for part in additions]),
+        (PRIMARY_TERM, [part.primary_terms for part in additions]),
+        (VERSION, [part.versions for part in additions]),
+    ):
+        yield FieldValues(NumbersSpec(name, range_index=False), root_rows, np.concatenate(parts))
+
+
+def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldEntry:
+    spec, rows, values = field
+    writer = FieldWriter(file, spec.name, row_count)
+    writer.write_presence(_flags(rows, row_count))
+    if isinstance(spec, NumbersSpec):
+        assert not isinstance(values, Strings)
+        writer.write_column([(rows, values)], spec.range_index)
+    else:
+        assert isinstance(values, Strings)
+        tokens = spec.analyzer.analyze(values) if spec.analyzer else _one_token_each(values, are_unique=spec.name == ID)
+        ordinals = invert(writer, spec, rows, tokens, row_count)
+        if spec.column:
+            assert len(tokens.term_ids) == len(rows), "a column needs one term for each value"
+            writer.write_column([(rows, ordinals.astype(np.int64)[tokens.term_ids])], range_index=False)
+    return writer.entry
+
+
+def _one_token_each(values: Strings, are_unique: bool) -> TokenBatch:
+    count = len(values)
+    term_ids, terms = (np.arange(count, dtype=np.int32), values) if are_unique else intern(values)
+    return TokenBatch(
+        terms=terms,
+        term_ids=term_ids,
+        positions=np.zeros(count, np.int32),
+        token_ends=np.arange(1, count + 1),
+        position_ends=np.ones(count, np.int32),
+    )
+
+
+def _flags(rows: I32, row_count: int) -> np.typing.NDArray[np.bool_]:
+    flags = np.zeros(row_count, np.bool_)
+    flags[rows] = True
+    return flags

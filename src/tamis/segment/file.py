@@ -1,0 +1,136 @@
+"""The segment file as a container: checksummed sections, then a footer that says what they are."""
+
+import ctypes
+import mmap
+import os
+import struct
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol
+
+import google_crc32c
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.errors import CorruptFileError
+from tamis.native import PADDING, Bytes
+
+FORMAT_VERSION = 1
+MAGIC = b"TAMISSEG"
+_TRAILER = struct.Struct("<III8s")  # the footer's size and CRC, the format version, MAGIC
+_ALIGNMENT = 8
+_WRITE_SIZE = 1 << 16  # smaller writes are gathered
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.mmap.restype = ctypes.c_ssize_t
+_libc.mmap.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64
+_libc.munmap.argtypes = ctypes.c_ssize_t, ctypes.c_size_t
+
+
+class Sink(Protocol):
+    def write(self, data: bytes | memoryview, /) -> object: ...
+
+
+class Section(msgspec.Struct, array_like=True, gc=False):
+    offset: int
+    size: int
+    crc: int
+
+
+class FieldEntry(msgspec.Struct, omit_defaults=True):
+    sections: dict[str, Section]
+    detail: int = 0
+    term_count: int = 0
+    longest_term: int = 0
+    rows_with_terms: int = 0
+    total_frequency: int = 0
+    range_index: bool = False
+
+
+class Footer(msgspec.Struct):
+    row_count: int
+    document_count: int
+    sections: dict[str, Section]
+    fields: dict[str, FieldEntry]
+
+
+class FileWriter:
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._pending = bytearray()
+        self._size = 0
+
+    def section(self, array: NDArray[Any]) -> Section:
+        return self.streamed_section([array])
+
+    def streamed_section(self, pieces: Iterable[NDArray[Any]]) -> Section:
+        """Each piece is written before the next is asked for, so they may share a buffer."""
+        offset, crc = self._size, 0
+        for piece in pieces:
+            data = piece.view(np.uint8)
+            crc = google_crc32c.extend(crc, data)
+            self._write(data.data)
+        size = self._size - offset
+        self._write(bytes(-size % _ALIGNMENT))
+        return Section(offset, size, crc)
+
+    def finish(self, footer: Footer) -> None:
+        encoded = msgspec.msgpack.encode(footer)
+        assert len(encoded) >= PADDING, "the footer is the last section's padding"
+        self._pending += encoded + _TRAILER.pack(len(encoded), google_crc32c.value(encoded), FORMAT_VERSION, MAGIC)
+        self._flush()
+
+    def _write(self, data: bytes | memoryview) -> None:
+        self._size += len(data)
+        if len(self._pending) + len(data) < _WRITE_SIZE:
+            self._pending += data
+        else:
+            self._flush()
+            self._sink.write(data)
+
+    def _flush(self) -> None:
+        if self._pending:
+            self._sink.write(bytes(self._pending))
+            self._pending.clear()
+
+
+class FileReader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.data: Bytes = np.asarray(_Mapping(path))
+        footer_end = len(self.data) - _TRAILER.size
+        footer_size, crc, version, magic = _TRAILER.unpack_from(self.data.data, footer_end)
+        if magic != MAGIC or footer_size > footer_end:
+            raise CorruptFileError(path, "it does not end as a segment does")
+        if version != FORMAT_VERSION:
+            raise CorruptFileError(path, f"its format version is {version}, and this release reads {FORMAT_VERSION}")
+        footer = self.section(Section(footer_end - footer_size, footer_size, crc), "footer")
+        self.footer = msgspec.msgpack.decode(footer.data, type=Footer)
+
+    def section(self, section: Section, name: str) -> Bytes:
+        """Kernels trust what they read, so this is the only way to a section's bytes."""
+        data = self.data[section.offset : section.offset + section.size]
+        if len(data) != section.size or google_crc32c.value(data) != section.crc:
+            raise CorruptFileError(self.path, f"the checksum of its {name} is wrong")
+        return data
+
+
+class _Mapping:
+    """A read-only mapping that, unlike `mmap.mmap` before Python 3.13, does not keep a file descriptor."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            file = path.open("rb", buffering=0)
+        except FileNotFoundError:
+            raise CorruptFileError(path, "it is missing") from None
+        with file:
+            size = os.fstat(file.fileno()).st_size
+            if size < _TRAILER.size:
+                raise CorruptFileError(path, "it is too short")
+            address = _libc.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0)
+        if address == -1:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), path)
+        weakref.finalize(self, _libc.munmap, address, size).atexit = False
+        self.__array_interface__ = {"data": (address, True), "shape": (size,), "typestr": "|u1", "version": 3}

@@ -1,0 +1,107 @@
+"""The kernel of a merge: walks the term dictionaries of several segments in step, and joins their postings."""
+
+from tamis.native import I32, Array, Struct, UInt64, compare_bytes, entry_point, kernel
+from tamis.segment.field import Field
+from tamis.segment.field_writer import IndexWriter, begin_round, round_is_full, write_term
+from tamis.segment.postings import (
+    Postings,
+    PostingsWriter,
+    enter_block,
+    make_room_for_postings,
+    open_postings,
+    position_at,
+    repeats_before,
+    row_at,
+)
+from tamis.segment.terms import TermCursor, current_term, key_of, next_term, rewind_to_block
+
+DELETED = -1
+
+
+class TermSource(Struct):
+    field: Field
+    new_rows: I32
+    new_ordinals: I32  # filled in as the merge goes
+    cursor: TermCursor
+    postings: Postings
+    key: UInt64  # of the cursor's term
+    has_started: bool
+    has_term: bool
+    has_least_term: bool
+
+
+@kernel
+def advance(source: TermSource) -> None:
+    source.has_term = next_term(source.cursor, source.field.terms)
+    source.key = key_of(current_term(source.cursor))
+
+
+@kernel
+def mark_least_term(sources: Array[TermSource]) -> int:
+    """Returns the first source that is on the least term, or -1. Later ones that are on it too get marked."""
+    least = -1
+    for index in range(len(sources)):
+        source = sources[index]
+        if not source.has_term:
+            order = 1
+        elif least < 0:
+            order = -1
+        elif source.key != sources[least].key:
+            order = -1 if source.key < sources[least].key else 1
+        else:
+            order = compare_bytes(current_term(source.cursor), current_term(sources[least].cursor))
+        source.has_least_term = order <= 0
+        least = index if order < 0 else least
+    return least
+
+
+@kernel
+def stage_survivors(writer: PostingsWriter, source: TermSource, doc_freq: int) -> int:
+    """Adds the source's surviving postings to the `doc_freq` that are staged, and returns the new number."""
+    postings, new_rows = source.postings, source.new_rows
+    open_postings(postings, source.field.postings, source.cursor.postings_offset, source.field.row_count)
+    for block in range(postings.block_count):
+        enter_block(postings, block)
+        repeat_count = writer.repeats[doc_freq] if doc_freq else 0
+        size = postings.block_size
+        make_room_for_postings(writer, doc_freq + size, doc_freq + repeat_count + size + repeats_before(postings, size))
+        rows, repeats, positions = writer.rows, writer.repeats, writer.positions
+        first_position = 0
+        for index in range(size):
+            row = new_rows[row_at(postings, index)]
+            end_position = index + 1 + repeats_before(postings, index + 1)
+            if row != DELETED:
+                if writer.has_positions:
+                    for position in range(first_position, end_position):
+                        positions[doc_freq + repeat_count + position - first_position] = position_at(postings, position)
+                repeat_count += end_position - first_position - 1
+                rows[doc_freq], repeats[doc_freq + 1] = row, repeat_count
+                doc_freq += 1
+            first_position = end_position
+    return doc_freq
+
+
+@entry_point
+def write_merged(writer: IndexWriter, sources: Array[TermSource]) -> bool:
+    begin_round(writer)
+    for source in sources:
+        if not source.has_started:
+            source.has_started = True
+            rewind_to_block(source.cursor, 0)
+            advance(source)
+    while not round_is_full(writer):
+        least = mark_least_term(sources)
+        if least < 0:
+            return False
+        doc_freq = 0
+        for source in sources[least:]:
+            if source.has_least_term:
+                source.new_ordinals[source.cursor.ordinal] = writer.terms.count
+                if writer.has_postings:
+                    doc_freq = stage_survivors(writer.postings, source, doc_freq)
+        if doc_freq or not writer.has_postings:
+            write_term(writer, current_term(sources[least].cursor), doc_freq)
+        for source in sources[least:]:
+            if source.has_least_term:
+                advance(source)
+    return True

@@ -1,0 +1,328 @@
+"""The rows that hold a term, with its frequency and positions in each.
+
+    postings = varint doc_freq, skip data if there are several blocks, bitmap if the term is dense, blocks
+    skip data = u64 impacts of the term, u64 impacts of each block, u32 last row of each, u32 offset of each
+    bitmap   = u64 words, u32 number of postings before each word
+    block    = u8 row width, u8 repeat width, u8 position width, packed rows, packed repeats, packed positions
+
+A block holds up to 128 postings. Nothing in it is a delta from its neighbour, so any posting is read without decoding
+the others: rows count from the previous block's last row plus one, `repeats` is the running total of frequency - 1,
+and positions are absolute.
+
+*Impacts* bound the scores of a block whatever BM25's parameters are: byte c is the least norm among its postings of
+frequency class c.
+"""
+
+import numpy as np
+
+from tamis.native import (
+    I32,
+    U32,
+    U64,
+    Bytes,
+    Growable,
+    Struct,
+    fill,
+    inlined,
+    kernel,
+    popcount,
+    reinterpret,
+    reserve,
+    unsigned,
+)
+from tamis.segment.bitmap import WORD_SHIFT, bit_of, has_bit, set_bit, words_for
+from tamis.segment.encoding import (
+    Output,
+    bits_needed,
+    first_at_least,
+    packed_size,
+    put_packed,
+    put_varint,
+    read_packed,
+    read_varint,
+    skip_ahead,
+)
+from tamis.segment.norms import NORM_WITHOUT_NORMS
+
+BLOCK_POSTINGS = 128
+BLOCK_HEADER_BYTES = 3
+DENSE_SHARE = 24  # a term in more than one row of this many also gets a bitmap
+NO_ROW = 1 << 40  # after every row
+
+IMPACT_CLASSES = 8
+NO_IMPACT = 255
+GREATEST_FREQUENCY_OF_CLASS = np.array([1, 2, 3, 4, 6, 10, 20, np.inf], np.float32)
+CLASS_OF_FREQUENCY = np.searchsorted(GREATEST_FREQUENCY_OF_CLASS, np.arange(22)).astype(np.uint8)
+
+
+class Postings(Struct):
+    """One term's postings, and a cursor on them: posting `index` of block `block`."""
+
+    doc_freq: int
+    block_count: int
+    impacts: U64  # of the whole term, then of each block. This and the next two are empty for a single block.
+    last_rows: U32
+    block_offsets: U32
+    bitmap: U64  # empty unless the term is dense
+    ranks: U32
+    blocks: Bytes
+
+    block: int
+    index: int
+    block_size: int
+    base_row: int
+    last_row: int
+    row_width: int
+    repeat_width: int
+    position_width: int
+    rows: Bytes
+    repeats: Bytes
+    positions: Bytes
+
+
+class PostingsWriter(Struct):
+    """Callers fill `rows`, `repeats` and `positions` with a term's postings, and then call `write_postings`."""
+
+    output: Output
+    norms: Bytes  # empty if the field has none
+    row_count: int
+    has_frequencies: bool
+    has_positions: bool
+    rows: Growable[I32]
+    repeats: Growable[I32]  # entry i is the total of frequency - 1 before posting i
+    positions: Growable[I32]
+    rows_with_terms: U64
+    total_frequency: int
+    layout: Postings
+
+
+@inlined
+def norm_at(norms: Bytes, row: int) -> int:
+    return int(norms[row]) if len(norms) else NORM_WITHOUT_NORMS
+
+
+@kernel
+def lay_out(postings: Postings, data: Bytes, doc_freq: int, row_count: int) -> None:
+    """Divides the bytes that follow a term's doc_freq into their parts."""
+    skip_count, word_count = skip_and_word_counts(doc_freq, row_count)
+    postings.doc_freq = doc_freq
+    postings.block_count = max(skip_count, 1)
+    impact_count = skip_count + (skip_count > 0)
+    postings.impacts, data = reinterpret(data[: 8 * impact_count], np.uint64), data[8 * impact_count :]
+    postings.last_rows, data = reinterpret(data[: 4 * skip_count], np.uint32), data[4 * skip_count :]
+    postings.block_offsets, data = reinterpret(data[: 4 * skip_count], np.uint32), data[4 * skip_count :]
+    postings.bitmap, data = reinterpret(data[: 8 * word_count], np.uint64), data[8 * word_count :]
+    postings.ranks, postings.blocks = reinterpret(data[: 4 * word_count], np.uint32), data[4 * word_count :]
+
+
+@inlined
+def skip_and_word_counts(doc_freq: int, row_count: int) -> tuple[int, int]:
+    if doc_freq <= BLOCK_POSTINGS:
+        return 0, 0
+    is_dense = doc_freq * DENSE_SHARE > row_count
+    return (doc_freq + BLOCK_POSTINGS - 1) // BLOCK_POSTINGS, words_for(row_count) if is_dense else 0
+
+
+# Writing
+
+
+@kernel
+def make_room_for_postings(writer: PostingsWriter, posting_count: int, position_count: int) -> None:
+    writer.rows = reserve(writer.rows, posting_count)
+    writer.repeats = reserve(writer.repeats, posting_count + 1)
+    writer.positions = reserve(writer.positions, position_count)
+    writer.repeats[0] = 0
+
+
+@kernel
+def write_block(writer: PostingsWriter, first: int, end: int) -> None:
+    output, rows, repeats = writer.output, writer.rows, writer.repeats
+    base_row = rows[first - 1] + 1 if first else 0
+    positions = writer.positions[first + repeats[first] : end + repeats[end]] if writer.has_positions else rows[:0]
+    position_bits = 0
+    for position in positions:
+        position_bits |= position
+    row_width = bits_needed(rows[end - 1] - base_row)
+    repeat_width = bits_needed(repeats[end] - repeats[first]) if writer.has_frequencies else 0
+    position_width = bits_needed(position_bits)
+    header = skip_ahead(output, BLOCK_HEADER_BYTES)
+    output.data[header], output.data[header + 1], output.data[header + 2] = row_width, repeat_width, position_width
+    put_packed(output, rows[first:end], base_row, row_width)
+    if repeat_width:
+        put_packed(output, repeats[first + 1 : end + 1], repeats[first], repeat_width)
+    if position_width:
+        put_packed(output, positions, 0, position_width)
+
+
+@kernel
+def write_skip_entry(writer: PostingsWriter, first: int, end: int, block_offset: int) -> None:
+    layout, block = writer.layout, first // BLOCK_POSTINGS
+    rows, repeats, norms = writer.rows, writer.repeats, writer.norms
+    layout.last_rows[block], layout.block_offsets[block] = rows[end - 1], block_offset
+    term_norms = reinterpret(layout.impacts, np.uint8)
+    block_norms = reinterpret(layout.impacts[block + 1 : block + 2], np.uint8)
+    for index in range(first, end if writer.has_frequencies or len(norms) else first + 1):
+        frequency = 1 + repeats[index + 1] - repeats[index] if writer.has_frequencies else 1
+        frequency_class = CLASS_OF_FREQUENCY[min(frequency, len(CLASS_OF_FREQUENCY) - 1)]
+        norm = norm_at(norms, rows[index])
+        if norm < block_norms[frequency_class]:
+            block_norms[frequency_class] = norm
+            term_norms[frequency_class] = min(term_norms[frequency_class], norm)
+
+
+@kernel
+def write_bitmap(layout: Postings, rows: I32) -> None:
+    bitmap, ranks = layout.bitmap, layout.ranks
+    fill(bitmap, 0)
+    for row in rows:
+        set_bit(bitmap, row)
+    rank = 0
+    for word in range(len(bitmap)):
+        ranks[word] = rank
+        rank += popcount(bitmap[word])
+
+
+@kernel
+def write_postings(writer: PostingsWriter, doc_freq: int) -> None:
+    output, layout, rows = writer.output, writer.layout, writer.rows[:doc_freq]
+    for row in rows:
+        set_bit(writer.rows_with_terms, row)
+    writer.total_frequency += doc_freq + (writer.repeats[doc_freq] if writer.has_frequencies else 0)
+    put_varint(output, doc_freq)
+    skip_count, word_count = skip_and_word_counts(doc_freq, writer.row_count)
+    if not skip_count:
+        write_block(writer, 0, doc_freq)
+        return
+    header = skip_ahead(output, 8 + 16 * skip_count + 12 * word_count)
+    first_block = output.size
+    lay_out(layout, output.data[header:], doc_freq, writer.row_count)
+    fill(reinterpret(layout.impacts, np.uint8), NO_IMPACT)
+    if word_count:
+        write_bitmap(layout, rows)
+    for first in range(0, doc_freq, BLOCK_POSTINGS):
+        end = min(first + BLOCK_POSTINGS, doc_freq)
+        write_skip_entry(writer, first, end, output.size - first_block)
+        write_block(writer, first, end)
+        lay_out(layout, output.data[header:], doc_freq, writer.row_count)  # the output may have moved
+
+
+# Reading
+
+
+@kernel
+def open_postings(postings: Postings, data: Bytes, offset: int, row_count: int) -> None:
+    doc_freq, offset = read_varint(data, offset)
+    lay_out(postings, data[offset:], doc_freq, row_count)
+    enter_block(postings, 0)
+
+
+@kernel
+def enter_block(postings: Postings, block: int) -> None:
+    data = postings.blocks[postings.block_offsets[block] :] if block else postings.blocks
+    size = min(BLOCK_POSTINGS, postings.doc_freq - block * BLOCK_POSTINGS)
+    postings.block, postings.index, postings.block_size = block, 0, size
+    postings.row_width, postings.repeat_width, postings.position_width = data[0], data[1], data[2]
+    postings.rows = data[BLOCK_HEADER_BYTES:]
+    postings.repeats = postings.rows[packed_size(size, postings.row_width) :]
+    postings.positions = postings.repeats[packed_size(size, postings.repeat_width) :]
+    postings.base_row = postings.last_rows[block - 1] + 1 if block else 0
+    postings.last_row = postings.last_rows[block] if len(postings.last_rows) else row_at(postings, size - 1)
+
+
+@inlined
+def row_at(postings: Postings, index: int) -> int:
+    return postings.base_row + read_packed(postings.rows, postings.row_width, index)
+
+
+@inlined
+def repeats_before(postings: Postings, index: int) -> int:
+    return read_packed(postings.repeats, postings.repeat_width, index - 1) if index else 0
+
+
+@inlined
+def frequency_at(postings: Postings, index: int) -> int:
+    return 1 + repeats_before(postings, index + 1) - repeats_before(postings, index)
+
+
+@inlined
+def position_range(postings: Postings, index: int) -> tuple[int, int]:
+    """Where a posting's positions start and end, for `position_at`."""
+    return index + repeats_before(postings, index), index + 1 + repeats_before(postings, index + 1)
+
+
+@inlined
+def position_at(postings: Postings, index: int) -> int:
+    return read_packed(postings.positions, postings.position_width, index)
+
+
+@kernel
+def block_reaching(postings: Postings, row: int) -> int:
+    """The first block whose last row is at least `row`, or the number of blocks."""
+    start = postings.block if row >= postings.base_row else 0
+    if start == postings.block and row <= postings.last_row:
+        return start
+    if start + 1 < postings.block_count and postings.last_rows[start] < row <= postings.last_rows[start + 1]:
+        return start + 1
+    if postings.block_count == 1:
+        return 1
+    return first_at_least(reinterpret(postings.last_rows, np.uint8), 32, start, postings.block_count, row)
+
+
+@kernel
+def seek_row(postings: Postings, row: int) -> int:
+    """Moves, in either direction, to the first posting at or after `row`. Returns its row, or NO_ROW."""
+    block = block_reaching(postings, row)
+    if block == postings.block_count:
+        return NO_ROW
+    if block != postings.block:
+        enter_block(postings, block)
+    target = row - postings.base_row
+    postings.index = first_at_least(postings.rows, postings.row_width, 0, postings.block_size, target)
+    return row_at(postings, postings.index)
+
+
+@inlined
+def find_row(postings: Postings, row: int) -> bool:
+    """Moves to the row's posting, if it has one."""
+    if not len(postings.bitmap):
+        return seek_row(postings, row) == row
+    if not has_bit(postings.bitmap, row):
+        return False
+    earlier_in_word = postings.bitmap[row >> WORD_SHIFT] & (bit_of(row) - unsigned(1))
+    rank = postings.ranks[row >> WORD_SHIFT] + popcount(earlier_in_word)
+    if rank // BLOCK_POSTINGS != postings.block:
+        enter_block(postings, rank // BLOCK_POSTINGS)
+    postings.index = rank % BLOCK_POSTINGS
+    return True
+
+
+@kernel
+def rank_of(postings: Postings, row: int) -> int:
+    """How many postings come before the row."""
+    if seek_row(postings, row) == NO_ROW:
+        return postings.doc_freq
+    return postings.block * BLOCK_POSTINGS + postings.index
+
+
+@inlined
+def blocks_of_ranks(first: int, end: int) -> tuple[int, int]:
+    return first // BLOCK_POSTINGS, (end + BLOCK_POSTINGS - 1) // BLOCK_POSTINGS
+
+
+@inlined
+def enter_block_for_ranks(postings: Postings, block: int, first: int, end: int) -> tuple[int, int]:
+    """Enters a block, and returns the indexes in it of the postings that rank from `first` up to `end`."""
+    enter_block(postings, block)
+    return max(first - block * BLOCK_POSTINGS, 0), min(end - block * BLOCK_POSTINGS, postings.block_size)
+
+
+@kernel
+def add_rows_to(bitmap: U64, postings: Postings) -> None:
+    """Adds all of the term's rows to a bitmap of the segment."""
+    own = postings.bitmap
+    for word in range(len(own)):
+        bitmap[word] |= own[word]
+    for block in range(0 if len(own) else postings.block_count):
+        enter_block(postings, block)
+        for index in range(postings.block_size):
+            set_bit(bitmap, row_at(postings, index))

@@ -1,0 +1,87 @@
+"""An open segment file."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tamis.native import I64, U64, Bytes
+from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
+from tamis.segment.field import Field, read_field
+from tamis.segment.file import FileReader
+from tamis.segment.stored import StoredDocument, StoredReader, shared
+
+__all__ = ["Segment", "StoredDocument"]
+
+
+class Segment:
+    """Immutable, and safe to share between threads. Each part's checksum is verified when it is first used.
+
+    Deletions are not the segment's own: they are a bitmap beside it, in which a set bit is a deleted row.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._file = FileReader(path)
+        self._fields: dict[str, Field] = {}
+        self.path = path
+        self.size = len(self._file.data)
+        self.row_count = self._file.footer.row_count
+        self.document_count = self._file.footer.document_count
+        self.field_entries = self._file.footer.fields
+
+    def field(self, name: str) -> Field:
+        if name not in self._fields:
+            self._fields.setdefault(name, read_field(self._file, name))
+        return self._fields[name]
+
+    @cached_property
+    def roots(self) -> U64:
+        """The rows that are documents rather than nested objects."""
+        if self.row_count == self.document_count:
+            return bitmap_of(np.ones(self.row_count, np.bool_))
+        return self._section("roots").view(np.uint64)
+
+    @cached_property
+    def root_rows(self) -> I64:
+        return np.flatnonzero(flags_of(self.roots, self.row_count))
+
+    @cached_property
+    def dictionary(self) -> bytes | None:
+        return shared(self._section("stored_dictionary").tobytes()) or None
+
+    @cached_property
+    def stored_reader(self) -> StoredReader:
+        blocks, offsets, firsts = map(self._section, ("stored_blocks", "stored_offsets", "stored_firsts"))
+        return StoredReader(blocks, offsets, firsts, self.dictionary)
+
+    def document(self, row: int) -> StoredDocument:
+        has_nested = self.row_count > self.document_count
+        return self.stored_reader.document(int(self.root_rows.searchsorted(row)) if has_nested else row)
+
+    def stored(self, rows: Sequence[int]) -> list[StoredDocument]:
+        return [self.document(row) for row in rows]
+
+    def with_deleted(self, deletions: U64 | None, root_rows: I64) -> U64:
+        """New deletions that also hold these documents, with their nested objects."""
+        deleted = np.zeros(self.row_count, np.bool_)
+        deleted[root_rows] = True
+        if self.row_count > self.document_count:
+            deleted = np.repeat(deleted[self.root_rows], np.diff(self.root_rows, append=self.row_count))
+        return bitmap_of(deleted) if deletions is None else bitmap_of(deleted) | deletions
+
+    def live_roots(self, deletions: U64 | None) -> U64:
+        return self.roots if deletions is None else self.roots & ~deletions
+
+    def live_documents(self, deletions: U64 | None) -> int:
+        return self.document_count if deletions is None else cardinality(self.live_roots(deletions))
+
+    def verify(self) -> None:
+        """Checks every checksum now."""
+        for name in self._file.footer.sections:
+            self._section(name)
+        for name in self.field_entries:
+            read_field(self._file, name)
+
+    def _section(self, name: str) -> Bytes:
+        return self._file.section(self._file.footer.sections[name], name)

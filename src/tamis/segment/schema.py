@@ -1,0 +1,44 @@
+"""What a segment is told about a field. Field types reduce to two kinds: terms and numbers."""
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from tamis.analysis.analyzer import Analyzer
+
+
+class Detail(IntEnum):
+    """What a field's postings record."""
+
+    NONE = 0
+    DOCS = 1
+    FREQS = 2
+    POSITIONS = 3
+
+
+class TermsSpec(Struct, frozen=True):
+    """Byte strings. With no analyzer each value is one term. A column needs one term for each value."""
+
+    name: str
+    detail: Detail
+    norms: bool = False
+    column: bool = False
+    analyzer: Analyzer | None = None
+    position_gap: int = 100
+
+
+class NumbersSpec(Struct, frozen=True):
+    """int64 values whose order is the field's order. They always form a column."""
+
+    name: str
+    range_index: bool = True
+
+
+FieldSpec = TermsSpec | NumbersSpec
+
+# The builder writes these itself: the first two as terms, the others as numbers.
+ID = "_id"
+ROUTING = "_routing"
+SEQ_NO = "_seq_no"
+PRIMARY_TERM = "_primary_term"
+VERSION = "_version"

@@ -1,0 +1,155 @@
+"""Each document's id, routing and source, in small zstd blocks that share a trained dictionary.
+
+A block is the MessagePack array `[ids, routings, sources]`. Blocks are small so that fetching a hit is cheap; the
+dictionary wins back the compression that this costs.
+"""
+
+import functools
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from threading import get_ident
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import zstandard
+
+from tamis.native import I64, Bytes
+from tamis.segment.file import FileWriter, Section
+
+BLOCK_BYTES = 1536
+COMPRESSION_LEVEL = 1
+DICTIONARY_BYTES = 64 << 10
+LEAST_TRAINING_BYTES = 1 << 20  # less would not repay the dictionary's size
+MOST_TRAINING_BYTES = 2 << 20
+RUN_BLOCKS = 2048  # compressed or copied at a time
+
+
+class StoredDocument(msgspec.Struct, gc=False):
+    id: str
+    routing: str | None
+    source: bytes
+
+
+class Documents(NamedTuple):
+    ids: list[str]
+    routings: list[str | None]
+    sources: list[bytes]
+
+
+class Run(NamedTuple):
+    """Compressed blocks, end to end."""
+
+    data: Bytes
+    sizes: I64
+    document_counts: I64
+
+
+_encode_block = msgspec.msgpack.Encoder().encode
+_decode_block = msgspec.msgpack.Decoder(tuple[list[str], list[str | None], list[bytes]]).decode
+
+
+def _cut_into_blocks(documents: Documents) -> Iterator[tuple[list[bytes], I64]]:
+    """Runs of uncompressed blocks, with the number of documents in each block."""
+    ids, routings, sources = documents
+    sizes = np.fromiter(map(len, sources), np.int64, len(sources)) + 16  # with an id, so that empty sources count
+    block_of_document = np.cumsum(sizes) // BLOCK_BYTES
+    edges = np.append(np.flatnonzero(np.diff(block_of_document, prepend=-1)), len(sources))
+    for first in range(0, len(edges) - 1, RUN_BLOCKS):
+        run = edges[first : first + RUN_BLOCKS + 1]
+        yield [_encode_block((ids[a:b], routings[a:b], sources[a:b])) for a, b in pairwise(run.tolist())], np.diff(run)
+
+
+def train_dictionary(documents: Documents) -> bytes | None:
+    """None if there is too little to learn from."""
+    step = sum(map(len, documents.sources)) // MOST_TRAINING_BYTES + 1
+    sample = Documents(documents.ids[::step], documents.routings[::step], documents.sources[::step])
+    blocks = [block for run, _ in _cut_into_blocks(sample) for block in run]
+    if sum(map(len, blocks)) < LEAST_TRAINING_BYTES:
+        return None
+    try:
+        trained = zstandard.train_dictionary(DICTIONARY_BYTES, list(blocks), k=200, d=8, level=COMPRESSION_LEVEL)
+    except zstandard.ZstdError:  # a few huge documents are too few samples
+        return None
+    return trained.as_bytes()
+
+
+def compress(documents: Documents, dictionary: bytes | None) -> Iterator[Run]:
+    compressor = zstandard.ZstdCompressor(COMPRESSION_LEVEL, _prepared(dictionary), write_dict_id=False)
+    for blocks, document_counts in _cut_into_blocks(documents):
+        compressed = compressor.multi_compress_to_buffer(blocks)  # type: ignore[arg-type]
+        frames = [compressed[index] for index in range(len(blocks))]
+        sizes = np.fromiter(map(len, frames), np.int64, len(frames))
+        yield Run(np.frombuffer(b"".join(frames), np.uint8), sizes, document_counts)  # type: ignore[arg-type]
+
+
+def write_stored(file: FileWriter, runs: Iterable[Run], dictionary: bytes | None) -> dict[str, Section]:
+    sizes, document_counts = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)]
+
+    def blocks() -> Iterator[Bytes]:
+        for run in runs:
+            sizes.append(run.sizes)
+            document_counts.append(run.document_counts)
+            yield run.data
+
+    return {
+        "stored_blocks": file.streamed_section(blocks()),
+        "stored_offsets": file.section(np.concatenate(sizes).cumsum()),
+        "stored_firsts": file.section(np.concatenate(document_counts).cumsum(dtype=np.int32)),
+        "stored_dictionary": file.section(np.frombuffer(dictionary or b"", np.uint8)),
+    }
+
+
+@functools.lru_cache(maxsize=64)
+def shared(dictionary: bytes) -> bytes:
+    """One object for the equal dictionaries of a shard's segments."""
+    return dictionary
+
+
+@functools.lru_cache(maxsize=64)
+def _prepared(dictionary: bytes | None) -> zstandard.ZstdCompressionDict | None:
+    if dictionary is None:
+        return None
+    prepared = zstandard.ZstdCompressionDict(dictionary)
+    prepared.precompute_compress(COMPRESSION_LEVEL)
+    return prepared
+
+
+@functools.lru_cache(maxsize=64)
+def _decompressor(dictionary: bytes | None, _thread: int) -> zstandard.ZstdDecompressor:
+    return zstandard.ZstdDecompressor(zstandard.ZstdCompressionDict(dictionary) if dictionary else None)
+
+
+class StoredReader:
+    """Documents are numbered in row order; nested objects have no number."""
+
+    def __init__(self, blocks: Bytes, offsets: Bytes, firsts: Bytes, dictionary: bytes | None) -> None:
+        # Memory views, because NumPy's scalars are several times slower.
+        self._blocks = blocks.data
+        self._offsets = offsets.data.cast("q")
+        self._firsts = firsts.data.cast("i")
+        self._dictionary = dictionary
+
+    def document(self, number: int) -> StoredDocument:
+        block = bisect_right(self._firsts, number) - 1
+        frame = self._blocks[self._offsets[block] : self._offsets[block + 1]]
+        ids, routings, sources = _decode_block(_decompressor(self._dictionary, get_ident()).decompress(frame))
+        place = number - self._firsts[block]
+        return StoredDocument(ids[place], routings[place], sources[place])
+
+    def runs(self) -> Iterator[tuple[int, Run]]:
+        """All blocks as they are, each run with the number of its first document."""
+        for first in range(0, len(self._offsets) - 1, RUN_BLOCKS):
+            offsets, firsts = (edges[first : first + RUN_BLOCKS + 1] for edges in (self._offsets, self._firsts))
+            data = np.asarray(self._blocks[offsets[0] : offsets[-1]])
+            yield firsts[0], Run(data, np.diff(offsets), np.diff(firsts))
+
+    def decompress(self, run: Run) -> Documents:
+        frames = [run.data.data[start:end] for start, end in pairwise([0, *run.sizes.cumsum().tolist()])]
+        blocks = _decompressor(self._dictionary, get_ident()).multi_decompress_to_buffer(frames)  # type: ignore[arg-type]
+        documents = Documents([], [], [])
+        for index in range(len(frames)):
+            for collected, part in zip(documents, _decode_block(blocks[index]), strict=True):  # type: ignore[arg-type]
+                collected += part  # type: ignore[operator]
+        return documents

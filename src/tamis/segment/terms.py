@@ -1,0 +1,194 @@
+"""A field's term dictionary: its terms in byte order, each with an ordinal and the offset of its postings.
+
+    block = varint offset of the first term's postings, then up to 16 entries
+    entry = varint bytes shared with the previous term, varint suffix length, suffix, varint size of the postings
+
+A block's first entry shares nothing. Its first eight bytes are the block's key, which most searches need alone.
+"""
+
+import numpy as np
+
+from tamis.native import (
+    I64,
+    PADDING,
+    U8,
+    U64,
+    Bytes,
+    Growable,
+    Struct,
+    UInt64,
+    brief_entry_point,
+    byte_swap,
+    compare_bytes,
+    copy,
+    hash_bytes,
+    inlined,
+    kernel,
+    load_prefix,
+    load_u64,
+    reserve,
+    signed,
+    store_u64,
+    unsigned,
+)
+from tamis.segment.bitmap import bit_of
+from tamis.segment.encoding import Output, put_bytes, put_varint, read_varint
+
+BLOCK_TERMS = 16
+FILTER_TERMS_PER_WORD = 4  # about one false positive in 200
+FILTER_BITS_PER_TERM = 5
+
+
+class Terms(Struct):
+    blocks: Bytes
+    block_keys: U64
+    block_offsets: I64
+    filter: U64  # a Bloom filter of one word a term, on ids only: most lookups there miss
+    count: int
+    longest: int
+
+
+class TermCursor(Struct):
+    buffer: U8  # holds the current term; at least the dictionary's longest term and PADDING
+    length: int
+    ordinal: int  # the dictionary's count once past the end
+    next_entry: int
+    postings_offset: int
+    postings_end: int
+
+
+class TermFinder(Struct):
+    """A cursor that brings its own buffer, and so suits any dictionary."""
+
+    cursor: TermCursor
+    buffer: Growable[U8]
+
+
+class TermsWriter(Struct):
+    blocks: Output
+    block_keys: Growable[U64]
+    block_offsets: Growable[I64]
+    filter: U64
+    previous: Output
+    count: int
+    longest: int
+
+
+def new_cursor(terms: Terms) -> TermCursor:
+    return TermCursor(np.empty(terms.longest + PADDING, np.uint8))
+
+
+def term_at(terms: Terms, ordinal: int) -> bytes:
+    cursor = new_cursor(terms)
+    return cursor.buffer[: seek_ordinal(cursor, terms, ordinal)].tobytes()
+
+
+@inlined
+def key_of(term: Bytes) -> UInt64:
+    return byte_swap(load_prefix(term))
+
+
+@inlined
+def filter_place(bloom_filter: U64, term_hash: UInt64) -> tuple[int, UInt64]:
+    """The word of the filter that stands for a term, and the bits in it."""
+    bits = unsigned(0)
+    for index in range(FILTER_BITS_PER_TERM):
+        bits |= bit_of(signed(term_hash) >> 6 * index)
+    return signed(term_hash >> unsigned(32)) * len(bloom_filter) >> 32, bits
+
+
+@inlined
+def may_contain(terms: Terms, term_hash: UInt64) -> bool:
+    word, bits = filter_place(terms.filter, term_hash)
+    return bool(terms.filter[word] & bits == bits)
+
+
+@kernel
+def add_term(writer: TermsWriter, term: Bytes, postings_offset: int, postings_size: int) -> None:
+    """Terms come in ascending order, and each one's postings follow those of the one before."""
+    output, previous = writer.blocks, writer.previous
+    if writer.count % BLOCK_TERMS == 0:
+        block = writer.count // BLOCK_TERMS
+        writer.block_keys = reserve(writer.block_keys, block + 1)
+        writer.block_offsets = reserve(writer.block_offsets, block + 1)
+        writer.block_keys[block], writer.block_offsets[block] = key_of(term), output.size
+        put_varint(output, postings_offset)
+        previous.size = 0
+    shared = 0
+    while shared < min(len(term), previous.size) and term[shared] == previous.data[shared]:
+        shared += 1
+    put_varint(output, shared)
+    put_varint(output, len(term) - shared)
+    put_bytes(output, term[shared:])
+    put_varint(output, postings_size)
+    previous.size = 0
+    put_bytes(previous, term)
+    if len(writer.filter):
+        word, bits = filter_place(writer.filter, hash_bytes(term))
+        writer.filter[word] |= bits
+    writer.count += 1
+    writer.longest = max(writer.longest, len(term))
+
+
+@inlined
+def current_term(cursor: TermCursor) -> Bytes:
+    return cursor.buffer[: cursor.length]
+
+
+@kernel
+def next_term(cursor: TermCursor, terms: Terms) -> bool:
+    cursor.ordinal += 1
+    if cursor.ordinal >= terms.count:
+        return False
+    blocks, offset = terms.blocks, cursor.next_entry
+    if cursor.ordinal % BLOCK_TERMS == 0:
+        cursor.postings_end, offset = read_varint(blocks, terms.block_offsets[cursor.ordinal // BLOCK_TERMS])
+    shared, offset = read_varint(blocks, offset)
+    suffix_length, offset = read_varint(blocks, offset)
+    if suffix_length <= 8:
+        store_u64(cursor.buffer, shared, load_u64(blocks, offset))
+    else:
+        copy(cursor.buffer[shared:], blocks[offset : offset + suffix_length])
+    postings_size, cursor.next_entry = read_varint(blocks, offset + suffix_length)
+    cursor.length = shared + suffix_length
+    cursor.postings_offset = cursor.postings_end
+    cursor.postings_end += postings_size
+    return True
+
+
+@inlined
+def rewind_to_block(cursor: TermCursor, block: int) -> None:
+    """The next term will be the block's first."""
+    cursor.ordinal = block * BLOCK_TERMS - 1
+
+
+@kernel
+def find_term(finder: TermFinder, terms: Terms, target: Bytes) -> bool:
+    """Moves the cursor to the first term that is not less than the target, and tells whether it is the target."""
+    cursor = finder.cursor
+    cursor.buffer = finder.buffer = reserve(finder.buffer, terms.longest + PADDING)
+    key = key_of(target)
+    low, high = 0, len(terms.block_keys)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        starts_after = terms.block_keys[middle] > key
+        if terms.block_keys[middle] == key:
+            rewind_to_block(cursor, middle)
+            next_term(cursor, terms)
+            starts_after = compare_bytes(current_term(cursor), target) > 0
+        low, high = (low, middle) if starts_after else (middle, high)
+    rewind_to_block(cursor, low)
+    while next_term(cursor, terms):
+        order = compare_bytes(current_term(cursor), target)
+        if order >= 0:
+            return order == 0
+    return False
+
+
+@brief_entry_point
+def seek_ordinal(cursor: TermCursor, terms: Terms, ordinal: int) -> int:
+    """Returns the term's length."""
+    rewind_to_block(cursor, ordinal // BLOCK_TERMS)
+    while cursor.ordinal < ordinal:
+        next_term(cursor, terms)
+    return cursor.length

@@ -1,0 +1,65 @@
+"""Kernels that look documents up across all the segments of a view."""
+
+from tamis.native import I64, U64, Array, Strings, Struct, brief_entry_point, entry_point, hash_bytes, kernel, string_at
+from tamis.segment.bitmap import has_bit
+from tamis.segment.columns import CHUNK_SHIFT, value_at, values_of_row
+from tamis.segment.field import Field
+from tamis.segment.postings import NO_ROW, Postings, open_postings, seek_row
+from tamis.segment.terms import TermFinder, find_term, may_contain
+
+NOT_FOUND = -1
+
+
+class SegmentRows(Struct):
+    base: int
+    count: int
+    live_count: int
+    live: U64  # the documents that are not deleted; never a nested object
+
+
+class IdFinder(Struct):
+    terms: TermFinder
+    postings: Postings
+
+
+@kernel
+def first_live_row(postings: Postings, live: U64) -> int:
+    row = seek_row(postings, 0)
+    while row != NO_ROW and not has_bit(live, row):
+        row = seek_row(postings, row + 1)
+    return row
+
+
+@entry_point
+def find_ids(segments: Array[SegmentRows], fields: Array[Field], ids: Strings, finder: IdFinder, docs: I64) -> None:
+    for index in range(len(docs)):
+        wanted = string_at(ids, index)
+        wanted_hash = hash_bytes(wanted)
+        docs[index] = NOT_FOUND
+        for segment in range(len(segments)):
+            field = fields[segment]
+            if may_contain(field.terms, wanted_hash) and find_term(finder.terms, field.terms, wanted):
+                open_postings(finder.postings, field.postings, finder.terms.cursor.postings_offset, field.row_count)
+                row = first_live_row(finder.postings, segments[segment].live)
+                if row != NO_ROW:
+                    docs[index] = segments[segment].base + row
+                    break
+
+
+@brief_entry_point
+def read_values(segments: Array[SegmentRows], fields: Array[Field], docs: I64, place: int, values: I64) -> int:
+    """Reads each doc's value at `place` among its values in a column. Returns how many docs have that many."""
+    found = 0
+    for index in range(len(docs)):
+        segment = len(segments) - 1
+        while segments[segment].base > docs[index]:
+            segment -= 1
+        row, column = docs[index] - segments[segment].base, fields[segment].column
+        values[index] = NOT_FOUND
+        if len(column.chunks):
+            chunk = column.chunks[row >> CHUNK_SHIFT]
+            start, end = values_of_row(column, chunk, row)
+            if start + place < end:
+                values[index] = value_at(column, chunk, start + place)
+                found += 1
+    return found

@@ -1,0 +1,97 @@
+"""What a search sees: some segments, their deletions and a mapping, none of which will ever change."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from tamis.mapping.mapping import Mapping
+from tamis.native import I64, U64, Array, Strings
+from tamis.segment.field import Field
+from tamis.segment.reader import Segment
+from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
+from tamis.segment.stored import StoredDocument
+from tamis.segment.terms import term_at
+from tamis.view.lookup import NOT_FOUND, IdFinder, SegmentRows, find_ids, read_values
+
+
+class View:
+    """A *doc* numbers a row across the view: it is `bases[segment] + row`."""
+
+    def __init__(self, segments: Sequence[Segment], deletions: Sequence[U64 | None], mapping: Mapping) -> None:
+        self.segments = tuple(segments)
+        self.deletions = tuple(deletions)
+        self.mapping = mapping
+        *self.bases, self.row_count = accumulate((segment.row_count for segment in segments), initial=0)
+        self.derived: dict[Any, Any] = {}  # for higher layers: what they work out from a view lives as long as it
+        self._fields: dict[str, Array[Field]] = {}
+
+    def with_mapping(self, mapping: Mapping) -> "View":
+        return View(self.segments, self.deletions, mapping)
+
+    @cached_property
+    def document_count(self) -> int:
+        return sum(map(Segment.live_documents, self.segments, self.deletions))
+
+    @cached_property
+    def field_names(self) -> frozenset[str]:
+        return frozenset().union(*(segment.field_entries for segment in self.segments))
+
+    @cached_property
+    def rows(self) -> Array[SegmentRows]:
+        return SegmentRows.table(
+            [
+                SegmentRows(base, segment.row_count, segment.live_documents(deleted), segment.live_roots(deleted))
+                for base, segment, deleted in zip(self.bases, self.segments, self.deletions, strict=True)
+            ]
+        )
+
+    def field(self, name: str) -> Array[Field]:
+        """The field in each segment."""
+        if name not in self._fields:
+            self._fields.setdefault(name, Field.table([segment.field(name) for segment in self.segments]))
+        return self._fields[name]
+
+    def find(self, ids: Sequence[str]) -> I64:
+        """The live doc of each id, or -1."""
+        docs = np.empty(len(ids), np.int64)
+        find_ids(self.rows, self.field(ID), Strings.of(list(map(str.encode, ids))), IdFinder(), docs)
+        return docs
+
+    def locate(self, doc: int) -> tuple[int, int]:
+        """The segment's index and the row."""
+        index = bisect_right(self.bases, doc) - 1
+        return index, doc - self.bases[index]
+
+    def stored(self, docs: Sequence[int]) -> list[StoredDocument]:
+        bases, segments = self.bases, self.segments
+        indexes = [bisect_right(bases, doc) - 1 for doc in docs]
+        return [segments[index].document(doc - bases[index]) for index, doc in zip(indexes, docs, strict=True)]
+
+    def versions(self, docs: Sequence[int] | I64) -> list[tuple[int, int, int]]:
+        """The version, sequence number and primary term of each doc."""
+        wanted = np.asarray(docs, np.int64)
+        numbers = np.empty((3, len(wanted)), np.int64)
+        for index, name in enumerate((VERSION, SEQ_NO, PRIMARY_TERM)):
+            read_values(self.rows, self.field(name), wanted, 0, numbers[index])
+        return list(zip(*numbers.tolist(), strict=True))
+
+    def term_at(self, name: str, doc: int, ordinal: int) -> bytes:
+        """The term that an ordinal in the doc's column stands for."""
+        return term_at(self.segments[self.locate(doc)[0]].field(name).terms, ordinal)
+
+    def column_terms(self, name: str, docs: Sequence[int]) -> list[list[bytes]] | None:
+        """Each doc's terms, or None if no segment has the field."""
+        if name not in self.field_names:
+            return None
+        wanted, ordinals = np.asarray(docs, np.int64), np.empty(len(docs), np.int64)
+        terms: list[list[bytes]] = [[] for _ in docs]
+        place = 0
+        while read_values(self.rows, self.field(name), wanted, place, ordinals):
+            for index in np.flatnonzero(ordinals != NOT_FOUND).tolist():
+                terms[index].append(self.term_at(name, docs[index], int(ordinals[index])))
+            place += 1
+        return terms
