@@ -5,6 +5,8 @@ signature. Inner kernels are optimised once, inside their entry point, rather th
 tree. And the cache is keyed on everything that an entry point reaches, so it cannot go stale.
 """
 
+# mypy: allow-subclassing-any
+
 import functools
 import hashlib
 import os
@@ -121,7 +123,7 @@ class Kernel:
         return compiler.compile_extra(*contexts, self.function, arguments, result, flags, {}, library)
 
     def describe(self, seen: set["Kernel"]) -> Iterator[object]:
-        """All that decides this kernel's machine code: its bytecode and types, and the constants and kernels it names."""
+        """All that decides this kernel's machine code: its bytecode, its types, the constants and kernels it names."""
         seen.add(self)
         code = self.function.__code__
         yield self.name, self.inline, code.co_code, code.co_consts, code.co_names

@@ -21,7 +21,7 @@ _INT32 = cgutils.int32_t
 
 def _lowered_by(definition: Callable[..., Any]) -> Callable[[FunctionT], FunctionT]:
     """Gives a typed and documented stub its machine code. `definition` maps argument types to signature and emitter."""
-    return lambda _stub: intrinsic(definition)  # type: ignore[no-any-return]
+    return lambda _stub: intrinsic(definition)
 
 
 def _conversion(result: Any) -> Callable[..., Any]:

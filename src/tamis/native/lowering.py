@@ -4,6 +4,8 @@ Numba's own arrays are seven words, wrap negative indexes and cannot be members 
 can, which makes kernels quicker to compile and to run, and lets one struct carry all that a kernel needs.
 """
 
+# mypy: allow-subclassing-any, allow-untyped-decorators
+
 import operator
 import os
 from typing import Any

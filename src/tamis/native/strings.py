@@ -13,7 +13,7 @@ from tamis.native.structs import Struct
 
 PADDING = 8  # readable bytes that must follow any string, since kernels read a word at a time
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER = 0x9E3779B97F4A7C15  # above int64's range, so Numba takes it for a uint64
 
 
 class Strings(Struct):

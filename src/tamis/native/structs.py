@@ -32,7 +32,16 @@ class Array(np.ndarray[Any, np.dtype[np.void]], Generic[StructT]):
         def __getitem__(self, key: Any) -> Any: ...
 
 
-class Struct(bytearray):
+if TYPE_CHECKING:  # members may have the names of bytearray's methods
+
+    class _Buffer:
+        def __init__(self, size: int) -> None: ...
+        def __buffer__(self, flags: int) -> memoryview: ...
+else:
+    _Buffer = bytearray
+
+
+class Struct(_Buffer):
     """Subclass it and annotate the members: scalars, arrays, and other structs, which lie inline. All start as zero.
 
     A struct keeps alive the arrays that Python puts in it. What Python reads from a `Growable` member is valid until
@@ -100,12 +109,12 @@ class Struct(bytearray):
     @classmethod
     def table(cls, structs: Sequence[Self]) -> Array[Self]:
         """Copies of the structs, side by side. The result keeps the originals, and so their arrays, alive."""
-        memory = _Memory(b"".join(structs))
+        memory = _Table(b"".join(structs))
         memory.referents = structs
         return cast(Array[Self], np.frombuffer(memory, cls.dtype))
 
 
-class _Memory(bytearray):
+class _Table(bytearray):
     referents: object
 
 

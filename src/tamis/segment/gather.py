@@ -73,8 +73,8 @@ def gather(additions: Sequence[Additions], first_rows: I32) -> Iterator[FieldVal
 
     for spec, start, end in zip(specs.values(), value_starts.tolist(), tallies["values"].tolist(), strict=False):
         if start < end:
-            values = Strings(text, numbers[start : end + 1]) if isinstance(spec, TermsSpec) else numbers[start:end]
-            yield _in_row_order(FieldValues(spec, rows[start:end], values))
+            found = Strings(text, numbers[start : end + 1]) if isinstance(spec, TermsSpec) else numbers[start:end]
+            yield _in_row_order(FieldValues(spec, rows[start:end], found))
 
 
 def _in_row_order(field: FieldValues) -> FieldValues:

@@ -5,7 +5,6 @@ time. What stays in memory is a few bytes for each row, and the term dictionary 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress as select
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,8 +135,7 @@ class _Merge:
                 kept = document_survives[first : first + run.document_counts.sum()]
                 can_copy = kept.all() and segment.dictionary == dictionary and not is_small
                 if not can_copy:
-                    for collected, part in zip(pending, segment.stored_reader.decompress(run), strict=True):
-                        collected += select(part, kept.tolist())  # type: ignore[operator]
+                    pending.extend(*segment.stored_reader.decompress(run).only(kept.tolist()))
                 if not is_small or len(pending.ids) >= LEAST_DOCUMENTS_TO_COPY:
                     yield from compress(pending, dictionary)
                     pending = Documents([], [], [])

@@ -7,6 +7,7 @@ dictionary wins back the compression that this costs.
 import functools
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import compress as select
 from itertools import pairwise
 from threading import get_ident
 from typing import NamedTuple
@@ -36,6 +37,16 @@ class Documents(NamedTuple):
     ids: list[str]
     routings: list[str | None]
     sources: list[bytes]
+
+    def extend(self, ids: list[str], routings: list[str | None], sources: list[bytes]) -> None:
+        self.ids.extend(ids)
+        self.routings.extend(routings)
+        self.sources.extend(sources)
+
+    def only(self, kept: list[bool]) -> "Documents":
+        return Documents(
+            list(select(self.ids, kept)), list(select(self.routings, kept)), list(select(self.sources, kept))
+        )
 
 
 class Run(NamedTuple):
@@ -150,6 +161,5 @@ class StoredReader:
         blocks = _decompressor(self._dictionary, get_ident()).multi_decompress_to_buffer(frames)  # type: ignore[arg-type]
         documents = Documents([], [], [])
         for index in range(len(frames)):
-            for collected, part in zip(documents, _decode_block(blocks[index]), strict=True):  # type: ignore[arg-type]
-                collected += part  # type: ignore[operator]
+            documents.extend(*_decode_block(blocks[index].tobytes()))
         return documents

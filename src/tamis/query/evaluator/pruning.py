@@ -127,8 +127,9 @@ def segment_bound(pruner: Pruner) -> float:
 def scoring_work(pruner: Pruner, evaluator: Evaluator) -> int:
     """The number of rows in the window of the first lead that has any."""
     for lead in pruner.leads[: pruner.lead_count]:
-        if evaluator.nodes[lead.node].estimate:
-            return evaluator.nodes[lead.node].estimate
+        node: Node = evaluator.nodes[lead.node]
+        if node.estimate:
+            return node.estimate
     return 0
 
 

@@ -1,0 +1,128 @@
+import json
+import random
+from itertools import count
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tamis.errors import CancelledError, CorruptFileError
+from tamis.native import Strings
+from tamis.segment.batch import Additions, DocumentBatch, Value
+from tamis.segment.builder import build_segment
+from tamis.segment.columns import read_chunk
+from tamis.segment.merge import merge_segments
+from tamis.segment.reader import Segment
+from tamis.segment.schema import Detail, NumbersSpec, TermsSpec
+from tamis.segment.terms import term_at
+
+FIELDS = TermsSpec("terms", Detail.DOCS, column=True), NumbersSpec("numbers")
+file_numbers = count()
+
+
+def additions_of(documents, sources=None, row_counts=None):
+    """Each document is its terms and its numbers. The last document's values come first, which a batch allows."""
+    text = Strings.of([term for terms, _ in documents for term in terms])
+    starts = iter(text.offsets.tolist())
+    values = []
+    for number, (terms, numbers) in enumerate(documents):
+        values[:0] = [Value(number, 0, 0, len(term), next(starts)) for term in terms]
+        values += [Value(number, 0, 1, 0, value) for value in numbers]
+    size = len(documents)
+    batch = DocumentBatch(FIELDS, Value.table(values), text.data, np.array(row_counts or [1] * size, np.int32))
+    ids, numbers = [f"id{number}" for number in range(size)], np.arange(size)
+    return Additions(batch, numbers.astype(np.int32), ids, None, sources or [b"{}"] * size, numbers, numbers, numbers)
+
+
+def write(folder, writer, *arguments):
+    path = folder / f"{next(file_numbers)}.seg"
+    with path.open("wb") as file:
+        writer(file, *arguments)
+    return Segment(path)
+
+
+def build(folder, documents, dictionary=None, **options):
+    return write(folder, build_segment, [additions_of(documents, **options)], dictionary)
+
+
+def merge(folder, segments, deletions):
+    return write(folder, merge_segments, segments, deletions, lambda: False)
+
+
+def contents(segment):
+    documents = [([], []) for _ in range(segment.row_count)]
+    for place, name in enumerate(("terms", "numbers")):
+        field = segment.field(name)
+        for number, size in enumerate(field.column.chunks["value_count"]):
+            rows, values = np.empty(size, np.int32), np.empty(size, np.int64)
+            read_chunk(field.column, number, rows, values)
+            for row, value in zip(rows.tolist(), values.tolist(), strict=True):
+                documents[row][place].append(term_at(field.terms, value) if name == "terms" else value)
+    return documents
+
+
+def normalised(documents):
+    return [(sorted(set(terms)), sorted(numbers)) for terms, numbers in documents]
+
+
+terms = st.builds(bytes.__add__, st.sampled_from([b"", b"\0" * 7, b"a long shared prefix"]), st.binary(max_size=3))
+numbers = st.integers(-(2**63), 2**63 - 1) | st.integers(0, 300)
+documents = st.lists(st.tuples(st.lists(terms, max_size=30), st.lists(numbers, max_size=3)), min_size=1, max_size=12)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(documents, min_size=1, max_size=3), st.randoms(use_true_random=True))
+def test_columns_survive_building_and_merging(tmp_path_factory, parts, rng):
+    folder = tmp_path_factory.mktemp("segments")
+    segments = [build(folder, part) for part in parts]
+    assert [contents(segment) for segment in segments] == list(map(normalised, parts))
+
+    doomed = [[row for row in range(1, len(part)) if rng.random() < 0.4] for part in parts]
+    deletions = [segment.with_deleted(None, np.array(rows, int)) for segment, rows in zip(segments, doomed, strict=True)]
+    survivors = [each for part, rows in zip(parts, doomed, strict=True) for n, each in enumerate(part) if n not in rows]
+    merged = merge(folder, segments, deletions)
+    assert contents(merged) == normalised(survivors)
+    assert merged.field("terms").terms.count == len({term for terms, _ in survivors for term in terms})
+
+
+def test_a_document_is_deleted_and_merged_with_its_nested_rows(tmp_path):
+    segment = build(tmp_path, [([], [])] * 3, row_counts=[2, 3, 1])
+    deletions = segment.with_deleted(None, np.array([2]))
+    assert (deletions.tolist(), segment.live_documents(deletions)) == ([0b011100], 2)
+    merged = merge(tmp_path, [segment], [deletions])
+    assert (merged.row_count, merged.root_rows.tolist(), merged.document(2).id) == (3, [0, 2], "id2")
+
+
+def test_sources_survive_merges_that_copy_and_that_recompress(tmp_path):
+    rng = random.Random(1)
+    sources = [json.dumps({"text": rng.choices(range(900), k=rng.randrange(200))}).encode() for _ in range(9000)]
+    large = build(tmp_path, [([], [])] * len(sources), sources=sources)
+    assert large.dictionary
+    small = build(tmp_path, [([], [])] * 3, sources=sources[:3])
+    merged = merge(tmp_path, [small, large, large], [None, None, large.with_deleted(None, np.array([0]))])
+    assert [each.source for each in merged.stored(range(merged.row_count))] == sources[:3] + sources + sources[1:]
+
+
+def test_a_merge_can_be_cancelled(tmp_path):
+    with pytest.raises(CancelledError):
+        write(tmp_path, merge_segments, [build(tmp_path, [([b"a"], [1])])], [None], lambda: True)
+
+
+def test_damage_is_named_unless_it_is_in_unread_padding(tmp_path):
+    original = [([b"a", b"b"], [1]), ([], [2, 3])]
+    intact = build(tmp_path, original).path.read_bytes()
+    flipped = [intact[:at] + bytes([intact[at] ^ 0x41]) + intact[at + 1 :] for at in range(len(intact))]
+    path, caught = tmp_path / "damaged.seg", 0
+    for damaged in [*flipped, b"", intact[:-1], intact[: len(intact) // 2], bytes(len(intact))]:
+        path.unlink(missing_ok=True)
+        path.write_bytes(damaged)
+        try:
+            segment = Segment(path)
+            segment.verify()
+        except CorruptFileError as error:
+            assert "damaged.seg" in error.reason
+            caught += 1
+        else:
+            assert (contents(segment), segment.document(1).id) == (original, "id1")
+    assert caught > 0.9 * len(intact)
