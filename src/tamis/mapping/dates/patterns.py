@@ -112,7 +112,7 @@ def _has_year(fields: Fields) -> bool:
 def _year(fields: Fields) -> int:
     if "year" in fields:
         return int(fields["year"])
-    year: int = fields.get("year_of_era", fields.get("week_year", 1970))
+    year: int = fields["year_of_era"] if "year_of_era" in fields else fields.get("week_year", 1970)
     if year < 1:
         raise ValueError("an era's years start at 1")
     return year if fields.get("era", 1) else 1 - year

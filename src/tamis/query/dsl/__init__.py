@@ -1,0 +1,37 @@
+"""Elasticsearch's query DSL, from JSON values to the query tree."""
+
+from typing import Any
+
+from tamis.errors import IllegalArgumentError, QueryShardError
+from tamis.query import tree
+from tamis.query.dsl import compound, full_text, query_string, term_level
+from tamis.query.dsl.reader import Builder, QueryReader, QueryScope
+
+__all__ = ["QueryScope", "parse_query"]
+
+BUILDERS: dict[str, Builder] = {
+    "bool": compound.build_bool,
+    "constant_score": compound.build_constant_score,
+    "dis_max": compound.build_dis_max,
+    "exists": term_level.build_exists,
+    "ids": term_level.build_ids,
+    "match": full_text.build_match,
+    "match_all": compound.build_match_all,
+    "match_none": compound.build_match_none,
+    "match_phrase": full_text.build_match_phrase,
+    "multi_match": full_text.build_multi_match,
+    "prefix": term_level.build_prefix,
+    "query_string": query_string.build_query_string,
+    "range": term_level.build_range,
+    "term": term_level.build_term,
+    "terms": term_level.build_terms,
+    "wildcard": term_level.build_wildcard,
+}
+
+
+def parse_query(body: Any, scope: QueryScope) -> tree.Query:
+    """`body` is the value of a search's `query`. It is not changed."""
+    try:
+        return QueryReader(scope, BUILDERS).read(body)
+    except IllegalArgumentError as error:
+        raise QueryShardError(f"failed to create query: {error.reason}", index=scope.index_name) from error

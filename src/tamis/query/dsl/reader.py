@@ -1,0 +1,82 @@
+"""Walks one query, hands each part to its builder, and keeps the whole within its limits."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from tamis.errors import BadRequestError, ParsingError, QueryShardError
+from tamis.mapping.mapping import Mapping
+from tamis.query.tree import Query
+
+MAX_CLAUSES = 1024
+MAX_DEPTH = 30
+MAX_TEXT_LENGTH = 100_000
+
+Builder = Callable[[dict[str, Any], "QueryReader"], Query]
+
+
+class TooManyClausesError(BadRequestError):
+    type = "too_many_clauses"
+
+    def __init__(self) -> None:
+        super().__init__(f"Query contains too many clauses; maxClauseCount is set to {MAX_CLAUSES}")
+
+
+class QueryScope(Struct, frozen=True):
+    """What a query means depends on these."""
+
+    mapping: Mapping
+    index_name: str
+    now_millis: int
+
+
+class QueryReader:
+    __slots__ = ("_builders", "_clauses", "_depth", "scope")
+
+    def __init__(self, scope: QueryScope, builders: dict[str, Builder]) -> None:
+        self.scope = scope
+        self._builders = builders
+        self._clauses = 0
+        self._depth = 0
+
+    def read(self, body: Any) -> Query:
+        name, parameters = _name_and_parameters(body)
+        builder = self._builders.get(name)
+        if builder is None:
+            raise ParsingError(f"unknown query [{name}]; the supported queries are [{', '.join(self._builders)}]")
+        if self._depth > MAX_DEPTH:
+            raise ParsingError(f"The nested depth of the query exceeds the maximum of [{MAX_DEPTH}]")
+        clauses_before = self._clauses
+        self._depth += 1
+        query = builder(parameters, self)
+        self._depth -= 1
+        if self._clauses == clauses_before:
+            self.count_clauses(1)
+        return query
+
+    def count_clauses(self, count: int) -> None:
+        """For builders that make many leaves out of one query. Any other leaf counts as one unasked."""
+        self._clauses += count
+        if self._clauses > MAX_CLAUSES:
+            raise TooManyClausesError
+
+
+def check_length(text: str) -> None:
+    """Call before analysing or parsing a user's text."""
+    if len(text) > MAX_TEXT_LENGTH:
+        raise QueryShardError(f"the query text has [{len(text)}] characters, and the maximum is [{MAX_TEXT_LENGTH}]")
+
+
+def _name_and_parameters(body: Any) -> tuple[str, dict[str, Any]]:
+    if not isinstance(body, dict):
+        raise ParsingError("query malformed, must start with start_object")
+    if not body:
+        raise ParsingError("query malformed, empty clause found")
+    if len(body) > 1:
+        first, second, *_ = body
+        raise ParsingError(f"[{first}] malformed query, expected [END_OBJECT] but found [{second}]")
+    [(name, parameters)] = body.items()
+    if not isinstance(parameters, dict):
+        raise ParsingError(f"[{name}] query malformed, no start_object after query name")
+    return name, parameters
