@@ -1,0 +1,120 @@
+"""A node on a thread of its own, which any other thread can call and wait for."""
+
+import asyncio
+import concurrent.futures
+import logging
+import os
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, TypeVarTuple
+
+import uvloop
+
+from tamis.context import RequestContext
+from tamis.errors import TamisError
+from tamis.native.warm import warm
+from tamis.node import broadcast
+from tamis.node.node import Node
+from tamis.node.operations import Operation, Result, WriteOptions
+from tamis.node.writing import write
+from tamis.settings import NodeSettings
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+CLOSE_GRACE_SECONDS = 30  # for the calls that other threads have begun
+
+
+class DatabaseClosedError(TamisError):
+    type = "node_closed_exception"
+
+
+class Engine:
+    """`call` and `close` are for users' threads. All else belongs to the node's loop."""
+
+    def __init__(self, path: str | os.PathLike[str] | None, settings: dict[str, Any]) -> None:
+        self._process_id = os.getpid()
+        self._lock = threading.Lock()
+        self._closed = False
+        self._calls: set[concurrent.futures.Future[Any]] = set()
+        self._unrefreshed: set[str] = set()  # the indices that `write` has changed since their last refresh
+        self._refreshing = asyncio.Lock()
+        with ExitStack() as resources:
+            if path is None:
+                path = resources.enter_context(TemporaryDirectory(prefix="tamis-", ignore_cleanup_errors=True))
+            folder = str(Path(path).expanduser().absolute())  # the program may change its working directory
+            node_settings = NodeSettings({**settings, "path.data": folder})
+            _load_kernels()
+            self._loop = _start_loop(resources)
+            self.node = self.call(Node.start, node_settings)
+            self._resources = resources.pop_all()
+
+    def call(self, function: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments) -> T:
+        async def run() -> T:
+            return await function(*arguments)
+
+        if os.getpid() != self._process_id:
+            raise DatabaseClosedError("a database cannot be used after a fork: open it in the process that uses it")
+        with self._lock:
+            if self._closed:
+                raise DatabaseClosedError("the database is closed")
+            future = asyncio.run_coroutine_threadsafe(run(), self._loop)
+            self._calls.add(future)
+        try:
+            return future.result()
+        finally:
+            with self._lock:
+                self._calls.discard(future)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._closed or os.getpid() != self._process_id:
+                return
+            self._closed = True
+            calls = list(self._calls)
+        with self._resources:
+            for late in concurrent.futures.wait(calls, CLOSE_GRACE_SECONDS).not_done:
+                late.cancel()
+            asyncio.run_coroutine_threadsafe(self.node.close(), self._loop).result()
+
+    def new_context(self) -> RequestContext:
+        return RequestContext(memory_budget=self.node.settings.request_memory_limit)
+
+    async def write(self, index_name: str, operations: Sequence[Operation]) -> list[Result]:
+        written = await write(self.node, self.new_context(), operations, WriteOptions())
+        self._unrefreshed.add(index_name)
+        return [written.results[position] for position in range(len(operations))]
+
+    async def publish_writes(self) -> dict[str, TamisError]:
+        """Makes all that `write` has done searchable, and returns the indices where that failed, each with the cause.
+
+        Putting it off until a search needs it keeps segments few and large.
+        """
+        async with self._refreshing:  # another caller may be refreshing what this one has written
+            if not self._unrefreshed:
+                return {}
+            names, self._unrefreshed = self._unrefreshed, set()
+            indices = [index for name, index in self.node.indices.items() if name in names]
+            outcome = await broadcast.refresh(self.node, self.new_context(), indices)
+            self._unrefreshed.update(failure.index_name for failure in outcome.failures)
+            return {failure.index_name: failure.error for failure in outcome.failures}
+
+
+@cache
+def _load_kernels() -> None:
+    warm(logger.warning)  # a warning, so that the one slow start explains itself with logging left unconfigured
+
+
+def _start_loop(resources: ExitStack) -> asyncio.AbstractEventLoop:
+    loop = uvloop.new_event_loop()
+    resources.callback(loop.close)
+    thread = threading.Thread(target=loop.run_forever, name="tamis-node", daemon=True)
+    thread.start()
+    resources.callback(thread.join)
+    resources.callback(loop.call_soon_threadsafe, loop.stop)
+    return loop

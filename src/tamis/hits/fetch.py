@@ -1,0 +1,112 @@
+"""Turns a view's docs into the hits of a reply."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import UNSET, Raw, Struct, UnsetType
+
+from tamis.context import RequestContext
+from tamis.mapping.fields.metadata import IGNORED
+from tamis.mapping.source import SourceFilter, SourcePolicy
+from tamis.segment.stored import StoredDocument
+from tamis.view.view import View
+
+WHOLE_SOURCE = SourceFilter()
+DOCUMENTS_PER_READ = 100  # between two looks at the memory budget and the cancellation flag
+NO_SOURCE = Raw()
+
+_METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term")
+
+
+class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for name in _METADATA}):
+    """Encodes as Elasticsearch's hit, with the source spliced in as it was stored."""
+
+    index: str
+    id: str | UnsetType
+    score: float | None
+    source: Raw = NO_SOURCE
+    routing: str | None = None
+    ignored: list[str] | None = None
+    version: int | None = None
+    seq_no: int | None = None
+    primary_term: int | None = None
+    fields: dict[str, list[Any]] | None = None
+    sort: Sequence[Any] | None = None
+
+
+class FetchOptions(Struct, frozen=True, gc=False):
+    """What each hit should carry."""
+
+    source: SourceFilter | None = WHOLE_SOURCE
+    stored_fields: tuple[str, ...] = ()
+    metadata: bool = True  # `_id`, `_routing` and `_ignored`
+    version: bool = False
+    seq_no_primary_term: bool = False
+
+
+def fetch_hits(
+    view: View,
+    index_name: str,
+    docs: Sequence[int],
+    scores: Sequence[float | None],
+    options: FetchOptions,
+    context: RequestContext,
+) -> list[Hit]:
+    if options.metadata:
+        hits = []
+        for start in range(0, len(docs), DOCUMENTS_PER_READ):
+            part = slice(start, start + DOCUMENTS_PER_READ)
+            context.raise_if_cancelled()
+            hits += _read_hits(view, index_name, docs[part], scores[part], options, context)
+        _add_ignored(view, docs, hits)
+    else:
+        hits = [Hit(index_name, UNSET, score) for score in scores]
+    if options.version or options.seq_no_primary_term:
+        _add_versions(view, docs, hits, options)
+    return hits
+
+
+def _read_hits(
+    view: View,
+    index_name: str,
+    docs: Sequence[int],
+    scores: Sequence[float | None],
+    options: FetchOptions,
+    context: RequestContext,
+) -> list[Hit]:
+    documents = view.stored(docs)
+    policy = view.mapping.source
+    sources = _sources(documents, policy, options.source)
+    context.reserve(sum(map(len, sources)), "the sources of the hits")
+    hits = [
+        Hit(index_name, document.id, score, source, document.routing)
+        for document, score, source in zip(documents, scores, sources, strict=True)
+    ]
+    if options.stored_fields:
+        for hit, document in zip(hits, documents, strict=True):
+            hit.fields = policy.stored_fields(document.source, options.stored_fields) or None
+    return hits
+
+
+def _sources(documents: list[StoredDocument], policy: SourcePolicy, wanted: SourceFilter | None) -> list[Raw]:
+    if wanted is None or not policy.enabled:
+        return [NO_SOURCE] * len(documents)
+    if wanted == WHOLE_SOURCE and policy.is_verbatim:
+        return [Raw(document.source) for document in documents]
+    visible = (policy.visible(document.source) for document in documents)
+    return [NO_SOURCE if source is None else Raw(wanted.apply(source)) for source in visible]
+
+
+def _add_ignored(view: View, docs: Sequence[int], hits: list[Hit]) -> None:
+    ignored = view.column_terms(IGNORED, docs)
+    if ignored is not None:
+        for hit, names in zip(hits, ignored, strict=True):
+            hit.ignored = [name.decode() for name in names] or None
+
+
+def _add_versions(view: View, docs: Sequence[int], hits: list[Hit], options: FetchOptions) -> None:
+    for hit, (version, seq_no, primary_term) in zip(hits, view.versions(docs), strict=True):
+        if options.version:
+            hit.version = version
+        if options.seq_no_primary_term:
+            hit.seq_no, hit.primary_term = seq_no, primary_term

@@ -1,0 +1,179 @@
+"""Searches many shards: scatters each phase, reduces the answers, and accounts for the shards that fail."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+
+from tamis.context import RequestContext
+from tamis.errors import BadRequestError, CancelledError, ParsingError, QueryShardError, TamisError
+from tamis.hits.fetch import Hit
+from tamis.mapping.mapping import Mapping
+from tamis.node import shard_searches
+from tamis.node.index import Index
+from tamis.node.node import Answer, Node, ShardAction
+from tamis.node.search_failures import SearchFailure, SearchPhaseError, SearchTimeoutError
+from tamis.node.search_targets import SearchTarget, choose_shards
+from tamis.node.shard_searches import FetchQuestion, RankQuestion
+from tamis.query.dsl import QueryScope, parse_query
+from tamis.query.statistics import Statistics
+from tamis.search.reduce import reduce_tops
+from tamis.search.request import SearchRequest
+from tamis.search.results import Page
+from tamis.settings import IndexSettings
+
+SHARDS_PER_TURN = 8  # cheap shards answer without ever waiting, so other requests have to be let in between
+
+
+class SearchOptions(Struct, frozen=True, gc=False):
+    """Where and how a search runs."""
+
+    routings: Sequence[str] = ()
+    preference: str = ""
+    dfs: bool = False  # score by the statistics of all the shards together
+    concurrency: int = 5  # shards asked at once
+    # None tolerates a timeout and an index that the request does not suit, but not a shard that is damaged or busy.
+    allow_partial: bool | None = None
+
+
+DEFAULT_SEARCH_OPTIONS = SearchOptions()
+
+
+class SearchResult(Struct, gc=False):
+    page: Page
+    hits: list[Hit]
+    shard_count: int
+    failures: list[SearchFailure]
+
+
+async def search(
+    node: Node,
+    context: RequestContext,
+    indices: Sequence[Index],
+    request: SearchRequest,
+    options: SearchOptions = DEFAULT_SEARCH_OPTIONS,
+) -> SearchResult:
+    """The context must serve no other search, as it holds this one's views and deadline."""
+    targets = choose_shards(node, indices, options.routings, options.preference)
+    if not targets:
+        _check_syntax(request)
+    timer = _start_timer(context, request.timeout)
+    try:
+        return await _Search(node, context, targets, options).run(request)
+    except BaseException:
+        context.stop()  # a kernel may still be running for it
+        raise
+    finally:
+        context.held.clear()
+        if timer is not None:
+            timer.cancel()
+
+
+class _Search:
+    """Knows a shard by its place among the targets."""
+
+    def __init__(
+        self, node: Node, context: RequestContext, targets: list[SearchTarget], options: SearchOptions
+    ) -> None:
+        self._node = node
+        self._context = context
+        self._targets = targets
+        self._options = options
+        self._failures: list[SearchFailure] = []
+
+    async def run(self, request: SearchRequest) -> SearchResult:
+        places: Sequence[int] = range(len(self._targets))
+        statistics = None
+        if self._options.dfs and places:
+            parts = await self._scatter("dfs", shard_searches.statistics, dict.fromkeys(places, request))
+            places, statistics = sorted(parts), Statistics.combine(list(parts.values()))
+
+        question = RankQuestion(request, statistics)
+        tops = await self._scatter("query", shard_searches.rank, dict.fromkeys(places, question))
+        page = reduce_tops(request, tops)
+        if page.timed_out and self._options.allow_partial is False:
+            raise SearchTimeoutError
+
+        questions = {place: FetchQuestion(ranks.start, ranks.stop) for place, ranks in page.ranks.items()}
+        fetched = await self._scatter("fetch", shard_searches.fetch, questions)
+        next_hits = {place: iter(hits) for place, hits in fetched.items()}
+        hits = [next(next_hits[place]) for place in page.order if place in next_hits]
+        return SearchResult(page, hits, len(self._targets), self._failures)
+
+    async def _scatter(
+        self, phase: str, action: ShardAction[Any, Answer], questions: dict[int, Any]
+    ) -> dict[int, Answer]:
+        """The answers of the shards that gave one. This task asks them in turn, and others help if there are many."""
+        answers: dict[int, Answer] = {}
+        pending = iter(questions.items())
+        helpers = [
+            asyncio.create_task(self._ask_in_turn(action, pending, answers))
+            for _ in range(1, min(len(questions), self._options.concurrency))
+        ]
+        try:
+            await self._ask_in_turn(action, pending, answers)
+            for helper in helpers:
+                await helper
+        finally:
+            for helper in helpers:
+                helper.cancel()
+        if len(answers) < len(questions):
+            self._judge_failures(phase)
+        return answers
+
+    async def _ask_in_turn(
+        self, action: ShardAction[Any, Answer], pending: Iterator[tuple[int, Any]], answers: dict[int, Answer]
+    ) -> None:
+        for asked, (place, question) in enumerate(pending, 1):
+            index, number = self._targets[place]
+            try:
+                answers[place] = await self._node.ask(index, number, action, question, self._context)
+            except TamisError as error:
+                if isinstance(error, QueryShardError):
+                    error.details.update(index_uuid=index.uuid, index=index.name)
+                self._failures.append(SearchFailure(index.name, number, self._node.id, error))
+            if asked % SHARDS_PER_TURN == 0:
+                await asyncio.sleep(0)
+
+    def _judge_failures(self, phase: str) -> None:
+        """Raises unless the search may go on without the shards that have failed."""
+        errors = [failure.error for failure in self._failures]
+        for error in errors:
+            if isinstance(error, ParsingError | CancelledError):  # these concern the request, whichever shard noticed
+                raise error
+        if len(errors) == len(self._targets):
+            raise SearchPhaseError("all shards failed", phase, self._failures)
+        allowed = self._options.allow_partial
+        if allowed is None:
+            allowed = all(isinstance(error, BadRequestError) for error in errors)
+        if not allowed:
+            raise SearchPhaseError("Partial shards failure", phase, self._failures)
+
+
+def _start_timer(context: RequestContext, timeout: float) -> asyncio.TimerHandle | None:
+    if timeout == math.inf and context.deadline == math.inf:
+        return None
+    now = time.monotonic()
+    context.deadline = min(context.deadline, now + timeout)
+    return asyncio.get_running_loop().call_later(context.deadline - now, _time_out, context)
+
+
+def _time_out(context: RequestContext) -> None:
+    context.deadline = -math.inf  # the loop's clock is coarse, and a stop before the deadline would be a cancellation
+    context.stop()
+
+
+def _check_syntax(request: SearchRequest) -> None:
+    """With no shard to read it, a malformed query would pass unnoticed."""
+    with suppress(QueryShardError):
+        parse_query(request.query, QueryScope(_empty_mapping(), "", request.now_millis))
+
+
+@cache
+def _empty_mapping() -> Mapping:
+    return Mapping({}, IndexSettings({}))

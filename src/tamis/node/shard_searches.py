@@ -1,0 +1,54 @@
+"""The shard's side of each phase of a search.
+
+Handing work to a thread and back costs more than most searches do, so cheap ones run on the event loop.
+"""
+
+from msgspec import Struct
+
+from tamis.context import RequestContext
+from tamis.hits.fetch import Hit
+from tamis.node.node import Node
+from tamis.query.statistics import Statistics
+from tamis.search.phases import ShardSearch
+from tamis.search.request import SearchRequest
+from tamis.search.results import ShardTop
+from tamis.shard.shard import Shard
+
+MAX_INLINE_COST = 5_000_000  # roughly nanoseconds, in the worst case
+MAX_INLINE_HITS = 100
+
+
+class RankQuestion(Struct, gc=False):
+    request: SearchRequest
+    statistics: Statistics | None
+
+
+class FetchQuestion(Struct, gc=False):
+    first_rank: int
+    end_rank: int
+
+
+async def statistics(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> Statistics:
+    search = await _begin(node, shard, request, context)
+    return search.plan.statistics()
+
+
+async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> ShardTop:
+    search: ShardSearch = context.held.get(shard) or await _begin(node, shard, question.request, context)
+    if search.plan.cost <= MAX_INLINE_COST and question.request.window <= MAX_INLINE_HITS:
+        return search.rank(question.statistics)
+    return await node.pools.search.run(search.rank, question.statistics)
+
+
+async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: RequestContext) -> list[Hit]:
+    search: ShardSearch = context.held[shard]
+    if question.end_rank - question.first_rank <= MAX_INLINE_HITS:
+        return search.fetch(question.first_rank, question.end_rank)
+    return await node.pools.search.run(search.fetch, question.first_rank, question.end_rank)
+
+
+async def _begin(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> ShardSearch:
+    context.raise_if_cancelled()
+    await node.maintenance.before_search(shard)
+    search = context.held[shard] = ShardSearch(request, shard.view, shard.id.index, context)
+    return search

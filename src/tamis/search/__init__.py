@@ -1,0 +1,1 @@
+"""One search on one view, phase by phase, and the reduce of many."""

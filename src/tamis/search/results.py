@@ -1,0 +1,27 @@
+"""What one shard answers in the query phase, and what the answers of many reduce to."""
+
+from msgspec import Struct
+
+from tamis.hits.sorting import SortValue
+
+
+class ShardTop(Struct, gc=False):
+    """A shard's best matches, best first. It names no documents: the fetch phase asks for them by rank."""
+
+    total: int  # a lower bound once past the request's `count_limit`
+    max_score: float | None
+    scores: list[float] | None
+    sort_values: list[tuple[SortValue, ...]] | None
+    sort_types: tuple[str, ...]  # for each sort clause, "number" or "string"
+    timed_out: bool
+
+
+class Page(Struct, gc=False):
+    """The hits to return, as places in the shards' rankings. A shard goes by the key of its `ShardTop`."""
+
+    total: int
+    total_is_exact: bool
+    max_score: float | None
+    timed_out: bool
+    order: list[int]  # for each hit, the shard that it comes from
+    ranks: dict[int, range]  # for each of those shards, the part of its ranking that is on the page
