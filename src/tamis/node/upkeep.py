@@ -52,7 +52,7 @@ class Upkeep:
         self._searched_at = self._written_at = time.monotonic()
         self._stale_since = NEVER  # when searches first lacked a write
         self._owed_seq_no = -1  # what a refresh that was skipped for want of searches would have shown
-        self._build_wanted = False
+        self._build_seq_no = -1  # how far the node wants the buffer written out
 
         self._sync = _Chore(shard.sync, pools.sync, self._sync_due)
         self._refresh = _Chore(shard.refresh, pools.refresh, self._refresh_due)
@@ -94,7 +94,7 @@ class Upkeep:
     def write_out(self) -> None:
         """Frees the shard's buffer, however small."""
         if self._build.task is None:
-            self._build_wanted = True
+            self._build_seq_no = self.shard.max_seq_no
             self.review()
 
     def note_search(self) -> bool:
@@ -165,7 +165,7 @@ class Upkeep:
         return unsearched and IndexSettings.refresh_interval.name not in settings.raw
 
     def _build_due(self) -> float:
-        wanted, self._build_wanted = self._build_wanted, False
+        wanted = self.shard.built_seq_no < self._build_seq_no
         return NOW if wanted or self.shard.buffer.source_bytes >= BUILD_THRESHOLD else NEVER
 
     def _flush_due(self) -> float:

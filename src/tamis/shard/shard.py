@@ -123,6 +123,10 @@ class Shard:
         return self._log.last_seq_no
 
     @property
+    def built_seq_no(self) -> int:
+        return self._store.current.manifest.checkpoint
+
+    @property
     def visible_seq_no(self) -> int:
         return self._store.published.manifest.checkpoint
 
@@ -274,7 +278,7 @@ class Shard:
         return min(ceiling, self._log.durable_seq_no)
 
     def _build_up_to(self, ceiling: int) -> None:
-        while self._store.current.manifest.checkpoint < ceiling:
+        while self.built_seq_no < ceiling:
             self._build_segment(ceiling)
 
     def _build_segment(self, ceiling: int) -> None:

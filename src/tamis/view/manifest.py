@@ -5,7 +5,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from tamis.analysis.registry import Analysis
 from tamis.errors import CorruptFileError
 from tamis.mapping.mapping import Mapping
 from tamis.native import U64
@@ -60,8 +59,7 @@ def encode_mapping(mapping: Mapping) -> bytes:
 
 def decode_mapping(encoded: bytes) -> Mapping:
     decoded = msgspec.json.decode(encoded)
-    settings = IndexSettings(decoded["settings"])
-    return Mapping(decoded["mappings"], settings, Analysis(settings.analysis))
+    return Mapping(decoded["mappings"], IndexSettings(decoded["settings"]))
 
 
 def view_name(generation: int) -> str:
