@@ -1,0 +1,101 @@
+"""Dynamic mapping: the fields that a batch of documents adds, a document at a time."""
+
+import re
+from itertools import islice
+from typing import Any, Self, cast
+
+from tamis.errors import BadRequestError
+from tamis.mapping.dates import date_format
+from tamis.mapping.fields import FieldType
+from tamis.mapping.fields.base import NumberText
+from tamis.mapping.fields.numbers import NUMBER
+from tamis.mapping.objects import DYNAMIC_DATE_FORMATS
+from tamis.mapping.parameters import Definition
+from tamis.mapping.scanner.table import PathTable
+from tamis.mapping.templates import DEFAULT_TYPES, Template
+from tamis.mapping.tree import FieldTree, child_of, lineage, parent_of, split_name
+
+INTEGER = re.compile(r"[+-]?[0-9]+")
+STRING_DEFINITION = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
+LONGEST_DATE = 200
+
+
+class StrictMappingError(BadRequestError):
+    type = "strict_dynamic_mapping_exception"
+
+    @classmethod
+    def about(cls, parent: str, key: str) -> Self:
+        return cls(f"mapping set to strict, dynamic introduction of [{key}] within [{parent or '_doc'}] is not allowed")
+
+
+class Draft:
+    """A mapping's tree and table, which grow as fields are met. What a document adds is then kept or discarded."""
+
+    def __init__(self, tree: FieldTree) -> None:
+        self.tree = tree.copy()
+        self.table = PathTable(self.tree)
+        self._templates = [Template(named) for named in tree.root.dynamic_templates]
+        self.keep()
+
+    def keep(self) -> None:
+        self._entry_count, self._checkpoint = len(self.tree.entries), self.table.checkpoint()
+
+    def discard(self) -> None:
+        while len(self.tree.entries) > self._entry_count:
+            self.tree.remove_last()
+        self.table.roll_back(self._checkpoint)
+
+    def add_field(self, parent: str, key: str, sample: Any) -> None:
+        """`sample` is the first value of the field, with a number as its `NumberText` and any object as `{}`."""
+        split_name(key)  # refuses a blank one
+        path = child_of(parent, key)
+        known_count = len(self.tree.entries)
+        self.tree.add(path, self._define(path, sample))
+        added = list(islice(reversed(self.tree.entries.values()), len(self.tree.entries) - known_count))[::-1]
+        for entry in added:
+            self.tree.check_limits(entry)
+            if isinstance(entry, FieldType):
+                self.tree.check_copies(entry)
+        self.table.add(entry.name for entry in added)
+
+    def add_copies(self, leaf_path: str, sample: Any) -> None:
+        """Maps the fields that a leaf copies its values to, with the objects around them."""
+        leaf = cast(FieldType, self.tree.entries[leaf_path])
+        self.tree.check_copies(leaf)
+        for destination in leaf.copy_to:
+            for path in reversed(list(lineage(destination))):
+                if path in self.tree.entries:
+                    continue
+                parent, key = parent_of(path), path.rpartition(".")[2]
+                if self.tree.dynamic_of(parent) == "strict":
+                    raise StrictMappingError.about(parent, key)
+                if self.tree.dynamic_of(parent) == "false":
+                    break
+                self.add_field(parent, key, sample if path == destination else {})
+                self.tree.check_copies(leaf)
+        self.table.add([leaf.name], copies_settled=True)
+
+    def _define(self, path: str, sample: Any) -> Definition:
+        kind, pattern = self._detect(sample)
+        template = next((template for template in self._templates if template.applies(path, kind)), None)
+        if template is not None:
+            definition = template.definition(path, kind)
+        else:
+            definition = dict(STRING_DEFINITION) if kind == "string" else {"type": DEFAULT_TYPES[kind]}
+        if definition["type"] == "date" and pattern is not None and "format" not in definition:
+            definition["format"] = pattern
+        return definition
+
+    def _detect(self, sample: Any) -> tuple[str, str | None]:
+        """The kind of a value, as templates name it, and its format if it is a date that needs one."""
+        root = self.tree.root
+        if not isinstance(sample, str):
+            return "boolean" if isinstance(sample, bool) else "object", None
+        if NUMBER.fullmatch(sample):  # never a date, though `2024` could be read as one
+            is_number = isinstance(sample, NumberText) or root.numeric_detection
+            return ("long" if INTEGER.fullmatch(sample) else "double") if is_number else "string", None
+        if root.date_detection and len(sample) <= LONGEST_DATE:
+            for pattern in root.dynamic_date_formats:
+                if date_format(pattern).try_parse(sample) is not None:
+                    return "date", None if pattern == DYNAMIC_DATE_FORMATS[0] else pattern
+        return "string", None

@@ -1,0 +1,60 @@
+"""`date`, kept as milliseconds since 1970."""
+
+from datetime import UTC
+from typing import Any
+
+from tamis.mapping.dates import DEFAULT_PATTERN, date_format, parse_date_math, parse_zone
+from tamis.mapping.dates.formats import EPOCH_UNITS
+from tamis.mapping.fields.base import Bounds, Environment, Form, NumbersField, Shortcut
+from tamis.mapping.parameters import Parameter, show, text
+
+STRICT_ISO_NAMES = ("strict_date_optional_time", "strict_date_optional_time_nanos")
+ISO_NAMES = (*STRICT_ISO_NAMES, "date_optional_time")
+LEAST_NUMBER_THAT_IS_NO_YEAR = 100_000
+
+
+def _english_locale(value: Any) -> str:
+    if text(value).replace("_", "-").split("-")[0].lower() not in ("", "root", "en", "english"):
+        raise ValueError(f"only English names of months and days are supported, not those of [{value}]")
+    return text(value)
+
+
+class DateField(NumbersField):
+    type = "date"
+
+    pattern = Parameter("format", DEFAULT_PATTERN, text)
+    locale = Parameter[str | None]("locale", None, _english_locale)
+    null_value = Parameter[str | None]("null_value", None, lambda value: None if value is None else text(value))
+
+    def configure(self, environment: Environment) -> None:
+        self.format = date_format(self.pattern)
+        first, *others = self.format.names
+        if first in STRICT_ISO_NAMES and others and others[0] in EPOCH_UNITS:
+            self.shortcut = Shortcut(Form.DATE, LEAST_NUMBER_THAT_IS_NO_YEAR, EPOCH_UNITS[others[0]], True)
+        else:
+            self.shortcut = Shortcut(Form.DATE, 0, EPOCH_UNITS.get(first, 0), first in ISO_NAMES)
+
+    def encode(self, value: Any) -> int:
+        return self.format.parse(show(value))
+
+    def lower_bound(self, bounds: Bounds) -> int:
+        return self._read_bound(bounds.low, bounds, round_up=not bounds.include_low) + (not bounds.include_low)
+
+    def upper_bound(self, bounds: Bounds) -> int:
+        return self._read_bound(bounds.high, bounds, round_up=bounds.include_high) - (not bounds.include_high)
+
+    def _read_bound(self, value: Any, bounds: Bounds, round_up: bool) -> int:
+        if bounds.format is not None:
+            format = date_format(bounds.format)
+        elif isinstance(value, int | float) and "epoch_second" not in self.format.names:
+            format = date_format("epoch_millis")
+        else:
+            format = self.format
+        zone = UTC if bounds.time_zone is None else parse_zone(bounds.time_zone)
+        return parse_date_math(show(value), format, bounds.now, round_up=round_up, zone=zone)
+
+    def sort_value(self, encoded: int) -> int:
+        return encoded
+
+    def formatted(self, encoded: int, format: str | None = None) -> str:
+        return (self.format if format is None else date_format(format)).format(encoded)

@@ -1,0 +1,23 @@
+"""The fields that every index has and no document may contain."""
+
+from tamis.mapping.fields.base import Environment, FieldType
+from tamis.mapping.fields.numbers import LongField
+from tamis.mapping.fields.strings import KeywordField
+from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION
+
+INDEX = "_index"
+SOURCE = "_source"
+IGNORED = "_ignored"  # the names of a document's fields that had a value left out
+NESTED_PATH = "_nested_path"  # on each nested row, the path of its object
+RESERVED_NAMES = (ID, ROUTING, SEQ_NO, PRIMARY_TERM, VERSION, INDEX, SOURCE, IGNORED, NESTED_PATH, "_field_names")
+
+
+def metadata_fields(environment: Environment) -> dict[str, FieldType]:
+    fields = [
+        *(KeywordField(name, {"doc_values": False}, environment) for name in (ID, ROUTING, INDEX, NESTED_PATH)),
+        KeywordField(IGNORED, {}, environment),
+        *(LongField(name, {}, environment) for name in (SEQ_NO, PRIMARY_TERM, VERSION)),
+    ]
+    for field in fields:
+        field.is_metadata = True
+    return {field.name: field for field in fields}

@@ -1,0 +1,155 @@
+"""An index's mapping: which fields it has, and how it treats those it has not."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from tamis.analysis.registry import Analysis
+from tamis.errors import BadRequestError, MapperParsingError
+from tamis.mapping.fields import Environment, FieldType, build_field
+from tamis.mapping.fields.metadata import SOURCE
+from tamis.mapping.objects import RootType, RoutingOptions, SourceOptions
+from tamis.mapping.parameters import Definition, show
+from tamis.mapping.scan import BatchScanner, Scan
+from tamis.mapping.scanner.table import PathTable
+from tamis.mapping.similarity import read_similarities
+from tamis.mapping.source import SourcePolicy
+from tamis.mapping.templates import Template
+from tamis.mapping.tree import ROOT, FieldTree
+from tamis.segment.schema import ROUTING
+from tamis.settings import IndexSettings
+from tamis.wildcards import matches
+
+OptionsT = TypeVar("OptionsT", SourceOptions, RoutingOptions)
+
+
+class Mapping:
+    """Immutable. `Mapping(mapping.to_dict(), mapping.settings)` is the same mapping again.
+
+    The constructor does not enforce the `index.mapping.*.limit` settings, since they can be lowered below what an
+    index already holds. A new mapping from a user comes through `create`, which does.
+    """
+
+    def __init__(self, definition: Definition, settings: IndexSettings, analysis: Analysis | None = None) -> None:
+        self.settings = settings
+        self.analysis = analysis or Analysis(settings.analysis)
+        environment = Environment(settings, self.analysis, read_similarities(settings.similarity))
+        with _parsing():
+            definition = _without_type_name(definition)
+            self._source_options = _read_options(SourceOptions, definition)
+            self._routing_options = _read_options(RoutingOptions, definition)
+            self._adopt(_read_tree(definition, environment))
+
+    @classmethod
+    def create(cls, definition: Definition, settings: IndexSettings) -> Self:
+        mapping = cls(definition, settings)
+        mapping._check_new()
+        return mapping
+
+    def _adopt(self, tree: FieldTree) -> None:
+        self.tree = tree
+        leaves = [entry for entry in tree.entries.values() if isinstance(entry, FieldType)]
+        self.fields = {field.name: field for leaf in leaves for field in leaf.with_multi_fields()}
+        self._all_fields = self.fields | tree.metadata_fields
+        self.source = SourcePolicy(self._source_options, leaves)
+        self.routing_required = self._routing_options.required
+        vars(self).pop("paths", None)
+
+    def _check_new(self) -> None:
+        for entry in self.tree.entries.values():
+            self.tree.check_limits(entry)
+            if isinstance(entry, FieldType):
+                self.tree.check_copies(entry)
+        with _parsing():
+            for template in map(Template, self.tree.root.dynamic_templates):
+                template.check(self.tree.environment)
+
+    def merged(self, update: Definition) -> Self:
+        """With a user's update applied. Raises if it contradicts what is already mapped."""
+        with _parsing():
+            update = _without_type_name(update)
+            root = _read_tree(update, self.tree.environment).root
+            source, routing = _read_options(SourceOptions, update), _read_options(RoutingOptions, update)
+        if SOURCE in update:
+            self._source_options.check_update(source)
+        if ROUTING in update:
+            self._routing_options.check_update(routing)
+        tree = self.tree.copy()
+        tree.root = tree.root.merged(root)
+        tree.add_properties(ROOT, update.get("properties", {}))
+        merged = self.with_tree(tree)
+        merged._check_new()
+        return merged
+
+    def with_tree(self, tree: FieldTree) -> Self:
+        changed = copy(self)
+        changed._adopt(tree)
+        return changed
+
+    def with_settings(self, settings: IndexSettings) -> Self:
+        """After a change of live settings, which leave the analyzers as they are."""
+        return type(self)(self.to_dict(), settings, self.analysis)
+
+    def to_dict(self) -> Definition:
+        options = {part.type: part.printed_parameters() for part in (self._routing_options, self._source_options)}
+        return {name: printed for name, printed in options.items() if printed} | self.tree.to_dict()
+
+    def field(self, name: str) -> FieldType | None:
+        """A leaf field, multi-field or metadata field. `fields` holds all but the last kind."""
+        return self._all_fields.get(name)
+
+    def matching(self, pattern: str) -> list[FieldType]:
+        """The fields whose names fit. A metadata field has to be named in full."""
+        if "*" not in pattern:
+            return [self._all_fields[pattern]] if pattern in self._all_fields else []
+        return [field for name, field in self.fields.items() if matches(pattern, name)]
+
+    def fields_under(self, path: str) -> list[FieldType]:
+        """The fields at any depth inside an object."""
+        prefix = f"{path}."
+        return [field for name, field in self.fields.items() if name.startswith(prefix)]
+
+    def stand_in(self, name: str, type_name: str) -> FieldType:
+        """A field of this type with default parameters, which is not added: for a sort's `unmapped_type`."""
+        return build_field(name, {"type": type_name}, self.tree.environment)
+
+    def scan(self, sources: Sequence[bytes], ids: Sequence[str]) -> Scan:
+        """Validates JSON documents and extracts their values. It changes nothing, so any thread may call it."""
+        return BatchScanner(self, sources, ids).run()
+
+    @cached_property
+    def paths(self) -> PathTable:
+        """The mapping as the scanner's kernel reads it."""
+        return PathTable(self.tree)
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    try:
+        yield
+    except BadRequestError as error:
+        raise MapperParsingError(f"Failed to parse mapping: {error.reason}") from error
+
+
+def _without_type_name(definition: Any) -> Definition:
+    if isinstance(definition, dict) and definition.keys() == {"_doc"}:
+        definition = definition["_doc"]
+    if not isinstance(definition, dict):
+        raise MapperParsingError(f"a mapping must be an object, not [{show(definition)[:100]}]")
+    return definition
+
+
+def _read_options(options_class: type[OptionsT], definition: Definition) -> OptionsT:
+    given = definition.get(options_class.type, {})
+    if not isinstance(given, dict):
+        raise MapperParsingError(f"[{options_class.type}] config must be an object")
+    return options_class(options_class.type, given)
+
+
+def _read_tree(definition: Definition, environment: Environment) -> FieldTree:
+    given = {key: value for key, value in definition.items() if key not in ("properties", SOURCE, ROUTING)}
+    tree = FieldTree(RootType(ROOT, given), environment)
+    tree.add_properties(ROOT, definition.get("properties", {}))
+    return tree

@@ -1,0 +1,172 @@
+"""The objects and fields of a mapping by path, and how definitions are merged into them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Self
+
+from tamis.errors import IllegalArgumentError, MapperParsingError
+from tamis.mapping.fields import Environment, FieldType, build_field
+from tamis.mapping.fields.metadata import RESERVED_NAMES, metadata_fields
+from tamis.mapping.objects import NestedType, ObjectType, RootType
+from tamis.mapping.parameters import Definition, show
+
+ROOT = ""
+MAX_DEPTH = 128  # whatever `index.mapping.depth.limit` says, since mappings are read and printed by recursion
+
+
+def parent_of(path: str) -> str:
+    return path.rpartition(".")[0]
+
+
+def child_of(parent: str, key: str) -> str:
+    return f"{parent}.{key}" if parent else key
+
+
+def lineage(path: str) -> Iterator[str]:
+    """The path and the objects around it, innermost first, without the root."""
+    while path:
+        yield path
+        path = parent_of(path)
+
+
+def split_name(name: str) -> list[str]:
+    """The keys that a dotted name stands for. Dots at its end mean nothing."""
+    if not name:
+        raise IllegalArgumentError("field name cannot be an empty string")
+    if not name.strip("."):
+        raise IllegalArgumentError("field name cannot contain only dots")
+    keys = name.rstrip(".").split(".")
+    if not all(key.strip() for key in keys):
+        raise IllegalArgumentError(f"field name cannot contain only whitespace: ['{name[:100]}']")
+    return keys
+
+
+class FieldTree:
+    """Mutable: a `Mapping` never changes its own, and updates work on a copy."""
+
+    def __init__(self, root: RootType, environment: Environment) -> None:
+        self.root = root
+        self.environment = environment
+        self.metadata_fields = metadata_fields(environment)
+        self.entries: dict[str, ObjectType | FieldType] = {}  # an object comes before its contents
+        self.field_count = 0  # objects and multi-fields count too
+        self.nested_count = 0
+
+    def copy(self) -> Self:
+        duplicate = copy(self)
+        duplicate.entries = dict(self.entries)
+        return duplicate
+
+    def add_properties(self, parent: str, properties: Any) -> None:
+        if not isinstance(properties, dict):
+            raise MapperParsingError(
+                f"[properties] of [{parent or '_doc'}] must be an object, not [{show(properties)}]"
+            )
+        for name, definition in properties.items():
+            *object_keys, last_key = split_name(name)
+            path = parent
+            for key in object_keys:
+                path = child_of(path, key)
+                if not isinstance(self.entries.get(path), ObjectType):
+                    self.add(path, {})
+            self.add(child_of(path, last_key), definition)
+
+    def add(self, path: str, definition: Any) -> None:
+        """Defines a field or an object inside an existing object, or updates the one that is there."""
+        if not isinstance(definition, dict):
+            raise MapperParsingError(
+                f"Expected map for property [fields] on field [{path}] but got [{show(definition)}]"
+            )
+        if path in RESERVED_NAMES:
+            raise MapperParsingError(f"Field [{path}] is defined more than once: it is a metadata field")
+        if path.count(".") >= MAX_DEPTH:
+            raise _too_deep(path, MAX_DEPTH)
+        type_name = definition.get("type", "object")
+        if type_name not in ("object", "nested"):
+            self._put(build_field(path, definition, self.environment))
+            return
+        if "type" not in definition and definition and not definition.keys() & {"properties", *ObjectType.parameters}:
+            raise MapperParsingError(f"No type specified for field [{path}]")
+        given = {key: value for key, value in definition.items() if key not in ("type", "properties")}
+        stays_nested = "type" not in definition and isinstance(self.entries.get(path), NestedType)
+        self._put(NestedType(path, given) if type_name == "nested" or stays_nested else ObjectType(path, given))
+        self.add_properties(path, definition.get("properties", {}))
+
+    def _put(self, entry: ObjectType | FieldType) -> None:
+        old = self.entries.get(entry.name)
+        if old is not None:
+            entry = _merged(old, entry)
+            self._count(old, -1)
+        self._count(entry, 1)
+        self.entries[entry.name] = entry
+
+    def remove_last(self) -> None:
+        self._count(self.entries.popitem()[1], -1)
+
+    def _count(self, entry: ObjectType | FieldType, step: int) -> None:
+        self.field_count += step * (len(entry.with_multi_fields()) if isinstance(entry, FieldType) else 1)
+        self.nested_count += step * isinstance(entry, NestedType)
+
+    def dynamic_of(self, path: str) -> str:
+        """What happens to unknown fields in an object: `true`, `false` or `strict`."""
+        objects = [*map(self.entries.get, lineage(path)), self.root]
+        return next((entry.dynamic for entry in objects if isinstance(entry, ObjectType) and entry.dynamic), "true")
+
+    def nested_paths(self, path: str) -> list[str]:
+        """The nested objects at and around a path, innermost first."""
+        return [outer for outer in lineage(path) if isinstance(self.entries.get(outer), NestedType)]
+
+    def check_limits(self, entry: ObjectType | FieldType) -> None:
+        """Raises if the entry, or the tree with it, is past a limit that the index's settings set."""
+        settings = self.environment.settings
+        if self.field_count > settings.total_fields_limit:
+            raise IllegalArgumentError(f"Limit of total fields [{settings.total_fields_limit}] has been exceeded")
+        if self.nested_count > settings.nested_fields_limit:
+            raise IllegalArgumentError(f"Limit of nested fields [{settings.nested_fields_limit}] has been exceeded")
+        # The root's fields are at depth 1, and an object counts as deep as its fields would be.
+        if isinstance(entry, ObjectType) and entry.name.count(".") + 2 > settings.depth_limit:
+            raise _too_deep(entry.name, settings.depth_limit)
+        multi_field_keys = entry.multi_fields if isinstance(entry, FieldType) else ()
+        for key in (entry.name.rpartition(".")[2], *multi_field_keys):
+            if len(key) > settings.field_name_length_limit:
+                raise IllegalArgumentError(
+                    f"Field name [{key}] is longer than the limit of [{settings.field_name_length_limit}] characters"
+                )
+
+    def check_copies(self, field: FieldType) -> None:
+        for destination in field.copy_to:
+            split_name(destination)
+            if destination in RESERVED_NAMES or isinstance(self.entries.get(destination), ObjectType):
+                raise IllegalArgumentError(f"Cannot copy to field [{destination}] since it is an object or metadata")
+            if any(isinstance(self.entries.get(outer), FieldType) for outer in lineage(parent_of(destination))):
+                raise IllegalArgumentError(f"[copy_to] may not be used to copy to a multi-field: [{destination}]")
+            if not set(self.nested_paths(destination)) <= set(self.nested_paths(field.name)):
+                raise IllegalArgumentError(
+                    f"Illegal combination of [copy_to] and [nested] mappings: [copy_to] of [{field.name}] may only copy"
+                    f" data to the current nested document or any of its parents, however it names [{destination}]"
+                )
+
+    def to_dict(self) -> Definition:
+        properties: defaultdict[str, Definition] = defaultdict(dict)
+        for path, entry in reversed(self.entries.items()):
+            parent, _, key = path.rpartition(".")
+            printed = entry.to_dict() if isinstance(entry, FieldType) else entry.to_dict(_by_name(properties[path]))
+            properties[parent][key] = printed
+        return self.root.to_dict(_by_name(properties[ROOT]))
+
+
+def _merged(old: ObjectType | FieldType, new: ObjectType | FieldType) -> ObjectType | FieldType:
+    if isinstance(old, FieldType) and isinstance(new, FieldType):
+        return old.merged(new)
+    if isinstance(old, ObjectType) and isinstance(new, ObjectType):
+        return old.merged(new)
+    raise IllegalArgumentError(f"can't merge a non object mapping [{old.name}] with an object mapping")
+
+
+def _by_name(properties: Definition) -> Definition:
+    return dict(sorted(properties.items()))
+
+
+def _too_deep(path: str, limit: int) -> IllegalArgumentError:
+    return IllegalArgumentError(f"Limit of mapping depth [{limit}] has been exceeded due to object field [{path}]")
