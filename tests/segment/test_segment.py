@@ -79,7 +79,9 @@ def test_columns_survive_building_and_merging(tmp_path_factory, parts, rng):
     assert [contents(segment) for segment in segments] == list(map(normalised, parts))
 
     doomed = [[row for row in range(1, len(part)) if rng.random() < 0.4] for part in parts]
-    deletions = [segment.with_deleted(None, np.array(rows, int)) for segment, rows in zip(segments, doomed, strict=True)]
+    deletions = [
+        segment.with_deleted(None, np.array(rows, int)) for segment, rows in zip(segments, doomed, strict=True)
+    ]
     survivors = [each for part, rows in zip(parts, doomed, strict=True) for n, each in enumerate(part) if n not in rows]
     merged = merge(folder, segments, deletions)
     assert contents(merged) == normalised(survivors)

@@ -15,7 +15,6 @@ from tamis.query.evaluator.clauses import Clause, SearchField
 from tamis.query.evaluator.wildcard import encode_pattern
 from tamis.query.statistics import FieldStatistics, Statistics
 from tamis.segment.postings import DENSE_SHARE
-from tamis.segment.schema import Detail
 from tamis.view.lookup import SegmentRows
 from tamis.view.view import View
 
@@ -126,11 +125,7 @@ class Plan:
         self._emit(place, kind, operand=operand, field=self._field(field), parameter=parameter)
 
     def _term(self, query: tree.Term, place: Place) -> None:
-        field_type = self.view.mapping.field(query.field)
-        if field_type and getattr(field_type.spec, "detail", None) == Detail.NONE:
-            self._term_set(tree.TermSet(query.field, [query.term]), place)
-        else:
-            self._emit_term(place, query.field, query.term)
+        self._emit_term(place, query.field, query.term)
 
     def _phrase(self, query: tree.Phrase, place: Place) -> None:
         self._cost_per_row += _POSITIONS_COST * len(query.terms)

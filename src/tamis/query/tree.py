@@ -25,7 +25,7 @@ class MatchNone(Query):
 
 
 class Term(Query):
-    """Scored by BM25."""
+    """In a field that has postings. Scored by BM25."""
 
     field: str
     term: bytes
