@@ -1,0 +1,134 @@
+"""The endpoints that get documents by id."""
+
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Raw, field
+
+from tamis.api.elastic.actions import Long, as_text
+from tamis.api.elastic.messages import Request, Response, decode_as
+from tamis.api.elastic.router import Body, Routes
+from tamis.api.elastic.source_parameters import SOURCE_PARAMS, source_filter
+from tamis.errors import NotFoundError, TamisError, ValidationError
+from tamis.mapping.source import SourceFilter
+from tamis.node import reading
+from tamis.node.node import Node
+from tamis.node.reading import WHOLE_SOURCE, Found, Freshness, Lookup
+from tamis.settings import values
+from tamis.shard.operations import VersionType
+
+routes = Routes()
+
+# `preference` chooses among a shard's copies, and the primary is the only one.
+_READ_PARAMS = (*SOURCE_PARAMS, "routing", "realtime", "refresh", "preference")
+_SOURCE_ONLY_PARAMS = (*_READ_PARAMS, "version", "version_type")
+_GET_PARAMS = (*_SOURCE_ONLY_PARAMS, "stored_fields")
+_MGET_PARAMS = (*_READ_PARAMS, "stored_fields")
+
+_REALTIME = Freshness()
+_read_version_type = values.choice(*get_args(VersionType))
+
+
+class DocumentReply(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    index: str = field(name="_index")
+    type_name: str | None = field(default=None, name="_type")  # only if the request gave one
+    id: str = field(name="_id")
+    version: int | None = field(default=None, name="_version")
+    seq_no: int | None = field(default=None, name="_seq_no")
+    primary_term: int | None = field(default=None, name="_primary_term")
+    routing: str | None = field(default=None, name="_routing")
+    found: bool | None = None
+    source: Raw | None = field(default=None, name="_source")
+    fields: dict[str, list[Any]] | None = None
+    error: dict[str, Any] | None = None
+
+
+class _Wanted(msgspec.Struct, forbid_unknown_fields=True):
+    """One of the `docs` of a multi-get. What it does not say, the URL does."""
+
+    id: Any = field(default=None, name="_id")
+    index: str | None = field(default=None, name="_index")
+    type_name: str | None = field(default=None, name="_type")
+    routing: Any = None
+    source: Any = field(default=None, name="_source")
+    stored_fields: str | list[str] | None = None
+    version: Long | None = None
+    version_type: VersionType = "internal"  # on a read, every type asks for an equal version
+
+
+class _MultiGet(msgspec.Struct, forbid_unknown_fields=True):
+    docs: list[_Wanted] = []
+    ids: list[Any] = []
+
+
+_MULTI_GET = msgspec.json.Decoder(_MultiGet, strict=False, float_hook=str)
+
+
+@routes.add("GET HEAD", "/{index}/_doc/{id}", "/{index}/{type}/{id}", params=_GET_PARAMS)
+async def get_document(node: Node, request: Request) -> Response:
+    lookup = _lookup_in_url(request)
+    found = await reading.get(node, request.context, lookup, _freshness(request))
+    return Response(_reply(lookup, found), 404 if found is None else 200)
+
+
+@routes.add("GET HEAD", "/{index}/_source/{id}", "/{index}/{type}/{id}/_source", params=_SOURCE_ONLY_PARAMS)
+async def get_source(node: Node, request: Request) -> bytes:
+    lookup = _lookup_in_url(request)
+    if lookup.source is None:
+        raise ValidationError("fetching source can not be disabled")
+    found = await reading.get(node, request.context, lookup, _freshness(request))
+    if found is None or found.source is None:
+        raise NotFoundError(f"{'Document' if found is None else 'Source'} not found [{lookup.index}]/[{lookup.id}]")
+    return found.source
+
+
+@routes.add("GET POST", "/_mget", "/{index}/_mget", "/{index}/{type}/_mget", params=_MGET_PARAMS, body=Body.REQUIRED)
+async def get_documents(node: Node, request: Request) -> dict[str, Any]:
+    body = decode_as(_MULTI_GET, request.body)
+    wanted = body.docs + [_Wanted(document_id) for document_id in body.ids]
+    if not wanted:
+        raise ValidationError("no documents to get")
+    lookups = [_lookup(request, document, number) for number, document in enumerate(wanted)]
+    answers = await reading.get_many(node, request.context, lookups, _freshness(request))
+    return {"docs": list(map(_reply, lookups, answers))}
+
+
+def _lookup_in_url(request: Request) -> Lookup:
+    path = request.path
+    if not request.params:
+        return Lookup(path["index"], path["id"], type_name=path.get("type"))
+    request.value("version_type", _read_version_type, None)
+    return _lookup(request, _Wanted(path["id"], version=request.integer("version", None, minimum=0)), 0)
+
+
+def _lookup(request: Request, wanted: _Wanted, number: int) -> Lookup:
+    index = wanted.index or request.path.get("index")
+    if index is None or wanted.id is None:
+        raise ValidationError(f"{'index' if index is None else 'id'} is missing for doc {number}")
+    routing = request.params.get("routing") if wanted.routing is None else as_text(wanted.routing, "routing")
+    names = request.names("stored_fields") if wanted.stored_fields is None else wanted.stored_fields
+    stored_fields = (names,) if isinstance(names, str) else tuple(names)
+    if wanted.source is not None:
+        source = SourceFilter.parse(wanted.source)
+    else:
+        source = source_filter(request, WHOLE_SOURCE if not stored_fields or "_source" in stored_fields else None)
+    type_name = wanted.type_name or request.path.get("type")
+    return Lookup(index, as_text(wanted.id, "_id"), routing or None, type_name, source, stored_fields, wanted.version)
+
+
+def _freshness(request: Request) -> Freshness:
+    return Freshness(request.flag("realtime", True), request.flag("refresh")) if request.params else _REALTIME
+
+
+def _reply(lookup: Lookup, answer: Found | TamisError | None) -> DocumentReply:
+    reply = DocumentReply(index=lookup.index, type_name=lookup.type_name, id=lookup.id)
+    if answer is None:
+        reply.found = False
+    elif isinstance(answer, TamisError):
+        reply.error = {"root_cause": answer.root_causes(), **answer.describe()}
+    else:
+        reply.found = True
+        reply.version, reply.seq_no, reply.primary_term = answer.version, answer.seq_no, answer.primary_term
+        reply.routing, reply.fields = answer.routing, answer.fields
+        reply.source = None if answer.source is None else Raw(answer.source)
+    return reply

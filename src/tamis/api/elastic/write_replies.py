@@ -1,0 +1,88 @@
+"""The replies to writes. They are Structs because a bulk has one for each of its items."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Raw, field
+
+from tamis.errors import TamisError
+from tamis.node.operations import Copies, Operation, Receipt, UpdateResult, Written
+from tamis.shard.operations import WriteResult
+
+STATUS = {"created": 201, "updated": 200, "deleted": 200, "noop": 200, "not_found": 404}
+_NO_COPIES = Copies(total=0, successful=0, failed=0)
+
+
+class WriteReply(msgspec.Struct, omit_defaults=True, gc=False):
+    index: str = field(name="_index")
+    id: str = field(name="_id")
+    version: int = field(name="_version")
+    result: str
+    shards: Copies = field(name="_shards")
+    seq_no: int = field(name="_seq_no")
+    primary_term: int = field(name="_primary_term")
+    status: int | None = None  # only within a bulk
+    forced_refresh: bool = False
+    type_name: str | None = field(default=None, name="_type")  # only if the request gave one
+    get: dict[str, Any] | None = None
+
+
+class BulkReply(msgspec.Struct, gc=False):
+    """Shippers search the reply's text for these members, in this order."""
+
+    took: int
+    errors: bool
+    items: list[dict[str, WriteReply | dict[str, Any]]]
+
+
+def write_reply(
+    operation: Operation, result: WriteResult | UpdateResult, receipt: Receipt, status: int | None = None
+) -> WriteReply:
+    reply = WriteReply(
+        receipt.index,
+        operation.id,
+        result.version,
+        result.result,
+        receipt.copies,
+        result.seq_no,
+        result.primary_term,
+        status,
+        receipt.forced_refresh,
+        operation.target.type_name,
+    )
+    if type(result) is UpdateResult:
+        _add_update(reply, result)
+    return reply
+
+
+def bulk_reply(operations: Sequence[Operation], written: Written, took_millis: int) -> BulkReply:
+    reply = BulkReply(took_millis, errors=False, items=[])
+    results, receipts, items = written.results, written.receipts, reply.items
+    for position, operation in enumerate(operations):
+        if operation.source is not None:
+            name = "create" if operation.create else "index"
+        else:
+            name = "delete" if operation.update is None else "update"
+        result = results[position]
+        if isinstance(result, TamisError):
+            reply.errors = True
+            items.append({name: _failure(operation, result)})
+        else:
+            items.append({name: write_reply(operation, result, receipts[position], STATUS[result.result])})
+    return reply
+
+
+def _add_update(reply: WriteReply, result: UpdateResult) -> None:
+    if result.result == "noop":
+        reply.shards, reply.forced_refresh = _NO_COPIES, False
+    if result.source is not None:
+        routing = {} if result.routing is None else {"_routing": result.routing}
+        numbers = {"_seq_no": result.seq_no, "_primary_term": result.primary_term}
+        reply.get = {**numbers, **routing, "found": True, "_source": Raw(result.source)}
+
+
+def _failure(operation: Operation, error: TamisError) -> dict[str, Any]:
+    target = operation.target
+    type_name = {} if target.type_name is None else {"_type": target.type_name}
+    return {"_index": target.index, **type_name, "_id": operation.id, "status": error.status, "error": error.describe()}

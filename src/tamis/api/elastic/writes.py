@@ -1,0 +1,136 @@
+"""The endpoints that index, create, update and delete documents, one at a time or in bulk."""
+
+import time
+from codecs import BOM_UTF8
+from typing import Literal, cast, get_args
+from urllib.parse import quote
+
+from tamis.api.elastic.actions import Action, ActionName, Defaults, blank_operation, check_action, read_update
+from tamis.api.elastic.bulk_body import parse_bulk
+from tamis.api.elastic.messages import Request, Response
+from tamis.api.elastic.router import Body, Routes
+from tamis.api.elastic.source_parameters import SOURCE_PARAMS, source_filter
+from tamis.api.elastic.write_replies import STATUS, BulkReply, bulk_reply, write_reply
+from tamis.errors import IllegalArgumentError, TamisError
+from tamis.node.maintenance import RefreshPolicy
+from tamis.node.node import Node
+from tamis.node.operations import Operation, WriteOptions
+from tamis.node.writing import write
+from tamis.settings import values
+from tamis.shard.operations import VersionType
+
+routes = Routes()
+
+_WRITE_PARAMS = ("routing", "refresh", "timeout", "wait_for_active_shards")
+_CONDITION_PARAMS = ("if_seq_no", "if_primary_term", "version", "version_type")
+_INDEX_PARAMS = (*_WRITE_PARAMS, *_CONDITION_PARAMS, "op_type", "pipeline", "require_alias")
+_UPDATE_PARAMS = (*_WRITE_PARAMS, *_CONDITION_PARAMS, *SOURCE_PARAMS, "retry_on_conflict", "require_alias")
+_BULK_PARAMS = (*_WRITE_PARAMS, *SOURCE_PARAMS, "pipeline", "require_alias")
+
+_DEFAULT_OPTIONS = WriteOptions()
+_read_op_type = values.choice("index", "create")
+_read_version_type = values.choice(*get_args(VersionType))
+
+
+@routes.add("PUT POST", "/{index}/_doc/{id}", "/{index}/{type}/{id}", params=_INDEX_PARAMS, body=Body.REQUIRED)
+@routes.add("POST", "/{index}/_doc", "/{index}/{type}", params=_INDEX_PARAMS, body=Body.REQUIRED)
+async def index_document(node: Node, request: Request) -> Response:
+    name = cast(ActionName, request.value("op_type", _read_op_type, "index"))
+    return await _write_one(node, request, name)
+
+
+@routes.add(
+    "PUT POST", "/{index}/_create/{id}", "/{index}/{type}/{id}/_create", params=_INDEX_PARAMS, body=Body.REQUIRED
+)
+async def create_document(node: Node, request: Request) -> Response:
+    if (op_type := request.value("op_type", _read_op_type, "create")) != "create":
+        raise IllegalArgumentError(f"opType must be 'create', found: [{op_type}]")
+    return await _write_one(node, request, "create")
+
+
+@routes.add("POST", "/{index}/_update/{id}", "/{index}/{type}/{id}/_update", params=_UPDATE_PARAMS, body=Body.REQUIRED)
+async def update_document(node: Node, request: Request) -> Response:
+    return await _write_one(node, request, "update")
+
+
+@routes.add("DELETE", "/{index}/_doc/{id}", "/{index}/{type}/{id}", params=(*_WRITE_PARAMS, *_CONDITION_PARAMS))
+async def delete_document(node: Node, request: Request) -> Response:
+    return await _write_one(node, request, "delete")
+
+
+@routes.add("PUT POST", "/_bulk", "/{index}/_bulk", "/{index}/{type}/_bulk", params=_BULK_PARAMS, body=Body.REQUIRED)
+async def bulk(node: Node, request: Request) -> BulkReply:
+    started = time.monotonic()
+    options = _options(request)
+    operations, refused = parse_bulk(request.body, _defaults(request))
+    written = await write(node, request.context, operations, options, refused)
+    return bulk_reply(operations, written, took_millis=int((time.monotonic() - started) * 1000))
+
+
+async def _write_one(node: Node, request: Request, name: ActionName) -> Response:
+    operation = _operation(request, name)
+    written = await write(node, request.context, [operation], _options(request))
+    result = written.results[0]
+    if isinstance(result, TamisError):
+        raise result
+    reply = write_reply(operation, result, written.receipts[0])
+    headers = {"Location": _location(reply.index, operation)} if result.result == "created" else None
+    return Response(reply, STATUS[result.result], headers)
+
+
+def _operation(request: Request, name: ActionName) -> Operation:
+    action, defaults = _action(request), _defaults(request)
+    check_action(name, action, defaults)
+    operation = blank_operation(name, action, defaults)
+    operation.id, operation.generated_id = request.path.get("id", ""), "id" not in request.path
+    body = request.body.removeprefix(BOM_UTF8)
+    if name == "update":
+        read_update(operation, body, action, defaults)
+    elif name != "delete":
+        operation.source = body
+    return operation
+
+
+def _action(request: Request) -> Action:
+    if not request.params:
+        return Action()
+    return Action(
+        version=request.integer("version", None),
+        version_type=cast(VersionType | None, request.value("version_type", _read_version_type, None)),
+        if_seq_no=request.integer("if_seq_no", None),
+        if_primary_term=request.integer("if_primary_term", None),
+        retry_on_conflict=request.integer("retry_on_conflict", None, minimum=0),
+    )
+
+
+def _defaults(request: Request) -> Defaults:
+    return Defaults(
+        index=request.path.get("index", ""),
+        type_name=request.path.get("type"),
+        routing=request.params.get("routing"),
+        require_alias=request.flag("require_alias"),
+        pipeline=request.params.get("pipeline"),
+        fetch=source_filter(request, None),
+    )
+
+
+def _options(request: Request) -> WriteOptions:
+    if not request.params:
+        return _DEFAULT_OPTIONS
+    refresh = request.params.get("refresh", "false") or "true"
+    if refresh not in get_args(RefreshPolicy):
+        raise IllegalArgumentError(f"Unknown value for refresh: [{refresh}].")
+    return WriteOptions(
+        refresh=cast(RefreshPolicy, refresh),
+        active_copies=request.value("wait_for_active_shards", _read_copy_count, _DEFAULT_OPTIONS.active_copies),
+        timeout=request.value("timeout", values.duration, _DEFAULT_OPTIONS.timeout),
+    )
+
+
+def _read_copy_count(text: str) -> int | Literal["all"]:
+    return "all" if text == "all" else values.integer()(text)
+
+
+def _location(index: str, operation: Operation) -> str:
+    path = f"/{quote(index, safe='')}/_doc/{quote(operation.id, safe='')}"
+    return path if operation.routing is None else f"{path}?routing={quote(operation.routing, safe='')}"

@@ -1,0 +1,140 @@
+"""Gets documents by id."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from tamis.context import RequestContext
+from tamis.errors import MemoryBudgetError, TamisError, VersionConflictError
+from tamis.mapping.source import SourceFilter
+from tamis.node.index import Index
+from tamis.node.node import Node
+from tamis.node.operations import RoutingMissingError
+from tamis.node.type_names import has_type
+from tamis.shard.operations import Document
+from tamis.shard.shard import Shard
+
+WHOLE_SOURCE = SourceFilter()
+_INLINE_LOOKUPS = 64  # as many as are read in less time than a hop to a thread is worth
+
+
+class Lookup(msgspec.Struct, frozen=True, gc=False):
+    index: str
+    id: str
+    routing: str | None = None
+    type_name: str | None = None
+    source: SourceFilter | None = WHOLE_SOURCE
+    stored_fields: tuple[str, ...] = ()
+    version: int | None = None  # that the document must have
+
+
+class Freshness(msgspec.Struct, frozen=True, gc=False):
+    realtime: bool = True  # see writes that no refresh has published yet
+    refresh: bool = False  # refresh the shard first
+
+
+class Found(msgspec.Struct, gc=False):
+    version: int
+    seq_no: int
+    primary_term: int
+    routing: str | None
+    source: bytes | None
+    fields: dict[str, list[Any]] | None
+
+
+class ShardLookups(msgspec.Struct, gc=False):
+    lookups: list[Lookup]
+    freshness: Freshness
+
+
+Answer = Found | TamisError | None
+
+
+async def get(node: Node, context: RequestContext, lookup: Lookup, freshness: Freshness) -> Found | None:
+    place = _locate(node, lookup)
+    if place is None:
+        return None
+    (answer,) = await node.ask(*place, read_from_shard, ShardLookups([lookup], freshness), context)
+    if isinstance(answer, TamisError):
+        raise answer
+    return answer
+
+
+async def get_many(
+    node: Node, context: RequestContext, lookups: Sequence[Lookup], freshness: Freshness
+) -> list[Answer]:
+    """A lookup that fails does so alone."""
+    answers: list[Answer] = [None] * len(lookups)
+    by_shard: defaultdict[tuple[Index, int], list[int]] = defaultdict(list)
+    for position, lookup in enumerate(lookups):
+        try:
+            if place := _locate(node, lookup):
+                by_shard[place].append(position)
+        except TamisError as error:
+            answers[position] = error
+
+    async def ask(index: Index, number: int, positions: list[int]) -> None:
+        question = ShardLookups([lookups[position] for position in positions], freshness)
+        try:
+            shard_answers = await node.ask(index, number, read_from_shard, question, context)
+        except MemoryBudgetError:
+            raise
+        except TamisError as error:
+            shard_answers = [error] * len(positions)
+        for position, answer in zip(positions, shard_answers, strict=True):
+            answers[position] = answer
+
+    await asyncio.gather(*(ask(*place, positions) for place, positions in by_shard.items()))
+    return answers
+
+
+def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:
+    """The index and shard to ask, or None if the document cannot exist."""
+    index = node.index(lookup.index)
+    if not has_type(index.metadata, lookup.type_name):
+        return None
+    if lookup.routing is None and index.mapping.routing_required:
+        raise RoutingMissingError(index.name, lookup.id)
+    return index, index.route([lookup.routing or lookup.id])[0]
+
+
+async def read_from_shard(node: Node, shard: Shard, question: ShardLookups, context: RequestContext) -> list[Answer]:
+    if question.freshness.refresh:
+        await node.maintenance.refresh(shard)
+    elif not question.freshness.realtime:
+        await node.maintenance.before_search(shard)
+    if len(question.lookups) <= _INLINE_LOOKUPS:
+        return _read(shard, question, context)
+    return await node.pools.search.run(_read, shard, question, context)
+
+
+def _read(shard: Shard, question: ShardLookups, context: RequestContext) -> list[Answer]:
+    """Reads a few documents at a time, so that a request over its memory budget is stopped early."""
+    answers: list[Answer] = []
+    for start in range(0, len(question.lookups), _INLINE_LOOKUPS):
+        lookups = question.lookups[start : start + _INLINE_LOOKUPS]
+        documents = shard.get([lookup.id for lookup in lookups], question.freshness.realtime)
+        for lookup, document in zip(lookups, documents, strict=True):
+            answers.append(None if document is None else _present(shard, lookup, document, context))
+    return answers
+
+
+def _present(shard: Shard, lookup: Lookup, document: Document, context: RequestContext) -> Answer:
+    if lookup.version not in (None, document.version):
+        return VersionConflictError(
+            f"[{lookup.id}]: version conflict, current version [{document.version}] is different than "
+            f"the one provided [{lookup.version}]",
+            **shard.id.error_details(),
+        )
+    policy = shard.view.mapping.source
+    source = fields = None
+    if lookup.source is not None and (visible := policy.visible(document.source)) is not None:
+        source = lookup.source.apply(visible)
+        context.reserve(len(source), "returning a document")
+    if lookup.stored_fields:
+        context.reserve(len(document.source), "returning stored fields")
+        fields = policy.stored_fields(document.source, lookup.stored_fields) or None
+    return Found(document.version, document.seq_no, document.primary_term, document.routing, source, fields)

@@ -1,0 +1,161 @@
+"""One request's operations on one shard, on the node that holds it: scan, commit new fields, write, sync."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from tamis.cluster.state import IndexMetadata
+from tamis.context import RequestContext
+from tamis.errors import TamisError, VersionConflictError
+from tamis.mapping.mapping import Mapping
+from tamis.node.index import Index
+from tamis.node.indices import change_metadata
+from tamis.node.maintenance import RefreshPolicy
+from tamis.node.node import Node
+from tamis.node.operations import Operation, Result
+from tamis.node.updates import PlannedUpdate, plan_update
+from tamis.shard.operations import Write, WriteResult
+from tamis.shard.shard import Shard
+
+Batch = dict[int, Operation]  # in order, by position in the request
+
+
+class ShardWrites(msgspec.Struct):
+    operations: Batch
+    refresh: RefreshPolicy
+
+
+class ShardResults(msgspec.Struct):
+    results: dict[int, Result]
+    forced_refresh: bool
+
+
+async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> ShardResults:
+    """Raises only if none of the operations can be acknowledged."""
+    context.raise_if_cancelled()
+    index, pool = node.index(shard.id.index), node.pools.write
+    # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
+    writer = _Writer(shard, question.operations, context, syncs=pool.unfinished == 0)
+    try:
+        mapping = index.mapping
+        if grown := await pool.run(writer.advance, mapping):
+            async with index.growth_lock:
+                while grown:
+                    mapping = await _commit_fields(node, index, mapping, grown)
+                    grown = await pool.run(writer.advance, mapping)
+    except TamisError as error:
+        if not writer.results:
+            raise
+        writer.give_up(error)
+    if shard.settings.sync_on_request and not writer.has_synced:
+        await node.pools.sync.run(shard.sync)
+    return ShardResults(writer.results, await node.maintenance.after_write(shard, question.refresh))
+
+
+async def _commit_fields(node: Node, index: Index, base: Mapping, grown: Mapping) -> Mapping:
+    """Returns the mapping to scan with next.
+
+    If another writer has changed it since `base`, that one stands: it may have given the same fields other types.
+    """
+
+    def change(latest: Index) -> IndexMetadata:
+        return replace(latest.metadata, mapping=grown.to_dict()) if latest.mapping is base else latest.metadata
+
+    await change_metadata(node, [index], change)
+    if index.mapping is base:
+        raise TamisError(f"the new fields of index [{index.name}] did not reach its mapping")
+    return index.mapping
+
+
+class _Writer:
+    """Works on a pool thread, and hands control back rather than wait there for the cluster state."""
+
+    def __init__(self, shard: Shard, operations: Batch, context: RequestContext, syncs: bool) -> None:
+        self.results: dict[int, Result] = {}
+        self.has_synced = False
+        self._shard = shard
+        self._context = context
+        self._syncs = syncs
+        self._has_updates = any(operation.update for operation in operations.values())
+        self._rounds = deque(_rounds(operations) if self._has_updates else [operations])
+
+    def advance(self, mapping: Mapping) -> Mapping | None:
+        """Writes until done, or until documents need new fields: then it returns the mapping that has them."""
+        while self._rounds:
+            batch = self._rounds[0]
+            updates = self._plan_updates(batch, mapping) if self._has_updates else {}
+            writes = _writes(batch, updates) if self._has_updates else batch
+            documents = [write for write in writes.values() if write.source is not None]
+            sources = [write.source for write in documents if write.source is not None]
+            scan = mapping.scan(sources, [write.id for write in documents]) if documents else None
+            if scan is not None and scan.mapping is not mapping:
+                return scan.mapping
+            if writes:
+                self.results.update(zip(writes, self._shard.write(list(writes.values()), scan), strict=True))
+            self._rounds.popleft()
+            if overtaken := self._settle(updates):
+                self._rounds.appendleft({position: batch[position] for position in overtaken})
+        if self._syncs and self._shard.settings.sync_on_request:
+            self._shard.sync()
+            self.has_synced = True
+        return None
+
+    def give_up(self, error: TamisError) -> None:
+        for batch in self._rounds:
+            self.results |= dict.fromkeys(batch, error)
+
+    def _plan_updates(self, batch: Batch, mapping: Mapping) -> dict[int, PlannedUpdate]:
+        """An update that fails or changes nothing has its result at once, and is left out."""
+        updates = {position: operation for position, operation in batch.items() if operation.update is not None}
+        documents = self._shard.get([operation.id for operation in updates.values()])
+        planned = {}
+        for (position, operation), current in zip(updates.items(), documents, strict=True):
+            try:
+                plan = plan_update(operation, current, mapping, self._shard.id)
+                self._context.reserve(len(plan.fetched or b""), "returning an updated source")
+            except TamisError as error:
+                self.results[position] = error
+                continue
+            if plan.unchanged is None:
+                planned[position] = plan
+            else:
+                self.results[position] = plan.result(plan.unchanged)
+        return planned
+
+    def _settle(self, updates: dict[int, PlannedUpdate]) -> list[int]:
+        """Returns the updates whose documents another request changed in the meantime, which must be tried again."""
+        overtaken = []
+        for position, plan in updates.items():
+            result = self.results[position]
+            if isinstance(result, WriteResult):
+                self.results[position] = plan.result(result)
+            elif isinstance(result, VersionConflictError):
+                overtaken.append(position)
+        return overtaken
+
+
+def _rounds(operations: Batch) -> Iterator[Batch]:
+    """Cuts a batch, in order, so that no update shares a round with another operation on its id.
+
+    All the updates of a round can then be read at once, and any of them can be tried again alone.
+    """
+    current: Batch = {}
+    is_updated: dict[str, bool] = {}  # for each id in the current round
+    for position, operation in operations.items():
+        is_update = operation.update is not None
+        if operation.id in is_updated and (is_update or is_updated[operation.id]):
+            yield current
+            current, is_updated = {}, {}
+        current[position] = operation
+        is_updated[operation.id] = is_update
+    yield current
+
+
+def _writes(batch: Batch, updates: dict[int, PlannedUpdate]) -> dict[int, Write]:
+    return {
+        position: operation if operation.update is None else updates[position].write
+        for position, operation in batch.items()
+        if operation.update is None or position in updates
+    }

@@ -1,0 +1,48 @@
+"""The type names of Elasticsearch's old URLs, such as `article` in `/blog/article/1`.
+
+A type is no part of a document's identity here, so an index takes only the first name that is written to it.
+Otherwise `/shop/a/1` would overwrite `/shop/b/1`. No name, or `_doc`, suits every index.
+"""
+
+from msgspec.structs import replace
+
+from tamis.cluster.state import IndexMetadata
+from tamis.errors import BadRequestError, IllegalArgumentError
+from tamis.node.index import Index
+from tamis.node.indices import change_metadata
+from tamis.node.node import Node
+
+TYPELESS = (None, "_doc")
+MAX_NAME_LENGTH = 255
+
+
+class InvalidTypeNameError(BadRequestError):
+    type = "invalid_type_name_exception"
+
+
+def has_type(index: IndexMetadata, name: str | None) -> bool:
+    """Whether the index's documents can be reached under that name."""
+    return name in TYPELESS or index.type_name in (None, name)
+
+
+def check_type(index: IndexMetadata, name: str | None) -> None:
+    if not has_type(index, name):
+        raise IllegalArgumentError(
+            f"Rejecting mapping update to [{index.name}] as the final mapping would have more than 1 type: "
+            f"[{index.type_name}, {name}]"
+        )
+
+
+def check_type_name(name: str | None) -> None:
+    if name not in TYPELESS and (not name or name.startswith("_") or len(name) > MAX_NAME_LENGTH):
+        raise InvalidTypeNameError(
+            f"mapping type name [{name}] must have 1 to {MAX_NAME_LENGTH} characters, and must not start with '_'"
+        )
+
+
+async def claim_type(node: Node, index: Index, name: str | None) -> None:
+    """Has the index remember the name, unless it has another already."""
+    if name not in TYPELESS and index.metadata.type_name is None:
+        await change_metadata(
+            node, [index], lambda latest: replace(latest.metadata, type_name=latest.metadata.type_name or name)
+        )

@@ -1,0 +1,183 @@
+"""Sends operations to their shards and gathers the results. A single write is a bulk of one."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from tamis.context import RequestContext
+from tamis.errors import IndexNotFoundError, TamisError, ValidationError
+from tamis.node.document_ids import generate_ids
+from tamis.node.index import Index, ShardUnavailableError
+from tamis.node.indices import IndexExistsError, create_index
+from tamis.node.node import Node
+from tamis.node.operations import (
+    SURELY_SHORT_ID,
+    Copies,
+    Operation,
+    Receipt,
+    RoutingMissingError,
+    Target,
+    WriteOptions,
+    Written,
+    check_operation,
+)
+from tamis.node.shard_writes import Batch, ShardWrites, write_to_shard
+from tamis.node.type_names import check_type, check_type_name, claim_type
+from tamis.wildcards import matches
+
+
+async def write(
+    node: Node,
+    context: RequestContext,
+    operations: Sequence[Operation],
+    options: WriteOptions,
+    refused: Mapping[int, TamisError] | None = None,
+) -> Written:
+    """Operations on one id apply in order, and one that fails does so alone.
+
+    `refused` holds the positions of operations that the front end could not read, each with the reason.
+    """
+    await node.maintenance.admit()
+    written = Written(dict(refused or {}), {})
+    _fill_in_ids(operations)
+    _validate(operations, written)
+
+    by_index: defaultdict[Index, list[Batch]] = defaultdict(list)
+    for target, batch in _by_target(operations, written).items():
+        try:
+            by_index[await _open_target(node, context, target, batch)].append(batch)
+        except TamisError as error:
+            written.results |= dict.fromkeys(batch, error)
+
+    work = [
+        _write_batch(node, context, index, number, batch, options, written)
+        for index, batches in by_index.items()
+        for number, batch in _by_shard(index, _in_order(batches), written).items()
+    ]
+    await (work[0] if len(work) == 1 else asyncio.gather(*work))  # gathering costs two turns of the loop
+    return written
+
+
+def _fill_in_ids(operations: Sequence[Operation]) -> None:
+    nameless = [operation for operation in operations if operation.generated_id]
+    for operation, document_id in zip(nameless, generate_ids(len(nameless)), strict=True):
+        operation.id = document_id
+
+
+def _validate(operations: Sequence[Operation], written: Written) -> None:
+    for position, operation in enumerate(operations):
+        if operation.condition is not None or not 0 < len(operation.id) <= SURELY_SHORT_ID:
+            try:
+                check_operation(operation)
+            except TamisError as error:
+                written.results.setdefault(position, error)
+
+
+def _by_target(operations: Sequence[Operation], written: Written) -> dict[Target, Batch]:
+    """Leaves out the operations that have failed already."""
+    batches: defaultdict[Target, Batch] = defaultdict(dict)
+    failed = written.results
+    target, batch = None, Batch()
+    for position, operation in enumerate(operations):
+        if position not in failed:
+            if operation.target is not target:  # neighbours mostly share one, which spares hashing it
+                target = operation.target
+                batch = batches[target]
+            batch[position] = operation
+    return batches
+
+
+async def _open_target(node: Node, context: RequestContext, target: Target, batch: Batch) -> Index:
+    name = target.index
+    if not name:
+        raise ValidationError("index is missing")
+    if target.require_alias:
+        raise _not_found(name, f"[require_alias] request flag is [true] and [{name}] is not an alias")
+    check_type_name(target.type_name)
+    if any(map(_leaves_a_trace, batch.values())):
+        index = node.indices.get(name) or await _create_automatically(node, context, name)
+        await claim_type(node, index, target.type_name)
+    else:
+        index = node.index(name)
+    check_type(index.metadata, target.type_name)
+    return index
+
+
+def _leaves_a_trace(operation: Operation) -> bool:
+    """A delete needs no index to be made, unless it has an external version to remember."""
+    return not operation.is_delete or (operation.condition is not None and operation.condition.version is not None)
+
+
+async def _create_automatically(node: Node, context: RequestContext, name: str) -> Index:
+    rules = node.settings.auto_create_index
+    if rules != ["true"]:
+        patterns = [] if rules == ["false"] else rules
+        deciding = next((pattern for pattern in patterns if matches(pattern.lstrip("+-"), name)), None)
+        if deciding is None or deciding.startswith("-"):
+            raise _not_found(name, f"[action.auto_create_index] is [{','.join(rules)}]")
+    try:
+        return await create_index(node, context, name)
+    except IndexExistsError:
+        return node.index(name)
+
+
+def _not_found(name: str, circumstance: str) -> IndexNotFoundError:
+    error = IndexNotFoundError(name)
+    error.reason += f" and {circumstance}"
+    return error
+
+
+def _in_order(batches: list[Batch]) -> Batch:
+    """Joins the batches that name one index in different ways."""
+    return batches[0] if len(batches) == 1 else dict(sorted(item for batch in batches for item in batch.items()))
+
+
+def _by_shard(index: Index, batch: Batch, written: Written) -> dict[int, Batch]:
+    if index.mapping.routing_required:
+        for position in [position for position, operation in batch.items() if operation.routing is None]:
+            written.results[position] = RoutingMissingError(index.name, batch.pop(position).id)
+    if batch and index.shard_count == 1:
+        return {0: batch}
+    batches: defaultdict[int, Batch] = defaultdict(dict)
+    numbers = index.route([operation.routing or operation.id for operation in batch.values()])
+    for number, (position, operation) in zip(numbers, batch.items(), strict=True):
+        batches[number][position] = operation
+    return batches
+
+
+async def _write_batch(
+    node: Node,
+    context: RequestContext,
+    index: Index,
+    number: int,
+    batch: Batch,
+    options: WriteOptions,
+    written: Written,
+) -> None:
+    try:
+        if options.active_copies not in (0, 1):
+            await _wait_for_copies(node, index, number, options)
+        answer = await node.ask(index, number, write_to_shard, ShardWrites(batch, options.refresh), context)
+    except TamisError as error:
+        written.results |= dict.fromkeys(batch, error)
+    else:
+        receipt = Receipt(index.name, Copies(node.copy_count(index), successful=1, failed=0), answer.forced_refresh)
+        written.results |= answer.results
+        written.receipts |= dict.fromkeys(batch, receipt)
+
+
+async def _wait_for_copies(node: Node, index: Index, number: int, options: WriteOptions) -> None:
+    def has_enough() -> bool:
+        if node.indices.get(index.name) is not index:
+            raise IndexNotFoundError(index.name)
+        needed = node.copy_count(index) if options.active_copies == "all" else options.active_copies
+        return len(node.cluster.state.shard(index.uuid, number).in_sync) >= needed
+
+    try:
+        async with asyncio.timeout(options.timeout):
+            await node.cluster.wait_for(has_enough)
+    except TimeoutError:
+        raise ShardUnavailableError(
+            f"[{index.name}][{number}] Not enough active copies to meet shard count of [{options.active_copies}] "
+            f"within the timeout of [{options.timeout:g}s]"
+        ) from None
