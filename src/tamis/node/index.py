@@ -1,9 +1,8 @@
 """An index as this node holds it: its metadata in usable form, and its shards."""
 
+import asyncio
 from collections.abc import Sequence
-from typing import Any
 
-from tamis.analysis.registry import Analysis
 from tamis.cluster.routing import shard_numbers
 from tamis.cluster.state import IndexMetadata
 from tamis.errors import TamisError
@@ -17,10 +16,6 @@ class ShardUnavailableError(TamisError):
     status = 503
 
 
-def build_mapping(definition: dict[str, Any], settings: IndexSettings) -> Mapping:
-    return Mapping(definition, settings, Analysis(settings.analysis))
-
-
 class Index:
     """One object for the index's whole life. `metadata`, `settings` and `mapping` change together, on the loop."""
 
@@ -29,10 +24,11 @@ class Index:
         self.uuid = metadata.uuid
         self.metadata = metadata
         self.settings = IndexSettings(metadata.settings)
-        self.mapping = build_mapping(metadata.mapping, self.settings)
+        self.mapping = Mapping(metadata.mapping, self.settings)
         self.shard_count = self.settings.number_of_shards
         self.shards: dict[int, Shard] = {}  # those that are open here, by number
         self.failures: dict[int, TamisError] = {}  # why the others could not be opened
+        self.growth_lock = asyncio.Lock()  # writers that add fields take turns, so that each rescans only once
 
     def follow(self, metadata: IndexMetadata) -> None:
         if (metadata.settings, metadata.mapping) != (self.metadata.settings, self.metadata.mapping):

@@ -11,7 +11,8 @@ from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, IndexMetadata, Record, ShardRecord, Tombstone, new_id
 from tamis.context import RequestContext
 from tamis.errors import BadRequestError, IllegalArgumentError, IndexNotFoundError, ValidationError
-from tamis.node.index import Index, build_mapping
+from tamis.mapping.mapping import Mapping
+from tamis.node.index import Index
 from tamis.node.names import IndexOptions, check_index_name, is_wildcard
 from tamis.node.node import Node
 from tamis.settings import IndexSettings
@@ -44,7 +45,7 @@ async def create_index(
         name=name,
         uuid=index_settings.uuid,
         settings=index_settings.raw,
-        mapping=build_mapping(mapping or {}, index_settings).to_dict(),
+        mapping=Mapping.create(mapping or {}, index_settings).to_dict(),
         routing_shards=routing_shards(index_settings),
     )
     numbers = range(index_settings.number_of_shards)

@@ -7,9 +7,9 @@ from tamis.analysis.analyzer import Analyzer
 from tamis.analysis.api import answer_analyze
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
+from tamis.mapping.fields.strings import StringField
 from tamis.node.index import Index
 from tamis.node.node import Node
-from tamis.segment.schema import TermsSpec
 from tamis.settings import IndexSettings
 
 
@@ -30,9 +30,8 @@ def _field_analyzer(index: Index, name: str) -> Analyzer | None:
     field = index.mapping.field(name)
     if field is None:
         return None
-    if field.type not in ("text", "keyword"):
+    if not isinstance(field, StringField):
         raise IllegalArgumentError(
             f"Can't process field [{name}], Analysis requests are only supported on tokenized fields"
         )
-    analyzer = field.spec.analyzer if isinstance(field.spec, TermsSpec) else None
-    return analyzer or index.mapping.analysis.analyzer("keyword")
+    return field.analyzer or index.mapping.analysis.analyzer("keyword")

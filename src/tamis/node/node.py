@@ -46,7 +46,7 @@ class Node:
         self.indices: dict[str, Index] = {}
         self.cluster = Cluster(store, self._apply)
         self.pools = Pools(settings)
-        self.maintenance = Maintenance(settings)
+        self.maintenance = Maintenance(settings, self.pools)
         self._resources = AsyncExitStack()
 
     @classmethod

@@ -42,9 +42,11 @@ class Pools:
         self.search = Pool("search", processors * 3 // 2 + 1, settings.search_queue_size)
         self.write = Pool("write", processors, settings.write_queue_size)
         self.sync = Pool("sync", 8)  # these threads wait for the disk
-        self.refresh = Pool("refresh", max(processors, 2))
+        self.refresh = Pool("refresh", max(processors, 4))
+        self.build = Pool("build", processors)
         self.flush = Pool("flush", 2)
-        self.merge = Pool("merge", max(processors // 2, 1))
+        self.merge = Pool("merge", max(processors // 2, 2))
+        self.force_merge = Pool("force_merge", 1)
         self.management = Pool("management", 4)
 
     def __iter__(self) -> Iterator[Pool]:

@@ -40,6 +40,7 @@ class IndexSettings(Settings):
     hidden = Setting("index.hidden", "false", boolean)
 
     refresh_interval = Setting("index.refresh_interval", "1s", duration)
+    search_idle_after = Setting("index.search.idle.after", "30s", duration)
     max_refresh_listeners = Setting("index.max_refresh_listeners", "1000", integer())
     gc_deletes = Setting("index.gc_deletes", "60s", duration)
     translog_durability = Setting("index.translog.durability", "request", choice("request", "async"))
@@ -68,6 +69,10 @@ class IndexSettings(Settings):
     query_string_lenient = Setting("index.query_string.lenient", "false", boolean, Change.AT_START)
     analyze_max_token_count = Setting("index.analyze.max_token_count", "10000", integer(1))
     max_ngram_diff = Setting("index.max_ngram_diff", "1", integer())
+
+    @cached_property
+    def sync_on_request(self) -> bool:
+        return self.translog_durability == "request"
 
     @cached_property
     def analysis(self) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class NodeSettings(Settings):
     search_queue_size = Setting("thread_pool.search.queue_size", "1000", integer(), Change.AT_START)
     write_queue_size = Setting("thread_pool.write.queue_size", "10000", integer(), Change.AT_START)
     index_buffer_size = Setting("indices.memory.index_buffer_size", "256mb", byte_size, Change.AT_START)
+    shard_inactive_time = Setting("indices.memory.shard_inactive_time", "5m", duration, Change.AT_START)
     request_memory_limit = Setting("indices.breaker.request.limit", "512mb", byte_size)
 
     auto_create_index = Setting("action.auto_create_index", "true", comma_list)  # true, false, or +/- patterns

@@ -16,7 +16,7 @@ D = TypeVar("D")
 INDEX_OPTIONS = ("ignore_unavailable", "allow_no_indices", "expand_wildcards")  # what `Request.index_options` reads
 TIMEOUTS = ("timeout", "master_timeout")
 
-_decode = msgspec.json.Decoder().decode
+_ANY_JSON = msgspec.json.Decoder()
 
 
 class Response(msgspec.Struct, gc=False):
@@ -76,14 +76,18 @@ class Request(msgspec.Struct, gc=False):
 
 
 def decode_object(data: bytes) -> dict[str, Any]:
+    decoded = decode_as(_ANY_JSON, data)
+    if type(decoded) is not dict:
+        raise MalformedContentError("expected a JSON object")
+    return decoded
+
+
+def decode_as(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     try:
-        decoded = _decode(data)
+        return decoder.decode(data)
     except msgspec.DecodeError as problem:
         raise MalformedContentError(str(problem)) from None
     except UnicodeDecodeError as problem:
         raise MalformedContentError(f"Invalid UTF-8: {problem.reason}") from None
     except RecursionError:
         raise MalformedContentError("the JSON is nested too deeply") from None
-    if type(decoded) is not dict:
-        raise MalformedContentError("expected a JSON object")
-    return decoded
