@@ -5,26 +5,21 @@ for the field types to convert. Either way each document is read once.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tamis.errors import BadRequestError, DocumentParsingError, IllegalArgumentError, TamisError
+from tamis.errors import BadRequestError, TamisError
 from tamis.mapping.dynamic import Draft, StrictMappingError
-from tamis.mapping.fields.base import NumberText
-from tamis.mapping.scanner.messages import describe_flaw, describe_stop, describe_value, locate
-from tamis.mapping.scanner.table import IGNORED_FIELD
-from tamis.mapping.scanner.tokenizer import NONE, Flaw, Kind
+from tamis.mapping.scanner.conversions import Conversions
+from tamis.mapping.scanner.documents import Documents
+from tamis.mapping.scanner.messages import describe_flaw, describe_stop
+from tamis.mapping.scanner.tokenizer import NONE, Kind
 from tamis.mapping.scanner.walker import Stop, Walk, walk_documents
-from tamis.mapping.source import read_value
-from tamis.native import PADDING, Array
-from tamis.segment.batch import DocumentBatch, Value
+from tamis.segment.batch import DocumentBatch
 
 if TYPE_CHECKING:
     from tamis.mapping.mapping import Mapping
-
-MAX_BATCH_BYTES = (1 << 31) - 64  # positions are int32
 
 
 class Scan(NamedTuple):
@@ -37,33 +32,31 @@ class Scan(NamedTuple):
 class BatchScanner:
     def __init__(self, mapping: "Mapping", sources: Sequence[bytes], ids: Sequence[str]) -> None:
         self._mapping = mapping
-        self._sources = sources
-        self._ids = ids
-        self._starts = list(accumulate([len(source) + 1 for source in sources], initial=0))
-        if self._starts[-1] > MAX_BATCH_BYTES:
-            raise IllegalArgumentError("a batch of documents must be smaller than 2 GB")
-        self._data = bytearray(1).join([*sources, bytes(2 * PADDING)])
-        self._row_counts = np.ones(len(sources), np.int32)
-        self._walk = Walk(
-            data=np.frombuffer(self._data, np.uint8), starts=np.array(self._starts), row_counts=self._row_counts
-        )
         self._table = mapping.paths
-        self._draft: Draft | None = None
+        self._draft: Draft | None = None  # made for the first unknown field
+        self._documents = Documents(sources, ids)
+        self._walk = Walk()
+        self._row_counts = np.zeros(len(sources), np.int32)  # 0 for a document that was given up
         self._errors: dict[int, TamisError] = {}
-        self._deferred_done = 0
-        self._converted: list[tuple[int, int, int | bytes]] = []  # a value's place, its field, and what it holds
+        self._conversions = Conversions(self._documents, self._errors)
 
     def run(self) -> Scan:
-        while stop := walk_documents(self._walk, self._table.paths, len(self._sources)):
+        mapping, sources = self._mapping, self._documents.sources
+        while stop := self._walk_until(len(sources)):
             self._finish_document(stop)
-        self._convert_deferred()
-        mapping, sources = self._mapping, self._sources
+        output = self._walk.output
+        self._conversions.catch_up(output, self._table)
+        batch = DocumentBatch(self._table.specs, *self._conversions.finish(output), self._row_counts)
         if self._draft is not None and len(self._draft.tree.entries) > len(mapping.tree.entries):
             mapping = mapping.with_tree(self._draft.tree)
         if not mapping.source.is_verbatim:
             to_store = mapping.source.to_store
-            sources = [source if index in self._errors else to_store(source) for index, source in enumerate(sources)]
-        return Scan(self._build_batch(), self._errors, mapping, sources)
+            sources = [source if place in self._errors else to_store(source) for place, source in enumerate(sources)]
+        return Scan(batch, self._errors, mapping, sources)
+
+    def _walk_until(self, document: int) -> int:
+        data, sizes_before = self._documents.data, self._documents.sizes_before
+        return walk_documents(self._walk, self._table.paths, data, sizes_before, self._row_counts[:document])
 
     def _finish_document(self, stop: int) -> None:
         """Takes the document at which the walk stopped to its end. Only if it passes do the fields it added stay."""
@@ -72,12 +65,12 @@ class BatchScanner:
         try:
             while stop:
                 self._resolve(Stop(stop))
-                stop = walk_documents(walk, self._table.paths, document + 1)
+                stop = self._walk_until(document + 1)
         except BadRequestError as error:
             self._errors[document] = error
             walk.document, walk.depth = document + 1, 0
         if self._draft is not None:
-            self._convert_deferred()
+            self._conversions.catch_up(walk.output, self._table)
             if document in self._errors:
                 self._draft.discard()
             else:
@@ -85,103 +78,38 @@ class BatchScanner:
 
     def _resolve(self, stop: Stop) -> None:
         """Extends the mapping so that the walk can go on, or raises the document's error."""
-        walk = self._walk
+        walk, documents = self._walk, self._documents
         document, tape = walk.document, walk.tape
         if stop is Stop.FLAWED_JSON:
-            offset = tape.flaw_start - self._starts[document]
-            flaw = describe_flaw(
-                Flaw(tape.flaw), self._sources[document], offset, self._data[tape.flaw_start : tape.flaw_end]
+            raise documents.error(
+                document, tape.flaw_start, f"failed to parse: {describe_flaw(tape, documents, document)}"
             )
-            raise self._error(document, tape.flaw_start, f"failed to parse: {flaw}")
-
         path = self._table.node_paths[walk.node]
-        position = int(tape.tokens[min(walk.at, tape.count - 1)]["start"])
+        _, position, *_ = tape.tokens.item(min(walk.at, tape.count - 1))
         if stop not in (Stop.UNKNOWN_FIELD, Stop.UNMAPPED_COPIES, Stop.STRICT):
-            raise self._error(document, position, describe_stop(stop, path, self._mapping.settings))
+            raise documents.error(document, position, describe_stop(stop, path, self._mapping.settings))
         try:
             self._map_field(stop, path)
         except StrictMappingError as error:
-            raise StrictMappingError(f"{self._locate(document, position)} {error.reason}") from None
+            raise StrictMappingError(f"{documents.locate(document, position)} {error.reason}") from None
         except BadRequestError as error:
-            raise self._error(document, position, f"failed to parse: {error.reason}") from error
+            raise documents.error(document, position, f"failed to parse: {error.reason}") from error
 
     def _map_field(self, stop: Stop, path: str) -> None:
-        walk = self._walk
-        key = self._data[walk.key_start : walk.key_end].decode()
+        key = self._documents.text(self._walk.key_start, self._walk.key_end)
         if stop is Stop.STRICT:
             raise StrictMappingError.about(path, key)
         if self._draft is None:
             self._draft = Draft(self._mapping.tree)
             self._table = self._draft.table
-        sample: Any = {}
-        if walk.sample != NONE:
-            kind, start, end, *_ = walk.tape.tokens[walk.sample].tolist()
-            sample = {} if kind == Kind.OBJECT else self._read_token(walk.document, kind, start, end)
         if stop is Stop.UNKNOWN_FIELD:
-            self._draft.add_field(path, key, sample)
+            self._draft.add_field(path, key, self._read_sample())
         else:
-            self._draft.add_copies(path, sample)
+            self._draft.add_copies(path, self._read_sample())
 
-    def _read_token(self, document: int, kind: int, start: int, end: int) -> Any:
-        if kind == Kind.STRING:
-            return self._data[start:end].decode()
-        if kind in (Kind.INTEGER, Kind.DECIMAL):
-            return NumberText(self._data[start:end], "ascii")
-        # Strings inside a container have been unescaped in the data, so the source is read instead.
-        return read_value(self._sources[document][start - self._starts[document] : end - self._starts[document]])
-
-    def _convert_deferred(self) -> None:
-        output = self._walk.output
-        if output.deferred_count == self._deferred_done:
-            return
-        for document, place, target, kind, start, end in output.deferred[
-            self._deferred_done : output.deferred_count
-        ].tolist():
-            if document in self._errors:
-                continue
-            field = self._table.target_fields[target]
-            value = field.null_value if kind == Kind.NULL else self._read_token(document, kind, start, end)
-            try:
-                if kind == Kind.OBJECT and not field.takes_objects:
-                    raise IllegalArgumentError(f"Expected a value of type [{field.type}] but found an object")
-                encoded = field.encode(value)
-            except BadRequestError as problem:
-                if field.ignore_malformed and (kind != Kind.OBJECT or field.takes_objects):
-                    self._converted.append((place, IGNORED_FIELD, field.name.encode()))
-                    continue
-                self._errors[document] = self._error(document, start, describe_value(field, self._ids[document], value))
-                self._errors[document].__cause__ = problem
-            else:
-                if encoded is not None:
-                    self._converted.append((place, self._table.spec_index(field), encoded))
-        self._deferred_done = output.deferred_count
-
-    def _build_batch(self) -> DocumentBatch:
-        """Copies the output, which has room to spare, since the batch is kept until the next refresh."""
-        output = self._walk.output
-        values = cast(Array[Value], np.frombuffer(bytearray(output.values[: output.value_count].data), Value.dtype))
-        text = bytearray(output.text[: output.text_size].data)
-        if self._converted:
-            places, fields, lengths, numbers = [], [], [], []
-            for place, field, encoded in self._converted:
-                places.append(place)
-                fields.append(field)
-                if isinstance(encoded, int):
-                    lengths.append(0)
-                    numbers.append(encoded)
-                else:
-                    lengths.append(len(encoded))
-                    numbers.append(len(text))
-                    text += encoded
-            values["field"][places], values["length"][places], values["number"][places] = fields, lengths, numbers
-            values["child"][values["field"] == IGNORED_FIELD] = 0
-        if self._errors:
-            values["field"][np.isin(values["document"], list(self._errors))] = NONE
-        text += bytes(PADDING)
-        return DocumentBatch(self._table.specs, values, np.frombuffer(text, np.uint8), self._row_counts)
-
-    def _locate(self, document: int, position: int) -> str:
-        return locate(self._sources[document], position - self._starts[document])
-
-    def _error(self, document: int, position: int, reason: str) -> DocumentParsingError:
-        return DocumentParsingError(f"{self._locate(document, position)} {reason}")
+    def _read_sample(self) -> Any:
+        walk = self._walk
+        if walk.sample == NONE:
+            return {}
+        kind, start, end, *_ = walk.tape.tokens.item(walk.sample)
+        return {} if kind == Kind.OBJECT else self._documents.value(walk.document, kind, start, end)

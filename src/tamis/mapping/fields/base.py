@@ -167,7 +167,9 @@ class TermsField(FieldType):
 
     @cached_property
     def spec(self) -> FieldSpec | None:
-        return TermsSpec(self.name, Detail.DOCS, column=self.doc_values) if self.searchable else None
+        if not self.index and not self.doc_values:
+            return None
+        return TermsSpec(self.name, Detail.DOCS if self.index else Detail.NONE, column=self.doc_values)
 
     def term(self, value: Any) -> bytes:
         """The one term that a query's value stands for."""

@@ -1,13 +1,11 @@
 """`binary`: Base64 text that cannot be searched."""
 
 import base64
-from functools import cached_property
 from typing import Any
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields.base import TermsField
 from tamis.mapping.parameters import Parameter, boolean, show
-from tamis.segment.schema import Detail, FieldSpec, TermsSpec
 
 
 class BinaryField(TermsField):
@@ -16,10 +14,6 @@ class BinaryField(TermsField):
     searchable = False
 
     doc_values = Parameter("doc_values", False, boolean)
-
-    @cached_property
-    def spec(self) -> FieldSpec | None:
-        return TermsSpec(self.name, Detail.NONE, column=True) if self.doc_values else None
 
     def term(self, value: Any) -> bytes:
         try:

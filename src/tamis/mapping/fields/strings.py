@@ -129,7 +129,8 @@ class KeywordField(StringField):
     def spec(self) -> FieldSpec | None:
         if not self.searchable:
             return None
-        return TermsSpec(self.name, DETAILS[self.index_options], self.norms, self.doc_values, self.analyzer)
+        detail = DETAILS[self.index_options] if self.index else Detail.NONE
+        return TermsSpec(self.name, detail, self.norms and self.index, self.doc_values, self.analyzer)
 
     def term(self, value: Any) -> bytes:
         return super().term(value if self.analyzer is None else self.analyzer.normalize(_as_text(value)))

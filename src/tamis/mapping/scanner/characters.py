@@ -3,9 +3,11 @@
 A zero byte follows every document and is valid nowhere in JSON, so no loop here needs to look out for the end.
 """
 
+from typing import cast
+
 import numpy as np
 
-from tamis.native import U8, Bytes, UInt64, inlined, kernel, leading_zeros, load_prefix, load_u64, trailing_zeros
+from tamis.native import U8, Bytes, inlined, kernel, leading_zeros, load_prefix, load_u64, signed, trailing_zeros
 
 QUOTE, BACKSLASH, SPACE, MINUS, PLUS, DOT, COLON, ZERO, NINE, LETTER_E, LETTER_U = b'"\\ -+.:09eu'
 LOWER_CASE_BIT = 0x20
@@ -13,7 +15,7 @@ INVALID = -1
 
 _EACH_BYTE = 0x0101010101010101
 _ONES, _HIGH_BITS, _QUOTES, _BACKSLASHES, _SPACES = (
-    np.uint64(_EACH_BYTE * byte) for byte in (1, 0x80, QUOTE, BACKSLASH, SPACE)
+    cast(int, np.uint64(_EACH_BYTE * byte)) for byte in (1, 0x80, QUOTE, BACKSLASH, SPACE)
 )
 
 _ESCAPES = np.full(256, INVALID, np.int32)
@@ -136,11 +138,11 @@ def skip_number(data: Bytes, position: int) -> tuple[int, bool]:
     return end, end == whole_end
 
 
-def as_word(text: bytes) -> np.uint64:
-    """A text of up to eight bytes as one number, for `spells`."""
-    return np.uint64(int.from_bytes(text, "little"))
+def as_word(text: bytes) -> int:
+    """A text of up to seven bytes as one number, for `spells`."""
+    return int.from_bytes(text, "little")
 
 
 @inlined
-def spells(text: Bytes, word: UInt64) -> bool:
-    return len(text) == 8 - (leading_zeros(word) >> 3) and load_prefix(text) == word
+def spells(text: Bytes, word: int) -> bool:
+    return len(text) == 8 - (leading_zeros(word) >> 3) and signed(load_prefix(text)) == word

@@ -4,7 +4,8 @@ from typing import Any
 
 from tamis.mapping.fields import FieldType
 from tamis.mapping.parameters import show
-from tamis.mapping.scanner.tokenizer import MAX_NESTING, MAX_NUMBER_LENGTH, Flaw
+from tamis.mapping.scanner.documents import Documents
+from tamis.mapping.scanner.tokenizer import MAX_NESTING, MAX_NUMBER_LENGTH, Flaw, Tape
 from tamis.mapping.scanner.walker import Stop
 from tamis.settings import IndexSettings
 
@@ -41,13 +42,8 @@ STOPS = {
 }
 
 
-def locate(source: bytes, offset: int) -> str:
-    """`[line:column]`, both from 1."""
-    line, line_start = source.count(b"\n", 0, offset) + 1, source.rfind(b"\n", 0, offset) + 1
-    return f"[{line}:{offset - line_start + 1}]"
-
-
-def describe_flaw(flaw: Flaw, source: bytes, offset: int, key: bytearray) -> str:
+def describe_flaw(tape: Tape, documents: Documents, document: int) -> str:
+    source, offset = documents.sources[document], documents.offset(document, tape.flaw_start)
     if not source.strip():
         return "document is empty"
     if offset >= len(source):
@@ -56,7 +52,8 @@ def describe_flaw(flaw: Flaw, source: bytes, offset: int, key: bytearray) -> str
         found = f"character ('{chr(source[offset])}')"
     else:
         found = f"byte 0x{source[offset]:02x}"
-    return FLAWS[flaw].format(found=found, key=key[:PREVIEW_LENGTH].decode(errors="replace"))
+    key = documents.text(tape.flaw_start, tape.flaw_end)[:PREVIEW_LENGTH]
+    return FLAWS[Flaw(tape.flaw)].format(found=found, key=key)
 
 
 def describe_stop(stop: Stop, path: str, settings: IndexSettings) -> str:

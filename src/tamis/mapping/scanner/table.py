@@ -1,7 +1,8 @@
 """A mapping as kernels read it: a hash table from an object and a key to a node, and each node's targets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from typing import cast
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from tamis.native import (
     inlined,
     reserve,
 )
+from tamis.native.structs import StructT
 from tamis.segment.schema import FieldSpec
 
 ROOT_NODE = 0
@@ -179,7 +181,7 @@ class PathTable:
             dynamic, nesting = Dynamic[self._tree.dynamic_of(path).upper()], len(self._tree.nested_paths(path))
             place = parent, start, key_start, end, first_target, len(self.target_fields)
             nodes.append((*place, _role(entry), dynamic, nesting, awaits_copies and not copies_settled, NONE, NONE))
-        _append(self.paths, np.array(nodes, Node.dtype), np.array(targets, Target.dtype), names)
+        _append(self.paths, _array_of(Node, nodes), _array_of(Target, targets), np.frombuffer(names, np.uint8))
 
     def _receivers(self, leaf: FieldType) -> tuple[list[FieldType], bool]:
         """The fields that take a leaf's values, and whether some are still to be mapped."""
@@ -200,6 +202,10 @@ class PathTable:
             del self._spec_indexes[spec.name]
         del self.node_paths[node_count:], self.target_fields[target_count:], self.specs[spec_count:]
         self.paths.node_count, self.paths.target_count, self.paths.name_size = node_count, target_count, name_size
+
+
+def _array_of(struct: type[StructT], rows: Sequence[tuple[float, ...]]) -> Array[StructT]:
+    return cast(Array[StructT], np.array(rows, struct.dtype))
 
 
 def _role(entry: ObjectType | FieldType | None) -> Role:

@@ -24,7 +24,6 @@ from tamis.native import (
     Growable,
     Int32,
     Struct,
-    UInt64,
     byte_swap,
     copy,
     inlined,
@@ -206,5 +205,5 @@ def _read_point(tape: Tape, at: int) -> tuple[bool, int]:
 
 
 @kernel
-def _is_key(tape: Tape, token: Token, word: UInt64) -> bool:
+def _is_key(tape: Tape, token: Token, word: int) -> bool:
     return token.kind == Kind.KEY and spells(text_of(tape, token), word)

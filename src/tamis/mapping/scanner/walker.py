@@ -46,10 +46,8 @@ class Frame(Struct):
 
 
 class Walk(Struct):
-    data: U8  # all documents, each followed by a zero byte, and then padding
-    starts: I64  # of each document, and of one more
-    row_counts: I32
     document: int
+    row_count: int  # of the document so far
     tape: Tape
     output: Output
     frames: Growable[Array[Frame]]
@@ -63,22 +61,25 @@ class Walk(Struct):
 
 
 @entry_point
-def walk_documents(walk: Walk, paths: Paths, until: int) -> int:
-    """Reads on up to the document `until`, or to a `Stop`."""
+def walk_documents(walk: Walk, paths: Paths, data: U8, sizes_before: I64, row_counts: I32) -> int:
+    """Reads on until it has filled `row_counts`, or comes to a `Stop`. A zero byte follows each document in `data`."""
     output = walk.output
-    walk.tape.data = walk.data
+    walk.tape.data = data
     walk.frames = reserve(walk.frames, MAX_DEPTH + 1)
     output.open_rows = reserve(output.open_rows, MAX_DEPTH + 1)
-    while walk.document < until:
+    while walk.document < len(row_counts):
         if walk.depth == 0:
-            if not tokenize(walk.tape, walk.starts[walk.document], walk.starts[walk.document + 1] - 1):
+            document = walk.document
+            if not tokenize(walk.tape, sizes_before[document] + document, sizes_before[document + 1] + document):
                 return Stop.FLAWED_JSON
-            walk.at, output.document, output.open_rows[0] = 0, walk.document, 0
+            walk.at, walk.row_count = 0, 1
+            output.document, output.open_rows[0] = document, 0
             _push(walk, ROOT_NODE, walk.tape.count)
         while walk.depth > 0:
             stop = _step(walk, paths, walk.frames[walk.depth - 1])
             if stop != Stop.NONE:
                 return stop
+        row_counts[walk.document] = walk.row_count
         walk.document += 1
     return Stop.NONE
 
@@ -128,11 +129,10 @@ def _holds_coordinates(tape: Tape, array: int) -> bool:
 def _open_object(walk: Walk, paths: Paths, node: Node) -> int:
     if node.role == Role.NESTED:
         output = walk.output
-        row = walk.row_counts[walk.document]
-        if row > paths.nested_objects_limit:
+        if walk.row_count > paths.nested_objects_limit:
             return Stop.TOO_MANY_NESTED
-        output.open_rows[node.nesting] = row
-        walk.row_counts[walk.document] = row + 1
+        output.open_rows[node.nesting] = walk.row_count
+        walk.row_count += 1
         set_term(
             output, add_value(output, NESTED_PATH_FIELD, node.nesting), paths.names[node.path_start : node.key_end]
         )

@@ -1,0 +1,74 @@
+"""The values that the kernels leave to the field types, and how they join the rest in a batch."""
+
+from typing import cast
+
+import numpy as np
+
+from tamis.errors import BadRequestError, IllegalArgumentError, TamisError
+from tamis.mapping.scanner.documents import Documents
+from tamis.mapping.scanner.messages import describe_value
+from tamis.mapping.scanner.table import IGNORED_FIELD, PathTable
+from tamis.mapping.scanner.tokenizer import NONE, Kind
+from tamis.mapping.scanner.values import Output
+from tamis.native import PADDING, Array, Bytes
+from tamis.segment.batch import Value
+
+
+class Conversions:
+    def __init__(self, documents: Documents, errors: dict[int, TamisError]) -> None:
+        """A value that does not fit adds its document to `errors`."""
+        self._documents = documents
+        self._errors = errors
+        self._seen_count = 0
+        self._converted: list[tuple[int, int, int | bytes]] = []  # a value's place, its field, and what it holds
+
+    def catch_up(self, output: Output, table: PathTable) -> None:
+        """Converts what has been deferred since the last call."""
+        if output.deferred_count > self._seen_count:
+            for deferred in output.deferred[self._seen_count : output.deferred_count].tolist():
+                self._convert(table, *deferred)
+            self._seen_count = output.deferred_count
+
+    def _convert(
+        self, table: PathTable, document: int, place: int, target: int, kind: int, start: int, end: int
+    ) -> None:
+        if document in self._errors:
+            return
+        field = table.target_fields[target]
+        value = field.null_value if kind == Kind.NULL else self._documents.value(document, kind, start, end)
+        is_misplaced_object = isinstance(value, dict) and not field.takes_objects
+        try:
+            if is_misplaced_object:
+                raise IllegalArgumentError(f"Expected a value of type [{field.type}] but found an object")
+            if (encoded := field.encode(value)) is not None:
+                self._converted.append((place, table.spec_index(field), encoded))
+        except BadRequestError as problem:
+            if field.ignore_malformed and not is_misplaced_object:
+                self._converted.append((place, IGNORED_FIELD, field.name.encode()))
+            else:
+                reason = describe_value(field, self._documents.ids[document], value)
+                self._errors[document] = self._documents.error(document, start, reason)
+                self._errors[document].__cause__ = problem
+
+    def finish(self, output: Output) -> tuple[Array[Value], Bytes]:
+        """All values and their text. They are copied, since the output has room to spare and batches are kept."""
+        values = cast(Array[Value], np.frombuffer(bytearray(output.values[: output.value_count]), Value.dtype))
+        text = bytearray(output.text[: output.text_size])
+        if self._converted:
+            self._fill_in(values, text)
+        if self._errors:
+            values["field"][np.isin(values["document"], list(self._errors))] = NONE
+        text += bytes(PADDING)
+        return values, np.frombuffer(text, np.uint8)
+
+    def _fill_in(self, values: Array[Value], text: bytearray) -> None:
+        rows = []
+        for place, field, encoded in self._converted:
+            if isinstance(encoded, int):
+                rows.append((place, field, 0, encoded))
+            else:
+                rows.append((place, field, len(encoded), len(text)))
+                text += encoded
+        places, fields, lengths, numbers = np.array(rows).T
+        values["field"][places], values["length"][places], values["number"][places] = fields, lengths, numbers
+        values["child"][places[fields == IGNORED_FIELD]] = 0
