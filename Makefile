@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 # The tests of the packages that hold or drive kernels.
-KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping view query hits search))
+KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits search))
 
 .PHONY: run test lint format install
 

@@ -1,5 +1,6 @@
 """The command line of the benchmarks."""
 
+import gc
 import random
 import sys
 from pathlib import Path
@@ -76,6 +77,7 @@ def race(
 
     figures = [] if skip_load else [contest.load()]
     figures.append(contest.size())
+    gc.freeze()  # a collection of the corpus's objects would land in some request's time
     figures += contest.latencies([workloads[name] for name in chosen], warm_up)
 
     rows = judge(figures)

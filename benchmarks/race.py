@@ -1,6 +1,5 @@
 """Gives two servers the same work, in turns, and checks that they answer alike."""
 
-import gc
 import random
 import sys
 import time
@@ -90,7 +89,6 @@ class Race:
     def latencies(self, workloads: list[Workload], warm_up_seconds: float) -> list[Figure]:
         reads = [workload for workload in workloads if workload.name != "write"]
         writes = [workload for workload in workloads if workload.name == "write"]
-        gc.freeze()  # a collection of the corpus's objects would land in some request's time
         figures = self._warm_and_time(reads, warm_up_seconds)
         if writes:  # last and apart, so that their refreshes do not slow the searches
             for server in self._servers:
