@@ -1,9 +1,7 @@
 """A chain of components. Queries and `_analyze` pass one text through it, and indexing passes a field's many texts."""
 
-import logging
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -19,8 +17,8 @@ DEFAULT_POSITION_GAP = 100
 MAX_TOKENS = 1_000_000  # in a text that is not being indexed
 _MAX_GROWTH = 32  # how many times longer char filters may make a text...
 _FREE_GROWTH = 1 << 16  # ...beyond this many characters
-
-_logger = logging.getLogger(__name__)
+_BASE_SECONDS = 1.0  # what each char filter may take over a text...
+_SECONDS_PER_CHARACTER = 5e-6  # ...and for each of its characters
 
 
 class Analyzer(Component):
@@ -65,7 +63,7 @@ class Analyzer(Component):
         filter_characters(text, self.char_filters)
 
     def analyze(self, texts: Strings) -> TokenBatch:
-        """The tokens of valid UTF-8 texts. It never refuses, as their documents have been acknowledged."""
+        """The tokens of texts that are valid UTF-8 and have passed `check`."""
         if self.char_filters:
             texts = Strings.of([self._filter_accepted(text.decode()).encode() for text in texts.to_list()])
         if all(step.context_free for step in self.filters) and (batch := self.tokenizer.tokenize_all(texts)):
@@ -81,11 +79,10 @@ class Analyzer(Component):
         return stream
 
     def _filter_accepted(self, text: str) -> str:
-        with suppress(IllegalArgumentError):
-            return filter_characters(text, self.char_filters)[0]
-        # The unfiltered text is no substitute: the filters may be there to mask secrets.
-        _logger.warning("analyzer [%s] gave up on a text that it had accepted; the text is not searchable", self.name)
-        return ""
+        """Has no limits: the text has passed `check`, and a busy machine must not make it fail now."""
+        for char_filter in self.char_filters:
+            text, _ = apply_edits(text, char_filter.edits(text, None), sys.maxsize)
+        return text
 
     def _filter_distinct_terms(self, batch: TokenBatch) -> TokenBatch:
         terms, remaining = batch.terms, list(self.filters)
@@ -109,9 +106,10 @@ class Analyzer(Component):
 def filter_characters(text: str, char_filters: Iterable[CharFilter]) -> tuple[str, list[Correction]]:
     """The filtered text, and the corrections that lead its offsets back to `text`, in the order to apply them."""
     max_length = _FREE_GROWTH + _MAX_GROWTH * len(text)
+    seconds = _BASE_SECONDS + _SECONDS_PER_CHARACTER * len(text)
     corrections: list[Correction] = []
     for char_filter in char_filters:
-        text, correction = apply_edits(text, char_filter.edits(text), max_length)
+        text, correction = apply_edits(text, char_filter.edits(text, seconds), max_length)
         corrections.insert(0, correction)
     return text, corrections
 

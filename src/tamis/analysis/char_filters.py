@@ -7,6 +7,7 @@ from tamis.analysis.components import CharFilter, Edit
 from tamis.analysis.java_regex import JavaPattern
 from tamis.analysis.parameters import Parameters
 
+_MAX_SOURCE_LENGTH = 255
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.?)", re.DOTALL)
 _CONTROL_CHARACTERS = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
 _RULE_PADDING = "".join(map(chr, range(ord(" ") + 1)))
@@ -23,15 +24,23 @@ class MappingFilter(CharFilter):
             try:
                 source, replacement = _read_rule(rule)
             except ValueError as problem:
-                raise parameters.invalid(f"has the invalid mapping rule [{rule}]: {problem}") from None
+                raise parameters.invalid(f"has the invalid mapping rule [{rule[:200]}]: {problem}") from None
             if source in self._replacements:
                 raise parameters.invalid(f"maps [{source}] twice")
             self._replacements[source] = replacement
-        longest_first = sorted(self._replacements, key=len, reverse=True)
-        self._sources = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._lengths = sorted({len(source) for source in self._replacements}, reverse=True)
+        initials = "".join({source[0] for source in self._replacements})
+        self._initial = re.compile(f"[{re.escape(initials)}]" if initials else "(?!)")
 
-    def edits(self, text: str) -> Iterator[Edit]:
-        return (Edit(*match.span(), self._replacements[match[0]]) for match in self._sources.finditer(text))
+    def edits(self, text: str, seconds: float | None) -> Iterator[Edit]:
+        end = 0
+        while initial := self._initial.search(text, end):
+            start, end = initial.span()
+            for length in self._lengths:
+                if (source := text[start : start + length]) in self._replacements:
+                    end = start + len(source)
+                    yield Edit(start, end, self._replacements[source])
+                    break
 
 
 class PatternReplaceFilter(CharFilter):
@@ -39,15 +48,18 @@ class PatternReplaceFilter(CharFilter):
         self._pattern = JavaPattern(parameters.text("pattern"), parameters.text("flags", ""))
         self._replace = self._pattern.replacer(parameters.text("replacement", ""))
 
-    def edits(self, text: str) -> Iterator[Edit]:
-        return (Edit(*match.span(), self._replace(match)) for match in self._pattern.matches(text))
+    def edits(self, text: str, seconds: float | None) -> Iterator[Edit]:
+        return (Edit(*match.span(), self._replace(match)) for match in self._pattern.matches(text, seconds))
 
 
 def _read_rule(rule: str) -> tuple[str, str]:
     source, arrow, replacement = rule.rpartition("=>")
     if not arrow or not source.strip(_RULE_PADDING):
         raise ValueError("it must look like [text => replacement]")
-    return _unescape(source), _unescape(replacement)
+    source = _unescape(source)
+    if len(source) > _MAX_SOURCE_LENGTH:
+        raise ValueError(f"the text to replace may have at most [{_MAX_SOURCE_LENGTH}] characters")
+    return source, _unescape(replacement)
 
 
 def _unescape(side: str) -> str:

@@ -22,8 +22,8 @@ class CharFilter(Component, ABC):
     normalizes = True  # it also applies to the terms of prefix and wildcard queries, and may be in a normalizer
 
     @abstractmethod
-    def edits(self, text: str) -> Iterable[Edit]:
-        """In order, and without overlaps."""
+    def edits(self, text: str, seconds: float | None) -> Iterable[Edit]:
+        """In order, and without overlaps. A filter whose time is not linear gives up after `seconds`."""
 
 
 class Tokenizer(Component, ABC):

@@ -7,10 +7,21 @@ from tamis.analysis.automaton import OneOf, Pattern, Some, any_number, maybe
 
 Grammar = dict[str, Pattern]
 
-_ATTACHED = r"\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}"
-_LETTER = r"\p{WB=ALetter}\p{WB=Hebrew_Letter}"
-_MID_ANYTHING = r"\p{WB=MidNumLet}\p{WB=Single_Quote}"
-_KEYCAP_BASE = r"0-9#*"
+# Lucene follows Unicode 12.1. These sets undo what later versions changed about the characters that it had then.
+_PREFIX_MARKS = r"\u0600-\u0605\u06dd\u070f\u08e2\U000110bd\U000110cd"
+_ATTACHED = r"\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}" + _PREFIX_MARKS
+_LETTER = r"[\p{WB=ALetter}\p{WB=Hebrew_Letter}--[\xb8\u02e5-\u02eb\u055a\u058a\u070f\ua708-\ua716]]"
+_DIGIT = rf"\p{{WB=Numeric}}--[\u19da{_PREFIX_MARKS}]"
+_MID_LETTER = r"[\p{WB=MidLetter}--\u055f]\p{WB=MidNumLet}'"
+_MID_NUMBER = r"\p{WB=MidNum}\ufe10\ufe14\p{WB=MidNumLet}'"
+_SOUTHEAST_ASIAN = r"\p{Line_Break=Complex_Context}\u19da"
+_HAN = r"\p{Script=Han}--\U00016fe2"
+_PICTURE = (
+    r"\p{Extended_Pictographic}\u2388\u2605\u2607-\u2612\u2614-\u2685\u2690-\u2705\u2708-\u2712\u2765-\u2767"
+    r"\U0001f000-\U0001f0ff\U0001f10d-\U0001f10f\U0001f12f\U0001f16c-\U0001f16f\U0001f1ad-\U0001f1e5"
+    r"\U0001f249-\U0001f3fa\U0001f400-\U0001f53d\U0001f546-\U0001f64f\U0001f680-\U0001f6ff\U0001f774-\U0001f77f"
+    r"\U0001f7d5-\U0001f7ff\U0001f8ae-\U0001f8ff\U0001fa00-\U0001faff"
+)
 
 
 def letters() -> Grammar:
@@ -26,23 +37,23 @@ def standard() -> Grammar:
     """The word boundaries of Unicode Standard Annex 29, with Lucene's token types. WB numbers are the annex's rules."""
     letter = _unit(_LETTER)
     hebrew = _unit(r"\p{WB=Hebrew_Letter}")
-    digit = _unit(r"\p{WB=Numeric}")
+    digit = _unit(_DIGIT)
     katakana = _unit(r"\p{WB=Katakana}")
     connector = _unit(r"\p{WB=ExtendNumLet}")  # such as "_"
     connectors = any_number(connector)
 
-    number = _joined(digit, connectors | _unit(r"\p{WB=MidNum}" + _MID_ANYTHING))  # WB8, WB11, WB12
-    word = _joined(letter, connectors | _unit(r"\p{WB=MidLetter}" + _MID_ANYTHING))  # WB5, WB6, WB7
+    number = _joined(digit, connectors | _unit(_MID_NUMBER))  # WB8, WB11, WB12
+    word = _joined(letter, connectors | _unit(_MID_LETTER))  # WB5, WB6, WB7
     quoted_hebrew = hebrew + (_unit("'") | _unit('"') + hebrew)  # WB7a, WB7b, WB7c
     alphanumeric = Some(katakana) | Some(quoted_hebrew | number | word)  # WB9, WB10, WB13
     return {
         "<EMOJI>": _emoji(),
         "<NUM>": connectors + number + connectors,
-        "<HANGUL>": Some(_unit(rf"\p{{Script=Hangul}}&&[{_LETTER}]")),
+        "<HANGUL>": Some(_unit(rf"\p{{Script=Hangul}}&&{_LETTER}")),
         "<KATAKANA>": Some(katakana),
         "<ALPHANUM>": connectors + _joined(alphanumeric, Some(connector)) + connectors,  # WB13a, WB13b
-        "<SOUTHEAST_ASIAN>": Some(_unit(r"\p{Line_Break=Complex_Context}")),  # written without spaces; kept whole
-        "<IDEOGRAPHIC>": _unit(r"\p{Script=Han}"),
+        "<SOUTHEAST_ASIAN>": Some(_unit(_SOUTHEAST_ASIAN)),  # written without spaces; kept whole
+        "<IDEOGRAPHIC>": _unit(_HAN),
         "<HIRAGANA>": _unit(r"\p{Script=Hiragana}"),
     }
 
@@ -52,11 +63,11 @@ def _emoji() -> Pattern:
     marks = any_number(OneOf(rf"[{_ATTACHED}]--[\ufe0e\ufe0f]"))
     as_emoji = maybe(OneOf(r"\ufe0f"))
     joiner = OneOf(r"\p{WB=ZWJ}")
-    picture = any_number(joiner) + OneOf(r"\p{Extended_Pictographic}") + marks + as_emoji
+    picture = any_number(joiner) + OneOf(_PICTURE) + marks + as_emoji
     skin_tone_base = any_number(joiner) + OneOf(r"\p{Emoji_Modifier_Base}") + marks
     element = picture | maybe(skin_tone_base) + OneOf(r"\p{Emoji_Modifier}") + marks
     tags = Some(OneOf(r"\U000e0020-\U000e007e")) + OneOf(r"\U000e007f")
-    keycap = OneOf(_KEYCAP_BASE) + marks + as_emoji + OneOf(r"\u20e3") + marks
+    keycap = OneOf("0-9#*") + marks + as_emoji + OneOf(r"\u20e3") + marks
     flag_half = _unit(r"\p{WB=Regional_Indicator}")
     return _joined(element, joiner) | element + tags | keycap | flag_half + flag_half
 

@@ -49,8 +49,8 @@ class HtmlStripFilter(CharFilter):
         self._escaped_tags = {tag.lower() for tag in parameters.words("escaped_tags")}
         parameters.integer("read_ahead", 0)  # a hint for Java's memory, with no effect on the text
 
-    def edits(self, text: str) -> Iterator[Edit]:
-        for match in _markup().matches(text):
+    def edits(self, text: str, seconds: float | None) -> Iterator[Edit]:
+        for match in _markup().matches(text, seconds):
             if match["data"] is not None:
                 yield Edit(match.start(), match.start("data"), "")
                 yield Edit(match.end("data"), match.end(), "")

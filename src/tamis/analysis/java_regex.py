@@ -9,8 +9,6 @@ from tamis.errors import IllegalArgumentError
 if TYPE_CHECKING:
     from regex import Match
 
-_BASE_SECONDS = 1.0
-_SECONDS_PER_CHARACTER = 5e-6
 _MAX_EXPANDED_SIZE = 50_000  # the engine writes out counted repetitions, so `(a{999}){999}` is a huge pattern
 
 _INLINE_FLAGS = {
@@ -44,10 +42,9 @@ class JavaPattern:
         except (regex.error, ValueError, OverflowError, RecursionError) as problem:
             raise IllegalArgumentError(f"invalid regular expression [{source[:200]}]: {problem}") from None
 
-    def matches(self, text: str) -> Iterator["Match[str]"]:
-        seconds = _BASE_SECONDS + _SECONDS_PER_CHARACTER * len(text)
+    def matches(self, text: str, seconds: float | None) -> Iterator["Match[str]"]:
         try:
-            yield from self._compiled.finditer(text, timeout=seconds, concurrent=len(text) > 10_000)
+            yield from self._compiled.finditer(text, timeout=seconds)
         except TimeoutError:
             reason = f"a regular expression took more than [{seconds:.1f}s] on a text of [{len(text)}] characters"
             raise IllegalArgumentError(reason) from None
@@ -73,8 +70,8 @@ class JavaPattern:
 
 def _translate(source: str, flags: str) -> str:
     names = {name.strip().upper() for name in flags.split("|")} - {""}
-    for unknown in names - {*_INLINE_FLAGS, *_UNICODE_CLASS_FLAGS, "LITERAL"}:
-        raise IllegalArgumentError(f"Unknown regex flag [{unknown}]")
+    if unknown := names - {*_INLINE_FLAGS, *_UNICODE_CLASS_FLAGS, "LITERAL"}:
+        raise IllegalArgumentError(f"Unknown regex flag [{min(unknown)}]")
     if "LITERAL" in names:
         source = re.escape(source)
     pieces = list(_PIECE.finditer(source))

@@ -39,8 +39,8 @@ class Parameters:
         return options[self._read(key, default, values.choice(*options))]
 
     def finish(self) -> None:
-        for key in self._unread:
-            raise self.invalid(f"does not support the parameter [{key}]")
+        if self._unread:
+            raise self.invalid(f"does not support the parameter [{min(self._unread)}]")
 
     def invalid(self, problem: str) -> IllegalArgumentError:
         return IllegalArgumentError(f"{self._subject} {problem}")

@@ -7,7 +7,7 @@ import numpy as np
 from tamis.analysis.automaton import DEAD, NO_RULE, START, Tables
 from tamis.analysis.tokens import TokenBatch
 from tamis.analysis.unicode import count_code_points, read_code_point
-from tamis.analysis.vocabulary import ABSENT, Vocabulary, add, clear, find
+from tamis.analysis.vocabulary import ABSENT, Vocabulary, add, clear, expect, find
 from tamis.native import (
     I32,
     I64,
@@ -33,11 +33,13 @@ class Scanner(Struct):
     rules: Bytes
     may_be_in_token: Bytes
     max_token_length: int  # in UTF-16 units; a longer token is cut, and the rest scanned afresh
+    overhang: int  # by how many units a token's last character may pass that length
 
     @classmethod
-    def of(cls, tables: Tables, max_token_length: int) -> Self:
-        transitions, class_count = tables.transitions.ravel(), tables.transitions.shape[1]
-        return cls(tables.classes, transitions, class_count, tables.rules, tables.may_be_in_token, max_token_length)
+    def of(cls, tables: Tables, max_token_length: int, overhang: int) -> Self:
+        classes, transitions, rules, may_be_in_token = tables
+        class_count = transitions.shape[1]
+        return cls(classes, transitions.ravel(), class_count, rules, may_be_in_token, max_token_length, overhang)
 
 
 class _Workspace(Struct):
@@ -121,6 +123,8 @@ def _find_chunks(scanner: Scanner, text: Bytes, edges: I32) -> I32:
 @kernel
 def _intern_chunks(scanner: Scanner, text: Bytes, edges: I32, vocabulary: Vocabulary, term_ids: I32) -> int:
     """What was a token once is a token whenever it stands alone, so most chunks never meet the automaton."""
+    for index in range(0, len(edges), 2):
+        expect(vocabulary, text[edges[index] : edges[index + 1]])
     count = 0
     for index in range(0, len(edges), 2):
         chunk = text[edges[index] : edges[index + 1]]
@@ -159,11 +163,11 @@ def _next_token(scanner: Scanner, text: Bytes, start: int) -> tuple[int, int, in
 def _longest_match(scanner: Scanner, text: Bytes, start: int) -> tuple[int, int]:
     end, rule = start, NO_RULE
     offset, state, length = start, START, 0
-    while offset < len(text):
+    while offset < len(text) and length < scanner.max_token_length:
         code_point, width = read_code_point(text, offset)
         state = scanner.transitions[state * scanner.class_count + scanner.classes[code_point]]
         length += 1 + (width == 4)
-        if state == DEAD or (length > scanner.max_token_length and offset > start):
+        if state == DEAD or length > scanner.max_token_length + scanner.overhang:
             break
         offset += width
         if scanner.rules[state] != NO_RULE:

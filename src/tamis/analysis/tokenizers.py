@@ -29,7 +29,9 @@ class GrammarTokenizer(Tokenizer):
 
     @cached_property
     def _scanner(self) -> Scanner:
-        return Scanner.of(_tables(self._grammar), self._max_token_length)
+        # Where the limit falls within a surrogate pair, only Lucene's standard tokenizer cuts before the pair.
+        overhang = 0 if self._grammar is grammars.standard else 1
+        return Scanner.of(_tables(self._grammar), self._max_token_length, overhang)
 
     @cached_property
     def _types(self) -> list[str]:

@@ -15,13 +15,16 @@ from tamis.native import (
     Int32,
     Strings,
     Struct,
+    UInt32,
     UInt64,
     compare_bytes,
     copy,
     entry_point,
     inlined,
     kernel,
+    load_prefix,
     load_u64,
+    prefetch,
     reserve,
     signed,
     string_at,
@@ -29,18 +32,18 @@ from tamis.native import (
 )
 
 ABSENT = -1
+LOOKAHEAD = 12  # how many strings before its lookup to `expect` one
 
-_INLINE_LENGTH = 16  # a slot tells strings of up to this length apart by itself
+_INLINE_LENGTH = 11  # a slot tells strings of up to this length apart by itself
 _FIRST_CAPACITY = 64
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER = 0x9E3779B97F4A7C15
 _SEED = secrets.randbits(63)  # so that no text can be prepared to collide
 _BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 
 
 class _Slot(Struct):
     head: UInt64  # the first eight bytes
-    tail: UInt64  # the last eight bytes
-    length: Int32
+    tail: UInt32  # the length, and the last three bytes, in so far as `head` lacks them
     id: Int32
 
 
@@ -74,6 +77,8 @@ def intern(strings: Strings) -> tuple[I32, Strings]:
 def _intern_all(vocabulary: Vocabulary, strings: Strings, ids: I32) -> None:
     clear(vocabulary)
     for index in range(len(ids)):
+        if index + LOOKAHEAD < len(ids):
+            expect(vocabulary, string_at(strings, index + LOOKAHEAD))
         ids[index] = add(vocabulary, string_at(strings, index))
 
 
@@ -84,6 +89,12 @@ def clear(vocabulary: Vocabulary) -> None:
     vocabulary.offsets = reserve(vocabulary.offsets, 1)
     vocabulary.offsets[0] = 0
     _rebuild(vocabulary, _FIRST_CAPACITY)
+
+
+@inlined
+def expect(vocabulary: Vocabulary, string: Bytes) -> None:
+    """Starts to fetch the string's slot: waiting for memory is most of what a rare string costs."""
+    prefetch(vocabulary.slots, _hash(vocabulary, string) & (vocabulary.capacity - 1))
 
 
 @inlined
@@ -119,6 +130,8 @@ def _rebuild(vocabulary: Vocabulary, capacity: int) -> None:
     for index in range(capacity):
         vocabulary.slots[index].id = ABSENT
     for string_id in range(vocabulary.count):
+        if string_id + LOOKAHEAD < vocabulary.count:
+            expect(vocabulary, _stored(vocabulary, string_id + LOOKAHEAD))
         string = _stored(vocabulary, string_id)
         _occupy(_slot_of(vocabulary, string), string, string_id)
 
@@ -127,38 +140,45 @@ def _rebuild(vocabulary: Vocabulary, capacity: int) -> None:
 def _slot_of(vocabulary: Vocabulary, string: Bytes) -> _Slot:
     """The slot that holds the string, or the empty one that would."""
     head, tail = _ends(string)
-    state = _mix(vocabulary.seed + unsigned(len(string)), head)
-    for offset in range(8, len(string) - 8, 8):
-        state = _mix(state, load_u64(string, offset))
-    index = signed(_mix(state, tail))
+    index = _hash(vocabulary, string)
     while True:
         index &= vocabulary.capacity - 1
         slot = vocabulary.slots[index]
         if slot.id == ABSENT:
             return slot
-        looks_alike = (slot.head == head) & (slot.tail == tail) & (slot.length == len(string))
+        looks_alike = slot.head == head and slot.tail == tail
         if looks_alike and (len(string) <= _INLINE_LENGTH or compare_bytes(_stored(vocabulary, slot.id), string) == 0):
             return slot
         index += 1
 
 
 @inlined
-def _ends(string: Bytes) -> tuple[UInt64, UInt64]:
-    """The first and the last eight bytes. The length of a word is too hard to predict to branch on it."""
+def _hash(vocabulary: Vocabulary, string: Bytes) -> int:
+    head, tail = _ends(string)
+    state = _mix(vocabulary.seed, head)
+    if len(string) > _INLINE_LENGTH:
+        for offset in range(8, len(string), 8):
+            state = _mix(state, load_prefix(string[offset:]))
+    return signed(_mix(state, unsigned(tail)))
+
+
+@inlined
+def _ends(string: Bytes) -> tuple[UInt64, int]:
+    """A slot's `head` and `tail`. The length of a word is too hard to predict to branch on it."""
     mask = _BYTE_MASKS[min(len(string), 8)]
-    return load_u64(string, 0) & mask, load_u64(string, max(len(string) - 8, 0)) & mask
+    last_eight = load_u64(string, max(len(string) - 8, 0)) & mask
+    return load_u64(string, 0) & mask, signed(last_eight >> unsigned(40)) << 8 | min(len(string), 0xFF)
 
 
 @inlined
 def _mix(state: UInt64, word: UInt64) -> UInt64:
-    product = (state ^ word) * _MIXER
+    product = (state ^ word) * unsigned(_MIXER)
     return product ^ (product >> unsigned(32))
 
 
 @inlined
 def _occupy(slot: _Slot, string: Bytes, string_id: int) -> None:
     slot.head, slot.tail = _ends(string)
-    slot.length = len(string)
     slot.id = string_id
 
 

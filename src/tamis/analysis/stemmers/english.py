@@ -19,12 +19,15 @@ _LAST_SUFFIXES = (
 
 class _Step:
     def __init__(self, replacements: dict[str, str], least_measure: int) -> None:
-        self.suffixes = tuple(sorted(replacements, key=len, reverse=True))
+        self.endings = {suffix[-2:] for suffix in replacements}  # a quick test that rules out most words
+        self._longest_first = sorted(replacements, key=len, reverse=True)
         self._replacements = replacements
         self._least_measure = least_measure
 
     def apply(self, word: str) -> str:
-        suffix = next(filter(word.endswith, self.suffixes))
+        suffix = next(filter(word.endswith, self._longest_first), None)
+        if suffix is None:
+            return word
         stem = word.removesuffix(suffix)
         if _measure(stem) < self._least_measure or (suffix == "ion" and not stem.endswith(("s", "t"))):
             return word
@@ -46,7 +49,7 @@ def porter(word: str) -> str:
     if word.endswith("y") and "v" in _shape(word[:-1]):
         word = word[:-1] + "i"
     for step in _STEPS:
-        if word.endswith(step.suffixes):
+        if word[-2:] in step.endings:
             word = step.apply(word)
     if word.endswith("e") and _measure(word[:-1]) > 0 and not _is_short(word[:-1]):
         word = word[:-1]

@@ -1,0 +1,72 @@
+"""Indexing takes shortcuts that queries do not, and must still find the same tokens."""
+
+import random
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tamis.analysis.registry import ANALYZERS, Analysis
+from tamis.analysis.tokens import REMOVED
+from tamis.analysis.vocabulary import intern
+from tamis.native import Strings
+from tests.analysis.chains import chain
+
+PIECES = [
+    *"aZéİȺ19 _.,:'\"#-אア中한ก\u0301\u200d\ufe0f\u20e3😀🏻🇫\n\0",
+    "the",
+    "l'",
+    "ing",
+    "<b>",
+    "abcdefgh",
+    " ",
+    " ",
+]
+TEXTS = st.lists(st.lists(st.sampled_from(PIECES), max_size=25).map("".join), max_size=6)
+CHAINS = {
+    **{name: Analysis().analyzer(name) for name in ANALYZERS},
+    "short tokens": chain({"type": "standard", "max_token_length": 3}, ["uppercase"]),
+    "lowercase tokenizer": chain("lowercase"),
+    "case after stop": chain("whitespace", ["stop", "lowercase", {"type": "length", "max": 5}]),
+    "with context": chain(filters=[{"type": "asciifolding", "preserve_original": True}, "stop", "unique"]),
+    "char filter": chain(char_filters=["html_strip"]),
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(texts=TEXTS)
+def test_a_batch_has_the_tokens_of_its_texts(name, texts):
+    analyzer = CHAINS[name]
+    with_neighbours = Strings.of([b"before", *(text.encode() for text in texts), b"after"])
+    batch = analyzer.analyze(Strings(with_neighbours.data, with_neighbours.offsets[1:-1]))
+
+    terms = batch.terms.to_list()
+    bounds = pairwise([0, *batch.token_ends])
+    for text, (start, end), position_end in zip(texts, bounds, batch.position_ends, strict=True):
+        tokens = zip(batch.term_ids[start:end], batch.positions[start:end], strict=True)
+        found = [(terms[term_id].decode(), position) for term_id, position in tokens if term_id != REMOVED]
+        stream = analyzer.stream(text)
+        assert found == [(token.term, token.position) for token in stream.tokens]
+        assert position_end == stream.position_end
+
+
+def assert_interned(strings):
+    ids, distinct = intern(Strings.of(strings))
+    numbers = {string: number for number, string in enumerate(dict.fromkeys(strings))}
+    assert distinct.to_list() == list(numbers)
+    assert ids.tolist() == [numbers[string] for string in strings]
+
+
+def test_intern_tells_apart_strings_that_differ_in_one_byte_or_in_length():
+    lengths = [*range(40), 254, 255, 256, 257, 261]
+    zeros = [bytes(length) for length in lengths]
+    with_a_one = [bytes(at) + b"\1" + bytes(length - at - 1) for length in lengths for at in range(length)]
+    assert_interned((zeros + with_a_one) * 2)
+
+
+def test_intern_grows():
+    generator = random.Random(1)
+    assert_interned([])
+    assert_interned([generator.randbytes(generator.choice([1, 2, 20])) for _ in range(50_000)])
