@@ -158,11 +158,31 @@ def test_a_bulk_does_what_its_items_would_do_one_by_one(api, shards):
 
 
 def test_updates_are_read_written_and_synced_together(api, calls):
-    api.ok("POST", "/i/_bulk", [line for n in range(500) for line in ({"index": {"_id": n}}, {"n": 0})])
+    api.ok("POST", "/i/_bulk", [line for n in range(200) for line in ({"index": {"_id": n}}, {"n": 0})])
     calls.clear()
-    lines = [line for n in range(1000) for line in ({"update": {"_id": n % 500}}, {"doc": {"n": n + 1}})]
-    assert statuses(api.ok("POST", "/i/_bulk", lines)) == [200] * 1000
+    lines = [line for n in range(400) for line in ({"update": {"_id": n % 200}}, {"doc": {"n": n + 1}})]
+    assert statuses(api.ok("POST", "/i/_bulk", lines)) == [200] * 400
     assert calls == {"get": 2, "write": 2, "sync": 1}
+
+
+def test_updates_of_long_documents_pause_for_room_in_the_buffers(api, calls, monkeypatch):
+    api.ok("PUT", "/i/_doc/1", {"n": 0})
+    calls.clear()
+    monkeypatch.setattr("tamis.node.shard_writes.MAX_UPDATED_BYTES_UNCHECKED", 1)
+    admitted_after = []
+
+    async def admit():
+        admitted_after.append(calls["write"])
+
+    monkeypatch.setattr(api.node.maintenance, "admit", admit)
+    lines = [line for n in (1, 2, 3) for line in ({"update": {"_id": 1}}, {"doc": {"n": n}})]
+    assert statuses(api.ok("POST", "/i/_bulk", lines)) == [200] * 3
+    assert (admitted_after, calls["sync"]) == ([0, 1, 2], 1)
+
+
+def test_a_bulk_keeps_to_its_memory_budget(api):
+    api.ok("PUT", "/_cluster/settings", {"persistent": {"indices.breaker.request.limit": "100kb"}})
+    assert api.refusal("POST", "/i/_bulk", [{"index": {}}, {}] * 1000)[:2] == (429, "circuit_breaking_exception")
 
 
 def test_what_was_written_before_a_fault_is_synced_and_acknowledged(api, calls, monkeypatch):

@@ -46,6 +46,7 @@ def test_a_stale_condition_is_a_conflict_even_for_a_noop(api, partial):
         ("", {"doc": {}, "detect_noop": "perhaps"}, "detect_noop"),
         ("", {"doc": {"n": "many"}}, "[n]"),
         ("", '{"doc":', "truncated"),
+        ("_source_excludes=*.x", b'{"doc":{"new":{"\xff":1}}}', "UTF-8"),
         ("version=1", {"doc": {}}, "do not support versioning"),
         ("if_seq_no=0&if_primary_term=1", {"doc": {}, "upsert": {}}, "upsert requests don't support"),
         ("if_seq_no=0&if_primary_term=1&retry_on_conflict=1", {"doc": {}}, "can not be retried"),

@@ -21,6 +21,10 @@ from tamis.shard.shard import Shard
 
 Batch = dict[int, Operation]  # in order, by position in the request
 
+# A short update can stand for a long document, so the size of a request does not bound what its updates take.
+MAX_UPDATES_PER_ROUND = 256
+MAX_UPDATED_BYTES_UNCHECKED = 16 << 20  # between two checks that the indexing buffers have room
+
 
 class ShardWrites(msgspec.Struct):
     operations: Batch
@@ -35,16 +39,15 @@ class ShardResults(msgspec.Struct):
 async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> ShardResults:
     """Raises only if none of the operations can be acknowledged."""
     context.raise_if_cancelled()
-    index, pool = node.index(shard.id.index), node.pools.write
+    index = node.index(shard.id.index)
     # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
-    writer = _Writer(shard, question.operations, context, syncs=pool.unfinished == 0)
+    writer = _Writer(shard, question.operations, context, syncs=node.pools.write.unfinished == 0)
     try:
-        mapping = index.mapping
-        if grown := await pool.run(writer.advance, mapping):
-            async with index.growth_lock:
-                while grown:
-                    mapping = await _commit_fields(node, index, mapping, grown)
-                    grown = await pool.run(writer.advance, mapping)
+        await _advance(node, index, writer)
+        while not writer.is_done:
+            await node.maintenance.after_write(shard, "false")
+            await node.maintenance.admit()
+            await _advance(node, index, writer)
     except TamisError as error:
         if not writer.results:
             raise
@@ -52,6 +55,15 @@ async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, contex
     if shard.settings.sync_on_request and not writer.has_synced:
         await node.pools.sync.run(shard.sync)
     return ShardResults(writer.results, await node.maintenance.after_write(shard, question.refresh))
+
+
+async def _advance(node: Node, index: Index, writer: "_Writer") -> None:
+    mapping = index.mapping
+    if grown := await node.pools.write.run(writer.advance, mapping):
+        async with index.growth_lock:
+            while grown:
+                mapping = await _commit_fields(node, index, mapping, grown)
+                grown = await node.pools.write.run(writer.advance, mapping)
 
 
 async def _commit_fields(node: Node, index: Index, base: Mapping, grown: Mapping) -> Mapping:
@@ -81,9 +93,14 @@ class _Writer:
         self._has_updates = any(operation.update for operation in operations.values())
         self._rounds = deque(_rounds(operations) if self._has_updates else [operations])
 
+    @property
+    def is_done(self) -> bool:
+        return not self._rounds
+
     def advance(self, mapping: Mapping) -> Mapping | None:
-        """Writes until done, or until documents need new fields: then it returns the mapping that has them."""
-        while self._rounds:
+        """Writes until done, or for a good while. If documents need new fields, it returns a mapping that has them."""
+        updated_bytes = 0
+        while self._rounds and updated_bytes < MAX_UPDATED_BYTES_UNCHECKED:
             batch = self._rounds[0]
             updates = self._plan_updates(batch, mapping) if self._has_updates else {}
             writes = _writes(batch, updates) if self._has_updates else batch
@@ -97,7 +114,8 @@ class _Writer:
             self._rounds.popleft()
             if overtaken := self._settle(updates):
                 self._rounds.appendleft({position: batch[position] for position in overtaken})
-        if self._syncs and self._shard.settings.sync_on_request:
+            updated_bytes += sum(len(plan.source) for plan in updates.values())
+        if self.is_done and self._syncs and self._shard.settings.sync_on_request:
             self._shard.sync()
             self.has_synced = True
         return None
@@ -114,7 +132,8 @@ class _Writer:
         for (position, operation), current in zip(updates.items(), documents, strict=True):
             try:
                 plan = plan_update(operation, current, mapping, self._shard.id)
-                self._context.reserve(len(plan.fetched or b""), "returning an updated source")
+                if plan.fetch is not None:
+                    self._context.reserve(len(plan.source), "returning an updated source")
             except TamisError as error:
                 self.results[position] = error
                 continue
@@ -143,12 +162,15 @@ def _rounds(operations: Batch) -> Iterator[Batch]:
     """
     current: Batch = {}
     is_updated: dict[str, bool] = {}  # for each id in the current round
+    update_count = 0
     for position, operation in operations.items():
         is_update = operation.update is not None
-        if operation.id in is_updated and (is_update or is_updated[operation.id]):
+        clashes = operation.id in is_updated and (is_update or is_updated[operation.id])
+        if clashes or update_count == MAX_UPDATES_PER_ROUND:
             yield current
-            current, is_updated = {}, {}
+            current, is_updated, update_count = {}, {}, 0
         current[position] = operation
+        update_count += is_update
         is_updated[operation.id] = is_update
     yield current
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tamis.errors import BadRequestError, NotFoundError, VersionConflictError
 from tamis.mapping.mapping import Mapping
+from tamis.mapping.source import SourceFilter
 from tamis.node.operations import Operation, UpdateResult
 from tamis.node.partial_documents import merge
 from tamis.shard.operations import Condition, Document, ShardId, Write, WriteResult
@@ -20,13 +21,15 @@ class SourceMissingError(BadRequestError):
 
 class PlannedUpdate(NamedTuple):
     write: Write
+    source: bytes
     unchanged: Document | None  # the stored document, if there is no need to write
-    fetched: bytes | None
+    fetch: SourceFilter | None
 
     def result(self, done: WriteResult | Document) -> UpdateResult:
         numbers = done.version, done.seq_no, done.primary_term
         outcome = done.result if isinstance(done, WriteResult) else None
-        return UpdateResult(outcome or "noop", *numbers, self.write.routing, self.fetched)
+        fetched = None if self.fetch is None else self.fetch.apply(self.source)
+        return UpdateResult(outcome or "noop", *numbers, self.write.routing, fetched)
 
 
 def plan_update(operation: Operation, current: Document | None, mapping: Mapping, shard: ShardId) -> PlannedUpdate:
@@ -50,4 +53,4 @@ def plan_update(operation: Operation, current: Document | None, mapping: Mapping
         write.source = source = merged or old_source
         if merged is None and update.detect_noop:
             unchanged = current
-    return PlannedUpdate(write, unchanged, None if update.fetch is None else update.fetch.apply(source))
+    return PlannedUpdate(write, source, unchanged, update.fetch)

@@ -25,6 +25,7 @@ _SOURCE_ONLY_PARAMS = (*_READ_PARAMS, "version", "version_type")
 _GET_PARAMS = (*_SOURCE_ONLY_PARAMS, "stored_fields")
 _MGET_PARAMS = (*_READ_PARAMS, "stored_fields")
 
+_MEMORY_PER_LOOKUP = 512  # bytes, beside the document
 _REALTIME = Freshness()
 _read_version_type = values.choice(*get_args(VersionType))
 
@@ -85,6 +86,7 @@ async def get_source(node: Node, request: Request) -> bytes:
 @routes.add("GET POST", "/_mget", "/{index}/_mget", "/{index}/{type}/_mget", params=_MGET_PARAMS, body=Body.REQUIRED)
 async def get_documents(node: Node, request: Request) -> dict[str, Any]:
     body = decode_as(_MULTI_GET, request.body)
+    request.context.reserve((len(body.docs) + len(body.ids)) * _MEMORY_PER_LOOKUP, "getting so many documents")
     wanted = body.docs + [_Wanted(document_id) for document_id in body.ids]
     if not wanted:
         raise ValidationError("no documents to get")

@@ -28,12 +28,35 @@ class WriteReply(msgspec.Struct, omit_defaults=True, gc=False):
     get: dict[str, Any] | None = None
 
 
+Outcome = WriteReply | dict[str, Any]  # the latter for a failure
+
+
+# An item of a bulk reply has one member, named after its action.
+class _Indexed(msgspec.Struct, gc=False):
+    index: Outcome
+
+
+class _Created(msgspec.Struct, gc=False):
+    create: Outcome
+
+
+class _Updated(msgspec.Struct, gc=False):
+    update: Outcome
+
+
+class _Deleted(msgspec.Struct, gc=False):
+    delete: Outcome
+
+
+Item = _Indexed | _Created | _Updated | _Deleted
+
+
 class BulkReply(msgspec.Struct, gc=False):
     """Shippers search the reply's text for these members, in this order."""
 
     took: int
     errors: bool
-    items: list[dict[str, WriteReply | dict[str, Any]]]
+    items: list[Item]
 
 
 def write_reply(
@@ -59,17 +82,18 @@ def write_reply(
 def bulk_reply(operations: Sequence[Operation], written: Written, took_millis: int) -> BulkReply:
     reply = BulkReply(took_millis, errors=False, items=[])
     results, receipts, items = written.results, written.receipts, reply.items
+    item: type[Item]
     for position, operation in enumerate(operations):
         if operation.source is not None:
-            name = "create" if operation.create else "index"
+            item = _Created if operation.create else _Indexed
         else:
-            name = "delete" if operation.update is None else "update"
+            item = _Deleted if operation.update is None else _Updated
         result = results[position]
         if isinstance(result, TamisError):
             reply.errors = True
-            items.append({name: _failure(operation, result)})
+            items.append(item(_failure(operation, result)))
         else:
-            items.append({name: write_reply(operation, result, receipts[position], STATUS[result.result])})
+            items.append(item(write_reply(operation, result, receipts[position], STATUS[result.result])))
     return reply
 
 

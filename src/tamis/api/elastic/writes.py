@@ -27,6 +27,7 @@ _INDEX_PARAMS = (*_WRITE_PARAMS, *_CONDITION_PARAMS, "op_type", "pipeline", "req
 _UPDATE_PARAMS = (*_WRITE_PARAMS, *_CONDITION_PARAMS, *SOURCE_PARAMS, "retry_on_conflict", "require_alias")
 _BULK_PARAMS = (*_WRITE_PARAMS, *SOURCE_PARAMS, "pipeline", "require_alias")
 
+_MEMORY_PER_BULK_LINE = 256  # bytes, beside the line itself: for its operation, its result and its reply
 _DEFAULT_OPTIONS = WriteOptions()
 _read_op_type = values.choice("index", "create")
 _read_version_type = values.choice(*get_args(VersionType))
@@ -62,6 +63,7 @@ async def delete_document(node: Node, request: Request) -> Response:
 async def bulk(node: Node, request: Request) -> BulkReply:
     started = time.monotonic()
     options = _options(request)
+    request.context.reserve(request.body.count(b"\n") * _MEMORY_PER_BULK_LINE, "a bulk request of so many lines")
     operations, refused = parse_bulk(request.body, _defaults(request))
     written = await write(node, request.context, operations, options, refused)
     return bulk_reply(operations, written, took_millis=int((time.monotonic() - started) * 1000))
