@@ -14,7 +14,7 @@ class TamisError(Exception):
 
     def __init__(self, reason: str, **details: Any) -> None:
         super().__init__(reason)
-        self.reason = reason
+        self.reason = reason.encode(errors="backslashreplace").decode()  # it may quote bytes that are not UTF-8
         self.details = details
 
     def describe(self) -> dict[str, Any]:
@@ -22,6 +22,10 @@ class TamisError(Exception):
         if isinstance(self.__cause__, TamisError):
             described["caused_by"] = self.__cause__.describe()
         return described
+
+    def root_causes(self) -> list[dict[str, Any]]:
+        """The reply's `root_cause`. An error that only gathers others, such as those of shards, lists them instead."""
+        return [{"type": self.type, "reason": self.reason, **self.details}]
 
 
 class BadRequestError(TamisError):

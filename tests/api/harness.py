@@ -15,7 +15,8 @@ class Client:
     def __init__(self, path, settings=None):
         self.path = path
         self._settings = NodeSettings({"path.data": path, **(settings or {})})
-        self._loop = asyncio.new_event_loop()
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._loop = self._runner.get_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self.start()
@@ -38,7 +39,7 @@ class Client:
         self.stop()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
-        self._loop.close()
+        self._runner.close()
 
     def send(self, method, target, body=None, headers=None):
         """The raw reply. A list as the body goes as NDJSON."""

@@ -69,6 +69,12 @@ def test_replies_come_pretty_or_as_yaml(api):
     assert yaml.safe_load(api.send("GET", "/", headers={"accept": "application/yaml"}).body) == api.ok("GET", "/")
 
 
+def test_filtering_leaves_the_digits_of_a_source_alone(api):
+    source = b'{"price":1.10,"pi":3.14159265358979323846}'
+    api.ok("PUT", "/a/_doc/1", source)
+    assert api.send("GET", "/a/_doc/1?filter_path=_source").body == b'{"_source":%b}' % source
+
+
 def test_a_body_may_travel_in_the_url_of_a_read(api):
     reply = api.ok("GET", "/_analyze?source=%7B%22text%22:%22a+b%22%7D&source_content_type=application/json")
     assert [token["token"] for token in reply["tokens"]] == ["a", "b"]

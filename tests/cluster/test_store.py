@@ -9,7 +9,7 @@ from tamis.cluster.service import Cluster, Edit
 from tamis.cluster.sqlite_store import SqliteStore
 from tamis.cluster.state import ShardRecord
 from tamis.cluster.store import ABSENT
-from tamis.errors import CorruptFileError
+from tamis.errors import CorruptFileError, RejectedError
 
 
 @pytest.fixture
@@ -73,6 +73,26 @@ def test_damage_names_the_file(path, damage):
     path.write_bytes(path.read_bytes().replace(*damage))
     with pytest.raises(CorruptFileError, match=r"cluster\.db"):
         SqliteStore.open(path)
+
+
+def test_on_a_full_disk_only_a_deletion_may_use_the_reserve(path, monkeypatch):
+    reserve, commit = path.with_name("cluster.db-reserve"), SqliteStore._commit
+
+    def commit_if_there_is_room(*arguments):
+        if reserve.exists():
+            raise RejectedError("database or disk is full")
+        commit(*arguments)
+
+    async def scenario(store):
+        await store.compare_and_swap({}, {"a": b"1"})
+        monkeypatch.setattr(SqliteStore, "_commit", commit_if_there_is_room)
+        with pytest.raises(RejectedError):
+            await store.compare_and_swap({}, {"b": b"2"})
+        await store.compare_and_swap({}, {"a": None})
+        assert await contents(store) == {}
+        assert reserve.exists()
+
+    with_store(path, scenario)
 
 
 def test_a_later_format_is_refused(path):

@@ -102,6 +102,7 @@ def test_a_write_outlives_its_client(port):
     [
         ({"Origin": "https://page.example"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Origin": b"\xff"}, 403),
         ({"Origin": "http://localhost:3000", "Host": "localhost:9200"}, 403),
         ({"Origin": "http://page.example:9200", "Host": "page.example:9200"}, 403),
         ({"Host": "127.0.0.1.page.example"}, 403),

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import zlib
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +12,7 @@ from tamis.cluster.store import ABSENT, Changes, Entry
 from tamis.errors import CorruptFileError, RejectedError
 
 FORMAT_VERSION = 1
+RESERVE_BYTES = 2 << 20
 _SCHEMA = f"""
     BEGIN;
     CREATE TABLE entries (key TEXT PRIMARY KEY, value BLOB NOT NULL, revision INTEGER NOT NULL, crc INTEGER NOT NULL);
@@ -23,6 +24,7 @@ _SCHEMA = f"""
 class SqliteStore:
     def __init__(self, path: Path, database: sqlite3.Connection, entries: dict[str, Entry]) -> None:
         self._path = path
+        self._reserve = path.with_name(f"{path.name}-reserve")
         self._database = database
         self._entries = entries
         self._revision = max((entry.revision for entry in entries.values()), default=ABSENT)
@@ -81,6 +83,19 @@ class SqliteStore:
         return self._entries[key].revision if key in self._entries else ABSENT
 
     def _write(self, values: Mapping[str, bytes | None], revision: int) -> None:
+        """Deleting an index is how users get out of a full disk, so a file keeps room for deletions to commit in."""
+        try:
+            self._commit(values, revision)
+        except RejectedError:
+            if None not in values.values():
+                raise
+            self._reserve.unlink(missing_ok=True)
+            self._commit(values, revision)
+        with suppress(OSError):
+            if not self._reserve.exists() or self._reserve.stat().st_size < RESERVE_BYTES:
+                self._reserve.write_bytes(bytes(RESERVE_BYTES))
+
+    def _commit(self, values: Mapping[str, bytes | None], revision: int) -> None:
         deleted = [(key,) for key, value in values.items() if value is None]
         written = [(key, value, revision, _crc(key, value)) for key, value in values.items() if value is not None]
         try:
@@ -105,7 +120,7 @@ class SqliteStore:
 
 def _load(path: Path, database: sqlite3.Connection) -> dict[str, Entry]:
     try:
-        # The journal is kept rather than made anew, so that a commit seldom needs more disk.
+        # A journal that is cleared rather than deleted needs no sync of the folder to make a commit last.
         database.executescript("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
         (version,) = database.execute("PRAGMA user_version").fetchone()
         if version == 0:

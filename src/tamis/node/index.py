@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tamis.cluster.routing import shard_numbers
 from tamis.cluster.state import IndexMetadata
-from tamis.errors import TamisError
+from tamis.errors import IndexNotFoundError, TamisError
 from tamis.mapping.mapping import Mapping
 from tamis.settings import IndexSettings
 from tamis.shard.shard import Shard
@@ -40,11 +40,13 @@ class Index:
 
     def shard(self, number: int) -> Shard:
         shard = self.shards.get(number)
-        if shard is None:
-            failure = self.failures.get(number)
-            reason = f"[{self.name}][{number}] primary shard is not active" + (f": {failure.reason}" if failure else "")
-            raise ShardUnavailableError(reason, index_uuid=self.uuid, shard=str(number), index=self.name) from failure
-        return shard
+        if shard is not None:
+            return shard
+        failure = self.failures.get(number)
+        if failure is None:
+            raise IndexNotFoundError(self.name)  # deleted since the request began
+        reason = f"[{self.name}][{number}] primary shard is not active: {failure.reason}"
+        raise ShardUnavailableError(reason, index_uuid=self.uuid, shard=str(number), index=self.name) from failure
 
     def failure(self, number: int) -> TamisError | None:
         """What makes a shard red: it did not open, or has failed since."""

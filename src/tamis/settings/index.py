@@ -68,7 +68,9 @@ class IndexSettings(Settings):
     default_field = Setting("index.query.default_field", "*", comma_list)
     query_string_lenient = Setting("index.query_string.lenient", "false", boolean, Change.AT_START)
     analyze_max_token_count = Setting("index.analyze.max_token_count", "10000", integer(1))
-    max_ngram_diff = Setting("index.max_ngram_diff", "1", integer())
+    # These permit caches, and none is kept, so both values hold.
+    request_cache_enabled = Setting("index.requests.cache.enable", "true", boolean)
+    query_cache_enabled = Setting("index.queries.cache.enabled", "true", boolean, Change.AT_START)
 
     @cached_property
     def sync_on_request(self) -> bool:

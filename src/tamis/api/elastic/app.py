@@ -21,6 +21,7 @@ from tamis.node.node import Node
 
 logger = logging.getLogger(__name__)
 _encode = msgspec.json.Encoder().encode
+_decode_verbatim = msgspec.json.Decoder(float_hook=msgspec.Raw).decode  # a source's numbers keep their digits
 _NO_PARAMS: Mapping[str, str] = {}
 
 
@@ -119,7 +120,7 @@ def _render(answer: Any, request: Request, media_type: str | None, pretty: bool)
     else:
         body = content if type(content) is bytes else _encode(content)
         if "filter_path" in request.params:
-            body = _encode(filter_reply(msgspec.json.decode(body), request.params["filter_path"]))
+            body = _encode(filter_reply(_decode_verbatim(body), request.params["filter_path"]))
         reply = _dress(status, body, media_type, pretty)
     if headers:
         reply.headers = {**reply.headers, **headers}

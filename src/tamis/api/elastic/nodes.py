@@ -12,6 +12,7 @@ from tamis.api.elastic.router import Routes
 from tamis.api.elastic.shapes import render_settings
 from tamis.errors import IllegalArgumentError
 from tamis.node.node import Node
+from tamis.settings import NodeSettings
 from tamis.wildcards import matches
 
 routes = Routes()
@@ -74,8 +75,9 @@ def _build() -> dict[str, str]:
 
 
 def _describe_node(node: Node, request: Request, metrics: Sequence[str]) -> dict[str, Any]:
+    names = {NodeSettings.cluster_name.name: node.settings.cluster_name, NodeSettings.node_name.name: node.name}
     sections: dict[str, Any] = {
-        "settings": render_settings(node.startup_settings.raw, request),
+        "settings": render_settings(node.startup_settings.raw | names, request),
         "os": {
             "name": platform.system(),
             "arch": platform.machine(),
