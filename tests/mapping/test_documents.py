@@ -126,6 +126,7 @@ def test_a_batch_gives_what_its_documents_give_one_by_one():
             for row in range(alone.batch.row_counts[0]):
                 assert encoded_values(alone, 0, row) == encoded_values(together, number, row)
         assert mapping.to_dict() == together.mapping.to_dict()
+        assert create(properties).merged(mapping.to_dict()).to_dict() == mapping.to_dict()
 
 
 def test_multi_fields_and_copies():
@@ -146,6 +147,12 @@ def test_copies_to_unmapped_fields_obey_dynamic():
     properties = {"a": {"type": "long", "copy_to": "b"}}
     assert indexed(create(properties, dynamic=False), {"a": 1}) == {"a": [1]}
     assert "dynamic introduction of [b]" in refusal(create(properties, dynamic="strict"), {"a": 1})
+
+
+def test_a_new_field_may_not_stand_in_the_way_of_a_copy():
+    mapping = create({"a": {"type": "long", "copy_to": "b.c"}})
+    assert "Cannot copy to field [b.c]" in refusal(mapping, {"b": {"c": {}}})
+    assert "[b.c]" in refusal(mapping, {"b": 1})
 
 
 def test_nested_objects_are_rows():

@@ -21,6 +21,7 @@ SOURCE = {"disk.free": 12, "disk": {"used": 30}, "diskless": None, "parts": [{"a
         ("parts.a", {"parts": [{"a": 1}]}),
         ("parts.missing", {}),
         ({"includes": "parts", "excludes": "parts.a"}, {"parts": [{"b": 2}, {"b": 3}, 4]}),
+        ({"includes": "parts", "excludes": "*.b"}, {"parts": [{"a": 1}, 4]}),
         ({"excludes": ["disk", "p*"]}, {"diskless": None, "none": {}}),
         ({"includes": "disk", "excludes": "*.used"}, {"disk.free": 12, "disk": {}}),
         ({"excludes": "*"}, {}),

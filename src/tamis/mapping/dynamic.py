@@ -1,6 +1,8 @@
 """Dynamic mapping: the fields that a batch of documents adds, a document at a time."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any, Self, cast
 
@@ -9,7 +11,7 @@ from tamis.mapping.dates import date_format
 from tamis.mapping.fields import FieldType
 from tamis.mapping.fields.base import NumberText
 from tamis.mapping.fields.numbers import NUMBER
-from tamis.mapping.objects import DYNAMIC_DATE_FORMATS
+from tamis.mapping.objects import DYNAMIC_DATE_FORMATS, ObjectType
 from tamis.mapping.parameters import Definition
 from tamis.mapping.scanner.table import PathTable
 from tamis.mapping.templates import DEFAULT_TYPES, Template
@@ -35,6 +37,8 @@ class Draft:
         self.tree = tree.copy()
         self.table = PathTable(self.tree)
         self._templates = [Template(named) for named in tree.root.dynamic_templates]
+        self._copiers: defaultdict[str, set[str]] = defaultdict(set)  # the fields that copy to or into each path
+        self._note_copiers(tree.entries.values())
         self.keep()
 
     def keep(self) -> None:
@@ -52,16 +56,23 @@ class Draft:
         known_count = len(self.tree.entries)
         self.tree.add(path, self._define(path, sample))
         added = list(islice(reversed(self.tree.entries.values()), len(self.tree.entries) - known_count))[::-1]
+        self._note_copiers(added)
         for entry in added:
             self.tree.check_limits(entry)
-            if isinstance(entry, FieldType):
-                self.tree.check_copies(entry)
+            for affected in map(self.tree.entries.get, (entry.name, *self._copiers.get(entry.name, ()))):
+                if isinstance(affected, FieldType):
+                    self.tree.check_copies(affected)
         self.table.add(entry.name for entry in added)
+
+    def _note_copiers(self, entries: Iterable[ObjectType | FieldType]) -> None:
+        for entry in entries:
+            for destination in entry.copy_to if isinstance(entry, FieldType) else ():
+                for path in lineage(destination):
+                    self._copiers[path].add(entry.name)
 
     def add_copies(self, leaf_path: str, sample: Any) -> None:
         """Maps the fields that a leaf copies its values to, with the objects around them."""
         leaf = cast(FieldType, self.tree.entries[leaf_path])
-        self.tree.check_copies(leaf)
         for destination in leaf.copy_to:
             for path in reversed(list(lineage(destination))):
                 if path in self.tree.entries:
@@ -72,7 +83,6 @@ class Draft:
                 if self.tree.dynamic_of(parent) == "false":
                     break
                 self.add_field(parent, key, sample if path == destination else {})
-                self.tree.check_copies(leaf)
         self.table.add([leaf.name], copies_settled=True)
 
     def _define(self, path: str, sample: Any) -> Definition:

@@ -78,7 +78,7 @@ class Mapping:
             self._routing_options.check_update(routing)
         tree = self.tree.copy()
         tree.root = tree.root.merged(root)
-        tree.add_properties(ROOT, update.get("properties", {}))
+        tree.add_properties(ROOT, update.get("properties"))
         merged = self.with_tree(tree)
         merged._check_new()
         return merged
@@ -151,5 +151,5 @@ def _read_options(options_class: type[OptionsT], definition: Definition) -> Opti
 def _read_tree(definition: Definition, environment: Environment) -> FieldTree:
     given = {key: value for key, value in definition.items() if key not in ("properties", SOURCE, ROUTING)}
     tree = FieldTree(RootType(ROOT, given), environment)
-    tree.add_properties(ROOT, definition.get("properties", {}))
+    tree.add_properties(ROOT, definition.get("properties"))
     return tree

@@ -67,10 +67,12 @@ def _date_formats(value: Any) -> list[str]:
 
 class RootType(ObjectType):
     meta = Parameter[Definition | None]("_meta", None, json_object, Update.FREELY)
-    dynamic_date_formats = Parameter("dynamic_date_formats", DYNAMIC_DATE_FORMATS, _date_formats, Update.FREELY)
-    dynamic_templates = Parameter[list[Definition]]("dynamic_templates", [], read_templates, Update.FREELY)
-    date_detection = Parameter("date_detection", True, boolean, Update.FREELY)
-    numeric_detection = Parameter("numeric_detection", False, boolean, Update.FREELY)
+    dynamic_date_formats = Parameter(
+        "dynamic_date_formats", DYNAMIC_DATE_FORMATS, _date_formats, Update.FREELY, echoed=True
+    )
+    dynamic_templates = Parameter[list[Definition]]("dynamic_templates", [], read_templates, Update.FREELY, echoed=True)
+    date_detection = Parameter("date_detection", True, boolean, Update.FREELY, echoed=True)
+    numeric_detection = Parameter("numeric_detection", False, boolean, Update.FREELY, echoed=True)
 
 
 class SourceOptions(Configured):

@@ -23,11 +23,15 @@ class Update(Enum):
 class Parameter(Generic[T]):
     """A class attribute of `Configured`. On an instance it is the value. `read` raises ValueError on a bad one."""
 
-    def __init__(self, name: str, default: T, read: Callable[[Any], T], update: Update = Update.NEVER) -> None:
+    def __init__(
+        self, name: str, default: T, read: Callable[[Any], T], update: Update = Update.NEVER, *, echoed: bool = False
+    ) -> None:
+        """An `echoed` parameter is printed whenever it was given, even with its default value."""
         self.name = name
         self.default = default
         self.read = read
         self.update = update
+        self.echoed = echoed
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self.attribute = attribute
@@ -75,10 +79,11 @@ class Configured:
         return MapperParsingError(f"unknown parameter [{key}] on mapper [{self.name}] of type [{self.type}]")
 
     def printed_parameters(self, include_defaults: bool = False) -> Definition:
+        echoed = {key for key in self.given if self.parameters[key].echoed}
         return {
             key: value
             for key, value in self._values.items()
-            if value is not None and (include_defaults or value != self._defaults[key])
+            if value is not None and (include_defaults or key in echoed or value != self._defaults[key])
         }
 
     def check_update(self, update: Self) -> None:
@@ -126,6 +131,8 @@ def texts(value: Any) -> list[str]:
 
 
 def json_object(value: Any) -> Definition:
+    if value == []:  # how PHP writes an empty object
+        return {}
     if not isinstance(value, dict):
         raise ValueError(f"expected an object but got [{show(value)}]")
     return value

@@ -70,7 +70,7 @@ class SourceFilter(Struct, frozen=True):
             filtered = self._filter_object(value, f"{path}.", included)
         else:
             elements = (self._filter(element, path, included) for element in _elements(value))
-            filtered = [element for element in elements if element is not None]
+            filtered = [element for element in elements if element not in (None, {}, [])]
         return filtered if included or filtered else None
 
 

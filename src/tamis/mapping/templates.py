@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from tamis.errors import BadRequestError, IllegalArgumentError
 from tamis.mapping.fields import Environment, build_field
-from tamis.mapping.parameters import Definition, json_object, one_of, texts
+from tamis.mapping.parameters import Definition, json_object, one_of, show, texts
 from tamis.wildcards import matches
 
 # What a template calls each kind of JSON value, and the field type that it gets by default.
@@ -41,7 +43,7 @@ class Template:
             raise ValueError(f"Illegal dynamic template parameter: [{min(unknown)}]")
         if "mapping" not in rules:
             raise ValueError(f"template [{self.name}] must have [mapping] set")
-        self._mapping = json_object(rules["mapping"])
+        self._mapping = show(json_object(rules["mapping"]))  # as JSON text, to fill in its placeholders
         is_regex = one_of("simple", "regex")(rules.get("match_pattern", "simple")) == "regex"
         self._match, self._unmatch, self._path_match, self._path_unmatch = (
             [_matcher(pattern, is_regex) for pattern in texts(rules.get(rule, []))] for rule in NAME_RULES
@@ -60,12 +62,13 @@ class Template:
         )
 
     def definition(self, path: str, kind: str) -> Definition:
-        placeholders = {"{name}": path.rpartition(".")[2], "{dynamic_type}": DEFAULT_TYPES[kind]}
-        return {"type": DEFAULT_TYPES[kind], **_fill_in(self._mapping, placeholders)}
+        escaped_key = msgspec.json.encode(path.rpartition(".")[2]).decode()[1:-1]
+        filled_in = self._mapping.replace("{dynamic_type}", DEFAULT_TYPES[kind]).replace("{name}", escaped_key)
+        return {"type": DEFAULT_TYPES[kind], **msgspec.json.decode(filled_in)}
 
     def check(self, environment: Environment) -> None:
         """Raises if the template could map no field at all. One that uses `{name}` cannot be judged ahead."""
-        if "{name}" in repr(self._mapping):
+        if "{name}" in self._mapping:
             return
         problems = []
         for kind in sorted(self._kinds):
@@ -97,14 +100,3 @@ def _matcher(pattern: str, is_regex: bool) -> Callable[[str], object]:
 
 def _passes(name: str, wanted: list[Callable[[str], object]], unwanted: list[Callable[[str], object]]) -> bool:
     return (not wanted or any(fits(name) for fits in wanted)) and not any(fits(name) for fits in unwanted)
-
-
-def _fill_in(value: Any, placeholders: dict[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {_fill_in(key, placeholders): _fill_in(item, placeholders) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_fill_in(item, placeholders) for item in value]
-    if isinstance(value, str):
-        for placeholder, replacement in placeholders.items():
-            value = value.replace(placeholder, replacement)
-    return value

@@ -59,6 +59,8 @@ class FieldTree:
         return duplicate
 
     def add_properties(self, parent: str, properties: Any) -> None:
+        if not properties:
+            return
         if not isinstance(properties, dict):
             raise MapperParsingError(
                 f"[properties] of [{parent or '_doc'}] must be an object, not [{show(properties)}]"
@@ -91,7 +93,7 @@ class FieldTree:
         given = {key: value for key, value in definition.items() if key not in ("type", "properties")}
         stays_nested = "type" not in definition and isinstance(self.entries.get(path), NestedType)
         self._put(NestedType(path, given) if type_name == "nested" or stays_nested else ObjectType(path, given))
-        self.add_properties(path, definition.get("properties", {}))
+        self.add_properties(path, definition.get("properties"))
 
     def _put(self, entry: ObjectType | FieldType) -> None:
         old = self.entries.get(entry.name)

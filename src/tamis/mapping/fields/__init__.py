@@ -58,7 +58,7 @@ FIELD_TYPES: dict[str, type[FieldType]] = {
 def build_field(name: str, definition: Definition, environment: Environment) -> FieldType:
     """A field with its multi-fields."""
     given = dict(definition)
-    type_name, multi_fields = show(given.pop("type")), given.pop("fields", {})
+    type_name, multi_fields = show(given.pop("type")), given.pop("fields", None) or {}
     if type_name not in FIELD_TYPES:
         raise MapperParsingError(f"No handler for type [{type_name}] declared on field [{name}]")
     if not isinstance(multi_fields, dict):

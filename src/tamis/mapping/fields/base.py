@@ -190,7 +190,7 @@ class NumbersField(FieldType):
 
     index = Parameter("index", True, boolean)
     doc_values = Parameter("doc_values", True, boolean)
-    ignore_malformed = Parameter("ignore_malformed", False, boolean, Update.FREELY)
+    ignore_malformed = Parameter("ignore_malformed", False, boolean, Update.FREELY, echoed=True)
 
     @cached_property
     def spec(self) -> FieldSpec | None:
@@ -198,11 +198,9 @@ class NumbersField(FieldType):
 
     def number_range(self, bounds: Bounds) -> tuple[int, int]:
         """The least and greatest encoded values within the bounds. The first is greater if there are none."""
-        low = MIN_INT64 if bounds.low is None else self.lower_bound(bounds)
-        high = MAX_INT64 if bounds.high is None else self.upper_bound(bounds)
-        return (
-            (max(low, MIN_INT64), min(high, MAX_INT64)) if low <= min(high, MAX_INT64) and high >= MIN_INT64 else (1, 0)
-        )
+        low = MIN_INT64 if bounds.low is None else max(self.lower_bound(bounds), MIN_INT64)
+        high = MAX_INT64 if bounds.high is None else min(self.upper_bound(bounds), MAX_INT64)
+        return (low, high) if low <= high else (1, 0)
 
     def equal_range(self, value: Any, now: int = 0) -> tuple[int, int]:
         """The encoded values that a term query matches: none for 1.5 among integers, many for a day among dates."""

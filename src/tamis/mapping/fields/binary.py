@@ -16,8 +16,10 @@ class BinaryField(TermsField):
     doc_values = Parameter("doc_values", False, boolean)
 
     def term(self, value: Any) -> bytes:
+        if type(value) is not str:
+            raise IllegalArgumentError(f"Expected Base64 text but found [{show(value)}]")
         try:
-            return base64.b64decode("".join(show(value).split()), validate=True)
+            return base64.b64decode("".join(value.split()), validate=True)
         except ValueError as problem:
             raise IllegalArgumentError(f"Failed to decode the value as base64: {problem}") from None
 

@@ -46,7 +46,7 @@ def _within_reach(number: int | Decimal) -> int | Decimal:
 
 
 class NumericField(NumbersField):
-    coerce = Parameter("coerce", True, boolean, Update.FREELY)
+    coerce = Parameter("coerce", True, boolean, Update.FREELY, echoed=True)
     null_value = Parameter[Any]("null_value", None, scalar)
 
     def encode(self, value: Any) -> int | None:

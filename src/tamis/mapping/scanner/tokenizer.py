@@ -89,12 +89,12 @@ class Tape(Struct):
 
 
 @kernel
-def tokenize(tape: Tape, start: int, end: int) -> bool:
-    """False if the document has a flaw, which the tape then describes."""
+def tokenize(tape: Tape, start: int, end: int) -> int:
+    """Returns `end`, or INVALID if the document has a flaw, which the tape then describes."""
     data = tape.data
     position = _skip_space(data, start)
     if data[position] != OPEN_BRACE:
-        return _fail(tape, Flaw.NOT_AN_OBJECT, position) != INVALID
+        return _fail(tape, Flaw.NOT_AN_OBJECT, position)
     tape.count, container, depth = 0, NONE, 0
     while True:
         if tape.count + 2 > len(tape.tokens):
@@ -104,14 +104,14 @@ def tokenize(tape: Tape, start: int, end: int) -> bool:
         if position != INVALID:
             position = _read_value(tape, position)
         if position == INVALID:
-            return False
+            return INVALID
         position = _skip_space(data, position)
 
         if is_container(tape.tokens[tape.count - 1]):
             tape.tokens[tape.count - 1].after = container
             container, depth = tape.count - 1, depth + 1
             if depth > MAX_NESTING:
-                return _fail(tape, Flaw.TOO_DEEP, position) != INVALID
+                return _fail(tape, Flaw.TOO_DEEP, position)
             if not _closes(data[position], tape.tokens[container]):
                 continue
         while _closes(data[position], tape.tokens[container]):
@@ -119,12 +119,12 @@ def tokenize(tape: Tape, start: int, end: int) -> bool:
             container, depth = token.after, depth - 1
             token.after, token.end = tape.count, position + 1
             if token.kind == Kind.OBJECT and _has_duplicate_key(tape, closed):
-                return False
+                return INVALID
             position = _skip_space(data, position + 1)
             if container == NONE:
-                return position == end or _fail(tape, Flaw.EXPECTED_END, position) != INVALID
+                return end if position == end else _fail(tape, Flaw.EXPECTED_END, position)
         if data[position] != COMMA:
-            return _fail(tape, Flaw.EXPECTED_COMMA, position) != INVALID
+            return _fail(tape, Flaw.EXPECTED_COMMA, position)
         position = _skip_space(data, position + 1)
 
 
@@ -230,6 +230,7 @@ def _read_string(tape: Tape, kind: int, start: int) -> int:
 
 @kernel
 def _has_duplicate_key(tape: Tape, closed: int) -> bool:
+    """Puts the keys of an object that has just closed into a hash set."""
     tokens = tape.tokens
     end, key_count, index = tokens[closed].after, 0, closed + 1
     while index < end:

@@ -5,7 +5,7 @@ All its state is in the `Walk`, so it can stop wherever Python has something to 
 
 from enum import IntEnum
 
-from tamis.mapping.scanner.characters import DOT
+from tamis.mapping.scanner.characters import DOT, INVALID
 from tamis.mapping.scanner.table import NESTED_PATH_FIELD, ROOT_NODE, Dynamic, Node, Paths, Role, find_node
 from tamis.mapping.scanner.tokenizer import NONE, Kind, Tape, text_of, tokenize
 from tamis.mapping.scanner.values import Output, add_leaf, add_value, is_number, set_term
@@ -70,7 +70,8 @@ def walk_documents(walk: Walk, paths: Paths, data: U8, sizes_before: I64, row_co
     while walk.document < len(row_counts):
         if walk.depth == 0:
             document = walk.document
-            if not tokenize(walk.tape, sizes_before[document] + document, sizes_before[document + 1] + document):
+            start, end = sizes_before[document] + document, sizes_before[document + 1] + document
+            if tokenize(walk.tape, start, end) == INVALID:
                 return Stop.FLAWED_JSON
             walk.at, walk.row_count = 0, 1
             output.document, output.open_rows[0] = document, 0
