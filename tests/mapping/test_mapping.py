@@ -1,13 +1,16 @@
 """Reading, printing and updating mappings."""
 
 import json
+import random
 
 import pytest
 
 from tamis.errors import BadRequestError
+from tamis.mapping.fields import FIELD_TYPES
 from tamis.mapping.mapping import Mapping
+from tamis.mapping.objects import NestedType, ObjectType, RootType
 from tamis.settings import IndexSettings
-from tests.mapping.scanning import create
+from tests.mapping.scanning import create, scan
 
 FULL = {
     "_routing": {"required": True},
@@ -175,3 +178,52 @@ def test_source_and_routing_options_are_fixed():
 def test_a_stored_mapping_opens_under_a_lowered_limit():
     stored = create({"a": {"type": "long"}, "b": {"type": "long"}}).to_dict()
     assert Mapping(stored, IndexSettings({"mapping.total_fields.limit": 1})).to_dict() == stored
+
+
+def test_any_definition_is_refused_as_a_bad_request_or_can_be_used_and_reopened():
+    chance = random.Random(4)
+    values = [
+        None,
+        True,
+        False,
+        0,
+        -1,
+        2.5,
+        10**30,
+        "",
+        "1",
+        "x",
+        "f",
+        "g.h",
+        "docs",
+        "1,2",
+        "{name}",
+        [],
+        [1, 2],
+        ["g"],
+        {},
+    ]
+    values += [{"a": 1.5}, {"a": {"type": "keyword"}}, [{"a": None}]]
+    types = {**FIELD_TYPES, "object": ObjectType, "nested": NestedType}
+    accepted = 0
+    for _ in range(3000):
+        type_name = chance.choice(list(types))
+        keys = chance.sample([*types[type_name].parameters, "fields", "properties"], chance.randint(1, 2))
+        field = {"type": type_name, **{key: chance.choice(values) for key in keys}}
+        root = chance.choice(
+            [
+                {"properties": {"f": field}},
+                {"dynamic_templates": [{"t": {"match": "f", "mapping": field}}]},
+                {chance.choice([*RootType.parameters, "_source", "_routing", "properties"]): chance.choice(values)},
+            ]
+        )
+        try:
+            mapping = Mapping.create(root, IndexSettings())
+        except BadRequestError:
+            continue
+        accepted += 1
+        scanned = scan(mapping, *({"f": value} for value in chance.sample(values, 5)))
+        assert all(error.status == 400 for error in scanned.errors.values())
+        printed = json.loads(json.dumps(scanned.mapping.to_dict()))
+        assert Mapping.create(printed, IndexSettings()).to_dict() == printed
+    assert accepted > 300

@@ -6,7 +6,7 @@ import pytest
 
 from tamis.errors import ParsingError
 from tamis.mapping.source import SourceFilter
-from tests.mapping.scanning import create, scan
+from tests.mapping.scanning import create, encoded_values, scan
 
 SOURCE = {"disk.free": 12, "disk": {"used": 30}, "diskless": None, "parts": [{"a": 1, "b": 2}, {"b": 3}, 4], "none": {}}
 
@@ -70,3 +70,10 @@ def test_stored_fields_outlive_the_source(options, visible):
     assert (b"hush" in stored) == (not options)
     assert mapping.source.stored_fields(stored, ["*"]) == {"all": ["A"], "box.size": [1, 0, 2]}
     assert mapping.source.stored_fields(stored, ["title"]) == {}
+
+
+def test_a_stored_binary_value_is_marked_as_present_but_kept_once():
+    mapping = create({"blob": {"type": "binary", "store": True}})
+    scanned = scan(mapping, {"blob": "aGk="})
+    assert encoded_values(scanned) == {"blob": [b""]}
+    assert mapping.source.stored_fields(scanned.sources[0], ["blob"]) == {"blob": ["aGk="]}

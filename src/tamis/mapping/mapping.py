@@ -88,10 +88,6 @@ class Mapping:
         changed._adopt(tree)
         return changed
 
-    def with_settings(self, settings: IndexSettings) -> Self:
-        """After a change of live settings, which leave the analyzers as they are."""
-        return type(self)(self.to_dict(), settings, self.analysis)
-
     def to_dict(self) -> Definition:
         options = {part.type: part.printed_parameters() for part in (self._routing_options, self._source_options)}
         return {name: printed for name, printed in options.items() if printed} | self.tree.to_dict()

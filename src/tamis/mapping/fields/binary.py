@@ -1,11 +1,13 @@
 """`binary`: Base64 text that cannot be searched."""
 
 import base64
+from functools import cached_property
 from typing import Any
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields.base import TermsField
 from tamis.mapping.parameters import Parameter, boolean, show
+from tamis.segment.schema import Detail, FieldSpec, TermsSpec
 
 
 class BinaryField(TermsField):
@@ -14,6 +16,10 @@ class BinaryField(TermsField):
     searchable = False
 
     doc_values = Parameter("doc_values", False, boolean)
+
+    @cached_property
+    def spec(self) -> FieldSpec | None:
+        return TermsSpec(self.name, Detail.NONE, column=True) if self.doc_values or self.store else None
 
     def term(self, value: Any) -> bytes:
         if type(value) is not str:
@@ -25,7 +31,13 @@ class BinaryField(TermsField):
 
     def encode(self, value: Any) -> bytes | None:
         """As in Elasticsearch, a value that only the source keeps is not looked at."""
-        return self.term(value) if self.store or self.doc_values else None
+        if self.spec is None:
+            return None
+        decoded = self.term(value)
+        return decoded if self.doc_values else b""  # for a stored value, the column only says that it exists
+
+    def stored_value(self, value: Any) -> str:
+        return self.sort_value(self.term(value))
 
     def sort_value(self, encoded: bytes) -> str:
         return base64.b64encode(encoded).decode()
