@@ -12,6 +12,7 @@ import uvloop
 
 from tamis.node.node import Node
 from tamis.server.http import serving
+from tamis.server.memory import release_memory_when_quiet
 from tamis.server.sockets import listen
 from tamis.settings import NodeSettings
 
@@ -38,10 +39,12 @@ async def _serve_until_stopped(settings: NodeSettings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
     node = await Node.start(settings)
+    releasing = asyncio.create_task(release_memory_when_quiet())
     try:
         async with serving(node, listen(settings.host, settings.port)):
             logger.info("Node [%s] serves [%s] at http://%s", node.name, node.folder.path, node.http_address)
             await stopped.wait()
             logger.info("Stopping")
     finally:
+        releasing.cancel()
         await node.close()
