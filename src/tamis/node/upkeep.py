@@ -56,7 +56,7 @@ class Upkeep:
 
         self._sync = _Chore(shard.sync, pools.sync, self._sync_due)
         self._refresh = _Chore(shard.refresh, pools.refresh, self._refresh_due)
-        self._build = _Chore(shard.build, pools.refresh, self._build_due)
+        self._build = _Chore(shard.build, pools.build, self._build_due)
         self._rest = _Chore(shard.rest, pools.flush, self._rest_due)
         self._chores = (
             self._sync,

@@ -33,7 +33,7 @@ class _Generation:
 class Log:
     """Every operation above the last commit, without gaps.
 
-    Any thread may call `sync` at any time. The caller keeps the other methods from running at once.
+    Any thread may call `sync` at any time. The caller keeps `roll` from overlapping `append` or `trim`.
     """
 
     def __init__(self, folder: Folder, checkpoint: int) -> None:
