@@ -38,6 +38,7 @@ def test_pages_are_slices_of_one_ranking(library):
 
 def test_the_pool_and_the_loop_answer_alike(library, monkeypatch):
     inline = hits(library, "/_search", WHALE_TALE)
+    monkeypatch.setattr(shard_searches, "MAX_INLINE_BODY_BYTES", 0)
     monkeypatch.setattr(shard_searches, "MAX_INLINE_HITS", 0)
     assert hits(library, "/_search", WHALE_TALE) == inline
     assert hits(library, "/_search?max_concurrent_shard_requests=1", WHALE_TALE) == inline

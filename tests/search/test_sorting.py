@@ -109,6 +109,7 @@ def test_scores_are_left_out_of_a_sort_unless_wanted(library):
         ("_id", "_id field is disallowed"),
         ("nonesuch", "No mapping found for [nonesuch]"),
         ([3], "malformed sort format"),
+        (["year"] * 1025, "may have [1024] clauses"),
         ({"year": "up"}, "[up] is not one of [asc, desc]"),
         ({"year": 1}, "[order]"),
         ({"year": {"ordre": "asc"}}, "unknown field [ordre]"),

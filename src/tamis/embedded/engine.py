@@ -52,6 +52,8 @@ class Engine:
             _load_kernels()
             self._loop = _start_loop(resources)
             self.node = self.call(Node.start, node_settings)
+            _OPEN_ENGINES.add(self)
+            resources.callback(_OPEN_ENGINES.discard, self)
             self._resources = resources.pop_all()
 
     def call(self, function: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments) -> T:
@@ -103,6 +105,18 @@ class Engine:
             outcome = await broadcast.refresh(self.node, self.new_context(), indices)
             self._unrefreshed.update(failure.index_name for failure in outcome.failures)
             return {failure.index_name: failure.error for failure in outcome.failures}
+
+
+_OPEN_ENGINES: set[Engine] = set()
+
+
+def _close_all() -> None:
+    for engine in list(_OPEN_ENGINES):
+        engine.close()
+
+
+# Closing needs the node's thread pools, and Python shuts those down before it runs the ordinary `atexit` hooks.
+threading._register_atexit(_close_all)  # type: ignore[attr-defined]
 
 
 @cache

@@ -12,7 +12,7 @@ from tamis.segment.stored import StoredDocument
 from tamis.view.view import View
 
 WHOLE_SOURCE = SourceFilter()
-DOCUMENTS_PER_READ = 100  # between two looks at the memory budget and the cancellation flag
+DOCUMENTS_PER_READ = 16  # between two looks at the memory budget and the cancellation flag
 NO_SOURCE = Raw()
 
 _METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term")
@@ -84,6 +84,7 @@ def _read_hits(
     ]
     if options.stored_fields:
         for hit, document in zip(hits, documents, strict=True):
+            context.reserve(len(document.source), "the stored fields of the hits")
             hit.fields = policy.stored_fields(document.source, options.stored_fields) or None
     return hits
 

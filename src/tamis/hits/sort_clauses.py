@@ -5,11 +5,13 @@ from typing import Any
 from msgspec import Struct
 
 from tamis.errors import IllegalArgumentError, MalformedContentError
+from tamis.mapping.parameters import show
 
 SCORE = "_score"
 DOC = "_doc"
 FIRST = "_first"
 LAST = "_last"
+MAX_SORT_CLAUSES = 1024
 
 _FIELD_OPTIONS = {"order", "missing", "mode", "unmapped_type", "format", "numeric_type"}
 _UNSUPPORTED_SORTS = {"_script", "_geo_distance", "_shard_doc"}
@@ -20,7 +22,7 @@ class SortClause(Struct, frozen=True, gc=False):
     field: str
     descending: bool
     use_max: bool  # which of a document's several values stands for it
-    missing: str | int | float | bool = LAST  # where documents with no value go, or the value that they take
+    missing: str | int = LAST  # where documents with no value go, or the value that they take
     unmapped_type: str | None = None
     format: str | None = None
     numeric_type: str | None = None
@@ -41,6 +43,8 @@ def parse_sort(body: Any) -> tuple[SortClause, ...]:
             raise IllegalArgumentError(
                 "malformed sort format, within the sort array, an object, or an actual string are allowed"
             )
+    if len(clauses) > MAX_SORT_CLAUSES:
+        raise IllegalArgumentError(f"a sort may have [{MAX_SORT_CLAUSES}] clauses, but this one has [{len(clauses)}]")
     parsed = tuple(clauses)
     return () if parsed == _BY_RELEVANCE else parsed
 
@@ -52,13 +56,14 @@ def _parse_clause(field: str, options: Any) -> SortClause:
         options = {"order": options}
     _check_options(field, options)
     descending = _choice(options, "order", ("asc", "desc"), "desc" if field == SCORE else "asc") == "desc"
-    if len(options) == ("order" in options):
+    if options.keys() <= {"order"}:
         return SortClause(field, descending, descending)
+    missing = options.get("missing", LAST)
     return SortClause(
         field,
         descending,
         use_max=_choice(options, "mode", ("min", "max"), "max" if descending else "min") == "max",
-        missing=options.get("missing", LAST),
+        missing=missing if type(missing) is int else show(missing),
         unmapped_type=options.get("unmapped_type"),
         format=options.get("format"),
         numeric_type=_choice(options, "numeric_type", ("long", "double", "date"), None),

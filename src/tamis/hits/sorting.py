@@ -5,6 +5,7 @@ index, so that a `long` here and a `double` there merge in order. The *shown* on
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from tamis.errors import IllegalArgumentError, QueryShardError
@@ -27,6 +28,7 @@ from tamis.mapping.mapping import Mapping
 
 SortValue = int | float | bytes | None  # None where a document has no value
 NUMBER, STRING = "number", "string"
+CACHED_SORTS = 64
 
 # Elasticsearch shows a missing number as the end of its type's range at which the document sorts.
 _INT32_ENDS = (-(1 << 31), (1 << 31) - 1)
@@ -56,7 +58,13 @@ class Sorter:
         return list(zip(*[criterion.shown(column) for criterion, column in columns], strict=True))
 
 
-def merge_order(clauses: Sequence[SortClause]) -> Callable[[tuple[SortValue, ...]], Any]:
+@lru_cache(maxsize=CACHED_SORTS)
+def sorter_for(clauses: tuple[SortClause, ...], mapping: Mapping, index_name: str) -> Sorter:
+    return Sorter(clauses, mapping, index_name)
+
+
+@lru_cache(maxsize=CACHED_SORTS)
+def merge_order(clauses: tuple[SortClause, ...]) -> Callable[[tuple[SortValue, ...]], Any]:
     """A key for Python's sorting that puts rows of comparable values best first."""
     keys = [_key(clause) for clause in clauses]
     return lambda values: comparable(values, keys)
@@ -170,7 +178,7 @@ def _check_options(field: FieldType, clause: SortClause) -> None:
         )
 
 
-def _encode_missing(field: FieldType, missing: str | int | float | bool) -> int | bytes | None:
+def _encode_missing(field: FieldType, missing: str | int) -> int | bytes | None:
     if type(missing) is int and field.type in ("date", "integer", "short", "byte"):
         return min(max(missing, MIN_INT64), MAX_INT64)  # it need not fit the field, and for a date it is milliseconds
     if type(missing) is int and isinstance(field, BooleanField):

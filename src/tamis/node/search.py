@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -108,20 +108,14 @@ class _Search:
     async def _scatter(
         self, phase: str, action: ShardAction[Any, Answer], questions: dict[int, Any]
     ) -> dict[int, Answer]:
-        """The answers of the shards that gave one. This task asks them in turn, and others help if there are many."""
+        """The answers of the shards that gave one."""
         answers: dict[int, Answer] = {}
         pending = iter(questions.items())
-        helpers = [
-            asyncio.create_task(self._ask_in_turn(action, pending, answers))
-            for _ in range(1, min(len(questions), self._options.concurrency))
-        ]
-        try:
+        helper_count = min(len(questions), self._options.concurrency) - 1
+        if helper_count > 0:
+            await _with_helpers(lambda: self._ask_in_turn(action, pending, answers), helper_count)
+        else:
             await self._ask_in_turn(action, pending, answers)
-            for helper in helpers:
-                await helper
-        finally:
-            for helper in helpers:
-                helper.cancel()
         if len(answers) < len(questions):
             self._judge_failures(phase)
         return answers
@@ -153,6 +147,21 @@ class _Search:
             allowed = all(isinstance(error, BadRequestError) for error in errors)
         if not allowed:
             raise SearchPhaseError("Partial shards failure", phase, self._failures)
+
+
+async def _with_helpers(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
+    """Does the work, and has `count` more tasks join in if it ever waits. Tasks cost more than cheap shards do."""
+    helpers: list[asyncio.Task[None]] = []
+    loop = asyncio.get_running_loop()
+    summons = loop.call_soon(lambda: helpers.extend(loop.create_task(work()) for _ in range(count)))
+    try:
+        await work()
+        for helper in helpers:
+            await helper
+    finally:
+        summons.cancel()
+        for helper in helpers:
+            helper.cancel()
 
 
 def _start_timer(context: RequestContext, timeout: float) -> asyncio.TimerHandle | None:

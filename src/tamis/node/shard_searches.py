@@ -16,6 +16,7 @@ from tamis.shard.shard import Shard
 
 MAX_INLINE_COST = 5_000_000  # roughly nanoseconds, in the worst case
 MAX_INLINE_HITS = 100
+MAX_INLINE_BODY_BYTES = 8 << 10
 
 
 class RankQuestion(Struct, gc=False):
@@ -34,8 +35,10 @@ async def statistics(node: Node, shard: Shard, request: SearchRequest, context: 
 
 
 async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> ShardTop:
-    search: ShardSearch = context.held.get(shard) or await _begin(node, shard, question.request, context)
-    if search.plan.cost <= MAX_INLINE_COST and question.request.window <= MAX_INLINE_HITS:
+    request = question.request
+    search: ShardSearch = context.held.get(shard) or await _begin(node, shard, request, context)
+    is_small = request.window <= MAX_INLINE_HITS and request.body_size <= MAX_INLINE_BODY_BYTES
+    if is_small and search.plan.cost <= MAX_INLINE_COST:
         return search.rank(question.statistics)
     return await node.pools.search.run(search.rank, question.statistics)
 
@@ -50,5 +53,9 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
 async def _begin(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> ShardSearch:
     context.raise_if_cancelled()
     await node.maintenance.before_search(shard)
-    search = context.held[shard] = ShardSearch(request, shard.view, shard.id.index, context)
+    if request.body_size <= MAX_INLINE_BODY_BYTES:
+        search = ShardSearch(request, shard.view, shard.id.index, context)
+    else:
+        search = await node.pools.search.run(ShardSearch, request, shard.view, shard.id.index, context)
+    context.held[shard] = search
     return search

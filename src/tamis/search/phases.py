@@ -6,7 +6,7 @@ from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import Hit, fetch_hits
 from tamis.hits.scores import shortest_decimals
-from tamis.hits.sorting import Sorter, SortValue
+from tamis.hits.sorting import Sorter, SortValue, sorter_for
 from tamis.hits.top_sorted import top_sorted
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.plan import Plan
@@ -15,6 +15,8 @@ from tamis.query.statistics import Statistics
 from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import ShardTop
 from tamis.view.view import View
+
+BYTES_PER_RANKED_HIT = 80  # a doc and a score, as Python objects in lists
 
 
 class ShardSearch:
@@ -27,7 +29,7 @@ class ShardSearch:
         self._context = context
         self._query = parse_query(request.query, QueryScope(view.mapping, index_name, request.now_millis))
         _check_window(request, view.mapping.settings.max_result_window)
-        self._sorter = Sorter(request.sort, view.mapping, index_name) if request.sort else None
+        self._sorter = sorter_for(request.sort, view.mapping, index_name) if request.sort else None
         # To the kernels, a limit of zero means not to count at all.
         self._count_limit = 0 if request.count_limit == COUNT_NONE else request.count_limit or 1
         self.plan = Plan(self._query, view)
@@ -42,6 +44,7 @@ class ShardSearch:
             self.plan = Plan(self._query, self._view, statistics)
         top = self._rank_by_sort(self._sorter) if self._sorter and self._request.size else self._rank_by_score()
         self._context.raise_if_cancelled()
+        self._context.reserve(len(self._docs) * BYTES_PER_RANKED_HIT, "the best matches of each shard")
         return top
 
     def fetch(self, first: int, end: int) -> list[Hit]:
@@ -77,5 +80,6 @@ def _check_window(request: SearchRequest, limit: int) -> None:
     if (window := request.offset + request.size) > limit:
         raise IllegalArgumentError(
             f"Result window is too large, from + size must be less than or equal to: [{limit}] but was [{window}]. "
+            "See the scroll api for a more efficient way to request large data sets. "
             "This limit can be set by changing the [index.max_result_window] index level setting."
         )

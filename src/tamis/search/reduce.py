@@ -1,8 +1,10 @@
 """Merges the rankings of many shards into one page."""
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice, repeat
+from operator import neg
+from typing import Any
 
 from tamis.errors import IllegalArgumentError
 from tamis.hits.sorting import merge_order
@@ -19,25 +21,18 @@ def reduce_tops(request: SearchRequest, tops: Mapping[int, ShardTop]) -> Page:
         if top.max_score is not None and (max_score is None or top.max_score > max_score):
             max_score = top.max_score
 
-    merged = _merge_by_sort(request, tops) if request.sort else _merge_by_score(request, tops)
-    order = merged[request.offset :]
+    if request.sort:
+        _check_comparable(request, tops)
+    runs = [zip(_positions(request, top), repeat(shard)) for shard, top in tops.items()]
+    order = [shard for _, shard in islice(heapq.merge(*runs), request.window)]
+    skipped, shown = order[: request.offset], order[request.offset :]
     is_exact = total <= request.count_limit and not timed_out
-    ranks = _ranks(merged[: request.offset], order)
-    return Page(min(total, request.count_limit), is_exact, max_score, timed_out, order, ranks)
+    return Page(min(total, request.count_limit), is_exact, max_score, timed_out, shown, _ranks(skipped, shown))
 
 
-def _merge_by_score(request: SearchRequest, tops: Mapping[int, ShardTop]) -> list[int]:
-    ranked = [(-score, shard) for shard, top in tops.items() for score in top.scores or ()]
-    ranked.sort()  # finds the sorted runs and merges them
-    return [shard for _, shard in ranked[: request.window]]
-
-
-def _merge_by_sort(request: SearchRequest, tops: Mapping[int, ShardTop]) -> list[int]:
-    _check_comparable(request, tops)
-    position_of = merge_order(request.sort)
-    runs = [zip(tops[shard].sort_values or (), repeat(shard)) for shard in sorted(tops)]
-    merged = heapq.merge(*runs, key=lambda entry: position_of(entry[0]))
-    return [shard for _, shard in islice(merged, request.window)]
+def _positions(request: SearchRequest, top: ShardTop) -> Iterable[Any]:
+    """For each of the shard's hits, a value that is less the better the hit is."""
+    return map(merge_order(request.sort), top.sort_values) if top.sort_values else map(neg, top.scores or ())
 
 
 def _check_comparable(request: SearchRequest, tops: Mapping[int, ShardTop]) -> None:
@@ -50,9 +45,9 @@ def _check_comparable(request: SearchRequest, tops: Mapping[int, ShardTop]) -> N
         )
 
 
-def _ranks(skipped: list[int], order: list[int]) -> dict[int, range]:
+def _ranks(skipped: list[int], shown: list[int]) -> dict[int, range]:
     ranks = {}
-    for shard in set(order):
+    for shard in set(shown):
         first = skipped.count(shard)
-        ranks[shard] = range(first, first + order.count(shard))
+        ranks[shard] = range(first, first + shown.count(shard))
     return ranks

@@ -43,6 +43,7 @@ class SearchRequest(Struct, gc=False):
     track_scores: bool = False
     timeout: float = math.inf  # seconds
     fetch: FetchOptions = FetchOptions()
+    body_size: int = 0  # in bytes, where known: a measure of the work of reading the query
 
     @property
     def window(self) -> int:
@@ -50,8 +51,8 @@ class SearchRequest(Struct, gc=False):
         return self.offset + self.size if self.size else 0
 
 
-def parse_search(body: dict[str, Any]) -> SearchRequest:
-    request = SearchRequest(body.get("query", MATCH_ALL), time.time_ns() // 1_000_000)
+def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
+    request = SearchRequest(body.get("query", MATCH_ALL), time.time_ns() // 1_000_000, body_size=body_size)
     for key, value in body.items():
         if key in _OPTIONS:
             attribute, read = _OPTIONS[key]
@@ -63,11 +64,11 @@ def parse_search(body: dict[str, Any]) -> SearchRequest:
     return request
 
 
-def parse_count(body: dict[str, Any]) -> SearchRequest:
+def parse_count(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
     for key in body:
         if key != "query":
             raise ParsingError(f"request does not support [{key}]")
-    return parse_search({**body, "size": 0, "track_total_hits": True})
+    return parse_search({**body, "size": 0, "track_total_hits": True}, body_size)
 
 
 def _refuse(key: str, value: Any) -> None:

@@ -53,7 +53,8 @@ async def search_indices(node: Node, request: Request) -> dict[str, Any]:
     started = time.monotonic()
     total_as_int = request.flag("rest_total_hits_as_int")
     wanted = _search_request(request, total_as_int)
-    result = await search(node, request.context, _indices(node, request), wanted, _options(request))
+    options = _options(request)
+    result = await search(node, request.context, _indices(node, request), wanted, options)
     page = result.page
     return {
         "took": int((time.monotonic() - started) * 1000),
@@ -67,7 +68,7 @@ async def search_indices(node: Node, request: Request) -> dict[str, Any]:
     "GET POST", "/_count", "/{index}/_count", "/{index}/{type}/_count", params=_COUNT_PARAMS, body=Body.OPTIONAL
 )
 async def count(node: Node, request: Request) -> dict[str, Any]:
-    wanted = parse_count(request.json() | _body_from_url(request))
+    wanted = parse_count(request.json() | _body_from_url(request), len(request.body))
     result = await search(node, request.context, _indices(node, request), wanted, _options(request))
     return {"count": result.page.total, "_shards": _shards(result)}
 
@@ -83,11 +84,11 @@ def _indices(node: Node, request: Request) -> list[Index]:
 def _search_request(request: Request, total_as_int: bool) -> SearchRequest:
     body = request.json()
     if not request.params:
-        return parse_search(body)
+        return parse_search(body, len(request.body))
     body |= _body_from_url(request)
     if total_as_int:
         body.setdefault("track_total_hits", True)
-    wanted = parse_search(body)
+    wanted = parse_search(body, len(request.body))
     if total_as_int and wanted.count_limit not in (COUNT_ALL, COUNT_NONE):
         raise IllegalArgumentError(
             "[rest_total_hits_as_int] cannot be used if the tracking of total hits is not accurate, "
