@@ -53,9 +53,11 @@ def warm() -> None:
     """Compile every kernel ahead of the first start."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))  # unwinds, ending the compilers too
+    from tamis.analysis.registry import derive_tables
     from tamis.native.warm import warm as load_kernels
 
     load_kernels(warn)
+    derive_tables()
 
 
 def _read_file(path: Path) -> dict[str, Any]:
