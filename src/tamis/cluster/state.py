@@ -1,17 +1,21 @@
 """The cluster's state: immutable records, each under its own key in the store, as JSON with a format version."""
 
 import secrets
-from collections.abc import Mapping
+import time
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from enum import StrEnum
+from typing import Any, Self, TypeVar
 
 import msgspec
+from msgspec.structs import replace as replace_fields
 
 from tamis.cluster.store import Changes
 from tamis.errors import TamisError
 from tamis.settings.base import RawValue
 
 FORMAT_VERSION = 1
+Value = TypeVar("Value")
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -44,10 +48,23 @@ class NodeRecord(Record, frozen=True):
 
     id: str
     name: str
+    incarnation: str = ""  # new at each start
+    transport_address: str | None = None  # host:port
+    http_address: str | None = None
+    roles: tuple[str, ...] = ("data", "ingest", "master")
+    attributes: dict[str, str] = {}  # node.attr.*
 
     @property
     def key(self) -> str:
         return f"nodes/{self.id}"
+
+    @property
+    def holds_data(self) -> bool:
+        return "data" in self.roles
+
+    @property
+    def host(self) -> str:
+        return (self.transport_address or self.http_address or "127.0.0.1:").rpartition(":")[0].strip("[]")
 
 
 class IndexMetadata(Record, frozen=True):
@@ -63,24 +80,177 @@ class IndexMetadata(Record, frozen=True):
         return f"indices/{self.name}"
 
 
+class StaleRecordError(TamisError):
+    """The shard's record has moved on, and whoever wanted to change it no longer may."""
+
+    type = "no_longer_primary_shard_exception"
+    status = 503
+
+
+class Cause(StrEnum):
+    NODE_LEFT = "NODE_LEFT"
+    NODE_RESTARTING = "NODE_RESTARTING"
+    NODE_UNREACHABLE = "NODE_UNREACHABLE"  # by the primary: tried again without end
+    ALLOCATION_FAILED = "ALLOCATION_FAILED"  # tried again `index.allocation.max_retries` times
+    PRIMARY_FAILED = "PRIMARY_FAILED"
+    REROUTE_CANCELLED = "REROUTE_CANCELLED"
+
+
+class Loss(msgspec.Struct, frozen=True):
+    """Why, and since when, a node no longer holds its copy. Its files may still be there."""
+
+    cause: Cause
+    at: float  # seconds since 1970
+    details: str = ""
+    failures: int = 0  # in a row
+
+
+class Relocation(msgspec.Struct, frozen=True):
+    source: str
+    target: str
+
+
+ANY_INCARNATION = ""  # of the only copy that a shard has ever had: restarting it takes no change of state
+
+
 class ShardRecord(Record, frozen=True):
-    """A copy goes by the id of its node, which is new whenever the node's folder is."""
+    """Who holds a shard. A copy goes by the id of its node, which is new whenever the node's folder is.
+
+    It changes only through the methods below, committed by compare-and-swap. `in_sync` may name copies that are not
+    `assigned`, but only until a primary has `started`: if that one turns out broken, they can still be promoted.
+    """
 
     index_uuid: str
     number: int
-    primary: str
-    term: int = 1
-    in_sync: tuple[str, ...] = ()  # empty until the first copy exists on disk; only then may it take writes
+    term: int = 0
+    primary: str | None = None
+    started: bool = False  # the primary has its copy open under this term
+    in_sync: tuple[str, ...] = ()  # hold every acknowledged write; if none does, the primary creates an empty copy
+    assigned: dict[str, str] = {}  # node -> its incarnation; those that are not in sync recover from the primary
+    relocation: Relocation | None = None  # both ends are assigned
+    losses: dict[str, Loss] = {}  # by node; forgotten once the shard has all its copies
+
+    @classmethod
+    def found(cls, index_uuid: str, number: int, nodes: Iterable[str], term: int = 0) -> Self:
+        """A shard whose newest copies were found on those nodes' disks. The master gives it a primary."""
+        return cls(index_uuid=index_uuid, number=number, term=term, in_sync=tuple(nodes))
 
     @property
     def key(self) -> str:
         return f"shards/{self.index_uuid}/{self.number}"
 
+    @property
+    def active(self) -> tuple[str, ...]:
+        """The copies that serve, the primary among them."""
+        return self.in_sync if self.started else ()
+
+    @property
+    def initializing(self) -> list[str]:
+        return [node for node in self.assigned if node not in self.active]
+
+    def is_assigned_to(self, node: NodeRecord) -> bool:
+        """To this run of the node. After a restart it leaves its copy shut until the master assigns it again."""
+        return self.assigned.get(node.id) in (node.incarnation, ANY_INCARNATION)
+
+    def is_led_by(self, node: NodeRecord) -> bool:
+        return self.primary == node.id and self.is_assigned_to(node)
+
+    def is_obsolete_on(self, node: str) -> bool:
+        """Whether that node may delete its files of the shard."""
+        return self.started and node not in self.assigned and node not in self.losses
+
+    # The primary's transitions. They raise StaleRecordError unless `term` still has its primary.
+
+    def with_primary_started(self, term: int) -> Self:
+        """Committed before the primary acknowledges a write. The copies that are gone now fall out of sync."""
+        primary = self._primary_of(term)
+        return self._changed(started=True, in_sync=tuple(n for n in self.in_sync if n in self.assigned) or (primary,))
+
+    def with_in_sync(self, term: int, node: str, incarnation: str) -> Self:
+        """A copy has caught up, and every write already waits for it."""
+        self._primary_of(term)
+        if not self.started or self.assigned.get(node) != incarnation:
+            raise StaleRecordError(f"[{self.key}] is no longer assigned to [{node}]")
+        return self._changed(in_sync=(*_except(self.in_sync, node), node), losses=_without(self.losses, node))
+
+    def without_replica(self, term: int, node: str, cause: Cause, details: str) -> Self:
+        """A replica missed a write or could not recover. Commit this even if it is equal: that fails a delayed add."""
+        assert node != self._primary_of(term)
+        lost = self.losing(node, cause, details)
+        return lost._changed(in_sync=_except(lost.in_sync, node))
+
+    # The master's transitions. A node may also commit `losing` for its own copy.
+
+    def losing(self, node: str, cause: Cause, details: str = "", now: float | None = None) -> Self:
+        """The copy has failed or its node is gone. Without their primary, copies that were recovering go too."""
+        if node not in self.assigned:
+            return self
+        at = time.time() if now is None else now
+        failures = (self.losses[node].failures if node in self.losses else 0) + (cause is Cause.ALLOCATION_FAILED)
+        record = self
+        if node == self.primary:
+            for recovering in self.assigned.keys() - self.in_sync - {node}:
+                record = record.losing(recovering, Cause.PRIMARY_FAILED, now=at)
+            record = record._changed(primary=None, started=False)
+        return record.without_copy(node)._changed(losses=record.losses | {node: Loss(cause, at, details, failures)})
+
+    def promoting(self, node: NodeRecord) -> Self:
+        """A new term, under an in-sync copy or, if the shard does not exist yet, under the node that creates it."""
+        assert node.id in self.in_sync or not self.in_sync, "only an in-sync copy is promoted"
+        incarnation = node.incarnation if self.term or self.in_sync[1:] else ANY_INCARNATION
+        assigned = self.assigned | {node.id: incarnation}
+        return self._changed(term=self.term + 1, primary=node.id, started=False, assigned=assigned)
+
+    def with_replica(self, node: NodeRecord, primary: NodeRecord, replacing: str | None = None) -> Self:
+        """A copy to recover from the primary, to be added to the others or to take the place of one."""
+        assert self.started and self.is_led_by(primary) and node.id not in self.assigned
+        assert not (replacing and self.relocation), "one copy of a shard moves at a time"
+        return self._changed(
+            assigned=self.assigned | {primary.id: primary.incarnation, node.id: node.incarnation},
+            relocation=Relocation(replacing, node.id) if replacing else self.relocation,
+        )
+
+    def without_copy(self, node: str) -> Self:
+        """A replica that is not wanted. If it was one end of a relocation, the other end stays."""
+        assert node != self.primary
+        moving = self.relocation is not None and node in (self.relocation.source, self.relocation.target)
+        return self._changed(
+            assigned=_without(self.assigned, node),
+            in_sync=_except(self.in_sync, node) if self.started else self.in_sync,
+            relocation=None if moving else self.relocation,
+        )
+
+    def with_losses(self, losses: dict[str, Loss]) -> Self:
+        return self._changed(losses=losses)
+
+    def forcing(self, node: NodeRecord, empty: bool) -> Self:
+        """An operator accepts the loss of data: the node's stale copy, or an empty one, becomes the primary."""
+        assert self.primary is None
+        return replace_fields(self, in_sync=() if empty else (node.id,), assigned={}, relocation=None).promoting(node)
+
+    def _primary_of(self, term: int) -> str:
+        if term != self.term or self.primary is None:
+            raise StaleRecordError(f"the primary of [{self.key}] under term [{term}] has been replaced")
+        return self.primary
+
+    def _changed(self, **fields: Any) -> Self:
+        new = replace_fields(self, **fields)
+        assert new.in_sync or not self.in_sync, "the in-sync set is never emptied"
+        assert new.primary in (None, self.primary) or new.term > self.term, "each new primary raises the term"
+        assert new.primary is None or new.primary in new.assigned
+        assert not new.started or (new.primary in new.in_sync and new.assigned.keys() >= set(new.in_sync))
+        assert not new.relocation or new.assigned.keys() >= {new.relocation.source, new.relocation.target}
+        return new
+
 
 class Tombstone(Record, frozen=True):
-    """A deleted index whose files may still be there. Nothing else permits removing them."""
+    """A deleted index whose files may still be there. Nothing else permits removing them.
+
+    The master drops it a while after all its `holders` have been there to see it.
+    """
 
     index_uuid: str
+    holders: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -102,6 +272,7 @@ _RECORD_TYPES: dict[str, type[Record]] = {
 class ClusterState:
     revision: int = 0
     revisions: Mapping[str, int] = field(default_factory=dict)  # by key
+    changed: Collection[str] = ()  # the keys written or deleted since the state before
     # Records by the rest of their keys:
     cluster: Mapping[str, ClusterRecord] = field(default_factory=dict)
     transient: Mapping[str, TransientSettings] = field(default_factory=dict)
@@ -119,7 +290,8 @@ class ClusterState:
         return self.transient.get("", TransientSettings()).settings
 
     def shard(self, index_uuid: str, number: int) -> ShardRecord:
-        return self.shards[f"{index_uuid}/{number}"]
+        """The master may have yet to write the records of a new index."""
+        return self.shards.get(f"{index_uuid}/{number}") or ShardRecord(index_uuid=index_uuid, number=number)
 
     def after(self, changes: Changes) -> "ClusterState":
         """Records that did not change stay the same objects, so `is` tells what did."""
@@ -135,11 +307,19 @@ class ClusterState:
             else:
                 tables[kind][name] = _decode(key, entry.value, _RECORD_TYPES[kind])
                 revisions[key] = entry.revision
-        return replace(self, revision=changes.revision, revisions=revisions, **tables)
+        return replace(self, revision=changes.revision, revisions=revisions, changed=changes.entries.keys(), **tables)
 
 
 def new_id() -> str:
     return secrets.token_urlsafe(16)
+
+
+def _except(nodes: tuple[str, ...], node: str) -> tuple[str, ...]:
+    return tuple(other for other in nodes if other != node)
+
+
+def _without(by_node: dict[str, Value], node: str) -> dict[str, Value]:
+    return {other: value for other, value in by_node.items() if other != node}
 
 
 def _decode(key: str, value: bytes, record_type: type[Record]) -> Record:

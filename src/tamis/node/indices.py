@@ -54,9 +54,8 @@ async def create_index(
         if name in state.indices:
             raise IndexExistsError(state.indices[name])
         _check_shard_limit(node, state, len(numbers))
-        return Edit(
-            put=[metadata, *(ShardRecord(index_uuid=metadata.uuid, number=n, primary=node.id) for n in numbers)]
-        )
+        shards = [ShardRecord(index_uuid=metadata.uuid, number=n).promoting(node.record) for n in numbers]
+        return Edit(put=[metadata, *shards])
 
     await node.cluster.update(add)
     index = node.index(name)

@@ -5,8 +5,6 @@ import logging
 import shutil
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord, Tombstone
 from tamis.errors import CorruptFileError, TamisError
@@ -44,7 +42,7 @@ async def _open(node: "Node", state: ClusterState, metadata: IndexMetadata) -> N
     for shard in opened.values():
         node.maintenance.add(shard)
     # A new shard takes no write until the state says that it exists, or a restart would create it again, empty.
-    created = [replace(records[number], in_sync=(node.id,)) for number in opened if not records[number].in_sync]
+    created = [records[number].with_primary_started(1) for number in opened if not records[number].in_sync]
     try:
         if created and await node.cluster.commit(state, Edit(put=created)) is None:
             raise TamisError("the index changed while its shards were being created")

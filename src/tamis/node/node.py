@@ -114,7 +114,6 @@ class Node:
             logger.warning("The cluster state is new: taking index [%s] from the data folder", metadata.name)
             records.append(metadata)
             for number in range(IndexSettings(metadata.settings).number_of_shards):
-                records.append(
-                    ShardRecord(index_uuid=metadata.uuid, number=number, primary=self.id, in_sync=(self.id,))
-                )
+                found = ShardRecord.found(metadata.uuid, number, [self.id])
+                records.append(found.promoting(self.record).with_primary_started(1))
         await self.cluster.commit(state, Edit(put=records))
