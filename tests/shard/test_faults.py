@@ -146,10 +146,14 @@ def test_a_shard_opens_on_a_full_disk(path):
     workload = Workload(path)
     for step in list(workload.steps())[:9]:
         step()
+    workload.refresh()
+    searched = workload.states[-1]
+    workload.change(b=None)
     workload.disk.full = True
     workload.shard.close()
     workload.shard = Shard.open(path, SHARD_ID, make_mapping(), disk=workload.disk)
     workload.check_reads()
+    assert searchable(workload.shard.view) == searched
     with pytest.raises(DiskFullError):
         workload.change(h=1)
     workload.disk.full = False

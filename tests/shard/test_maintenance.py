@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from unittest import mock
 
 import pytest
 
@@ -121,12 +122,22 @@ async def test_a_large_log_is_flushed(node, shard, disk):
     assert (shard.stats().documents, await node.search()) == (50, "")
 
 
+@maintained({"refresh_interval": "-1"})
+async def test_a_load_is_built_into_segments_that_searches_do_not_see_yet(node, shard, disk):
+    with mock.patch.object(upkeep, "BUILD_THRESHOLD", 1000):
+        for batch in "abc":
+            await node.write(*(f"{batch}{number}" for number in range(30)))
+        await node.write("small")
+        await until(lambda: shard.stats().documents == 90)
+    assert await node.search() == ""
+
+
 @maintained({"refresh_interval": "-1"}, {"indices.memory.shard_inactive_time": "20ms"})
 async def test_an_idle_shard_gives_up_its_memory_descriptors_and_tasks(node, shard, disk):
     tasks = asyncio.all_tasks()
     await node.write("a")
     await until(lambda: not shard.needs_flush and asyncio.all_tasks() == tasks)
-    assert (shard.buffer.memory, disk.descriptors) == (0, {})
+    assert (shard.buffer.size.memory, disk.descriptors) == (0, {})
 
 
 @maintained({"merge.policy.segments_per_tier": 3})
@@ -160,7 +171,7 @@ async def test_work_resumes_by_itself_when_a_full_disk_has_room(node, shard, dis
     await until(lambda: disk.operations.count("create") > 10)
     assert await node.search() == ""
     disk.full = False
-    await until(lambda: shard.view.document_count == 1 and shard.buffer.memory == 0)
+    await until(lambda: shard.view.document_count == 1 and shard.buffer.size.memory == 0)
     await node.write("b")
 
 
@@ -171,5 +182,5 @@ async def test_a_full_buffer_is_written_out_once_the_disk_has_room(node, shard, 
     await node.maintenance.after_write(shard, "false")
     await until(lambda: disk.operations.count("create") > 10)
     disk.full = False
-    await until(lambda: shard.buffer.memory == 0)
+    await until(lambda: shard.buffer.size.memory == 0)
     assert shard.stats().documents == 1

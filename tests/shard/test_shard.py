@@ -1,12 +1,14 @@
+import errno
 import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
 from tamis.errors import CancelledError
-from tamis.shard.errors import ShardClosedError, StorageError
+from tamis.shard.errors import DiskFullError, ShardClosedError, StorageError
 from tamis.shard.operations import Write, WriteResult
 from tamis.shard.shard import Shard
 from tamis.view.manifest import open_published
@@ -143,6 +145,30 @@ def test_deletes_that_arrive_during_a_merge_are_kept(shard, path, disk, deleted)
     assert suffixes(path).count(".seg") == len(shard.view.segments)
 
 
+@pytest.mark.parametrize("first_fails", [False, True])
+def test_builds_that_overlap_are_installed_in_the_order_of_the_log(shard, path, disk, first_fails):
+    write(shard, index("a", 1), index("b", 1))
+    with ThreadPoolExecutor(1) as pool:
+        second, second_is_writing = [], threading.Event()
+
+        def overtake():
+            write(shard, index("a", 2), delete("b"), index("c", 2))
+            once_before(disk, "write", second_is_writing.set)
+            second.append(pool.submit(shard.refresh))
+            assert second_is_writing.wait(60)
+            if first_fails:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+        once_before(disk, "create", overtake)
+        with pytest.raises(DiskFullError) if first_fails else nullcontext():
+            shard.build()
+        assert isinstance(second[0].exception(), DiskFullError) == first_fails
+    assert searchable(shard.view) == ({} if first_fails else {"a": 2, "c": 2})
+    shard.refresh()
+    assert searchable(shard.view) == {"a": 2, "c": 2}
+    assert suffixes(path).count(".seg") == 1
+
+
 def test_closing_cancels_a_merge(shard, path, disk):
     add_segments(shard, "a", "b")
     once_before(disk, "create", shard.merger.cancel)
@@ -170,7 +196,7 @@ def test_files_go_once_no_view_or_commit_names_them(shard, path, disk):
     shard.rest()
     assert suffixes(path) == [".log", ".seg", ".view", "commit"]
     assert searchable(old_view).keys() == set("abcd")
-    assert (disk.descriptors, shard.buffer.memory, shard.stats().log_operations) == ({}, 0, 0)
+    assert (disk.descriptors, shard.buffer.size.memory, shard.stats().log_operations) == ({}, 0, 0)
 
 
 def test_deletion_files_carry_the_term_and_are_never_reused(path):

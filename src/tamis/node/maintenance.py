@@ -51,7 +51,7 @@ class Maintenance:
         if (upkeep := self._upkeeps.get(shard)) is not None:
             upkeep.review()
             # A failed shard can never free its buffer, which must not stop writes to the others.
-            self._account(shard, shard.buffer.memory if shard.failure is None else 0)
+            self._account(shard, shard.buffer.size.memory if shard.failure is None else 0)
 
     async def admit(self) -> None:
         """Call before a write request adds to the buffers."""
@@ -109,11 +109,14 @@ class Maintenance:
         else:
             self._has_room.set()
         if self._buffered > self._buffer_limit // 2:
-            self._write_out_largest(excess=self._buffered - self._buffer_limit // 2)
+            self._write_out_largest()
 
-    def _write_out_largest(self, excess: int) -> None:
-        for shard, size in sorted(self._buffer_sizes.items(), key=lambda item: item[1], reverse=True):
+    def _write_out_largest(self) -> None:
+        working = (self._upkeeps[shard] for shard, size in self._buffer_sizes.items() if size)
+        lingering = {upkeep: upkeep.lingering().memory for upkeep in working}
+        excess = sum(lingering.values()) - self._buffer_limit // 2
+        for upkeep in sorted(lingering, key=lingering.__getitem__, reverse=True):
             if excess <= 0:
                 break
-            self._upkeeps[shard].write_out()
-            excess -= size
+            upkeep.write_out()
+            excess -= lingering[upkeep]

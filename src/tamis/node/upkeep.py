@@ -11,11 +11,14 @@ from typing import NamedTuple
 from tamis.errors import TamisError
 from tamis.node.pools import Pool, Pools
 from tamis.settings import IndexSettings
+from tamis.shard.buffer import BufferSize
 from tamis.shard.shard import Shard
 
 BUILD_THRESHOLD = 32 << 20  # bytes of buffered source: large enough that a load leaves few segments to merge
+MAX_BUILDS = 4  # at once in one shard; more would not fit in the default buffer
 RETRY_SECONDS = 1.0
-NOW, NEVER = -math.inf, math.inf
+AT_ONCE = LONG_AGO = -math.inf
+NEVER = math.inf
 _TIMER_RESOLUTION = 0.001  # uvloop may wake this much early
 
 logger = logging.getLogger(__name__)
@@ -27,8 +30,8 @@ class _Chore:
     pool: Pool
     due: Callable[[], float]  # on the clock of time.monotonic
     task: asyncio.Task[None] | None = None
-    started_at: float = NOW
-    retry_at: float = NOW  # later than NOW while it is failing
+    started_at: float = LONG_AGO
+    retry_at: float = AT_ONCE  # a real time while it keeps failing
 
 
 class _Listener(NamedTuple):
@@ -49,19 +52,19 @@ class Upkeep:
         self._timer_due = NEVER
         self._listeners: list[_Listener] = []
 
-        self._searched_at = self._written_at = time.monotonic()
+        self._opened_at = self._written_at = time.monotonic()
+        self._searched_at = LONG_AGO
         self._stale_since = NEVER  # when searches first lacked a write
         self._owed_seq_no = -1  # what a refresh that was skipped for want of searches would have shown
-        self._build_seq_no = -1  # how far the node wants the buffer written out
+        self._build_seq_no = -1  # how far the buffer is to be written out
 
         self._sync = _Chore(shard.sync, pools.sync, self._sync_due)
         self._refresh = _Chore(shard.refresh, pools.refresh, self._refresh_due)
-        self._build = _Chore(shard.build, pools.build, self._build_due)
         self._rest = _Chore(shard.rest, pools.flush, self._rest_due)
         self._chores = (
             self._sync,
             self._refresh,
-            self._build,
+            *(_Chore(self._build, pools.build, self._build_due) for _ in range(min(pools.build.threads, MAX_BUILDS))),
             _Chore(shard.flush, pools.flush, self._flush_due),
             self._rest,
             # Two, so that small segments do not pile up behind a long merge.
@@ -90,12 +93,18 @@ class Upkeep:
 
     def note_write(self) -> None:
         self._written_at = time.monotonic()
+        if self.lingering().source >= BUILD_THRESHOLD:
+            self._build_seq_no = self.shard.max_seq_no
+            self._opened_at = LONG_AGO  # a load into a shard that was never searched need not wait to count as idle
+
+    def lingering(self) -> BufferSize:
+        """The part of the buffer that is not about to be written out."""
+        return self.shard.buffer.size_above(max(self.shard.claimed_seq_no, self._build_seq_no))
 
     def write_out(self) -> None:
         """Frees the shard's buffer, however small."""
-        if self._build.task is None:
-            self._build_seq_no = self.shard.max_seq_no
-            self.review()
+        self._build_seq_no = self.shard.max_seq_no
+        self.review()
 
     def note_search(self) -> bool:
         """Returns whether the search must first `catch_up`."""
@@ -161,16 +170,15 @@ class Upkeep:
     def _is_search_idle(self) -> bool:
         """As in Elasticsearch, a shard that nobody searches skips its refreshes, unless an interval was set."""
         settings = self.shard.settings
-        unsearched = time.monotonic() - self._searched_at >= settings.search_idle_after
+        unsearched = time.monotonic() - max(self._searched_at, self._opened_at) >= settings.search_idle_after
         return unsearched and IndexSettings.refresh_interval.name not in settings.raw
 
     def _build_due(self) -> float:
-        wanted = self.shard.built_seq_no < self._build_seq_no
-        return NOW if wanted or self.shard.buffer.source_bytes >= BUILD_THRESHOLD else NEVER
+        return AT_ONCE if self.shard.claimed_seq_no < self._build_seq_no else NEVER
 
     def _flush_due(self) -> float:
         too_large = self.shard.log_bytes > self.shard.settings.translog_flush_threshold_size
-        return NOW if too_large and self.shard.needs_flush else NEVER
+        return AT_ONCE if too_large and self.shard.needs_flush else NEVER
 
     def _rest_due(self) -> float:
         if self._rest.started_at > self._written_at and not self.shard.needs_flush:
@@ -178,20 +186,23 @@ class Upkeep:
         return self._written_at + self._inactive_seconds
 
     def _merge_due(self) -> float:
-        return NOW if self.shard.merger.is_wanted() else NEVER
+        return AT_ONCE if self.shard.merger.is_wanted() else NEVER
+
+    def _build(self) -> None:
+        self.shard.build(ceiling=self._build_seq_no)
 
     async def _perform(self, chore: _Chore) -> None:
         try:
             await chore.pool.run(chore.work)
         except Exception as error:
-            if chore.retry_at == NOW:
-                name, unexpected = chore.work.__name__, not isinstance(error, TamisError)
+            if chore.retry_at == AT_ONCE:
+                name, unexpected = chore.work.__name__.lstrip("_"), not isinstance(error, TamisError)
                 logger.warning("Shard %s could not %s: %s", self.shard.id, name, error, exc_info=unexpected)
             # A long merge that fails at its very end must not keep the disk busy and full.
             now = time.monotonic()
             chore.retry_at = now + max(RETRY_SECONDS, 4 * (now - chore.started_at))
         else:
-            chore.retry_at = NOW
+            chore.retry_at = AT_ONCE
         chore.task = None
         self._on_progress()
 

@@ -111,7 +111,7 @@ class Folder:
             try:
                 self.disk.remove(self.path / name)
             except OSError as error:
-                logger.warning("cannot remove [%s]: %s", self.path / name, error.strerror)
+                logger.warning("Cannot remove [%s]: %s", self.path / name, error.strerror)
 
 
 class File:

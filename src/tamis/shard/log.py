@@ -90,7 +90,7 @@ class Log:
         if size > len(FILE_HEADER):
             with closing(self._folder.open(newest.name, newest.size)) as file:
                 if size > newest.size:
-                    logger.warning("dropping [%d] bytes of an unfinished write from [%s]", size - newest.size, path)
+                    logger.warning("Dropping [%d] bytes of an unfinished write from [%s]", size - newest.size, path)
                     file.trim()
                 file.sync()
         self.durable_seq_no = self.last_seq_no

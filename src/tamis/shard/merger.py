@@ -81,7 +81,7 @@ class Merger:
             )
 
     def _policy(self) -> MergePolicy:
-        return MergePolicy(self._store.current.view.mapping.settings)
+        return MergePolicy(self._store.settings)
 
     def _next_merge(self, parts: Sequence[Part]) -> Merge | None:
         if self._stopped or self._forces_waiting:

@@ -9,8 +9,8 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -19,8 +19,9 @@ from tamis.errors import CorruptFileError, TamisError
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
 from tamis.settings import IndexSettings
-from tamis.shard.batch import Batch, last_changes
+from tamis.shard.batch import Batch
 from tamis.shard.buffer import Buffer
+from tamis.shard.builds import MAX_SEGMENT_SOURCE, Builds
 from tamis.shard.commit import COMMIT_NAME, Commit
 from tamis.shard.disk import Disk
 from tamis.shard.errors import DiskFullError, ShardClosedError, ShardFailedError, StorageError
@@ -36,7 +37,6 @@ from tamis.view.manifest import Manifest, encode_mapping
 from tamis.view.view import View
 
 NO_CEILING = sys.maxsize
-MAX_SEGMENT_SOURCE = 64 << 20  # bytes of source in one build, which bounds the builder's memory
 _REAL_DISK = Disk()
 
 logger = logging.getLogger(__name__)
@@ -57,16 +57,14 @@ class Shard:
         self._folder = folder
         self._store = Store(folder, commit.manifest, mapping, self.primary_term)
         self._log = Log(folder, commit.manifest.checkpoint)
-        self._buffer = Buffer()
-        self._tombstones = Tombstones(commit.tombstones)
+        self._write_lock = threading.Lock()  # from a write's version check until it is in the buffer; reads take none
+        self._flush_lock = threading.Lock()
+        self._builds = Builds(self._store, Tombstones(commit.tombstones), self._write_lock)
+        self.merger = Merger(self._store, folder)
         self._activity = Activity()
         self._closed = False
-        self.merger = Merger(self._store, folder)
-
-        # Taken in this order. Reads take none.
-        self._flush_lock = threading.Lock()
-        self._build_lock = threading.RLock()
-        self._write_lock = threading.Lock()
+        self._tasks = 0
+        self._tasks_changed = threading.Condition()
 
     @classmethod
     def create(
@@ -96,15 +94,15 @@ class Shard:
     def _recover(self) -> None:
         """On a full disk the shard opens all the same, with the replayed operations in its buffer."""
         for operations, mapping in self._log.replay(self._store.committed.checkpoint):
-            self._buffer.add(Batch.replayed(operations, mapping))
-            if self._buffer.source_bytes >= MAX_SEGMENT_SOURCE:
+            self.buffer.add(Batch.replayed(operations, mapping))
+            if self.buffer.size.source >= MAX_SEGMENT_SOURCE:
                 with suppress(DiskFullError):
-                    self._build_segment(NO_CEILING)
+                    self._builds.build_next(NO_CEILING)
         try:
             self.refresh()
             self.flush()
         except DiskFullError as error:
-            logger.warning("shard %s: %s", self.id, error.reason)
+            logger.warning("Shard %s cannot commit what it replayed: %s", self.id, error.reason)
         self._activity = Activity()
 
     # What the shard holds
@@ -123,8 +121,9 @@ class Shard:
         return self._log.last_seq_no
 
     @property
-    def built_seq_no(self) -> int:
-        return self._store.current.manifest.checkpoint
+    def claimed_seq_no(self) -> int:
+        """The last operation that a build has taken on."""
+        return self._builds.claimed_seq_no
 
     @property
     def visible_seq_no(self) -> int:
@@ -132,7 +131,7 @@ class Shard:
 
     @property
     def buffer(self) -> Buffer:
-        return self._buffer
+        return self._builds.buffer
 
     @property
     def log_bytes(self) -> int:
@@ -157,7 +156,7 @@ class Shard:
             deleted_documents=sum(part.deleted_rows for part in parts),
             segments=len(parts),
             store_bytes=sum(part.size for part in parts),
-            buffer_bytes=self._buffer.memory,
+            buffer_bytes=self.buffer.size.memory,
             log_operations=self._log.last_seq_no + 1 - self._log.first_seq_no,
             log_bytes=self._log.size,
             max_seq_no=self._log.last_seq_no,
@@ -171,7 +170,7 @@ class Shard:
         found: dict[str, Document | None] = {}
         if realtime:
             # The buffer is read first: a build adds to the store before it takes from the buffer.
-            found = {operations.ids[at]: operations.document(at) for operations, at in self._buffer.latest(ids)}
+            found = {operations.ids[at]: operations.document(at) for operations, at in self.buffer.latest(ids)}
         view = self._store.current.view if realtime else self.view
         if stored_ids := [id_ for id_ in ids if id_ not in found]:
             docs = [doc for doc in view.find(stored_ids).tolist() if doc >= 0]
@@ -196,14 +195,15 @@ class Shard:
             self._raise_if_unusable()
             started, now = time.monotonic(), time.time()
             view, forget_before = self._store.current.view, now - self.settings.gc_deletes
-            known = look_up(ids, self._buffer, view, self._tombstones, forget_before) if ids else {}
+            known = look_up(ids, self.buffer, view, self._builds.tombstones, forget_before) if ids else {}
             stamp = Stamp(self.primary_term, self._log.last_seq_no + 1, now)
             results, operations, documents, all_new = resolve(
                 writes, scan.errors if scan else {}, known, stamp, self.id
             )
             if operations.ids:
+                batch = Batch.of(operations, scan, documents, all_new)
                 self._log.append(operations, scan.mapping if scan else None)
-                self._buffer.add(Batch.of(operations, scan, documents, all_new))
+                self.buffer.add(batch)
                 deletes = 0 if all_new else operations.sources.count(None)
                 self._activity.deleted += deletes
                 self._activity.indexed += len(operations.ids) - deletes
@@ -215,28 +215,24 @@ class Shard:
 
     def build(self, ceiling: int = NO_CEILING) -> None:
         """Frees memory by writing the oldest buffered operations out, without showing them to searches."""
-        with self._build_lock:
-            self._raise_if_unusable()
-            self._build_segment(self._durable(ceiling))
+        with self._task():
+            self._builds.build_next(self._durable(ceiling))
 
     def refresh(self, ceiling: int = NO_CEILING) -> None:
-        with self._build_lock:
-            self._raise_if_unusable()
+        with self._task():
             started = time.monotonic()
-            self._build_up_to(self._durable(ceiling))
+            self._builds.build_up_to(self._durable(ceiling))
             self._store.publish()
             self._activity.refreshes += 1
             self._activity.refresh_seconds += time.monotonic() - started
 
     def flush(self, ceiling: int = NO_CEILING, force: bool = False) -> None:
-        with self._flush_lock:
-            self._raise_if_unusable()
-            if not force and not self.needs_flush:
-                return
-            started = time.monotonic()
-            self._commit(ceiling)
-            self._activity.flushes += 1
-            self._activity.flush_seconds += time.monotonic() - started
+        with self._task(), self._flush_lock:
+            if force or self.needs_flush:
+                started = time.monotonic()
+                self._commit(ceiling)
+                self._activity.flushes += 1
+                self._activity.flush_seconds += time.monotonic() - started
 
     def force_merge(self, max_segments: int | None = None, only_expunge_deletes: bool = False) -> None:
         self.refresh()
@@ -246,8 +242,7 @@ class Shard:
     def rest(self) -> None:
         """Gives up the buffer, the log's descriptor and expired tombstones, for a shard that has gone idle."""
         self.flush()
-        with self._build_lock, self._write_lock:
-            self._forget_old_deletes()
+        self._builds.forget_old_deletes()
 
     def close(self, commit: bool = True) -> None:
         """Views already taken stay readable. Without a commit, the next `open` replays the log."""
@@ -257,56 +252,46 @@ class Shard:
             self._closed = True
         self.merger.cancel()
         self.merger.wait()
-        with self._flush_lock, self._build_lock:
-            try:
-                self._log.sync()
-                if commit and self.needs_flush:
-                    self._commit(NO_CEILING)
-            except TamisError as error:
-                logger.warning("shard %s closes without a commit: %s", self.id, error.reason)
-            finally:
-                self._log.close()
+        with self._tasks_changed:
+            self._tasks_changed.wait_for(lambda: self._tasks == 0)
+        try:
+            self._log.sync()
+            if commit and self.needs_flush:
+                self._commit(NO_CEILING)
+        except TamisError as error:
+            logger.warning("Shard %s closes without a commit: %s", self.id, error.reason)
+        finally:
+            self._log.close()
 
     def _raise_if_unusable(self) -> None:
         if self._closed:
             raise ShardClosedError(f"shard {self.id} is closed", **self.id.error_details())
         self._folder.raise_if_failed()
 
+    @contextmanager
+    def _task(self) -> Iterator[None]:
+        """Work on the shard's files, which `close` waits for."""
+        with self._tasks_changed:
+            self._raise_if_unusable()
+            self._tasks += 1
+        try:
+            yield
+        finally:
+            with self._tasks_changed:
+                self._tasks -= 1
+                self._tasks_changed.notify_all()
+
     def _durable(self, ceiling: int) -> int:
         """Nothing is published or committed that a power cut could still take out of the log."""
         self._log.sync()
         return min(ceiling, self._log.durable_seq_no)
-
-    def _build_up_to(self, ceiling: int) -> None:
-        while self.built_seq_no < ceiling:
-            self._build_segment(ceiling)
-
-    def _build_segment(self, ceiling: int) -> None:
-        with self._write_lock:
-            batches = self._buffer.oldest(ceiling, MAX_SEGMENT_SOURCE)
-        if not batches:
-            return
-        changes = last_changes(batches)
-        additions = [added for batch in batches if (added := batch.additions(changes)) is not None]
-        checkpoint = batches[-1].operations.last_seq_no
-        self._store.add(additions, list(changes), checkpoint)
-        with self._write_lock:
-            for batch in batches:
-                if not batch.all_new:
-                    self._tombstones.record(batch.operations)
-            self._forget_old_deletes()
-            self._buffer = self._buffer.above(checkpoint)
-
-    def _forget_old_deletes(self) -> None:
-        self._tombstones.forget(before=time.time() - self.settings.gc_deletes)
 
     def _commit(self, ceiling: int) -> None:
         self._log.sync()  # so that writers wait for little while the log rolls
         with self._write_lock:
             self._log.roll()
             ceiling = min(ceiling, self._log.durable_seq_no)
-        with self._build_lock:
-            self._build_up_to(ceiling)
-            commit = Commit(self._store.pin_for_commit(), dict(self._tombstones.by_id))
+        self._builds.build_up_to(ceiling)
+        commit = self._builds.pin_commit()
         self._store.commit(commit)
         self._log.trim(commit.manifest.checkpoint)

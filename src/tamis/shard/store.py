@@ -4,17 +4,19 @@ import secrets
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tamis.errors import CorruptFileError
 from tamis.mapping.mapping import Mapping
 from tamis.native import U64
 from tamis.segment.batch import Additions
 from tamis.segment.builder import build_segment
 from tamis.segment.merge import merge_segments
 from tamis.segment.reader import Segment
+from tamis.settings import IndexSettings
 from tamis.shard.commit import Commit
 from tamis.shard.folder import TEMPORARY_SUFFIX, Folder
 from tamis.shard.parts import Part, after_merge, deleted_during_merge
@@ -47,17 +49,44 @@ class Store:
         self._lock = threading.Lock()
         self._mapping, self._encoded_mapping = mapping, manifests.encode_mapping(mapping)
 
-        parts = [Part.of(files, *files.open(folder.path)) for files in committed.segments]
-        self.current = self.published = self._contents(parts, committed.checkpoint)
-        self.committed = committed
         self._generation = manifests.newest_generation(folder.path)
         self._view_on_disk: Manifest | None = None
-        self._kept = committed.files()
         self._committing: set[str] = set()
+        self.committed = committed
+        self.current = self._open(committed)
+        self.published = self._surviving_view() or self.current
+        self._kept = committed.files() | self.published.manifest.files()
 
         folder.sync()  # a killed process may have replaced the commit without making that durable
         suffixes = _SEGMENT_SUFFIX, _DELETIONS_SUFFIX, TEMPORARY_SUFFIX, manifests.VIEW_SUFFIX
-        folder.remove(folder.names(*suffixes) - self._kept)
+        folder.remove(folder.names(*suffixes) - self._kept - {manifests.view_name(self._generation)})
+
+    def _open(self, manifest: Manifest) -> Contents:
+        parts = [Part.of(files, *files.open(self._folder.path)) for files in manifest.segments]
+        return self._contents(parts, manifest.checkpoint)
+
+    def _surviving_view(self) -> Contents | None:
+        """What searches saw before a restart, to serve for as long as a full disk holds up the replay.
+
+        Nothing is built on it: its files were never synced, or their fsync may have failed.
+        """
+        with suppress(FileNotFoundError, CorruptFileError):
+            manifest = Manifest.read(self._folder.path / manifests.view_name(self._generation))
+            if manifest.checkpoint > self.committed.checkpoint:
+                survivor, synced = self._open(manifest), self.committed.files()
+                for part in survivor.parts:
+                    if part.name not in synced:
+                        part.segment.verify()
+                return survivor
+        return None
+
+    @property
+    def settings(self) -> IndexSettings:
+        return self._mapping.settings
+
+    @property
+    def checkpoint(self) -> int:
+        return self.current.manifest.checkpoint
 
     @property
     def is_published(self) -> bool:
@@ -73,13 +102,20 @@ class Store:
         encoded = manifests.encode_mapping(mapping)
         with self._lock:
             self._mapping, self._encoded_mapping = mapping, encoded
-            self.current = self._contents(self.current.parts, self.current.manifest.checkpoint)
+            self.current = self._contents(self.current.parts, self.checkpoint)
             self.published = self._contents(self.published.parts, self.published.manifest.checkpoint)
 
-    def add(self, additions: Sequence[Additions], deleted_ids: Sequence[str], checkpoint: int) -> None:
-        """Deletes the documents with these ids, and adds a segment. One thread at a time may call it."""
+    def add(
+        self,
+        additions: Sequence[Additions],
+        deleted_ids: Sequence[str],
+        checkpoint: int,
+        before_installing: Callable[[], None],
+    ) -> None:
+        """Writes a segment. Then, in one step, deletes the documents with these ids and adds it."""
         with self._drafting() as drafts:
             added = [self._build(additions, drafts)] if additions else []
+            before_installing()
             with self._lock:
                 self._install([*self._after_deleting(deleted_ids, drafts), *added], checkpoint)
 
@@ -96,9 +132,9 @@ class Store:
                 parts = self.current.parts
                 if (late_deletions := deleted_during_merge(sources, parts)) is not None:
                     merged = self._with_deletions(merged, late_deletions, drafts)
-                self._install(after_merge(sources, parts, merged), self.current.manifest.checkpoint)
+                self._install(after_merge(sources, parts, merged), self.checkpoint)
         with self._lock:
-            if self.published.manifest.checkpoint == self.current.manifest.checkpoint:
+            if self.published.manifest.checkpoint == self.checkpoint:
                 self._publish()  # searches see the same documents, and the sources' files can go
 
     def publish(self) -> None:
@@ -123,7 +159,7 @@ class Store:
 
     def _build(self, additions: Sequence[Additions], drafts: list[str]) -> Part:
         # Segments that share a dictionary merge without recompressing.
-        trained = (part.segment.dictionary for part in reversed(self.current.parts))
+        trained = (part.segment.dictionary for part in self.current.parts)
         dictionary = next(filter(None, trained), None)
         name = self._draft_name(_SEGMENT_SUFFIX, drafts)
         with self._folder.creating(name) as file:

@@ -36,6 +36,10 @@ class Manifest(msgspec.Struct, frozen=True):
     mapping: bytes  # see `encode_mapping`
     segments: tuple[SegmentFiles, ...]
 
+    @staticmethod
+    def read(path: Path) -> "Manifest":
+        return msgspec.msgpack.decode(_MANIFEST.read(path), type=Manifest)
+
     def files(self) -> set[str]:
         return {name for files in self.segments for name in (files.segment, files.deletions) if name is not None}
 
@@ -76,8 +80,7 @@ def open_published(folder: Path) -> View:
     generation = newest_generation(folder)
     while True:
         try:
-            content = _MANIFEST.read(folder / view_name(generation))
-            return msgspec.msgpack.decode(content, type=Manifest).open(folder)
+            return Manifest.read(folder / view_name(generation)).open(folder)
         except FileNotFoundError as missing:
             # The shard removes a view's files only after it has published the next one.
             tried, generation = generation, newest_generation(folder)
