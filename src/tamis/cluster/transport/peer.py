@@ -1,0 +1,98 @@
+"""One run of another node, and this node's connections with it."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from tamis.cluster.state import NodeRecord
+from tamis.cluster.transport.actions import DEFAULT_LANE, Action, Answer, Question
+from tamis.cluster.transport.connection import Connection, Incoming, Outgoing
+from tamis.cluster.transport.errors import NodeUnreachableError, ProtocolError
+from tamis.cluster.transport.greeting import Hello, hear, say
+
+if TYPE_CHECKING:
+    from tamis.cluster.transport.credentials import Credentials
+
+CONNECT_SECONDS = 5.0
+PROBE_PAUSE_SECONDS = 0.2
+
+
+class Peer:
+    def __init__(self, record: NodeRecord, hello: Hello, credentials: "Credentials") -> None:
+        self.record = record
+        self._hello = hello
+        self._credentials = credentials
+        self._lanes: dict[str, asyncio.Task[Outgoing]] = {}
+        self._connections: set[Connection] = set()
+        self._farewell: str | None = None  # why it is no longer a peer
+
+    async def call(self, action: Action[Question, Answer], question: Question) -> Answer:
+        return await (await self._connection(action.lane)).call(action, question)
+
+    async def wait_until_dead(self) -> None:
+        while self._farewell is None:
+            try:
+                await (await self._connection(DEFAULT_LANE)).closed.wait()
+            except NodeUnreachableError as error:
+                if isinstance(error.__cause__, ConnectionRefusedError):
+                    return
+            await asyncio.sleep(PROBE_PAUSE_SECONDS)
+
+    async def accept(self, sock: socket.socket, new_connection: Callable[[], Incoming]) -> None:
+        context = self._credentials.context(self.record.certificate, server_side=True)
+        _, connection = await asyncio.get_running_loop().connect_accepted_socket(new_connection, sock, ssl=context)
+        self._keep(connection)
+
+    def close(self, farewell: str) -> None:
+        """Fails all its calls at once."""
+        self._farewell = farewell
+        for opening in self._lanes.values():
+            opening.cancel()
+        for connection in self._connections:
+            connection.close(farewell)
+
+    async def _connection(self, lane: str) -> Outgoing:
+        opening = self._lanes.get(lane)
+        if self._farewell is None and (opening is None or _is_spent(opening)):
+            opening = self._lanes[lane] = asyncio.create_task(self._connect())
+            opening.add_done_callback(_is_spent)  # marks its error as seen, should every caller have left
+        if opening is not None and not opening.done():
+            await asyncio.wait([opening])
+        if opening is None or self._farewell is not None:
+            raise NodeUnreachableError(self.record.name, str(self._farewell), maybe_delivered=False)
+        if (problem := opening.exception()) is not None:
+            reason = str(problem) or f"no connection within [{CONNECT_SECONDS:g}s]"
+            raise NodeUnreachableError(self.record.name, reason, maybe_delivered=False) from problem
+        return opening.result()
+
+    async def _connect(self) -> Outgoing:
+        loop = asyncio.get_running_loop()
+        host, _, port = str(self.record.transport_address).rpartition(":")
+        async with asyncio.timeout(CONNECT_SECONDS):
+            (family, kind, _, _, address), *_ = await loop.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+            with ExitStack() as on_failure:
+                sock = on_failure.enter_context(socket.socket(family, kind))
+                sock.setblocking(False)
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                await loop.sock_connect(sock, address)
+                await say(sock, self._hello)
+                if refusal := await hear(sock, str):
+                    raise ProtocolError(refusal)
+                context = self._credentials.context(self.record.certificate, server_side=False)
+                on_failure.pop_all()
+            _, connection = await loop.create_connection(
+                lambda: Outgoing(self.record.name), sock=sock, ssl=context, server_hostname=""
+            )
+        self._keep(connection)
+        return connection
+
+    def _keep(self, connection: Connection) -> None:
+        self._connections = {kept for kept in self._connections if not kept.closed.is_set()} | {connection}
+        if self._farewell is not None:
+            connection.close(self._farewell)
+
+
+def _is_spent(opening: asyncio.Task[Outgoing]) -> bool:
+    return opening.done() and (opening.cancelled() or bool(opening.exception()) or opening.result().closed.is_set())

@@ -1,0 +1,163 @@
+"""A node's end of all its calls."""
+
+import asyncio
+import logging
+import math
+import socket
+import time
+from collections.abc import Awaitable, Coroutine, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from tamis.cluster.state import NodeRecord
+from tamis.cluster.transport.actions import Action, Answer, Question
+from tamis.cluster.transport.connection import Incoming
+from tamis.cluster.transport.errors import NodeUnreachableError, ProtocolError
+from tamis.cluster.transport.greeting import Hello, hear, say
+from tamis.cluster.transport.peer import CONNECT_SECONDS, Peer
+from tamis.errors import TamisError
+
+if TYPE_CHECKING:
+    from tamis.cluster.transport.credentials import Credentials
+
+logger = logging.getLogger(__name__)
+
+NEWCOMER_SECONDS = 3.0  # how long a node may take to appear in the cluster state here, once others have seen it
+MAX_GREETINGS = 256  # connections at once that have yet to prove who they are
+
+
+class Transport:
+    """Opens no socket unless told to `listen`. Until then it can call only its own node."""
+
+    _credentials: "Credentials"
+
+    def __init__(self, node_id: str) -> None:
+        self._node_id = node_id
+        self._receivers: dict[type, object] = {}
+        self._peers: dict[str, Peer] = {}
+        self._peers_changed = asyncio.Event()
+        self._hello: Hello | None = None  # known once this node is in the cluster state
+        self._listener: socket.socket | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def serve(self, receiver: object) -> None:
+        """Makes `receiver` the first argument of the actions that are annotated with its class."""
+        self._receivers |= dict.fromkeys(type(receiver).__mro__, receiver)
+
+    def listen(self, host: str, port: int) -> tuple[int, str]:
+        """Returns the port that was bound, and the certificate to publish in this node's record."""
+        from tamis.cluster.transport.credentials import Credentials  # slow to import, and a lone node needs none
+
+        self._credentials = Credentials()
+        try:
+            (family, _, _, _, address), *_ = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            self._listener = socket.create_server(address, family=family)
+        except OSError as problem:
+            raise TamisError(f"cannot listen for other nodes on [{host}:{port}]: {problem.strerror}") from None
+        self._listener.setblocking(False)
+        self._spawn(self._accept_forever(self._listener))
+        return self._listener.getsockname()[1], self._credentials.certificate
+
+    def follow(self, nodes: Mapping[str, NodeRecord]) -> None:
+        """Call with each cluster state. Calls to a node that has left it, or restarted, fail at once."""
+        if self._listener is None:
+            return
+        if own := nodes.get(self._node_id):
+            self._hello = Hello(own.id, own.name, own.incarnation)
+        for node_id, peer in list(self._peers.items()):
+            if node_id not in nodes or nodes[node_id].incarnation != peer.record.incarnation:
+                self._peers.pop(node_id).close("it has left the cluster")
+        if self._hello is not None:
+            for node_id in nodes.keys() - self._peers.keys() - {self._node_id}:
+                self._peers[node_id] = Peer(nodes[node_id], self._hello, self._credentials)
+                self._peers_changed.set()
+
+    def call(
+        self, node_id: str, action: Action[Question, Answer], question: Question, deadline: float = math.inf
+    ) -> Awaitable[Answer]:
+        """Raises what the action raises, or `NodeUnreachableError`. `deadline` is on the clock of time.monotonic.
+
+        Even without a deadline, a call fails once its node has left the cluster or has been silent for ten seconds.
+        """
+        if node_id == self._node_id:
+            return self._run(action, question)
+        return self._call_peer(node_id, action, question, deadline)
+
+    async def wait_until_dead(self, node_id: str) -> None:
+        """Returns when the node's port refuses connections, or when this run of it is no longer in the cluster."""
+        if peer := self._peers.get(node_id):
+            await peer.wait_until_dead()
+
+    async def close(self) -> None:
+        listener, self._listener = self._listener, None
+        while self._peers:
+            self._peers.popitem()[1].close("this node is stopping")
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if listener is not None:
+            listener.close()
+
+    def _run(self, action: Action[Question, Answer], question: Question) -> Awaitable[Answer]:
+        return action.function(self._receivers[action.signature.receiver], question)
+
+    async def _call_peer(
+        self, node_id: str, action: Action[Question, Answer], question: Question, deadline: float
+    ) -> Answer:
+        peer = self._peers.get(node_id)
+        if peer is None:
+            raise NodeUnreachableError(node_id, "it is not in the cluster", maybe_delivered=False)
+        if deadline == math.inf:
+            return await peer.call(action, question)
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                return await peer.call(action, question)
+        except TimeoutError:
+            raise NodeUnreachableError(peer.record.name, "it did not answer in time", maybe_delivered=True) from None
+
+    async def _accept_forever(self, listener: socket.socket) -> None:
+        room = asyncio.Semaphore(MAX_GREETINGS)
+        while True:
+            await room.acquire()
+            try:
+                sock, (host, *_) = await asyncio.get_running_loop().sock_accept(listener)
+            except OSError as problem:  # such as too many open files
+                logger.warning("Could not accept a connection from another node: %s", problem)
+                await asyncio.sleep(1)
+                room.release()
+            else:
+                self._spawn(self._accept(sock, host)).add_done_callback(lambda _: room.release())
+
+    async def _accept(self, sock: socket.socket, host: str) -> None:
+        with sock:
+            try:
+                async with asyncio.timeout(CONNECT_SECONDS):
+                    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                    peer = await self._greet(sock)
+                    await peer.accept(sock.dup(), lambda: Incoming(peer.record.name, self._run, self._tasks))
+            except OSError as problem:
+                logger.info("Refused a connection from [%s]: %r", host, problem)
+
+    async def _greet(self, sock: socket.socket) -> Peer:
+        try:
+            peer = await self._member(await hear(sock, Hello))
+        except ProtocolError as refusal:
+            await say(sock, str(refusal))
+            raise
+        await say(sock, "")
+        return peer
+
+    async def _member(self, hello: Hello) -> Peer:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(NEWCOMER_SECONDS):
+                while not (peer := self._peers.get(hello.node_id)) or peer.record.incarnation != hello.incarnation:
+                    self._peers_changed.clear()
+                    await self._peers_changed.wait()
+                return peer
+        raise ProtocolError(f"it does not find node [{hello.name[:100]}] in its cluster")
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
