@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints, overload
 
 import numpy as np
@@ -15,6 +15,9 @@ StructT = TypeVar("StructT", bound="Struct")
 
 _ALIGNMENT = 8
 _SPAN = struct.Struct("=Qq")  # address, length
+# Where NumPy's C interface reads an array's address. `array.ctypes.data` is several times slower.
+_DATA_POINTER_OFFSET = object.__basicsize__
+_pointer_at = ctypes.c_void_p.from_address
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
@@ -50,7 +53,7 @@ class Struct(_Buffer):
 
     dtype: ClassVar[np.dtype[np.void]]
     numba_type: ClassVar[StructType]
-    _member_names: ClassVar[tuple[str, ...]]
+    _writers: ClassVar[dict[str, Callable[[Any, Any], None]]]
     _growable_offsets: ClassVar[tuple[int, ...]]
 
     def __init_subclass__(cls) -> None:
@@ -74,23 +77,27 @@ class Struct(_Buffer):
                 setattr(cls, name, _scalar_member(as_dtype(stored), offset))
         cls.numba_type = StructType(f"{cls.__module__}.{cls.__qualname__}", members, end + -end % _ALIGNMENT)
         cls.dtype = _dtype_of(cls.numba_type)
-        cls._member_names = tuple(members)
+        cls._writers = {name: getattr(cls, name).fset for name in members}
         cls._growable_offsets = tuple(growable_offsets)
 
     def __init__(self, *values: Any, **named_values: Any) -> None:
         super().__init__(self.numba_type.size)
         self._referents: dict[int, Any] = {}
         self._owns_growables = True
-        for name, value in (*zip(self._member_names, values, strict=False), *named_values.items()):
-            getattr(type(self), name).fset(self, value)
+        writers = self._writers
+        for write, value in zip(writers.values(), values, strict=False):
+            write(self, value)
+        for name, value in named_values.items():
+            writers[name](self, value)
 
     def __del__(self) -> None:
         if self._growable_offsets and self._owns_growables:
             for offset in self._growable_offsets:
-                _free(_SPAN.unpack_from(self, offset)[0])
+                if address := _SPAN.unpack_from(self, offset)[0]:
+                    _free(address)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self._member_names)})"
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self._writers)})"
 
     @classmethod
     def array(cls, length: int) -> Array[Self]:
@@ -158,7 +165,7 @@ def _array_member(dtype: np.dtype[Any], offset: int, growable: bool) -> property
     def write(owner: Struct, array: Any) -> None:
         if array.dtype != dtype or not array.flags.c_contiguous:
             raise TypeError(f"{type(owner).__name__} needs a contiguous array of {dtype}, not one of {array.dtype}")
-        span = array.ctypes.data, len(array)
+        span = _pointer_at(id(array) + _DATA_POINTER_OFFSET).value or 0, len(array)
         _SPAN.pack_into(owner, offset, *span)
         owner._referents[offset] = span, array
 
