@@ -29,7 +29,7 @@ def with_store(path, scenario):
 
 
 async def contents(store):
-    return {key: entry.value for key, entry in (await store.read()).entries.items()}
+    return {key: entry.value for key, entry in (await anext(store.watch())).entries.items()}
 
 
 def test_a_swap_writes_all_or_nothing_and_lasts(path):
@@ -47,9 +47,8 @@ def test_a_watch_gives_everything_and_then_each_change(path):
         await store.compare_and_swap({}, {"a": b"1"})
         watch = store.watch()
         assert list((await anext(watch)).entries) == ["a"]
-        async with store.lease("held", b"x"):
-            pass
-        assert (await anext(watch)).entries["held"].value == b"x"
+        async with store.hold("held", b"x"):
+            assert (await anext(watch)).entries["held"].value == b"x"
         assert (await anext(watch)).entries == {"held": None}
         await watch.aclose()
 
@@ -58,7 +57,7 @@ def test_a_watch_gives_everything_and_then_each_change(path):
 
 def test_a_leased_key_never_outlives_its_process(path):
     async def scenario(store):
-        async with store.lease("held", b"x"):
+        async with store.hold("held", b"x"):
             await store.compare_and_swap({}, {"a": b"1"})
             after_a_crash = SqliteStore.open(path)
             assert await contents(after_a_crash) == {"a": b"1"}

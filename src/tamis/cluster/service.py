@@ -2,16 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from tamis.cluster.state import ClusterState, Record
-from tamis.cluster.store import ABSENT, Store
+from tamis.cluster.state import MASTER_KEY, ClusterState, Record, new_id
+from tamis.cluster.store import ABSENT, Changes, Pulse, Store
+from tamis.errors import TamisError
 
 logger = logging.getLogger(__name__)
+
+
+class NotMasterError(TamisError):
+    type = "not_master_exception"
+    status = 503
 
 
 class Edit(NamedTuple):
@@ -19,6 +25,12 @@ class Edit(NamedTuple):
 
     put: Sequence[Record] = ()
     delete: Sequence[Record] = ()
+    as_master: bool = False  # and only if this node has been the master ever since
+
+    @property
+    def values(self) -> dict[str, bytes | None]:
+        deleted: dict[str, bytes | None] = {record.key: None for record in self.delete}
+        return deleted | {record.key: msgspec.json.encode(record) for record in self.put}
 
 
 class Cluster:
@@ -26,20 +38,26 @@ class Cluster:
 
     def __init__(self, store: Store, apply: Callable[[ClusterState], Awaitable[None]]) -> None:
         self.state = ClusterState()
+        self.incarnation = new_id()
         self._store = store
         self._apply = apply
-        self._applied = asyncio.Condition()
+        self._applying = asyncio.Lock()
+        self._applied = Pulse()
         self._updating = asyncio.Lock()  # this node's edits queue rather than fail each other's swaps
         self._follower: asyncio.Task[None] | None = None
 
+    def is_master_in(self, state: ClusterState) -> bool:
+        return state.master is not None and state.election[""].incarnation == self.incarnation
+
     async def start(self) -> None:
         """Returns once the present state is applied."""
-        self._follower = asyncio.create_task(self._follow())
-        await self._reach((await self._store.read()).revision)
+        watch = self._store.watch()
+        await self._advance(await anext(watch))
+        self._follower = asyncio.create_task(self._follow(watch))
 
     async def stop(self) -> None:
         if self._follower is not None:
-            async with self._applied:  # never in the middle of applying a state
+            async with self._applying:  # never in the middle of applying a state
                 self._follower.cancel()
             with suppress(asyncio.CancelledError):
                 await self._follower
@@ -47,37 +65,43 @@ class Cluster:
     async def update(self, derive: Callable[[ClusterState], Edit]) -> None:
         """Commits the edit, derived anew as often as it loses a race, and returns once this node has applied it."""
         async with self._updating:
-            while True:
-                state = self.state
-                edit = derive(state)
-                if not edit.put and not edit.delete:
-                    return
-                revision = await self.commit(state, edit)
-                await self._reach(revision or state.revision + 1)
-                if revision is not None:
-                    return
+            while not await self._attempt(self.state, derive(self.state)):
+                pass
 
     async def commit(self, state: ClusterState, edit: Edit) -> int | None:
-        """One attempt that waits for nothing, as `apply` needs. Returns the new revision, or None if it lost a race."""
-        values: dict[str, bytes | None] = {record.key: None for record in edit.delete}
-        values |= {record.key: msgspec.json.encode(record) for record in edit.put}
-        return await self._store.compare_and_swap({key: state.revisions.get(key, ABSENT) for key in values}, values)
+        """One attempt that does not wait to be applied. Returns the new revision, or None if it lost a race."""
+        values = edit.values
+        expected = {key: state.revisions.get(key, ABSENT) for key in values}
+        if edit.as_master:
+            if not self.is_master_in(state):
+                raise NotMasterError("this node is no longer the master")
+            expected[MASTER_KEY] = state.revisions[MASTER_KEY]
+        return await self._store.compare_and_swap(expected, values)
 
     async def wait_for(self, condition: Callable[[], bool]) -> None:
         """The condition is tried now and after each new state."""
-        async with self._applied:
-            await self._applied.wait_for(condition)
+        await self._applied.wait_for(condition)
 
-    async def _reach(self, revision: int) -> None:
+    async def _attempt(self, state: ClusterState, edit: Edit) -> bool:
+        if not edit.put and not edit.delete:
+            return True
+        revision = await self.commit(state, edit)
+        if revision is None:
+            await self.wait_for(lambda: self.state is not state)
+            return False
         await self.wait_for(lambda: self.state.revision >= revision)
+        return True
 
-    async def _follow(self) -> None:
-        async for changes in self._store.watch():
-            async with self._applied:
-                state = self.state.after(changes)
-                try:
-                    await self._apply(state)
-                except Exception:
-                    logger.exception("Could not apply revision %d of the cluster state", state.revision)
-                self.state = state
-                self._applied.notify_all()
+    async def _follow(self, watch: AsyncIterator[Changes]) -> None:
+        async for changes in watch:
+            await self._advance(changes)
+
+    async def _advance(self, changes: Changes) -> None:
+        async with self._applying:
+            state = self.state.after(changes)
+            try:
+                await self._apply(state)
+            except Exception:
+                logger.exception("Could not apply revision %d of the cluster state", state.revision)
+            self.state = state
+            self._applied.notify()

@@ -1,4 +1,7 @@
-"""The store of a single node: one SQLite file, mirrored in memory. Only the process that holds the folder uses it."""
+"""The store of a single node: one SQLite file, mirrored in memory. Only the process that holds the folder uses it.
+
+A member of a cluster keeps its copy of etcd's state in the same file.
+"""
 
 import asyncio
 import sqlite3
@@ -8,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from tamis.cluster.store import ABSENT, Changes, Entry
+from tamis.cluster.store import Changes, Entry, Mirror, Values
 from tamis.errors import CorruptFileError, RejectedError
 
 FORMAT_VERSION = 1
@@ -26,10 +29,8 @@ class SqliteStore:
         self._path = path
         self._reserve = path.with_name(f"{path.name}-reserve")
         self._database = database
-        self._entries = entries
-        self._revision = max((entry.revision for entry in entries.values()), default=ABSENT)
+        self.mirror = Mirror(entries)
         self._writing = asyncio.Lock()
-        self._watchers: list[asyncio.Queue[Changes]] = []
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -40,26 +41,16 @@ class SqliteStore:
             database.close()
             raise
 
-    async def read(self) -> Changes:
-        return Changes(self._revision, dict(self._entries))
-
-    async def compare_and_swap(self, expected: Mapping[str, int], values: Mapping[str, bytes | None]) -> int | None:
+    async def compare_and_swap(self, expected: Mapping[str, int], values: Values) -> int | None:
         # Shielded: a caller that gives up must not leave the file ahead of the mirror.
         return await asyncio.shield(self._swap(expected, values))
 
-    async def watch(self) -> AsyncIterator[Changes]:
-        queue: asyncio.Queue[Changes] = asyncio.Queue()
-        self._watchers.append(queue)
-        try:
-            yield await self.read()
-            while True:
-                yield await queue.get()
-        finally:
-            self._watchers.remove(queue)
+    def watch(self) -> AsyncIterator[Changes]:
+        return self.mirror.watch()
 
     @asynccontextmanager
-    async def lease(self, key: str, value: bytes) -> AsyncIterator[None]:
-        """A leased key never reaches the file, so it dies with the process."""
+    async def hold(self, key: str, value: bytes) -> AsyncIterator[None]:
+        """A held key never reaches the file, so it dies with the process."""
         async with self._writing:
             self._publish({key: value})
         try:
@@ -72,17 +63,14 @@ class SqliteStore:
         async with self._writing:
             self._database.close()
 
-    async def _swap(self, expected: Mapping[str, int], values: Mapping[str, bytes | None]) -> int | None:
+    async def _swap(self, expected: Mapping[str, int], values: Values) -> int | None:
         async with self._writing:
-            if any(self._revision_of(key) != revision for key, revision in expected.items()):
+            if not self.mirror.matches(expected):
                 return None
-            await asyncio.to_thread(self._write, values, self._revision + 1)
+            await asyncio.to_thread(self._write, values, self.mirror.revision + 1)
             return self._publish(values)
 
-    def _revision_of(self, key: str) -> int:
-        return self._entries[key].revision if key in self._entries else ABSENT
-
-    def _write(self, values: Mapping[str, bytes | None], revision: int) -> None:
+    def _write(self, values: Values, revision: int) -> None:
         """Deleting an index is how users get out of a full disk, so a file keeps room for deletions to commit in."""
         try:
             self._commit(values, revision)
@@ -95,7 +83,7 @@ class SqliteStore:
             if not self._reserve.exists() or self._reserve.stat().st_size < RESERVE_BYTES:
                 self._reserve.write_bytes(bytes(RESERVE_BYTES))
 
-    def _commit(self, values: Mapping[str, bytes | None], revision: int) -> None:
+    def _commit(self, values: Values, revision: int) -> None:
         deleted = [(key,) for key, value in values.items() if value is None]
         written = [(key, value, revision, _crc(key, value)) for key, value in values.items() if value is not None]
         try:
@@ -105,17 +93,11 @@ class SqliteStore:
         except sqlite3.OperationalError as problem:
             raise RejectedError(f"cannot write [{self._path}]: {problem}") from None
 
-    def _publish(self, values: Mapping[str, bytes | None]) -> int:
-        self._revision += 1
-        changed = {key: None if value is None else Entry(value, self._revision) for key, value in values.items()}
-        for key, entry in changed.items():
-            if entry is None:
-                self._entries.pop(key, None)
-            else:
-                self._entries[key] = entry
-        for queue in self._watchers:
-            queue.put_nowait(Changes(self._revision, changed))
-        return self._revision
+    def _publish(self, values: Values) -> int:
+        revision = self.mirror.revision + 1
+        changed = {key: None if value is None else Entry(value, revision) for key, value in values.items()}
+        self.mirror.publish(Changes(revision, changed))
+        return revision
 
 
 def _load(path: Path, database: sqlite3.Connection) -> dict[str, Entry]:

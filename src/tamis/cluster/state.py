@@ -15,6 +15,7 @@ from tamis.errors import TamisError
 from tamis.settings.base import RawValue
 
 FORMAT_VERSION = 1
+MASTER_KEY = "election/"
 Value = TypeVar("Value")
 
 
@@ -50,6 +51,7 @@ class NodeRecord(Record, frozen=True):
     name: str
     incarnation: str = ""  # new at each start
     transport_address: str | None = None  # host:port
+    certificate: str = ""  # PEM; whoever holds its key is this run of the node
     http_address: str | None = None
     roles: tuple[str, ...] = ("data", "ingest", "master")
     attributes: dict[str, str] = {}  # node.attr.*
@@ -65,6 +67,17 @@ class NodeRecord(Record, frozen=True):
     @property
     def host(self) -> str:
         return (self.transport_address or self.http_address or "127.0.0.1:").rpartition(":")[0].strip("[]")
+
+
+class Election(Record, frozen=True):
+    """Every master-eligible node takes this key when it is vacant, under its lease. The one that has it is master."""
+
+    node: str
+    incarnation: str
+
+    @property
+    def key(self) -> str:
+        return MASTER_KEY
 
 
 class IndexMetadata(Record, frozen=True):
@@ -103,6 +116,11 @@ class Loss(msgspec.Struct, frozen=True):
     at: float  # seconds since 1970
     details: str = ""
     failures: int = 0  # in a row
+    incarnation: str = ""
+
+    def is_of(self, node: NodeRecord) -> bool:
+        """Whether it befell this run of the node."""
+        return self.incarnation == node.incarnation
 
 
 class Relocation(msgspec.Struct, frozen=True):
@@ -164,7 +182,8 @@ class ShardRecord(Record, frozen=True):
     def with_primary_started(self, term: int) -> Self:
         """Committed before the primary acknowledges a write. The copies that are gone now fall out of sync."""
         primary = self._primary_of(term)
-        return self._changed(started=True, in_sync=tuple(n for n in self.in_sync if n in self.assigned) or (primary,))
+        in_sync = tuple(node for node in self.in_sync if node in self.assigned) or (primary,)
+        return self._changed(started=True, in_sync=in_sync, losses=_without(self.losses, primary))
 
     def with_in_sync(self, term: int, node: str, incarnation: str) -> Self:
         """A copy has caught up, and every write already waits for it."""
@@ -186,13 +205,16 @@ class ShardRecord(Record, frozen=True):
         if node not in self.assigned:
             return self
         at = time.time() if now is None else now
-        failures = (self.losses[node].failures if node in self.losses else 0) + (cause is Cause.ALLOCATION_FAILED)
+        incarnation, last = self.assigned[node], self.losses.get(node)
+        failures = last.failures if last and (last.incarnation, last.cause) == (incarnation, cause) else 0
+        failures += cause in (Cause.ALLOCATION_FAILED, Cause.NODE_UNREACHABLE)
+        loss = Loss(cause, at, details, failures, incarnation)
         record = self
         if node == self.primary:
             for recovering in self.assigned.keys() - self.in_sync - {node}:
                 record = record.losing(recovering, Cause.PRIMARY_FAILED, now=at)
             record = record._changed(primary=None, started=False)
-        return record.without_copy(node)._changed(losses=record.losses | {node: Loss(cause, at, details, failures)})
+        return record.without_copy(node)._changed(losses=record.losses | {node: loss})
 
     def promoting(self, node: NodeRecord) -> Self:
         """A new term, under an in-sync copy or, if the shard does not exist yet, under the node that creates it."""
@@ -246,7 +268,7 @@ class ShardRecord(Record, frozen=True):
 class Tombstone(Record, frozen=True):
     """A deleted index whose files may still be there. Nothing else permits removing them.
 
-    The master drops it a while after all its `holders` have been there to see it.
+    The master drops it once it is among the oldest, unless one of its `holders` is away.
     """
 
     index_uuid: str
@@ -262,6 +284,7 @@ _RECORD_TYPES: dict[str, type[Record]] = {
     "cluster": ClusterRecord,
     "transient": TransientSettings,
     "nodes": NodeRecord,
+    "election": Election,
     "indices": IndexMetadata,
     "shards": ShardRecord,
     "tombstones": Tombstone,
@@ -277,6 +300,7 @@ class ClusterState:
     cluster: Mapping[str, ClusterRecord] = field(default_factory=dict)
     transient: Mapping[str, TransientSettings] = field(default_factory=dict)
     nodes: Mapping[str, NodeRecord] = field(default_factory=dict)
+    election: Mapping[str, Election] = field(default_factory=dict)
     indices: Mapping[str, IndexMetadata] = field(default_factory=dict)
     shards: Mapping[str, ShardRecord] = field(default_factory=dict)
     tombstones: Mapping[str, Tombstone] = field(default_factory=dict)
@@ -284,6 +308,12 @@ class ClusterState:
     @property
     def identity(self) -> ClusterRecord:
         return self.cluster[""]
+
+    @property
+    def master(self) -> str | None:
+        """The id of a node in `nodes`."""
+        elected = self.election.get("")
+        return elected.node if elected and elected.node in self.nodes else None
 
     @property
     def transient_settings(self) -> dict[str, RawValue]:
