@@ -50,6 +50,8 @@ def random_value(rng: random.Random, field: Field):
     if field.type in INTEGER_BITS:
         limit = 1 << (INTEGER_BITS[field.type] - 1)
         return rng.choice([rng.randint(-5, 20), rng.randint(-5, 20), rng.randrange(-limit + 1, limit - 1)])
+    if field.type == "half_float":  # only exact ones: OpenSearch rounds a document's value, but not a range's bounds
+        return rng.randint(-400, 400) / 8
     if field.type in DECIMAL_TYPES:
         return rng.choice([rng.randint(-5, 20), rng.randint(-50, 50) / 10, round(rng.uniform(-6e4, 6e4), 3)])
     match field.type:
@@ -62,7 +64,9 @@ def random_value(rng: random.Random, field: Field):
         case "ip":
             return rng.choice([f"10.{rng.randrange(3)}.0.{rng.randrange(20)}", f"2001:db8::{rng.randrange(20):x}"])
     moment = random_date(rng)
-    return rng.choice([moment.isoformat(), moment.date().isoformat(), round(moment.timestamp() * 1000)])
+    millis = round(moment.timestamp() * 1000)
+    # OpenSearch takes a negative number of up to ten digits for a year.
+    return rng.choice([moment.isoformat(), moment.date().isoformat(), *([millis] if abs(millis) >= 10**10 else [])])
 
 
 def _random_definition(rng: random.Random, field_type: str) -> dict:
@@ -74,10 +78,10 @@ def _random_definition(rng: random.Random, field_type: str) -> dict:
             "position_increment_gap": rng.choice([0, 2]),
         }
     elif field_type == "keyword":
+        # Not `index: false`, with which OpenSearch misses some matches of wildcards.
         options = {"normalizer": "folded", "ignore_above": 4, "null_value": "red"}
     else:
-        # Without an index, OpenSearch misses wildcard matches on keywords and misplaces the bounds of half floats.
-        options = {} if field_type == "half_float" else {"index": False}
+        options = {"index": False}
     definition = {"type": field_type} | {name: value for name, value in options.items() if rng.random() < 0.25}
     if "index_options" in definition:
         definition.pop("position_increment_gap", None)

@@ -26,7 +26,7 @@ def oracle():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up("TAMIS_ORACLE_URL does not name an OpenSearch 2.19.1 to compare with")
     with closing(Peer(url)) as peer:
-        assert peer.call("GET", "/")["version"]["number"] == "2.19.1"
+        assert peer.call("GET", "/")["version"]["number"].startswith("2.19.1")
         yield peer
 
 
@@ -62,7 +62,8 @@ def random_bulks(rng: random.Random, fields: list[Field], count: int, with_delet
 def fill(peer: Peer, index: str, definition: dict, bulks: list[list[dict]], merge: bool) -> None:
     assert peer.call("PUT", index, definition).get("acknowledged")
     for lines in bulks:
-        assert peer.call("POST", f"{index}/_bulk?refresh=true", lines)["errors"] is False
+        items = peer.call("POST", f"{index}/_bulk?refresh=true", lines)["items"]
+        assert [outcome["error"] for item in items for outcome in item.values() if "error" in outcome] == []
     if merge:
         peer.call("POST", f"{index}/_forcemerge?max_num_segments=1")
         peer.call("POST", f"{index}/_refresh")
@@ -73,7 +74,7 @@ def test_same_answers(oracle, tamis, index, seed):
     rng = random.Random(seed)
     shards = 3 if seed % 2 else 1
     with_deletes = seed % 3 == 2  # deleted documents count in scores until merged away, so only hits are compared
-    count = rng.choice([30, 400, 1500])
+    count = rng.choices([30, 400, 1500, 9000], [3, 3, 3, 1])[0]
     fields = random_fields(rng)
     definition = {
         "settings": {"number_of_shards": shards, "number_of_replicas": 0, "analysis": ANALYSIS},
