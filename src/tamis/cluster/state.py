@@ -163,6 +163,13 @@ class ShardRecord(Record, frozen=True):
         return self.in_sync if self.started else ()
 
     @property
+    def serving(self) -> tuple[str, ...]:
+        """Like `active`, but with the open copies that only pause while one of them takes over as the primary."""
+        if self.started or self.primary is None or self.primary in self.losses or len(self.in_sync) == 1:
+            return self.active
+        return tuple(node for node in self.in_sync if node in self.assigned)
+
+    @property
     def initializing(self) -> list[str]:
         return [node for node in self.assigned if node not in self.active]
 

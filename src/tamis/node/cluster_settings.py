@@ -1,5 +1,6 @@
 """Changes the cluster's settings. Transient ones override persistent ones, and end when the cluster stops."""
 
+from itertools import pairwise
 from typing import Any
 
 from msgspec.structs import replace
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, TransientSettings
 from tamis.context import RequestContext
-from tamis.errors import ValidationError
+from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node.node import Node
 from tamis.settings import NodeSettings
 
@@ -21,8 +22,16 @@ async def put_cluster_settings(
 
     def change(state: ClusterState) -> Edit:
         identity = replace(state.identity, persistent=NodeSettings(state.identity.persistent).updated(persistent).raw)
-        return Edit(
-            put=[identity, TransientSettings(settings=NodeSettings(state.transient_settings).updated(transient).raw)]
-        )
+        overrides = TransientSettings(settings=NodeSettings(state.transient_settings).updated(transient).raw)
+        _check_watermarks(node.startup_settings.updated(identity.persistent | overrides.settings))
+        return Edit(put=[identity, overrides])
 
     await node.cluster.update(change)
+
+
+def _check_watermarks(settings: NodeSettings) -> None:
+    """A share of the disk and a number of bytes cannot be compared, so those may be mixed."""
+    rising = (settings.watermark_low, settings.watermark_high, settings.watermark_flood_stage)
+    for lower, higher in pairwise(rising):
+        if bool(lower.free_bytes) == bool(higher.free_bytes) and lower.free_of(1) < higher.free_of(1):
+            raise IllegalArgumentError("the disk watermarks must be in the order [low], [high], [flood_stage]")

@@ -40,6 +40,7 @@ class IndexOptions:
 
 
 DEFAULT_OPTIONS = IndexOptions()
+EVERY_INDEX = IndexOptions(expand_wildcards=IndexOptions.read_states("all"))
 
 
 def check_index_name(name: str) -> None:

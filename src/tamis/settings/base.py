@@ -58,6 +58,7 @@ class Settings:
     """Validated, immutable values. `given` may be nested or flat; a null leaves the default."""
 
     groups: ClassVar[tuple[str, ...]] = ()  # prefixes under which users choose the names; fixed at the start
+    live_groups: ClassVar[tuple[str, ...]] = ()
     declared: ClassVar[dict[str, Setting[Any]]]
 
     def __init_subclass__(cls) -> None:
@@ -68,7 +69,7 @@ class Settings:
         for name, value in self.raw.items():
             if name in self.declared:
                 self.declared[name].read(value)
-            elif not name.startswith(self.groups):
+            elif not name.startswith(self.groups + self.live_groups):
                 raise self._unknown(name)
 
     @classmethod
@@ -91,6 +92,8 @@ class Settings:
             return cls.declared[name].change
         if name.startswith(cls.groups):
             return Change.AT_START
+        if name.startswith(cls.live_groups):
+            return Change.LIVE
         raise cls._unknown(name)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
@@ -117,9 +120,16 @@ class Settings:
         unset = (setting for name, setting in sorted(self.declared.items()) if name not in self.raw)
         return {setting.name: setting.default for setting in unset if setting.change is not Change.INTERNAL}
 
+    def given(self, setting: Setting[T], otherwise: T) -> T:
+        """For a setting whose default depends on something else."""
+        return setting.read(self.raw[setting.name]) if setting.name in self.raw else otherwise
+
+    def under(self, prefix: str) -> dict[str, RawValue]:
+        return {name.removeprefix(prefix): value for name, value in self.raw.items() if name.startswith(prefix)}
+
     def group(self, prefix: str) -> dict[str, Any]:
         """What stands under `prefix`, nested. Every leaf is text or a list of texts."""
-        return nest({name.removeprefix(prefix): value for name, value in self.raw.items() if name.startswith(prefix)})
+        return nest(self.under(prefix))
 
     @classmethod
     def _unknown(cls, name: str) -> IllegalArgumentError:

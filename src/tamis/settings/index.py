@@ -27,6 +27,7 @@ class IndexSettings(Settings):
     """The `index.` before a name is optional."""
 
     groups = ("index.analysis.", "index.similarity.")
+    live_groups = tuple(f"index.routing.allocation.{group}." for group in ("include", "exclude", "require"))
 
     uuid = Setting("index.uuid", "_na_", str, Change.INTERNAL)
     provided_name = Setting("index.provided_name", "", str, Change.INTERNAL)
@@ -38,6 +39,16 @@ class IndexSettings(Settings):
     number_of_replicas = Setting("index.number_of_replicas", "1", integer(0, MAX_SHARDS))
     auto_expand_replicas = Setting("index.auto_expand_replicas", "false", _replica_range)
     hidden = Setting("index.hidden", "false", boolean)
+    read_only_allow_delete = Setting("index.blocks.read_only_allow_delete", "false", boolean)
+
+    allocation_enable = Setting(
+        "index.routing.allocation.enable", "all", choice("all", "primaries", "new_primaries", "none")
+    )
+    rebalance_enable = Setting("index.routing.rebalance.enable", "all", choice("all", "primaries", "replicas", "none"))
+    total_shards_per_node = Setting("index.routing.allocation.total_shards_per_node", "-1", integer(-1))
+    delayed_timeout = Setting("index.unassigned.node_left.delayed_timeout", "1m", duration)
+    max_retries = Setting("index.allocation.max_retries", "5", integer())
+    priority = Setting("index.priority", "1", integer())
 
     refresh_interval = Setting("index.refresh_interval", "1s", duration)
     search_idle_after = Setting("index.search.idle.after", "30s", duration)

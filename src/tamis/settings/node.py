@@ -1,9 +1,13 @@
 """The settings of a node. The live ones are also the cluster's settings, which override what a node started with."""
 
 import re
+from functools import cached_property
+from urllib.parse import urlsplit
 
 from tamis.settings.base import Change, Setting, Settings
-from tamis.settings.values import boolean, byte_size, comma_list, duration, integer
+from tamis.settings.values import MAX_PORT, boolean, byte_size, choice, comma_list, duration, integer, watermark
+
+_ALLOCATION = "cluster.routing.allocation"
 
 
 def _version_number(text: str) -> str:
@@ -12,16 +16,58 @@ def _version_number(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    return {"_local_": "127.0.0.1", "0": "0.0.0.0"}.get(text, text).strip("[]")  # as Elasticsearch spells them
+
+
+def _roles(text: str) -> tuple[str, ...]:
+    return tuple(sorted(set(map(choice("master", "data", "ingest"), comma_list(text.strip("[] "))))))
+
+
+def _etcd_urls(text: str) -> list[str]:
+    urls = [urlsplit(url if "://" in url else f"http://{url}") for url in comma_list(text)]
+    for url in urls:
+        if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/") or url.query:
+            raise ValueError("each must look like [https://host:2379]")
+        if url.username:
+            raise ValueError("the user goes in [etcd.user]")
+    return list(dict.fromkeys(f"{url.scheme}://{url.netloc}" + ("" if url.port else ":2379") for url in urls))
+
+
+def _lease_seconds(text: str) -> float:
+    if not 2 <= (seconds := duration(text)) <= 3600:
+        raise ValueError("it must be between [2s] and [1h]")
+    return seconds
+
+
 class NodeSettings(Settings):
     groups = ("node.attr.",)
+    live_groups = tuple(f"{_ALLOCATION}.{group}." for group in ("include", "exclude", "require", "awareness.force"))
 
     cluster_name = Setting("cluster.name", "tamis", str, Change.AT_START)
     node_name = Setting("node.name", "", str, Change.AT_START)  # empty: the machine's name
     data_path = Setting("path.data", "data", str, Change.AT_START)
     processors = Setting("node.processors", "0", integer(), Change.AT_START)  # 0: all that the process may use
 
-    host = Setting("network.host", "127.0.0.1", str, Change.AT_START)
-    port = Setting("http.port", "9200", integer(0, 65535), Change.AT_START)
+    roles = Setting("node.roles", "data,ingest,master", _roles, Change.AT_START)  # none: it only coordinates
+
+    etcd_endpoints = Setting("etcd.endpoints", "", _etcd_urls, Change.AT_START)  # none: the node runs alone
+    etcd_user = Setting("etcd.user", "", str, Change.AT_START)
+    etcd_password_file = Setting("etcd.password_file", "", str, Change.AT_START)  # settings are no place for secrets
+    etcd_authorities = Setting("etcd.ssl.certificate_authorities", "", str, Change.AT_START)
+    etcd_certificate = Setting("etcd.ssl.certificate", "", str, Change.AT_START)
+    etcd_key = Setting("etcd.ssl.key", "", str, Change.AT_START)
+    etcd_lease_ttl = Setting("etcd.lease_ttl", "8s", _lease_seconds, Change.AT_START)
+    etcd_history = Setting("etcd.history", "5m", duration, Change.AT_START)
+    recover_after_time = Setting("gateway.recover_after_time", "20s", duration, Change.AT_START)
+    lost_nodes = Setting("gateway.lost_nodes", "", comma_list, Change.AT_START)
+    transport_host = Setting("transport.host", "127.0.0.1", _host, Change.AT_START)  # unless given, network.host
+    transport_port = Setting("transport.port", "0", integer(0, MAX_PORT), Change.AT_START)
+    publish_host = Setting("transport.publish_host", "", _host, Change.AT_START)
+    publish_port = Setting("transport.publish_port", "0", integer(0, MAX_PORT), Change.AT_START)
+
+    host = Setting("network.host", "127.0.0.1", _host, Change.AT_START)
+    port = Setting("http.port", "9200", integer(0, MAX_PORT), Change.AT_START)
     max_content_length = Setting("http.max_content_length", "100mb", byte_size, Change.AT_START)
     read_timeout = Setting("http.read_timeout", "30s", duration, Change.AT_START)
     allowed_hosts = Setting("http.allowed_hosts", "", comma_list, Change.AT_START)
@@ -37,3 +83,32 @@ class NodeSettings(Settings):
     auto_create_index = Setting("action.auto_create_index", "true", comma_list)  # true, false, or +/- patterns
     destructive_requires_name = Setting("action.destructive_requires_name", "true", boolean)
     max_shards_per_node = Setting("cluster.max_shards_per_node", "3000", integer(1))
+
+    allocation_enable = Setting(f"{_ALLOCATION}.enable", "all", choice("all", "primaries", "new_primaries", "none"))
+    rebalance_enable = Setting(
+        "cluster.routing.rebalance.enable", "all", choice("all", "primaries", "replicas", "none")
+    )
+    allow_rebalance = Setting(
+        f"{_ALLOCATION}.allow_rebalance",
+        "indices_all_active",
+        choice("always", "indices_primaries_active", "indices_all_active"),
+    )
+    concurrent_rebalance = Setting(f"{_ALLOCATION}.cluster_concurrent_rebalance", "2", integer(-1))  # -1: any number
+    concurrent_recoveries = Setting(f"{_ALLOCATION}.node_concurrent_recoveries", "2", integer())
+    concurrent_incoming = Setting(f"{_ALLOCATION}.node_concurrent_incoming_recoveries", "2", integer())
+    concurrent_outgoing = Setting(f"{_ALLOCATION}.node_concurrent_outgoing_recoveries", "2", integer())
+    total_shards_per_node = Setting(f"{_ALLOCATION}.total_shards_per_node", "-1", integer(-1))
+    awareness_attributes = Setting(f"{_ALLOCATION}.awareness.attributes", "", comma_list)
+    disk_threshold_enabled = Setting(f"{_ALLOCATION}.disk.threshold_enabled", "true", boolean)
+    watermark_low = Setting(f"{_ALLOCATION}.disk.watermark.low", "85%", watermark)
+    watermark_high = Setting(f"{_ALLOCATION}.disk.watermark.high", "90%", watermark)
+    watermark_flood_stage = Setting(f"{_ALLOCATION}.disk.watermark.flood_stage", "95%", watermark)
+    info_update_interval = Setting("cluster.info.update.interval", "30s", duration)
+
+    @cached_property
+    def incoming_recoveries(self) -> int:
+        return self.given(NodeSettings.concurrent_incoming, self.concurrent_recoveries)
+
+    @cached_property
+    def outgoing_recoveries(self) -> int:
+        return self.given(NodeSettings.concurrent_outgoing, self.concurrent_recoveries)

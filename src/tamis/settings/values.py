@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 _SECONDS_PER_UNIT = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 1e-3, "micros": 1e-6, "nanos": 1e-9}
 _BYTES_PER_UNIT = {"pb": 1 << 50, "tb": 1 << 40, "gb": 1 << 30, "mb": 1 << 20, "kb": 1 << 10, "b": 1}
@@ -15,6 +16,7 @@ _INTEGER = re.compile(r"[+-]?\d{1,19}", re.ASCII)
 
 MAX_INT = (1 << 31) - 1
 MAX_LONG = (1 << 63) - 1
+MAX_PORT = 65535
 
 
 def boolean(text: str) -> bool:
@@ -77,6 +79,24 @@ def byte_size(text: str) -> int:
     if match is None or unit not in _BYTES_PER_UNIT:
         raise ValueError(f"a size needs a number and one of the units [{', '.join(_BYTES_PER_UNIT)}]")
     return int(float(match[1]) * _BYTES_PER_UNIT[unit])
+
+
+class Watermark(NamedTuple):
+    """How full a disk may be: up to a share of it, or until so many bytes are left."""
+
+    used_share: float = 1.0
+    free_bytes: int = 0
+
+    def free_of(self, total: int) -> float:
+        return total * (1 - self.used_share) + self.free_bytes
+
+
+def watermark(text: str) -> Watermark:
+    if text.endswith("%"):
+        return Watermark(used_share=number(0, 100)(text[:-1]) / 100)
+    if text[-1:].isalpha():
+        return Watermark(free_bytes=byte_size(text))
+    return Watermark(used_share=number(0, 1)(text))
 
 
 def comma_list(text: str) -> list[str]:
