@@ -145,6 +145,7 @@ def test_date_math(text, zone, down, up):
         ("now+1", "truncated"),
         ("now+1x", "unit"),
         ("now*2d", "operator"),
+        ("now" + "+1d" * 67, "at most"),
         ("now/2d", "single unit"),
         ("now+9999999999y", "range of dates"),
         ("soon||+1d", "failed to parse date field"),

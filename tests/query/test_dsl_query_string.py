@@ -52,6 +52,7 @@ def test_operators_have_no_precedence(text, operator, expected):
         ("count:many", {"default_field": None}, MatchNone()),
         ("at:1970-01-02", {"time_zone": "+12:00"}, NumberRange("at", DAY // 2, DAY * 3 // 2 - 1)),
         ("[A TO *]", {}, TermRange("title", b"a", None)),
+        ("[* TO *]", {}, TermRange("title", b"", None)),
         ("FO*", {}, TermRange("title", b"fo", b"fo\xff")),
         ("body:Running*", {"analyze_wildcard": True}, TermRange("body", b"run", b"run\xff")),
         (r"F?\*X", {}, Wildcard("title", r"f?\*x")),

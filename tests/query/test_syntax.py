@@ -26,7 +26,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300)
         ("a**", Pattern("a**")),
         ("*", Pattern("*")),
         ("[-10 TO *}", Range("-10", None, True, False)),
-        ('{ "a b" TO "*" ]', Range("a b", "*", False, True)),
+        ('{ "a b" TO "*" ]', Range("a b", None, False, True)),
         ("[2024-01-01T00:00:00Z TO now/d]", Range("2024-01-01T00:00:00Z", "now/d", True, True)),
     ],
 )

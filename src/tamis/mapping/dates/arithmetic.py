@@ -10,6 +10,7 @@ from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
 from tamis.mapping.dates.zones import to_instant, to_wall_clock
 
 STEP = re.compile(r"(.)([0-9]{0,10})(.?)", re.DOTALL)
+MAX_MATH_LENGTH = 200
 CLOCK_UNITS = {"h": HOUR, "H": HOUR, "m": MINUTE, "s": SECOND}
 DAYS_IN_UNIT = {"d": 1, "w": 7}
 MONTHS_IN_UNIT = {"M": 1, "y": 12}
@@ -29,6 +30,8 @@ def parse_date_math(text: str, date_format: DateFormat, now: int, *, round_up: b
 
 
 def _apply_steps(instant: int, steps: str, round_up: bool, zone: tzinfo) -> int:
+    if len(steps) > MAX_MATH_LENGTH:
+        raise ParseError(f"date math may have at most [{MAX_MATH_LENGTH}] characters")
     for operator, digits, unit in STEP.findall(steps):
         if operator not in "+-/":
             raise ParseError(f"operator not supported for date math [{steps}]")

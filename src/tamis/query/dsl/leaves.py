@@ -19,7 +19,7 @@ from tamis.mapping.fields.boolean import FALSE, TRUE
 from tamis.mapping.fields.metadata import INDEX, SOURCE
 from tamis.mapping.parameters import show
 from tamis.query.dsl.options import Scalar
-from tamis.query.dsl.reader import QueryReader, QueryScope
+from tamis.query.dsl.reader import QueryReader, QueryScope, check_length
 from tamis.query.tree import (
     Bool,
     ConstantScore,
@@ -85,8 +85,6 @@ def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) 
 
 
 def between(field: FieldType, bounds: Bounds) -> Query:
-    if bounds.low is None and bounds.high is None:
-        return _exists(field)
     field = searchable(field)
     if isinstance(field, NumbersField):
         return _number_range(field, *field.number_range(bounds))
@@ -101,6 +99,7 @@ def between(field: FieldType, bounds: Bounds) -> Query:
 def equals_in_any_case(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
     if field.name == INDEX:
         return equals(field, show(value).lower(), scope)
+    check_length(show(value))
     term = _string_field(field, "case insensitive").term(value)
     return Wildcard(field.name, _literally(term.decode()), case_insensitive=True)
 
@@ -134,10 +133,10 @@ def exists_under(pattern: str, reader: QueryReader) -> Query:
     mapping = reader.scope.mapping
     fields = mapping.matching(pattern) or mapping.fields_under(pattern)
     reader.count_clauses(len(fields))
-    return _union([_exists(field) for field in fields])
+    return _union([exists(field) for field in fields])
 
 
-def _exists(field: FieldType) -> Query:
+def exists(field: FieldType) -> Query:
     return MatchAll() if field.name in ON_EVERY_DOCUMENT else Exists(field.name)
 
 

@@ -1,11 +1,14 @@
 """How many optional clauses must match: `3`, `-1`, `75%`, `-25%`, or conditions such as `2<-25% 9<-3`."""
 
 import re
+from typing import Annotated
+
+from msgspec import Meta
 
 from tamis.errors import ParsingError
 from tamis.query.tree import Bool, Query
 
-Minimum = str | int | None
+Minimum = Annotated[str, Meta(max_length=1000)] | int | None
 
 AMOUNT = re.compile(r"([+-]?[0-9]{1,9})(%?)")
 CONDITION = re.compile(r"([0-9]{1,9})\s*<\s*(\S+)\s*")

@@ -98,7 +98,10 @@ def build_range(body: dict[str, Any], reader: QueryReader) -> Query:
     read_choice("relation", options.relation, ("intersects", "within", "contains"))
     bounds = _read_bounds(parameters, options, reader.scope.now_millis)
     field = reader.scope.mapping.field(name)
-    return MatchNone() if field is None else boosted(leaves.between(field, bounds), options.boost)
+    if field is None:
+        return MatchNone()
+    is_unbounded = bounds.low is None and bounds.high is None
+    return boosted(leaves.exists(field) if is_unbounded else leaves.between(field, bounds), options.boost)
 
 
 def build_prefix(body: dict[str, Any], reader: QueryReader) -> Query:

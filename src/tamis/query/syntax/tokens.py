@@ -65,7 +65,7 @@ def range_bounds(token: Token) -> tuple[str | None, str | None]:
 
 
 def _bound(text: str) -> str | None:
-    if text == "*":
+    if text in ("*", '"*"'):
         return None
     is_quoted = len(text) > 2 and text[0] == text[-1] == '"'
     return unescape(text[1:-1] if is_quoted else text)
