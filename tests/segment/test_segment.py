@@ -12,10 +12,10 @@ from tamis.native import Strings
 from tamis.segment.batch import Additions, DocumentBatch, Value
 from tamis.segment.builder import build_segment
 from tamis.segment.columns import read_chunk
+from tamis.segment.field import Field, terms_at
 from tamis.segment.merge import merge_segments
 from tamis.segment.reader import Segment
 from tamis.segment.schema import Detail, NumbersSpec, TermsSpec
-from tamis.segment.terms import term_at
 
 FIELDS = TermsSpec("terms", Detail.DOCS, column=True), NumbersSpec("numbers")
 file_numbers = count()
@@ -57,8 +57,9 @@ def contents(segment):
         for number, size in enumerate(field.column.chunks["value_count"]):
             rows, values = np.empty(size, np.int32), np.empty(size, np.int64)
             read_chunk(field.column, number, rows, values)
-            for row, value in zip(rows.tolist(), values.tolist(), strict=True):
-                documents[row][place].append(term_at(field.terms, value) if name == "terms" else value)
+            decoded = terms_at(Field.table([field]), [0] * size, values) if name == "terms" else values.tolist()
+            for row, value in zip(rows.tolist(), decoded, strict=True):
+                documents[row][place].append(value)
     return documents
 
 

@@ -1,4 +1,5 @@
 """Collects sorted hits. Each key becomes an int64 *rank* in which less is better, so hits compare as rows of ranks.
+Only terms of different segments have to be looked up to be compared.
 
 Once the heap is full, the bounds of the first key's column rule out whole chunks and blocks before they are matched.
 """
@@ -11,6 +12,7 @@ from tamis.native import (
     Bytes,
     Growable,
     Struct,
+    compare_bytes,
     copy,
     entry_point,
     float32,
@@ -38,7 +40,7 @@ from tamis.segment.columns import (
     values_of_row,
 )
 from tamis.segment.field import Field
-from tamis.segment.terms import find_term
+from tamis.segment.terms import TermFinder, find_term, term_at
 from tamis.view.lookup import SegmentRows
 
 BY_NUMBER = 0
@@ -46,7 +48,7 @@ BY_TERM = 1  # ordinal n has the value 2n + 1, which leaves room between them fo
 BY_SCORE = 2
 BY_DOC = 3
 
-EXTRA_COLUMNS = 2  # after a hit's ranks come its doc and the bits of its score
+EXTRA_COLUMNS = 3  # after a hit's ranks come its doc, its segment and the bits of its score
 
 
 class Key(Struct):
@@ -75,7 +77,10 @@ class Sorting(Struct):
     heap: I64  # the worst hit is on top
     hit_count: int
     size: int
+    rank_to_beat: int  # the worst hit's first
+    is_tie_exact: bool  # whether a row of that rank has the same value
     candidate: I64
+    finder: TermFinder
     total: int
     count_limit: int
     needs_scores: bool
@@ -123,10 +128,10 @@ def is_hopeless(sorting: Sorting, rank: int, row: int) -> bool:
     """For rows from this one on whose first key is at best `rank`."""
     if sorting.hit_count < sorting.size:
         return False
-    if not sorting.size or rank > sorting.heap[0]:
+    if not sorting.size or rank > sorting.rank_to_beat:
         return True
     doc = sorting.evaluator.segments[sorting.evaluator.segment].base + row
-    return len(sorting.keys) == 1 and rank == sorting.heap[0] and doc > sorting.heap[1]
+    return len(sorting.keys) == 1 and rank == sorting.rank_to_beat and sorting.is_tie_exact and doc > sorting.heap[1]
 
 
 @inlined
@@ -134,47 +139,92 @@ def hit_at(sorting: Sorting, place: int) -> I64:
     return sorting.heap[place * sorting.width : (place + 1) * sorting.width]
 
 
+@inlined
+def is_term(key: Key, rank: int) -> bool:
+    return key.kind == BY_TERM and (key.has_missing_term or rank != key.missing)
+
+
 @kernel
-def is_worse(hit: I64, other: I64) -> bool:
-    column = 0
-    while hit[column] == other[column]:  # docs differ
-        column += 1
-    return bool(hit[column] > other[column])
+def term_of_rank(key: Key, rank: int, segment: int, finder: TermFinder) -> Bytes:
+    value = ~rank if key.descending else rank
+    return term_at(finder, key.segments[segment].terms, value >> 1) if value & 1 else key.missing_term
+
+
+@kernel
+def rank_of_term(key: Key, term: Bytes, segment: int, finder: TermFinder) -> int:
+    is_present = find_term(finder, key.segments[segment].terms, term)
+    value = 2 * finder.cursor.ordinal + is_present
+    return ~value if key.descending else value
+
+
+@kernel
+def is_worse(sorting: Sorting, hit: I64, other: I64) -> bool:
+    doc = len(sorting.keys)
+    segment, other_segment = hit[doc + 1], other[doc + 1]
+    for column in range(doc):
+        key = sorting.keys[column].key
+        if segment != other_segment and is_term(key, hit[column]) and is_term(key, other[column]):
+            term = term_of_rank(key, hit[column], segment, sorting.finder)
+            order = compare_bytes(term, term_of_rank(key, other[column], other_segment, sorting.evaluator.finder))
+            if order:
+                return (order > 0) != key.descending
+        elif hit[column] != other[column]:
+            return bool(hit[column] > other[column])
+    return bool(hit[doc] > other[doc])
+
+
+@kernel
+def note_worst_hit(sorting: Sorting) -> None:
+    """Expresses the first key of the full heap's top as a rank in the current segment."""
+    key, segment = sorting.keys[0].key, sorting.evaluator.segment
+    rank, its_segment = sorting.heap[0], sorting.heap[len(sorting.keys) + 1]
+    sorting.rank_to_beat, sorting.is_tie_exact = rank, True
+    if its_segment != segment and is_term(key, rank):
+        term = term_of_rank(key, rank, its_segment, sorting.finder)
+        sorting.rank_to_beat = rank_of_term(key, term, segment, sorting.evaluator.finder)
+        sorting.is_tie_exact = (sorting.rank_to_beat & 1) != key.descending  # else it lies between two terms
+
+
+@kernel
+def replace_worst(sorting: Sorting, heap_size: int) -> None:
+    place = 0
+    while 2 * place + 1 < heap_size:
+        child = 2 * place + 1
+        child += child + 1 < heap_size and is_worse(sorting, hit_at(sorting, child + 1), hit_at(sorting, child))
+        if is_worse(sorting, sorting.candidate, hit_at(sorting, child)):
+            break
+        copy(hit_at(sorting, place), hit_at(sorting, child))
+        place = child
+    copy(hit_at(sorting, place), sorting.candidate)
 
 
 @kernel
 def offer_candidate(sorting: Sorting) -> None:
-    candidate, place = sorting.candidate, 0
     if sorting.hit_count < sorting.size:
         place = sorting.hit_count
         sorting.hit_count += 1
-        while place and is_worse(candidate, hit_at(sorting, (place - 1) >> 1)):
+        while place and is_worse(sorting, sorting.candidate, hit_at(sorting, (place - 1) >> 1)):
             copy(hit_at(sorting, place), hit_at(sorting, (place - 1) >> 1))
             place = (place - 1) >> 1
-    elif is_worse(candidate, hit_at(sorting, 0)):
-        return
+        copy(hit_at(sorting, place), sorting.candidate)
+    elif is_worse(sorting, hit_at(sorting, 0), sorting.candidate):
+        replace_worst(sorting, sorting.size)
     else:
-        while 2 * place + 1 < sorting.size:
-            child = 2 * place + 1
-            child += child + 1 < sorting.size and is_worse(hit_at(sorting, child + 1), hit_at(sorting, child))
-            if is_worse(candidate, hit_at(sorting, child)):
-                break
-            copy(hit_at(sorting, place), hit_at(sorting, child))
-            place = child
-    copy(hit_at(sorting, place), candidate)
+        return
+    note_worst_hit(sorting)
 
 
 @kernel
 def offer_row(sorting: Sorting, slot: int, row: int) -> None:
     evaluator, candidate, key_count = sorting.evaluator, sorting.candidate, len(sorting.keys)
     doc = candidate[key_count] = evaluator.segments[evaluator.segment].base + row
-    candidate[key_count + 1] = 0
+    candidate[key_count + 1], candidate[key_count + 2] = evaluator.segment, 0
     score = score_row(evaluator, slot, row) if sorting.needs_scores else float32(0)
-    reinterpret(candidate[key_count + 1 :], np.float32)[0] = score
+    reinterpret(candidate[key_count + 2 :], np.float32)[0] = score
     for index in range(key_count):
         key = sorting.keys[index].key
         if key.kind >= BY_SCORE:  # scores are not negative, so their bits sort as they do
-            candidate[index] = rank_of_value(key, doc if key.kind == BY_DOC else candidate[key_count + 1])
+            candidate[index] = rank_of_value(key, doc if key.kind == BY_DOC else candidate[key_count + 2])
         else:
             candidate[index] = rank_of_row(sorting.keys[index], row)
     offer_candidate(sorting)
@@ -232,7 +282,6 @@ def sort_window(sorting: Sorting, start: int, end: int, backwards: bool) -> None
 
 @kernel
 def enter_segment(sorting: Sorting, segment: int) -> None:
-    finder = sorting.evaluator.finder
     sorting.evaluator.segment = segment
     for bound in sorting.keys:
         key = bound.key
@@ -240,9 +289,9 @@ def enter_segment(sorting: Sorting, segment: int) -> None:
         if key.kind < BY_SCORE:
             bound.column = key.segments[segment].column
         if key.has_missing_term:
-            is_present = find_term(finder, key.segments[segment].terms, key.missing_term)
-            value = 2 * finder.cursor.ordinal + is_present
-            bound.missing = ~value if key.descending else value
+            bound.missing = rank_of_term(key, key.missing_term, segment, sorting.finder)
+    if sorting.hit_count:
+        note_worst_hit(sorting)
 
 
 @kernel
@@ -265,27 +314,23 @@ def collect_sorted(
     segments: Array[SegmentRows],
     stop_flag: Bytes,
     keys: Array[Key],
-    size: int,
     count_limit: int,
     needs_scores: bool,
-    by_segment: bool,
     hits: I64,
 ) -> tuple[int, int]:
-    """Fills `hits`, in no order, from its start; its last row is working space. Returns the total and their number."""
+    """Fills `hits`, best first; its last row is working space. Returns the total and their number."""
     open_query(sorting.evaluator, clauses, operands, segments, stop_flag)
     sorting.key_space = reserve(sorting.key_space, len(keys))
     sorting.keys, sorting.width = sorting.key_space[: len(keys)], len(keys) + EXTRA_COLUMNS
     for index in range(len(keys)):
         sorting.keys[index].key = keys[index]
-    sorting.heap, sorting.candidate, sorting.size = hits, hits[len(hits) - sorting.width :], size
-    sorting.total = sorting.hit_count = finished_count = 0
+    sorting.heap, sorting.size = hits, len(hits) // sorting.width - 1
+    sorting.candidate = hit_at(sorting, sorting.size)
+    sorting.total = sorting.hit_count = 0
     sorting.count_limit, sorting.needs_scores = count_limit if count_limit else -1, needs_scores
     backwards = improves_with_docs(sorting)
     for step in range(len(segments)):
         segment = len(segments) - 1 - step if backwards else step
-        if by_segment:
-            finished_count += sorting.hit_count
-            sorting.heap, sorting.hit_count = hits[finished_count * sorting.width :], 0
         if open_segment(sorting.evaluator, segment):
             enter_segment(sorting, segment)
             row_count = segments[segment].count
@@ -294,5 +339,8 @@ def collect_sorted(
                 start = (chunk_count - 1 - chunk if backwards else chunk) << CHUNK_SHIFT
                 if not stop_flag[0]:
                     sort_window(sorting, start, min(start + CHUNK_ROWS, row_count), backwards)
-    hit_count = finished_count + sorting.hit_count
-    return max(sorting.total, min(hit_count, size)), hit_count
+    for last in range(sorting.hit_count - 1, 0, -1):
+        copy(sorting.candidate, hit_at(sorting, last))
+        copy(hit_at(sorting, last), hit_at(sorting, 0))
+        replace_worst(sorting, last)
+    return max(sorting.total, sorting.hit_count), sorting.hit_count

@@ -43,24 +43,15 @@ def top_sorted(
     view = plan.view
     table, kinds = _key_table(view, tuple(keys))
     needs_scores = track_scores or BY_SCORE in kinds
-    # Ordinals mean nothing in another segment, so a sort by terms takes the first hits of each.
-    by_segment = BY_TERM in kinds
-    capacity = (
-        sum(min(size, segment.row_count) for segment in view.segments) if by_segment else min(size, view.row_count)
-    )
-    context.reserve(capacity * (len(keys) + EXTRA_COLUMNS) * 64, "sorting")
-    hits = np.empty((capacity + 1, len(keys) + EXTRA_COLUMNS), np.int64)
-    arguments = table, size, count_limit, needs_scores, by_segment, hits
-    total, count = _WORKSPACES.run(collect_sorted, plan, context, *arguments)
+    size = min(size, view.row_count)
+    context.reserve(size * (len(keys) + EXTRA_COLUMNS) * 64, "sorting")
+    hits = np.empty((size + 1, len(keys) + EXTRA_COLUMNS), np.int64)
+    total, count = _WORKSPACES.run(collect_sorted, plan, context, table, count_limit, needs_scores, hits)
 
-    *columns, docs, score_bits = zip(*sorted(hits[:count].tolist()), strict=True) if count else [()] * hits.shape[1]
-    scores = np.array(score_bits, np.int32).view(np.float32).tolist() if needs_scores else None
+    *columns, docs, _, _ = hits[:count].T.tolist()
+    scores = hits.view(np.float32)[:count, -2].tolist() if needs_scores else None
     values = list(zip(*map(functools.partial(_decode, view, docs, scores), keys, kinds, columns), strict=True))
-    if by_segment:
-        order = sorted(range(count), key=lambda hit: (comparable(values[hit], keys), docs[hit]))[:size]
-        docs, values = tuple(docs[hit] for hit in order), [values[hit] for hit in order]
-        scores = scores and [scores[hit] for hit in order]
-    return SortedDocs(total, list(docs), scores, values, context.stop_flag[0] != 0)
+    return SortedDocs(total, docs, scores, values, context.stop_flag[0] != 0)
 
 
 def comparable(values: Sequence[Any], keys: Sequence[SortKey]) -> list[tuple[int, Any]]:
@@ -120,7 +111,6 @@ def _decode(
     values = [None if rank == missing else ~rank if key.descending else rank for rank in ranks]
     if kind != BY_TERM:
         return [key.missing if value is None else value for value in values]
-    return [
-        view.term_at(key.field, doc, value // 2) if value is not None and value % 2 else key.missing
-        for doc, value in zip(docs, values, strict=True)
-    ]
+    ordinals = {doc: value // 2 for doc, value in zip(docs, values, strict=True) if value is not None and value % 2}
+    terms = dict(zip(ordinals, view.terms_at(key.field, list(ordinals), list(ordinals.values())), strict=True))
+    return [terms.get(doc, key.missing) for doc in docs]

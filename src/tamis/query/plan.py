@@ -106,7 +106,7 @@ class Plan:
             field_type = self.view.mapping.field(name)
             k1, b = field_type.similarity if field_type else (0.0, 0.0)
             norms = inverse_norms(k1, b, counts.total_frequency / counts.doc_count if counts.doc_count else 1)
-            field = SearchField(self.view.field(name), norms, counts.doc_count, k1)
+            field = SearchField(id(self.view.field(name)), self.view.field(name), norms, counts.doc_count, k1)
             cache.setdefault(key, (bytes(field), field))
         packed: bytes = cache[key][0]
         return packed

@@ -7,26 +7,27 @@ import numpy as np
 from tamis.context import RequestContext
 from tamis.native import F32, I64, Array, Bytes, Float32, Struct, entry_point, inlined, kernel, trailing_zeros
 from tamis.query.evaluator.clauses import Clause
-from tamis.query.evaluator.matching import match_rows
+from tamis.query.evaluator.matching import find_matches, match_rows
 from tamis.query.evaluator.opening import open_query, open_segment
 from tamis.query.evaluator.pruning import (
     Pruner,
+    bound_window,
     can_beat,
     choose_leads,
-    scoring_work,
     segment_bound,
     select_competitive,
 )
 from tamis.query.evaluator.scoring import match_scored_clauses, score_row
-from tamis.query.evaluator.state import Evaluator, bits_of
-from tamis.query.evaluator.window import known_count, open_window, select_possible
+from tamis.query.evaluator.state import Evaluator
+from tamis.query.evaluator.window import known_count, open_window
 from tamis.query.plan import Plan
 from tamis.query.workspace import Workspaces
-from tamis.segment.bitmap import WORD_SHIFT, count_bits, without_lowest_bit
+from tamis.segment.bitmap import WORD_SHIFT, without_lowest_bit
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.lookup import SegmentRows
 
 FIRST_WINDOW_ROWS = 256  # windows start small and grow, since little can be pruned until there are good hits
+ROWS_PER_PRUNED_POSTING = 64  # matching this many rows costs about as much as pruning one posting
 SCORING_COST = 8  # of scoring a match, in units of pruning a posting
 
 
@@ -96,25 +97,29 @@ def collect_matches(ranking: Ranking) -> None:
 
 @kernel
 def rank_window(ranking: Ranking) -> None:
-    evaluator, pruner, root = ranking.evaluator, ranking.pruner, ranking.evaluator.nodes[0]
-    match_count, is_matched = root.estimate, False
-    if ranking.total <= ranking.count_limit:
-        match_count = known_count(evaluator)
-        if match_count < 0:
-            select_possible(evaluator, 0)
-            match_rows(evaluator, 0)
-            match_count, is_matched = count_bits(bits_of(evaluator, root)), True
-        ranking.total += match_count
-    if not match_count or not can_beat(pruner, segment_bound(pruner)):
+    """Scores all the window's matches or only those that survive pruning, whichever looks like less work."""
+    evaluator, pruner = ranking.evaluator, ranking.pruner
+    wants_count, wants_hits = ranking.total <= ranking.count_limit, can_beat(pruner, segment_bound(pruner))
+    can_prune = wants_hits and not can_beat(pruner, pruner.base)
+    pruning_work = bound_window(pruner, evaluator) if can_prune else 0
+    if wants_count and known_count(evaluator) >= 0:
+        ranking.total += known_count(evaluator)
+        wants_count = False
+    match_count = evaluator.nodes[0].estimate
+    is_matched = wants_count or (
+        pruner.matching_helps and pruning_work * ROWS_PER_PRUNED_POSTING > evaluator.end - evaluator.start
+    )
+    if is_matched:
+        match_count = find_matches(evaluator)
+        ranking.total += match_count if wants_count else 0
+    if not (wants_hits and match_count):
         return
-    if not can_beat(pruner, pruner.base) and match_count * SCORING_COST > scoring_work(pruner, evaluator):
-        if not select_competitive(pruner, evaluator):
+    if can_prune and match_count * SCORING_COST > pruning_work:
+        if not select_competitive(pruner, evaluator, is_matched):
             return
-        is_matched = False
-    elif not is_matched:
-        select_possible(evaluator, 0)
-    if not is_matched:
         match_rows(evaluator, 0)
+    elif not is_matched:
+        find_matches(evaluator)
     collect_matches(ranking)
 
 

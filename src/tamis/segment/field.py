@@ -1,11 +1,15 @@
 """One field of one segment: its structures together, as kernels read them."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
-from tamis.native import U64, Bytes, Struct
+from tamis.native import I64, U64, Array, Bytes, Struct, brief_entry_point
 from tamis.segment.columns import Chunk, Column
+from tamis.segment.encoding import Output, put_bytes, written
 from tamis.segment.file import FileReader
-from tamis.segment.terms import Terms
+from tamis.segment.terms import TermFinder, Terms, term_at
 
 
 class Field(Struct):
@@ -36,3 +40,24 @@ def read_field(file: FileReader, name: str) -> Field:
     if "present" in parts:
         field.present = parts["present"].view(np.uint64)
     return field
+
+
+class TermReader(Struct):
+    finder: TermFinder
+    output: Output
+
+
+def terms_at(fields: Array[Field], segments: Sequence[int], ordinals: Sequence[int]) -> list[bytes]:
+    """The term that each ordinal stands for, in the field at that place of `fields`."""
+    reader, ends = TermReader(), np.array(ordinals, np.int64)
+    _read_terms(reader, fields, np.array(segments, np.int64), ends)
+    text = written(reader.output).tobytes()
+    return [text[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+
+@brief_entry_point
+def _read_terms(reader: TermReader, fields: Array[Field], segments: I64, ordinals: I64) -> None:
+    """Replaces each ordinal by where its term ends in the output."""
+    for index in range(len(ordinals)):
+        put_bytes(reader.output, term_at(reader.finder, fields[segments[index]].terms, ordinals[index]))
+        ordinals[index] = reader.output.size

@@ -22,6 +22,7 @@ from tamis.native import (
     Bytes,
     Growable,
     Struct,
+    UInt64,
     fill,
     inlined,
     kernel,
@@ -51,6 +52,7 @@ NO_ROW = 1 << 40  # after every row
 
 IMPACT_CLASSES = 8
 NO_IMPACT = 255
+NO_IMPACTS = 2**64 - 1
 GREATEST_FREQUENCY_OF_CLASS = np.array([1, 2, 3, 4, 6, 10, 20, np.inf], np.float32)
 CLASS_OF_FREQUENCY = np.searchsorted(GREATEST_FREQUENCY_OF_CLASS, np.arange(22)).astype(np.uint8)
 
@@ -196,7 +198,7 @@ def write_postings(writer: PostingsWriter, doc_freq: int) -> None:
     header = skip_ahead(output, 8 + 16 * skip_count + 12 * word_count)
     first_block = output.size
     lay_out(layout, output.data[header:], doc_freq, writer.row_count)
-    fill(reinterpret(layout.impacts, np.uint8), NO_IMPACT)
+    fill(layout.impacts, NO_IMPACTS)
     if word_count:
         write_bitmap(layout, rows)
     for first in range(0, doc_freq, BLOCK_POSTINGS):
@@ -276,9 +278,12 @@ def seek_row(postings: Postings, row: int) -> int:
         return NO_ROW
     if block != postings.block:
         enter_block(postings, block)
-    target = row - postings.base_row
-    postings.index = first_at_least(postings.rows, postings.row_width, 0, postings.block_size, target)
-    return row_at(postings, postings.index)
+    rows, width, target = postings.rows, postings.row_width, row - postings.base_row
+    index = min(postings.index + 1, postings.block_size - 1)
+    if read_packed(rows, width, index) != target:  # the rarest term of a query is asked for each of its rows in turn
+        index = first_at_least(rows, width, 0, postings.block_size, target)
+    postings.index = index
+    return row_at(postings, index)
 
 
 @inlined
@@ -314,6 +319,30 @@ def enter_block_for_ranks(postings: Postings, block: int, first: int, end: int) 
     """Enters a block, and returns the indexes in it of the postings that rank from `first` up to `end`."""
     enter_block(postings, block)
     return max(first - block * BLOCK_POSTINGS, 0), min(end - block * BLOCK_POSTINGS, postings.block_size)
+
+
+@kernel
+def impacts_of_ranks(postings: Postings, first: int, end: int) -> UInt64:
+    """Impacts that cover the postings that rank from `first` up to `end`."""
+    if not len(postings.impacts):
+        return impacts_of_single_block(postings)
+    first_block, end_block = blocks_of_ranks(first, end)
+    norms = reinterpret(postings.impacts[first_block + 1 : end_block + 1], np.uint8)
+    impacts = unsigned(0)
+    for frequency_class in range(IMPACT_CLASSES):
+        least = NO_IMPACT
+        if reinterpret(postings.impacts, np.uint8)[frequency_class] != NO_IMPACT:
+            for block in range(end_block - first_block):
+                least = min(least, norms[IMPACT_CLASSES * block + frequency_class])
+        impacts |= unsigned(least) << unsigned(8 * frequency_class)
+    return impacts
+
+
+@kernel
+def impacts_of_single_block(postings: Postings) -> UInt64:
+    """None are stored, so these allow any norm at the greatest frequency that the block could hold."""
+    frequency = min(1 + repeats_before(postings, postings.block_size), len(CLASS_OF_FREQUENCY) - 1)
+    return ~(unsigned(NO_IMPACT) << unsigned(8 * CLASS_OF_FREQUENCY[frequency]))
 
 
 @kernel

@@ -17,7 +17,6 @@ from tamis.native import (
     Growable,
     Struct,
     UInt64,
-    brief_entry_point,
     byte_swap,
     compare_bytes,
     copy,
@@ -76,11 +75,6 @@ class TermsWriter(Struct):
 
 def new_cursor(terms: Terms) -> TermCursor:
     return TermCursor(np.empty(terms.longest + PADDING, np.uint8))
-
-
-def term_at(terms: Terms, ordinal: int) -> bytes:
-    cursor = new_cursor(terms)
-    return cursor.buffer[: seek_ordinal(cursor, terms, ordinal)].tobytes()
 
 
 @inlined
@@ -162,12 +156,16 @@ def rewind_to_block(cursor: TermCursor, block: int) -> None:
     cursor.ordinal = block * BLOCK_TERMS - 1
 
 
+@inlined
+def cursor_for(finder: TermFinder, terms: Terms) -> TermCursor:
+    finder.cursor.buffer = finder.buffer = reserve(finder.buffer, terms.longest + PADDING)
+    return finder.cursor
+
+
 @kernel
 def find_term(finder: TermFinder, terms: Terms, target: Bytes) -> bool:
     """Moves the cursor to the first term that is not less than the target, and tells whether it is the target."""
-    cursor = finder.cursor
-    cursor.buffer = finder.buffer = reserve(finder.buffer, terms.longest + PADDING)
-    key = key_of(target)
+    cursor, key = cursor_for(finder, terms), key_of(target)
     low, high = 0, len(terms.block_keys)
     while high - low > 1:
         middle = (low + high) >> 1
@@ -185,10 +183,11 @@ def find_term(finder: TermFinder, terms: Terms, target: Bytes) -> bool:
     return False
 
 
-@brief_entry_point
-def seek_ordinal(cursor: TermCursor, terms: Terms, ordinal: int) -> int:
-    """Returns the term's length."""
+@kernel
+def term_at(finder: TermFinder, terms: Terms, ordinal: int) -> Bytes:
+    """Valid until the finder is next used."""
+    cursor = cursor_for(finder, terms)
     rewind_to_block(cursor, ordinal // BLOCK_TERMS)
     while cursor.ordinal < ordinal:
         next_term(cursor, terms)
-    return cursor.length
+    return current_term(cursor)

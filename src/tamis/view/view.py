@@ -10,11 +10,10 @@ import numpy as np
 
 from tamis.mapping.mapping import Mapping
 from tamis.native import I64, U64, Array, Strings
-from tamis.segment.field import Field
+from tamis.segment.field import Field, terms_at
 from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.stored import StoredDocument
-from tamis.segment.terms import term_at
 from tamis.view.lookup import NOT_FOUND, IdFinder, SegmentRows, find_ids, read_values
 
 
@@ -79,9 +78,9 @@ class View:
             read_values(self.rows, self.field(name), wanted, 0, numbers[index])
         return list(zip(*numbers.tolist(), strict=True))
 
-    def term_at(self, name: str, doc: int, ordinal: int) -> bytes:
-        """The term that an ordinal in the doc's column stands for."""
-        return term_at(self.segments[self.locate(doc)[0]].field(name).terms, ordinal)
+    def terms_at(self, name: str, docs: Sequence[int], ordinals: Sequence[int]) -> list[bytes]:
+        """The term that each ordinal stands for in its doc's segment."""
+        return terms_at(self.field(name), [bisect_right(self.bases, doc) - 1 for doc in docs], ordinals)
 
     def column_terms(self, name: str, docs: Sequence[int]) -> list[list[bytes]] | None:
         """Each doc's terms, or None if no segment has the field."""
@@ -91,7 +90,10 @@ class View:
         terms: list[list[bytes]] = [[] for _ in docs]
         place = 0
         while read_values(self.rows, self.field(name), wanted, place, ordinals):
-            for index in np.flatnonzero(ordinals != NOT_FOUND).tolist():
-                terms[index].append(self.term_at(name, docs[index], int(ordinals[index])))
+            found = np.flatnonzero(ordinals != NOT_FOUND)
+            for index, term in zip(
+                found, self.terms_at(name, wanted[found].tolist(), ordinals[found].tolist()), strict=True
+            ):
+                terms[index].append(term)
             place += 1
         return terms

@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.native import F32, Float32, UInt64, float32, inlined, kernel, signed, unsigned
 from tamis.segment.norms import LENGTH_OF_NORM
-from tamis.segment.postings import GREATEST_FREQUENCY_OF_CLASS, IMPACT_CLASSES, NO_IMPACT
+from tamis.segment.postings import GREATEST_FREQUENCY_OF_CLASS, NO_IMPACT, NO_IMPACTS
 
 
 def inverse_norms(k1: float, b: float, average_length: float) -> F32:
@@ -30,12 +30,18 @@ def bm25(weight: Float32, frequency: Float32, inverse_norm: Float32) -> Float32:
     return weight - weight / (float32(1) + frequency * inverse_norm)
 
 
+@inlined
+def least_norm_of(impacts: UInt64, frequency_class: int) -> int:
+    return signed(impacts >> unsigned(8 * frequency_class)) & 255
+
+
 @kernel
-def best_score(weight: Float32, impacts: UInt64, inverse_norm_of: F32) -> Float32:
-    """No posting that the impacts describe scores more."""
-    best = float32(0)
-    for frequency_class in range(IMPACT_CLASSES):
-        norm = signed(impacts >> unsigned(8 * frequency_class)) & 255
-        strength = GREATEST_FREQUENCY_OF_CLASS[frequency_class] * inverse_norm_of[norm]
+def best_score(weight: Float32, impacts: UInt64, inverse_norm_of: F32, least_norm: int) -> Float32:
+    """No posting that the impacts describe scores more in a row whose norm is at least `least_norm`."""
+    best, frequency_class = float32(0), 0
+    while impacts != NO_IMPACTS:
+        norm = least_norm_of(impacts, 0)
+        strength = GREATEST_FREQUENCY_OF_CLASS[frequency_class] * inverse_norm_of[max(norm, least_norm)]
         best = strength if norm != NO_IMPACT and strength > best else best
+        impacts, frequency_class = impacts >> unsigned(8) | NO_IMPACTS << unsigned(56), frequency_class + 1
     return bm25(weight, best, float32(1))

@@ -36,6 +36,7 @@ GIVEN = 5
 
 
 class SearchField(Struct):
+    number: int  # tells it from the plan's other fields
     segments: Array[Field]
     inverse_norms: F32  # BM25's 1 / (k1 * (1 - b + b * length / average length)), for each norm
     doc_count: int

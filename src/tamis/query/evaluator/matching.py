@@ -14,7 +14,7 @@ from tamis.query.evaluator.state import (
     Node,
     bits_of,
 )
-from tamis.query.evaluator.window import mark_leaf, window_marks
+from tamis.query.evaluator.window import mark_leaf, select_possible, window_marks
 from tamis.segment.bitmap import WORD_SHIFT, bit_of, count_bits, without_lowest_bit
 from tamis.segment.postings import find_row
 
@@ -154,3 +154,11 @@ def match_rows(evaluator: Evaluator, top: int) -> None:
             return
         index = node.next_sibling
         copy(nodes[index].bits, bits_of(evaluator, nodes[node.clause.parent]))
+
+
+@kernel
+def find_matches(evaluator: Evaluator) -> int:
+    """Selects all the window's matches, and counts them."""
+    select_possible(evaluator, 0)
+    match_rows(evaluator, 0)
+    return count_bits(bits_of(evaluator, evaluator.nodes[0]))

@@ -9,6 +9,7 @@ Rows that earlier leaves proposed get its real score, and are dropped once they 
 import numpy as np
 
 from tamis.native import (
+    F32,
     F64,
     I32,
     U64,
@@ -16,6 +17,7 @@ from tamis.native import (
     Float32,
     Growable,
     Struct,
+    UInt64,
     fill,
     float32,
     inlined,
@@ -24,16 +26,30 @@ from tamis.native import (
     trailing_zeros,
     unsigned,
 )
-from tamis.query.evaluator.bm25 import best_score, bm25
-from tamis.query.evaluator.clauses import BEST, BM25, REQUIRED, SUM, UNSCORED
+from tamis.query.evaluator.bm25 import best_score, bm25, least_norm_of
+from tamis.query.evaluator.clauses import BEST, BM25, NO_NODE, PROHIBITED, REQUIRED, SUM, UNSCORED
 from tamis.query.evaluator.matching import match_rows
 from tamis.query.evaluator.state import NO_ROWS, POSITIONS, WINDOW_WORDS, Evaluator, Node, field_of
 from tamis.query.evaluator.window import select_possible, select_rows
 from tamis.segment.bitmap import WORD_SHIFT, bit_of, has_bit, set_bit, without_lowest_bit
 from tamis.segment.columns import CHUNK_ROWS
-from tamis.segment.postings import blocks_of_ranks, enter_block_for_ranks, find_row, frequency_at, norm_at, row_at
+from tamis.segment.encoding import read_packed
+from tamis.segment.postings import (
+    GREATEST_FREQUENCY_OF_CLASS,
+    IMPACT_CLASSES,
+    NO_IMPACT,
+    blocks_of_ranks,
+    enter_block_for_ranks,
+    find_row,
+    frequency_at,
+    impacts_of_ranks,
+    norm_at,
+    repeats_before,
+)
 
 ROUNDING_ALLOWANCE = 1 + 16 * float(np.finfo(np.float32).eps)
+UNKNOWN = -1.0
+MOST_LEADS_TO_REFINE = 8
 PROBE_COST = 12  # of looking a row up, in units of scoring the next posting
 
 
@@ -42,7 +58,9 @@ class Lead(Struct):
     is_term: bool  # else it adds its bound wherever it matches
     is_required: bool
     weight: Float32
-    bound: Float32
+    bound: Float32  # in the segment
+    impacts: UInt64  # in the window
+    window_bound: Float32
     rest: float  # the most that the leads after it, and the base, add in the current window
 
 
@@ -51,11 +69,14 @@ class Pruner(Struct):
     lead_count: int
     base: float  # what the required constant clauses give every match
     allowance: float  # a factor on bounds, for trees that round their partial sums
+    matching_helps: bool  # it is cheap, and rules out rows that the leads hold
     threshold: Float32
     candidates: Growable[I32]  # rows, counted from the window's first
     candidate_count: int
     is_candidate: Growable[U64]
+    may_match: Growable[U64]
     partial_scores: Growable[F64]  # by row
+    rest_by_norm: Growable[F64]  # of the lead that is being scanned
 
 
 @inlined
@@ -70,7 +91,7 @@ def add_lead(pruner: Pruner, evaluator: Evaluator, index: int, is_term: bool, we
     node, leads = evaluator.nodes[index], pruner.leads
     bound = weight
     if is_term and len(node.postings.impacts):
-        bound = best_score(weight, node.postings.impacts[0], node.clause.field.inverse_norms)
+        bound = best_score(weight, node.postings.impacts[0], node.clause.field.inverse_norms, 0)
     place = pruner.lead_count
     while place and leads[place - 1].is_term and (not is_term or leads[place - 1].bound < bound):
         leads[place] = leads[place - 1]
@@ -81,6 +102,19 @@ def add_lead(pruner: Pruner, evaluator: Evaluator, index: int, is_term: bool, we
 
 
 @kernel
+def count_roundings(nodes: Array[Node], node: Node) -> int:
+    """How often a node rounds as it combines its children. If a tree rounds just once, ties can be pruned."""
+    required_count = other_count = 0
+    index = node.first_child
+    while index != NO_NODE:
+        child = nodes[index]
+        required_count += child.clause.scoring != UNSCORED and child.clause.role == REQUIRED
+        other_count += child.clause.scoring != UNSCORED and child.clause.role != REQUIRED
+        index = child.next_sibling
+    return (required_count > 1) + (other_count > 1) + (required_count > 0 and other_count > 0)
+
+
+@kernel
 def choose_leads(pruner: Pruner, evaluator: Evaluator) -> None:
     """For the current segment."""
     nodes = evaluator.nodes
@@ -88,17 +122,20 @@ def choose_leads(pruner: Pruner, evaluator: Evaluator) -> None:
     pruner.candidates = reserve(pruner.candidates, CHUNK_ROWS)
     pruner.partial_scores = reserve(pruner.partial_scores, CHUNK_ROWS)
     pruner.is_candidate = reserve(pruner.is_candidate, WINDOW_WORDS)
+    pruner.may_match = reserve(pruner.may_match, WINDOW_WORDS)
+    pruner.rest_by_norm = reserve(pruner.rest_by_norm, 256)
     fill(pruner.is_candidate, 0)
     pruner.lead_count, pruner.base = 0, 0.0
-    required_count = other_count = roundings = 0
+    roundings = 0
+    has_phrase = has_condition = False
     for index in range(len(nodes)):
         node = nodes[index]
+        has_phrase |= node.source == POSITIONS
+        has_condition |= index > 0 and node.clause.role in (REQUIRED, PROHIBITED)
         if node.clause.scoring == UNSCORED or node.source == NO_ROWS:
             continue
-        required_count += index > 0 and node.clause.role == REQUIRED
-        other_count += index > 0 and node.clause.role != REQUIRED
         if node.clause.scoring in (SUM, BEST):
-            roundings += 1
+            roundings += count_roundings(nodes, node)
         elif node.clause.scoring != BM25:
             if node.is_required:
                 pruner.base += node.weight
@@ -111,8 +148,8 @@ def choose_leads(pruner: Pruner, evaluator: Evaluator) -> None:
             for term in range(index + 1, node.end):
                 if node.clause.parameter or term == node.first_child:
                     add_lead(pruner, evaluator, term, True, node.weight)
-    rounds_once = roundings <= 1 and not (required_count and other_count)
-    pruner.allowance = 1.0 if rounds_once else ROUNDING_ALLOWANCE**roundings
+    pruner.matching_helps = has_condition and not has_phrase
+    pruner.allowance = 1.0 if roundings <= 1 else ROUNDING_ALLOWANCE**roundings
 
 
 @kernel
@@ -124,20 +161,59 @@ def segment_bound(pruner: Pruner) -> float:
 
 
 @kernel
-def scoring_work(pruner: Pruner, evaluator: Evaluator) -> int:
-    """The number of rows in the window of the first lead that has any."""
-    for lead in pruner.leads[: pruner.lead_count]:
-        node: Node = evaluator.nodes[lead.node]
-        if node.estimate:
-            return node.estimate
-    return 0
+def bound_window(pruner: Pruner, evaluator: Evaluator) -> int:
+    """Bounds each lead in the window. Returns the number of postings of the leads that could propose rows."""
+    rest, work = pruner.base, 0
+    for place in range(pruner.lead_count - 1, -1, -1):
+        lead = pruner.leads[place]
+        node = evaluator.nodes[lead.node]
+        lead.rest, lead.window_bound = rest, lead.weight if node.estimate else float32(0)
+        if lead.is_term and node.estimate:
+            lead.impacts = impacts_of_ranks(node.postings, node.first_rank, node.end_rank)
+            lead.window_bound = best_score(lead.weight, lead.impacts, node.clause.field.inverse_norms, 0)
+        rest += lead.window_bound
+        work = 0 if lead.is_required else work
+        work += node.estimate if can_beat(pruner, rest) else 0
+    return work
+
+
+@kernel
+def refine_rest(pruner: Pruner, evaluator: Evaluator, place: int, norm: int) -> float:
+    field = evaluator.nodes[pruner.leads[place].node].clause.field
+    rest = pruner.base
+    for lead in pruner.leads[place + 1 : pruner.lead_count]:
+        node = evaluator.nodes[lead.node]
+        if lead.is_term and node.estimate and node.clause.field.number == field.number:
+            rest += best_score(lead.weight, lead.impacts, field.inverse_norms, norm)
+        else:
+            rest += lead.window_bound
+    return rest
+
+
+@inlined
+def rest_for(pruner: Pruner, evaluator: Evaluator, place: int, norm: int) -> float:
+    """A lead's `rest` for rows of at least this norm, which the later leads in the same field share."""
+    if pruner.rest_by_norm[norm] == UNKNOWN:
+        pruner.rest_by_norm[norm] = refine_rest(pruner, evaluator, place, norm)
+    return float(pruner.rest_by_norm[norm])
+
+
+@inlined
+def block_can_beat(pruner: Pruner, evaluator: Evaluator, place: int, impacts: UInt64, inverse_norms: F32) -> bool:
+    for frequency_class in range(IMPACT_CLASSES):
+        norm = least_norm_of(impacts, frequency_class)
+        if norm != NO_IMPACT:
+            score = bm25(pruner.leads[place].weight, GREATEST_FREQUENCY_OF_CLASS[frequency_class], inverse_norms[norm])
+            if can_beat(pruner, score + rest_for(pruner, evaluator, place, norm)):
+                return True
+    return False
 
 
 @inlined
 def credit(pruner: Pruner, row: int, score: float, may_propose: bool) -> None:
     if has_bit(pruner.is_candidate, row):
         pruner.partial_scores[row] += score
-    elif may_propose:
+    elif may_propose and has_bit(pruner.may_match, row):
         set_bit(pruner.is_candidate, row)
         pruner.partial_scores[row] = score
         pruner.candidates[pruner.candidate_count] = row
@@ -148,11 +224,11 @@ def credit(pruner: Pruner, row: int, score: float, may_propose: bool) -> None:
 def run_constant_lead(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
     select_possible(evaluator, lead.node)
     match_rows(evaluator, lead.node)
-    may_propose = can_beat(pruner, lead.bound + lead.rest)
+    may_propose = can_beat(pruner, lead.weight + lead.rest)
     for slot in range(len(evaluator.words)):
         bits, first_row = evaluator.nodes[lead.node].bits[slot], (evaluator.words[slot] << WORD_SHIFT) - evaluator.start
         while bits:
-            credit(pruner, first_row + trailing_zeros(bits), lead.bound, may_propose)
+            credit(pruner, first_row + trailing_zeros(bits), lead.weight, may_propose)
             bits = without_lowest_bit(bits)
 
 
@@ -174,20 +250,30 @@ def probe_candidates(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
 
 
 @kernel
-def scan_postings(pruner: Pruner, evaluator: Evaluator, lead: Lead, rest: float, credits_all: bool) -> None:
+def scan_postings(pruner: Pruner, evaluator: Evaluator, place: int, may_propose: bool, credits_all: bool) -> None:
     """Proposes rows. With `credits_all` it also adds to the scores of the candidates, and so can skip no block."""
-    node, weight, start = evaluator.nodes[lead.node], lead.weight, evaluator.start
+    lead, start = pruner.leads[place], evaluator.start
+    node, weight = evaluator.nodes[lead.node], lead.weight
     postings, inverse_norms, norms = node.postings, node.clause.field.inverse_norms, field_of(evaluator, node).norms
+    refines = 0 < pruner.lead_count - place - 1 <= MOST_LEADS_TO_REFINE
+    fill(pruner.rest_by_norm, -np.inf if not may_propose else UNKNOWN if refines else lead.rest)
     may_skip = len(postings.impacts) > 0 and not credits_all
+    if may_skip and not block_can_beat(pruner, evaluator, place, lead.impacts, inverse_norms):
+        return
     first_block, end_block = blocks_of_ranks(node.first_rank, node.end_rank)
     for block in range(first_block, end_block):
-        if may_skip and not can_beat(pruner, best_score(weight, postings.impacts[block + 1], inverse_norms) + rest):
+        if may_skip and not block_can_beat(pruner, evaluator, place, postings.impacts[block + 1], inverse_norms):
             continue
         first, end = enter_block_for_ranks(postings, block, node.first_rank, node.end_rank)
+        rows, repeats, base = postings.rows, postings.repeats, postings.base_row
+        row_width, repeat_width = postings.row_width, postings.repeat_width
+        earlier_repeats = repeats_before(postings, first)
         for index in range(first, end):
-            row = row_at(postings, index)
-            score = bm25(weight, float32(frequency_at(postings, index)), inverse_norms[norm_at(norms, row)])
-            is_promising = can_beat(pruner, score + rest)
+            row, repeat_total = base + read_packed(rows, row_width, index), read_packed(repeats, repeat_width, index)
+            norm = norm_at(norms, row)
+            score = bm25(weight, float32(1 + repeat_total - earlier_repeats), inverse_norms[norm])
+            earlier_repeats = repeat_total
+            is_promising = can_beat(pruner, score + rest_for(pruner, evaluator, place, norm))
             if credits_all or (is_promising and not has_bit(pruner.is_candidate, row - start)):
                 credit(pruner, row - start, score, is_promising)
 
@@ -204,17 +290,19 @@ def drop_hopeless(pruner: Pruner, rest: float) -> None:
 
 
 @kernel
-def select_competitive(pruner: Pruner, evaluator: Evaluator) -> bool:
-    """Selects, for the root, rows among which are all that beat the threshold. False if there are none."""
-    leads = pruner.leads[: pruner.lead_count]
-    rest = pruner.base
-    for place in range(len(leads) - 1, -1, -1):
-        leads[place].rest = rest
-        rest += leads[place].bound if evaluator.nodes[leads[place].node].estimate else 0.0
+def select_competitive(pruner: Pruner, evaluator: Evaluator, is_matched: bool) -> bool:
+    """Selects, for the root, rows among which are all that beat the threshold. False if there are none.
+
+    Follows `bound_window` and, if `is_matched`, `find_matches`.
+    """
+    fill(pruner.may_match, unsigned(0) if is_matched else ~unsigned(0))
+    for slot in range(len(evaluator.words) if is_matched else 0):
+        pruner.may_match[evaluator.words[slot] - (evaluator.start >> WORD_SHIFT)] = evaluator.nodes[0].bits[slot]
     pruner.candidate_count, may_propose = 0, True
-    for lead in leads:
+    for place in range(pruner.lead_count):
+        lead = pruner.leads[place]
         postings_count = evaluator.nodes[lead.node].estimate
-        may_propose &= postings_count == 0 or can_beat(pruner, lead.bound + lead.rest)
+        may_propose &= can_beat(pruner, lead.window_bound + lead.rest)
         if not postings_count or not (may_propose or pruner.candidate_count):
             continue
         if lead.is_term:
@@ -222,7 +310,7 @@ def select_competitive(pruner: Pruner, evaluator: Evaluator) -> bool:
             if not credits_all:
                 probe_candidates(pruner, evaluator, lead)
             if may_propose or credits_all:
-                scan_postings(pruner, evaluator, lead, lead.rest if may_propose else -np.inf, credits_all)
+                scan_postings(pruner, evaluator, place, may_propose, credits_all)
         else:
             run_constant_lead(pruner, evaluator, lead)
         drop_hopeless(pruner, lead.rest)
