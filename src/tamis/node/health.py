@@ -1,18 +1,22 @@
 """The health of shards, indices and the cluster: red without a primary, yellow without all replicas."""
 
 import asyncio
-import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
 
-from tamis.context import RequestContext
-from tamis.errors import IndexNotFoundError, TamisError
+from tamis.cluster.master import PendingTask
+from tamis.cluster.patience import patience
+from tamis.cluster.state import Cause, ClusterState, ShardRecord
+from tamis.errors import IndexNotFoundError
 from tamis.node.index import Index
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
+
+MASTER_PATIENCE_SECONDS = 1.0  # after which the node answers from what it knows
 
 
 class Status(IntEnum):
@@ -21,26 +25,32 @@ class Status(IntEnum):
     RED = 2
 
 
-@dataclass(frozen=True)
-class ShardHealth:
-    active: int  # copies
+class ShardHealth(NamedTuple):
+    """Counts of copies. One that is moving counts once: as active, and as relocating."""
+
+    status: Status
+    active: int
+    relocating: int
+    initializing: int
     unassigned: int
-    failure: TamisError | None
+    delayed: int  # of the unassigned
+    record: ShardRecord
 
     @property
-    def status(self) -> Status:
-        if not self.active:
-            return Status.RED
-        return Status.YELLOW if self.unassigned else Status.GREEN
+    def failure(self) -> str | None:
+        """What keeps a red shard's primary from opening."""
+        failures = (loss.details for loss in self.record.losses.values() if loss.cause is Cause.ALLOCATION_FAILED)
+        return next(failures, None) if self.status is Status.RED else None
 
 
 @dataclass(frozen=True)
 class ClusterHealth:
-    nodes: int
+    state: ClusterState
     indices: dict[str, list[ShardHealth]]
     index_missing: bool  # one that was asked for by name
+    pending: Sequence[PendingTask] | None  # None: the master was not heard from
 
-    @property
+    @cached_property
     def shards(self) -> list[ShardHealth]:
         return [shard for shards in self.indices.values() for shard in shards]
 
@@ -54,40 +64,54 @@ def worst(shards: Iterable[ShardHealth]) -> Status:
 
 
 def index_health(node: Node, index: Index) -> list[ShardHealth]:
-    def shard_health(number: int) -> ShardHealth:
-        failure = index.failure(number)
-        record = node.cluster.state.shards.get(f"{index.uuid}/{number}")
-        active = len(record.in_sync) if record and not failure else 0
-        return ShardHealth(active, node.copy_count(index) - active, failure)
-
-    return [shard_health(number) for number in range(index.shard_count)]
+    state = node.cluster.state
+    return [_shard_health(state, index, state.shard(index.uuid, number)) for number in range(index.shard_count)]
 
 
 async def cluster_health(
     node: Node,
-    context: RequestContext,
     patterns: Sequence[str],
     options: IndexOptions,
-    awaited: Callable[[ClusterHealth], bool],
+    awaited: Callable[[ClusterHealth], bool] = lambda _: True,
+    timeout: float = 0.0,
+    local: bool = False,
 ) -> tuple[ClusterHealth, bool]:
-    """Waits, at most until the deadline, for the indices to exist and `awaited` to hold; says whether they do."""
+    """Waits, at most `timeout`, for the indices to exist and `awaited` to hold; says whether they do."""
+    deadline = time.monotonic() + timeout
+    while True:
+        progress = None if local else await node.master.catch_up(MASTER_PATIENCE_SECONDS)
+        began = time.monotonic()
+        health = _measure(node, patterns, options, progress.pending if progress else None)
+        satisfied = not health.index_missing and awaited(health)
+        if satisfied or time.monotonic() >= deadline:
+            return health, satisfied
+        async with patience(min(deadline - time.monotonic(), MASTER_PATIENCE_SECONDS)):
+            await asyncio.sleep(10 * (time.monotonic() - began))  # thousands of shards take a while to count
+            await node.master.applied(health.state.revision + 1)
 
-    def satisfied(health: ClusterHealth) -> bool:
-        return not health.index_missing and awaited(health)
 
-    health = _measure(node, patterns, options)
-    if not satisfied(health):
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None if context.deadline == math.inf else context.deadline - time.monotonic()):
-                await node.cluster.wait_for(lambda: satisfied(_measure(node, patterns, options)))
-        health = _measure(node, patterns, options)
-    return health, satisfied(health)
-
-
-def _measure(node: Node, patterns: Sequence[str], options: IndexOptions) -> ClusterHealth:
-    nodes = len(node.cluster.state.nodes)
+def _measure(
+    node: Node, patterns: Sequence[str], options: IndexOptions, pending: Sequence[PendingTask] | None
+) -> ClusterHealth:
+    state = node.cluster.state
     try:
         indices = node.resolve(patterns, options)
     except IndexNotFoundError:
-        return ClusterHealth(nodes, {}, index_missing=True)
-    return ClusterHealth(nodes, {index.name: index_health(node, index) for index in indices}, index_missing=False)
+        return ClusterHealth(state, {}, True, pending)
+    return ClusterHealth(state, {index.name: index_health(node, index) for index in indices}, False, pending)
+
+
+def _shard_health(state: ClusterState, index: Index, record: ShardRecord) -> ShardHealth:
+    """Copies on nodes that have gone do not count, even before a master has said so."""
+    arriving = record.relocation and record.relocation.target
+    held = [n for n in record.assigned if n != arriving and n in state.nodes and record.is_assigned_to(state.nodes[n])]
+    active = sum(node in record.serving for node in held) if record.primary in held else 0
+    unassigned = max(0, 1 + index.settings.number_of_replicas - len(held))
+    if active:
+        status = Status.YELLOW if unassigned or active < len(held) else Status.GREEN
+    else:
+        is_being_created = not record.in_sync and (record.primary in held or record.key not in state.revisions)
+        status = Status.YELLOW if is_being_created and not record.losses else Status.RED
+    overdue = time.time() - index.settings.delayed_timeout
+    delayed = sum(node not in state.nodes and loss.at > overdue for node, loss in record.losses.items())
+    return ShardHealth(status, active, bool(arriving), len(held) - active, unassigned, min(delayed, unassigned), record)

@@ -1,16 +1,17 @@
 """Creates and deletes indices, and changes their mappings and settings."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from tamis.cluster.patience import patience
 from tamis.cluster.routing import routing_shards
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata, Record, ShardRecord, Tombstone, new_id
+from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, Tombstone, new_id
 from tamis.context import RequestContext
-from tamis.errors import BadRequestError, IllegalArgumentError, IndexNotFoundError, ValidationError
+from tamis.errors import BadRequestError, IllegalArgumentError, IndexNotFoundError, TamisError, ValidationError
 from tamis.mapping.mapping import Mapping
 from tamis.node.index import Index
 from tamis.node.names import IndexOptions, check_index_name, is_wildcard
@@ -18,6 +19,7 @@ from tamis.node.node import Node
 from tamis.settings import IndexSettings
 from tamis.settings.base import Change
 
+CREATION_SECONDS = 30.0
 VERSION_CREATED = "8536000"  # the index version of Elasticsearch 8.19, which tools read as a number
 # Tools that copy an index replay the settings they read, with these among them. They describe the old index only.
 _REPLAYED_SETTINGS = ("index.replication.type", "index.routing.allocation.include._tier_preference")
@@ -37,7 +39,16 @@ async def create_index(
     settings: dict[str, Any] | None = None,
     mapping: dict[str, Any] | None = None,
 ) -> Index:
-    """Returns once every primary takes writes. If one cannot be created, the index is not either."""
+    """Returns once every primary takes writes, or after `CREATION_SECONDS`."""
+    index = await add_index(node, context, name, settings, mapping)
+    await await_copies(node, index, 1, CREATION_SECONDS)
+    return index
+
+
+async def add_index(
+    node: Node, context: RequestContext, name: str, settings: dict[str, Any] | None, mapping: dict[str, Any] | None
+) -> Index:
+    """Commits the index's metadata, for which the master then places shards."""
     context.raise_if_cancelled()
     check_index_name(name)
     index_settings = _initial_settings(name, settings or {})
@@ -48,21 +59,43 @@ async def create_index(
         mapping=Mapping.create(mapping or {}, index_settings).to_dict(),
         routing_shards=routing_shards(index_settings),
     )
-    numbers = range(index_settings.number_of_shards)
 
     def add(state: ClusterState) -> Edit:
         if name in state.indices:
             raise IndexExistsError(state.indices[name])
-        _check_shard_limit(node, state, len(numbers))
+        _check_shard_limit(node, state, index_settings.number_of_shards)
+        numbers = range(index_settings.number_of_shards)
         shards = [ShardRecord(index_uuid=metadata.uuid, number=n).promoting(node.record) for n in numbers]
         return Edit(put=[metadata, *shards])
 
     await node.cluster.update(add)
-    index = node.index(name)
-    if index.failures:
+    return node.index(name)
+
+
+async def await_copies(node: Node, index: Index, wanted: int | None, timeout: float) -> bool:
+    """Whether each shard of a new index gets that many active copies (None: all) in time.
+
+    If no node can create one of its shards, the index is deleted again and the reason raised.
+    """
+
+    def records() -> Iterator[ShardRecord]:
+        return (node.cluster.state.shard(index.uuid, number) for number in range(index.shard_count))
+
+    def has_enough() -> bool:
+        needed = node.copy_count(index) if wanted is None else wanted
+        return all(len(record.active) >= needed for record in records())
+
+    def failure() -> str | None:
+        return next(filter(None, (_creation_failure(node.cluster.state, record) for record in records())), None)
+
+    async with patience(timeout):
+        await node.cluster.wait_for(
+            lambda: has_enough() or bool(failure()) or node.indices.get(index.name) is not index
+        )
+    if reason := failure():
         await _delete(node, [index])
-        raise next(iter(index.failures.values()))
-    return index
+        raise TamisError(f"cannot create index [{index.name}]: {reason}")
+    return has_enough()
 
 
 async def delete_indices(node: Node, context: RequestContext, patterns: Sequence[str], options: IndexOptions) -> None:
@@ -81,7 +114,7 @@ async def change_metadata(node: Node, indices: Sequence[Index], change: Callable
 
     def edit(state: ClusterState) -> Edit:
         for index in indices:
-            if index.name not in state.indices or state.indices[index.name].uuid != index.uuid:
+            if not _is_in(state, index):
                 raise IndexNotFoundError(index.name)
         return Edit(put=[changed for index in indices if (changed := change(index)) != index.metadata])
 
@@ -111,6 +144,13 @@ async def put_settings(
     await change_metadata(node, indices, change)
 
 
+def _creation_failure(state: ClusterState, record: ShardRecord) -> str | None:
+    failures = {node: loss for node, loss in record.losses.items() if loss.cause is Cause.ALLOCATION_FAILED}
+    if record.in_sync or not failures or any(n.holds_data and n.id not in failures for n in state.nodes.values()):
+        return None
+    return next(iter(failures.values())).details
+
+
 def _initial_settings(name: str, given: dict[str, Any]) -> IndexSettings:
     chosen = {
         setting: value
@@ -133,20 +173,31 @@ def _with_counts(settings: IndexSettings) -> IndexSettings:
 
 
 def _check_shard_limit(node: Node, state: ClusterState, added: int) -> None:
-    limit = node.settings.max_shards_per_node * len(state.nodes)
-    if len(state.shards) + added > limit:
+    limit = node.settings.max_shards_per_node * max(1, sum(record.holds_data for record in state.nodes.values()))
+    present = sum(index.shard_count for index in node.indices.values())
+    if present + added > limit:
         raise ValidationError(
             f"this action would add [{added}] shards, but this cluster currently has "
-            f"[{len(state.shards)}]/[{limit}] maximum shards open; see [cluster.max_shards_per_node]"
+            f"[{present}]/[{limit}] maximum shards open; see [cluster.max_shards_per_node]"
         )
 
 
 async def _delete(node: Node, indices: Sequence[Index]) -> None:
-    uuids = {index.uuid for index in indices}
+    """The master then removes the shards' records, and each node its files."""
 
     def remove(state: ClusterState) -> Edit:
-        doomed = [metadata for metadata in state.indices.values() if metadata.uuid in uuids]
-        shards: list[Record] = [shard for shard in state.shards.values() if shard.index_uuid in uuids]
-        return Edit(put=[Tombstone(index_uuid=metadata.uuid) for metadata in doomed], delete=[*doomed, *shards])
+        doomed = [index for index in indices if _is_in(state, index)]
+        tombstones = [Tombstone(index_uuid=index.uuid, holders=_holders(state, index)) for index in doomed]
+        return Edit(put=tombstones, delete=[index.metadata for index in doomed])
 
     await node.cluster.update(remove)
+
+
+def _is_in(state: ClusterState, index: Index) -> bool:
+    """Not merely one of the same name."""
+    return index.name in state.indices and state.indices[index.name].uuid == index.uuid
+
+
+def _holders(state: ClusterState, index: Index) -> tuple[str, ...]:
+    records = (state.shard(index.uuid, number) for number in range(index.shard_count))
+    return tuple({node for record in records for node in (*record.assigned, *record.in_sync, *record.losses)})

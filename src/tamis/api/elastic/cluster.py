@@ -1,4 +1,4 @@
-"""`_cluster/health` and `_cluster/settings`."""
+"""`_cluster/health`, `_cluster/pending_tasks` and `_cluster/settings`."""
 
 import operator
 import re
@@ -8,18 +8,19 @@ from typing import Any
 
 from tamis.api.elastic.messages import TIMEOUTS, Request, Response
 from tamis.api.elastic.router import Body, Routes
-from tamis.api.elastic.shapes import check_timeouts, object_members, render_settings
+from tamis.api.elastic.shapes import Timeouts, object_members, render_settings
+from tamis.cluster.master import PendingTask
 from tamis.node.cluster_settings import put_cluster_settings
 from tamis.node.health import ClusterHealth, ShardHealth, Status, cluster_health, worst
-from tamis.node.names import IndexOptions
+from tamis.node.index import Index
+from tamis.node.names import EVERY_INDEX
 from tamis.node.node import Node
 from tamis.settings import NodeSettings, values
 
 routes = Routes()
 
-_HEALTH_TIMEOUT_SECONDS = 30.0
-_EVERY_INDEX = IndexOptions(expand_wildcards=IndexOptions.read_states("all"))
 _WAITS = ("status", "nodes", "active_shards", "events", "no_relocating_shards", "no_initializing_shards")
+_PRIORITIES = ("immediate", "urgent", "high", "normal", "low", "languid")
 _COMPARISONS = {
     "": operator.eq,
     **dict.fromkeys((">=", "ge("), operator.ge),
@@ -37,27 +38,59 @@ _COMPARISONS = {
 )
 async def health(node: Node, request: Request) -> Response:
     level = request.value("level", values.choice("cluster", "indices", "shards"), "cluster")
-    request.context.deadline = time.monotonic() + request.value("timeout", values.duration, _HEALTH_TIMEOUT_SECONDS)
-    options = request.index_options(_EVERY_INDEX)
-    found, reached = await cluster_health(node, request.context, request.names("index"), options, _awaited(request))
-    counts = _shard_counts(found.shards)
-    copies = counts["active_shards"] + counts["unassigned_shards"]
-    reply = {
+    patterns, options = request.names("index"), request.index_options(EVERY_INDEX)
+    timeout, local = Timeouts(request).for_nodes, request.flag("local")
+    found, reached = await cluster_health(node, patterns, options, _awaited(request), timeout, local)
+    reply = summarize_health(node, found, request.flag("human"), timed_out=not reached)
+    if level != "cluster":
+        reply["indices"] = {
+            name: _index_health(node.index(name), shards, level == "shards") for name, shards in found.indices.items()
+        }
+    return Response(reply, 200 if reached else 408)
+
+
+def summarize_health(node: Node, found: ClusterHealth, human: bool, timed_out: bool = False) -> dict[str, Any]:
+    counts, pending = _shard_counts(found.shards), found.pending or []
+    copies = counts["active_shards"] + counts["initializing_shards"] + counts["unassigned_shards"]
+    percent = 100 * counts["active_shards"] / copies if copies else 100.0
+    waited = max((time.time() - task.since for task in pending), default=0)
+    readable = {
+        "task_max_waiting_in_queue": values.format_duration(waited) if pending else "-",
+        "active_shards_percent": f"{percent:.1f}%",
+    }
+    return {
         "cluster_name": node.settings.cluster_name,
         "status": found.status.name.lower(),
-        "timed_out": not reached,
-        "number_of_nodes": found.nodes,
-        "number_of_data_nodes": found.nodes,
+        "timed_out": timed_out,
+        "number_of_nodes": len(found.state.nodes),
+        "number_of_data_nodes": sum(record.holds_data for record in found.state.nodes.values()),
         **counts,
-        "delayed_unassigned_shards": 0,
-        "number_of_pending_tasks": 0,
-        "number_of_in_flight_fetch": 0,
-        "task_max_waiting_in_queue_millis": 0,
-        "active_shards_percent_as_number": 100 * counts["active_shards"] / copies if copies else 100.0,
+        "delayed_unassigned_shards": sum(shard.delayed for shard in found.shards),
+        "number_of_pending_tasks": len(pending),
+        "number_of_in_flight_fetch": 0,  # the state says who holds what, so the master never has to ask
+        "task_max_waiting_in_queue_millis": int(waited * 1000),
+        "active_shards_percent_as_number": percent,
+        **(readable if human else {}),
     }
-    if level != "cluster":
-        reply["indices"] = {name: _index_health(shards, level == "shards") for name, shards in found.indices.items()}
-    return Response(reply, 200 if reached else 408)
+
+
+@routes.add("GET", "/_cluster/pending_tasks", params=("local", "master_timeout"))
+async def pending_tasks(node: Node, request: Request) -> dict[str, Any]:
+    master, timeout = node.master, Timeouts(request).for_master
+    pending = master.pending if request.flag("local") else await master.pending_tasks(timeout)
+
+    def describe(place: int, task: PendingTask) -> dict[str, Any]:
+        waited = max(time.time() - task.since, 0)
+        return {
+            "insert_order": place,
+            "priority": "NORMAL",
+            "source": task.source,
+            "executing": place == 0,
+            "time_in_queue_millis": int(waited * 1000),
+            "time_in_queue": values.format_duration(waited),
+        }
+
+    return {"tasks": [describe(place, task) for place, task in enumerate(pending)]}
 
 
 @routes.add("GET", "/_cluster/settings", params=(*TIMEOUTS, "flat_settings", "include_defaults"))
@@ -73,29 +106,38 @@ async def get_settings(node: Node, request: Request) -> dict[str, Any]:
 
 @routes.add("PUT", "/_cluster/settings", params=(*TIMEOUTS, "flat_settings"), body=Body.REQUIRED)
 async def put_settings(node: Node, request: Request) -> dict[str, Any]:
-    check_timeouts(request)
+    timeouts = Timeouts(request)
     persistent, transient = object_members(request.json(), ("persistent", "transient"), "cluster settings")
-    await put_cluster_settings(node, request.context, persistent, transient)
+    async with timeouts.for_commit():
+        await put_cluster_settings(node, request.context, persistent, transient)
 
     def echo(changes: dict[str, Any]) -> Any:
         return render_settings(
             {n: value for n, value in NodeSettings.flatten(changes).items() if value is not None}, request
         )
 
-    return {"acknowledged": True, "persistent": echo(persistent), "transient": echo(transient)}
+    return {**await timeouts.acknowledgement(node), "persistent": echo(persistent), "transient": echo(transient)}
 
 
 def _awaited(request: Request) -> Callable[[ClusterHealth], bool]:
-    """No shard ever relocates or is seen initialising, and no event queues, so those waits are over at once."""
     status = Status[request.value("wait_for_status", values.choice(*Status.__members__), Status.RED.name)]
     node_count_holds = request.value("wait_for_nodes", _read_comparison, lambda _: True)
     wants_all = request.params.get("wait_for_active_shards") == "all"
     active = 0 if wants_all else request.integer("wait_for_active_shards", 0, minimum=0)
+    wants_quiet_master = request.value("wait_for_events", values.choice(*_PRIORITIES), None) is not None
+    unwanted = [kind for kind in ("relocating_shards", "initializing_shards") if request.flag(f"wait_for_no_{kind}")]
+    if wants_all:
+        unwanted += ["initializing_shards", "unassigned_shards"]
 
     def awaited(health: ClusterHealth) -> bool:
         counts = _shard_counts(health.shards)
-        enough_shards = not counts["unassigned_shards"] if wants_all else counts["active_shards"] >= active
-        return health.status <= status and node_count_holds(health.nodes) and enough_shards
+        return (
+            health.status <= status
+            and node_count_holds(len(health.state.nodes))
+            and counts["active_shards"] >= active
+            and not any(counts[kind] for kind in unwanted)
+            and (health.pending == [] or not wants_quiet_master)
+        )
 
     return awaited
 
@@ -108,22 +150,21 @@ def _read_comparison(text: str) -> Callable[[int], bool]:
 
 
 def _shard_counts(shards: Sequence[ShardHealth]) -> dict[str, int]:
-    primaries = sum(shard.active > 0 for shard in shards)
     return {
-        "active_primary_shards": primaries,
+        "active_primary_shards": sum(shard.active > 0 for shard in shards),
         "active_shards": sum(shard.active for shard in shards),
-        "relocating_shards": 0,
-        "initializing_shards": 0,
+        "relocating_shards": sum(shard.relocating for shard in shards),
+        "initializing_shards": sum(shard.initializing for shard in shards),
         "unassigned_shards": sum(shard.unassigned for shard in shards),
-        "unassigned_primary_shards": len(shards) - primaries,
+        "unassigned_primary_shards": sum(shard.record.primary is None for shard in shards),
     }
 
 
-def _index_health(shards: Sequence[ShardHealth], each_shard: bool) -> dict[str, Any]:
+def _index_health(index: Index, shards: Sequence[ShardHealth], each_shard: bool) -> dict[str, Any]:
     described = {
         "status": worst(shards).name.lower(),
         "number_of_shards": len(shards),
-        "number_of_replicas": shards[0].active + shards[0].unassigned - 1,
+        "number_of_replicas": index.settings.number_of_replicas,
         **_shard_counts(shards),
     }
     if each_shard:
@@ -134,5 +175,5 @@ def _index_health(shards: Sequence[ShardHealth], each_shard: bool) -> dict[str, 
 def _shard_health(shard: ShardHealth) -> dict[str, Any]:
     counts = _shard_counts([shard])
     primary_active = bool(counts.pop("active_primary_shards"))
-    failure = {"failure": shard.failure.describe()} if shard.failure else {}
+    failure = {"failure": {"reason": shard.failure}} if shard.failure else {}
     return {"status": shard.status.name.lower(), "primary_active": primary_active, **counts, **failure}

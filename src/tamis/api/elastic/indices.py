@@ -1,10 +1,11 @@
 """Creating, reading and deleting indices, and their settings."""
 
+import time
 from typing import Any
 
 from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Response
 from tamis.api.elastic.router import Body, Routes
-from tamis.api.elastic.shapes import ACKNOWLEDGED, check_timeouts, object_members, render_settings
+from tamis.api.elastic.shapes import Timeouts, object_members, render_settings
 from tamis.errors import IllegalArgumentError, IndexNotFoundError
 from tamis.node import indices
 from tamis.node.index import Index
@@ -17,26 +18,31 @@ from tamis.wildcards import matches
 routes = Routes()
 _READING = (*INDEX_OPTIONS, "flat_settings", "include_defaults", "local", "master_timeout")
 _FEATURES = ("aliases", "mappings", "settings")
+_LEAST_ACKNOWLEDGEMENT_SECONDS = 0.5  # when waiting for the copies has used up the timeout
 
 
 @routes.add("PUT", "/{index}", params=(*TIMEOUTS, "wait_for_active_shards"), body=Body.OPTIONAL)
 async def create_index(node: Node, request: Request) -> dict[str, Any]:
-    check_timeouts(request)
+    timeouts = Timeouts(request)
     aliases, mappings, settings = object_members(request.json(), _FEATURES, "create index")
     if aliases:
         raise IllegalArgumentError("aliases are not supported")
     wants_all = request.params.get("wait_for_active_shards") == "all"
     wanted = None if wants_all else request.value("wait_for_active_shards", values.integer(), 1)
-    index = await indices.create_index(node, request.context, request.path["index"], settings, mappings)
-    only_primaries_wanted = (node.copy_count(index) if wanted is None else wanted) <= 1
-    return {"acknowledged": True, "shards_acknowledged": only_primaries_wanted, "index": index.name}
+    async with timeouts.for_commit():
+        index = await indices.add_index(node, request.context, request.path["index"], settings, mappings)
+    deadline = time.monotonic() + timeouts.for_nodes
+    active = await indices.await_copies(node, index, wanted, timeouts.for_nodes)
+    acknowledged = await node.master.acknowledge(max(deadline - time.monotonic(), _LEAST_ACKNOWLEDGEMENT_SECONDS))
+    return {"acknowledged": acknowledged, "shards_acknowledged": active, "index": index.name}
 
 
 @routes.add("DELETE", "/{index}", params=(*TIMEOUTS, *INDEX_OPTIONS))
 async def delete_index(node: Node, request: Request) -> dict[str, bool]:
-    check_timeouts(request)
-    await indices.delete_indices(node, request.context, request.names("index"), request.index_options())
-    return ACKNOWLEDGED
+    timeouts = Timeouts(request)
+    async with timeouts.for_commit():
+        await indices.delete_indices(node, request.context, request.names("index"), request.index_options())
+    return await timeouts.acknowledgement(node)
 
 
 @routes.add("HEAD", "/{index}", params=_READING)
@@ -82,13 +88,14 @@ async def get_settings(node: Node, request: Request) -> dict[str, Any]:
     body=Body.REQUIRED,
 )
 async def put_settings(node: Node, request: Request) -> dict[str, bool]:
-    check_timeouts(request)
+    timeouts = Timeouts(request)
     changes = request.json()
     if changes.keys() == {"settings"} and isinstance(changes["settings"], dict):
         changes = changes["settings"]
     found = node.resolve(request.names("index"), request.index_options(IndexOptions(allow_no_indices=False)))
-    await indices.put_settings(node, request.context, found, changes, request.flag("preserve_existing"))
-    return ACKNOWLEDGED
+    async with timeouts.for_commit():
+        await indices.put_settings(node, request.context, found, changes, request.flag("preserve_existing"))
+    return await timeouts.acknowledgement(node)
 
 
 def _describe_settings(index: Index, patterns: list[str], request: Request) -> dict[str, Any]:

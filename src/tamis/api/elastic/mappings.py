@@ -4,7 +4,7 @@ from typing import Any
 
 from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request
 from tamis.api.elastic.router import Body, Routes
-from tamis.api.elastic.shapes import ACKNOWLEDGED, check_timeouts
+from tamis.api.elastic.shapes import Timeouts
 from tamis.node import indices, inspection
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
@@ -27,10 +27,11 @@ async def get_mapping(node: Node, request: Request) -> dict[str, Any]:
     body=Body.REQUIRED,
 )
 async def put_mapping(node: Node, request: Request) -> dict[str, bool]:
-    check_timeouts(request)
+    timeouts = Timeouts(request)
     found = node.resolve(request.names("index"), request.index_options(IndexOptions(allow_no_indices=False)))
-    await indices.put_mapping(node, request.context, found, request.json())
-    return ACKNOWLEDGED
+    async with timeouts.for_commit():
+        await indices.put_mapping(node, request.context, found, request.json())
+    return await timeouts.acknowledgement(node)
 
 
 @routes.add(

@@ -1,22 +1,55 @@
 """Pieces of requests and replies that several administration endpoints share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from tamis.api.elastic.messages import Request
-from tamis.errors import ParseError
+from tamis.cluster.patience import patience
+from tamis.errors import MalformedContentError, ParseError, TamisError
 from tamis.node.broadcast import Outcome
+from tamis.node.node import Node
 from tamis.settings import values
 from tamis.settings.base import RawValue, nest
 
+T = TypeVar("T")
+
 ACKNOWLEDGED = {"acknowledged": True}
+DEFAULT_TIMEOUT_SECONDS = 30.0
 
 
-def check_timeouts(request: Request) -> None:
-    """A node that is its own master waits for no other, so these only have to be well-formed."""
-    for name in ("timeout", "master_timeout"):
-        request.value(name, values.duration, None)
+class CommitTimeoutError(TamisError):
+    type = "process_cluster_event_timeout_exception"
+    status = 503
+
+
+class Timeouts:
+    """Of a change to the cluster's state: `master_timeout` to commit it, and `timeout` for every node to apply it."""
+
+    def __init__(self, request: Request) -> None:
+        self.for_master = request.value("master_timeout", values.duration, DEFAULT_TIMEOUT_SECONDS)
+        self.for_nodes = request.value("timeout", values.duration, DEFAULT_TIMEOUT_SECONDS)
+
+    @asynccontextmanager
+    async def for_commit(self) -> AsyncIterator[None]:
+        async with patience(self.for_master):
+            yield
+            return
+        raise CommitTimeoutError(f"the change was not committed within [{self.for_master:g}s]; it may yet be")
+
+    async def acknowledgement(self, node: Node) -> dict[str, Any]:
+        return {"acknowledged": await node.master.acknowledge(self.for_nodes)}
+
+
+def convert(given: object, shape: type[T]) -> T:
+    """Numbers and booleans may come as text."""
+    try:
+        return msgspec.convert(given, shape, strict=False)
+    except msgspec.ValidationError as problem:
+        raise MalformedContentError(str(problem)) from None
 
 
 def object_members(body: dict[str, Any], known: Collection[str], purpose: str) -> list[dict[str, Any]]:

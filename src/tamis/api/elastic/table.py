@@ -33,13 +33,13 @@ class Table:
     def records(self, request: Request) -> list[dict[str, str | None]] | str:
         if request.flag("help"):
             return self._help()
-        chosen = self._chosen(request)
+        chosen = self.chosen(request)
         return [{title: _cell(row, column, request) for title, column in chosen} for row in self._sorted(request)]
 
     def text(self, request: Request) -> str:
         if request.flag("help"):
             return self._help()
-        chosen = self._chosen(request)
+        chosen = self.chosen(request)
         lines = [[_cell(row, column, request) or "" for _, column in chosen] for row in self._sorted(request)]
         if request.flag("v"):
             lines.insert(0, [title for title, _ in chosen])
@@ -49,7 +49,7 @@ class Table:
         lines = [[column.name, "|", column.aliases, "|", column.description] for column in self.columns]
         return _align(lines, [False] * 5)
 
-    def _chosen(self, request: Request) -> list[tuple[str, Column]]:
+    def chosen(self, request: Request) -> list[tuple[str, Column]]:
         """Each column under the name by which it was asked for."""
         if not (names := request.names("h")):
             return [(column.name, column) for column in self.columns if column.shown]
@@ -87,6 +87,8 @@ def _cell(row: dict[str, Any], column: Column, request: Request) -> str | None:
 
 def _align(lines: list[list[str]], to_the_right: list[bool]) -> str:
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    if widths and not to_the_right[-1]:
+        widths[-1] = 0  # nothing follows it
 
     def pad(line: list[str]) -> str:
         cells = zip(line, widths, to_the_right, strict=True)
