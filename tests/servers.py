@@ -7,27 +7,31 @@ import time
 
 START_SECONDS = 300  # a first start compiles the kernels
 STOP_SECONDS = 60
+ANNOUNCEMENT = re.compile(rb" serves .* at (http://\S+)\n")
 
 
 class Server:
     """Its output goes to the file `log`, beside the data folder. After a restart `url` has another port."""
 
-    def __init__(self, data, settings=None):
+    def __init__(self, data, settings=None, module="tamis"):
         self.data = data
+        self.url = None
+        self._module = module
         self.log = data.with_name(f"{data.name}.log")
         self._overrides = [word for name, value in (settings or {}).items() for word in ("-E", f"{name}={value}")]
 
     def start(self):
-        command = [sys.executable, "-m", "tamis", "serve", "--data", self.data, "--port", "0", *self._overrides]
-        with self.log.open("wb") as log:
+        command = [sys.executable, "-m", self._module, "serve", "--data", self.data, "--port", "0", *self._overrides]
+        with self.log.open("ab") as log:
+            earlier_runs = log.tell()
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
         deadline = time.monotonic() + START_SECONDS
-        while not (announced := re.search(r" at (http://\S+)\n", self.log.read_text())):
+        while not (announced := ANNOUNCEMENT.search(self.log.read_bytes(), earlier_runs)):
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"the server did not start:\n{self.log.read_text()}")
             time.sleep(0.05)
-        self.url = announced[1]
+        self.url = announced[1].decode()
 
     def stop(self):
         """By SIGTERM. Returns the exit status."""
