@@ -1,5 +1,6 @@
 """What every operation knows about the request that it serves."""
 
+import asyncio
 import math
 import time
 from typing import Any
@@ -12,7 +13,7 @@ DEFAULT_MEMORY_BUDGET = 512 << 20
 class RequestContext:
     """Who asks, until when, and how much memory the answer may take."""
 
-    __slots__ = ("deadline", "held", "memory_left", "principal", "stop_flag")
+    __slots__ = ("deadline", "held", "memory_left", "principal", "stop_flag", "visits")
 
     def __init__(
         self, principal: str | None = None, deadline: float = math.inf, memory_budget: int = DEFAULT_MEMORY_BUDGET
@@ -22,6 +23,7 @@ class RequestContext:
         self.memory_left = memory_budget
         self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
         self.held: dict[object, Any] = {}  # what shards keep from one phase of the request to the next
+        self.visits: dict[tuple[str, Any], str] = {}  # by node and shard, the names under which other nodes keep theirs
 
     @property
     def expired(self) -> bool:
@@ -30,6 +32,18 @@ class RequestContext:
     def stop(self) -> None:
         """Ends the request's kernels early: as a timeout if the deadline has passed, else as a cancellation."""
         self.stop_flag[0] = 1
+
+    def stop_after(self, seconds: float) -> asyncio.TimerHandle | None:
+        """Brings the deadline forward and has it stop the kernels. The caller cancels the timer, if there is one."""
+        if seconds == math.inf and self.deadline == math.inf:
+            return None
+        now = time.monotonic()
+        self.deadline = min(self.deadline, now + seconds)
+        return asyncio.get_running_loop().call_later(max(self.deadline - now, 0), self._time_out)
+
+    def _time_out(self) -> None:
+        self.deadline = -math.inf  # the loop's clock is coarse, and a stop before the deadline would be a cancellation
+        self.stop()
 
     def raise_if_cancelled(self) -> None:
         if self.stop_flag[0] and not self.expired:

@@ -11,6 +11,7 @@ class TamisError(Exception):
 
     type: ClassVar[str] = "exception"
     status: ClassVar[int] = 500
+    node_id: str | None = None  # of the shard copy that it came from, if any
 
     def __init__(self, reason: str, **details: Any) -> None:
         super().__init__(reason)

@@ -106,14 +106,14 @@ def test_a_damaged_shard_never_gives_partial_hits_unasked(api, place):
 
 def test_fetch_reads_the_view_that_was_ranked(api, monkeypatch):
     fill(api, "books", {"1": {"edition": 1}, "2": {"edition": 1}})
-    real_fetch = shard_searches.fetch
+    real_fetch = shard_searches.fetch.on_shard
 
     async def fetch_after_a_merge(node, shard, question, context):
         await api.api.handle("PUT", "/books/_doc/1?refresh=true", {"content-type": "application/json"}, b"{}")
         await api.api.handle("POST", "/books/_forcemerge?max_num_segments=1", {}, b"")
         return await real_fetch(node, shard, question, context)
 
-    monkeypatch.setattr(shard_searches, "fetch", fetch_after_a_merge)
+    monkeypatch.setattr(shard_searches.fetch, "on_shard", fetch_after_a_merge)
     assert [(hit["_id"], hit["_source"]) for hit in hits(api, "/books/_search")] == [
         ("1", {"edition": 1}),
         ("2", {"edition": 1}),

@@ -22,8 +22,8 @@ class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for nam
     """Encodes as Elasticsearch's hit, with the source spliced in as it was stored."""
 
     index: str
-    id: str | UnsetType
-    score: float | None
+    id: str | UnsetType = UNSET
+    score: float | UnsetType | None = UNSET
     source: Raw = NO_SOURCE
     routing: str | None = None
     ignored: list[str] | None = None

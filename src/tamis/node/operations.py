@@ -4,13 +4,23 @@ from typing import Literal
 
 import msgspec
 
-from tamis.errors import BadRequestError, IllegalArgumentError, TamisError, ValidationError
+from tamis.errors import BadRequestError, IllegalArgumentError, RejectedError, TamisError, ValidationError
 from tamis.mapping.source import SourceFilter
 from tamis.node.maintenance import RefreshPolicy
 from tamis.shard.operations import Condition, Outcome, Write, WriteResult
 
 MAX_ID_BYTES = 512
 SURELY_SHORT_ID = MAX_ID_BYTES // 4  # in characters, which take at most four bytes each
+
+
+class FloodStageError(RejectedError):
+    type = "cluster_block_exception"
+
+    def __init__(self, index: str) -> None:
+        super().__init__(
+            f"index [{index}] blocked by: [TOO_MANY_REQUESTS/12/disk usage exceeded flood-stage watermark, "
+            "index has read-only-allow-delete block];"
+        )
 
 
 class RoutingMissingError(BadRequestError):
@@ -20,7 +30,7 @@ class RoutingMissingError(BadRequestError):
         super().__init__(f"routing is required for [{index}]/[{document_id}]", index_uuid="_na_", index=index)
 
 
-class Target(msgspec.Struct, frozen=True, gc=False):
+class Target(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Where an operation is sent, as its request names it."""
 
     index: str
@@ -49,7 +59,7 @@ class Operation(Write, gc=False):
         return self.source is None and self.update is None
 
 
-class UpdateResult(msgspec.Struct, gc=False):
+class UpdateResult(msgspec.Struct, tag=True, array_like=True, gc=False):
     result: Outcome | Literal["noop"]
     version: int
     seq_no: int
@@ -64,7 +74,7 @@ Result = WriteResult | UpdateResult | TamisError
 class WriteOptions(msgspec.Struct, frozen=True):
     refresh: RefreshPolicy = "false"
     active_copies: int | Literal["all"] = 1  # how many copies of a shard must be active before it is written to
-    timeout: float = 60.0  # how many seconds to wait for them
+    timeout: float = 60.0  # how many seconds to wait for them, and for a primary
 
 
 class Copies(msgspec.Struct, frozen=True, gc=False):

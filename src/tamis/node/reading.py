@@ -7,12 +7,16 @@ from typing import Any
 
 import msgspec
 
+from tamis.cluster.transport import Outcomes
 from tamis.context import RequestContext
 from tamis.errors import MemoryBudgetError, TamisError, VersionConflictError
 from tamis.mapping.source import SourceFilter
+from tamis.node import dispatch
 from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.operations import RoutingMissingError
+from tamis.node.preference import Preference
+from tamis.node.shard_calls import shard_action
 from tamis.node.type_names import has_type
 from tamis.shard.operations import Document
 from tamis.shard.shard import Shard
@@ -34,6 +38,7 @@ class Lookup(msgspec.Struct, frozen=True, gc=False):
 class Freshness(msgspec.Struct, frozen=True, gc=False):
     realtime: bool = True  # see writes that no refresh has published yet
     refresh: bool = False  # refresh the shard first
+    preference: str = ""  # among the copies, for a read that any of them may serve
 
 
 class Found(msgspec.Struct, gc=False):
@@ -57,7 +62,9 @@ async def get(node: Node, context: RequestContext, lookup: Lookup, freshness: Fr
     place = _locate(node, lookup)
     if place is None:
         return None
-    (answer,) = await node.ask(*place, read_from_shard, ShardLookups([lookup], freshness), context)
+    question = ShardLookups([lookup], freshness)
+    _, answers = await dispatch.ask(node, context, _route(node, freshness), *place, read_from_shard, question)
+    answer = answers.by_position[0]
     if isinstance(answer, TamisError):
         raise answer
     return answer
@@ -67,6 +74,7 @@ async def get_many(
     node: Node, context: RequestContext, lookups: Sequence[Lookup], freshness: Freshness
 ) -> list[Answer]:
     """A lookup that fails does so alone."""
+    route = _route(node, freshness)
     answers: list[Answer] = [None] * len(lookups)
     by_shard: defaultdict[tuple[Index, int], list[int]] = defaultdict(list)
     for position, lookup in enumerate(lookups):
@@ -79,16 +87,22 @@ async def get_many(
     async def ask(index: Index, number: int, positions: list[int]) -> None:
         question = ShardLookups([lookups[position] for position in positions], freshness)
         try:
-            shard_answers = await node.ask(index, number, read_from_shard, question, context)
+            _, outcomes = await dispatch.ask(node, context, route, index, number, read_from_shard, question)
         except MemoryBudgetError:
             raise
         except TamisError as error:
-            shard_answers = [error] * len(positions)
-        for position, answer in zip(positions, shard_answers, strict=True):
-            answers[position] = answer
+            outcomes = Outcomes(dict.fromkeys(range(len(positions)), error))
+        for place, answer in outcomes.by_position.items():
+            answers[positions[place]] = answer
 
     await asyncio.gather(*(ask(*place, positions) for place, positions in by_shard.items()))
     return answers
+
+
+def _route(node: Node, freshness: Freshness) -> dispatch.Route:
+    """Only the primary is sure to know the latest write."""
+    preference = Preference(node, freshness.preference)
+    return dispatch.route_to(dispatch.primary if freshness.realtime or freshness.refresh else preference.order)
 
 
 def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:
@@ -101,7 +115,10 @@ def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:
     return index, index.route([lookup.routing or lookup.id])[0]
 
 
-async def read_from_shard(node: Node, shard: Shard, question: ShardLookups, context: RequestContext) -> list[Answer]:
+@shard_action()
+async def read_from_shard(
+    node: Node, shard: Shard, question: ShardLookups, context: RequestContext
+) -> Outcomes[Found | None]:
     if question.freshness.refresh:
         await node.maintenance.refresh(shard)
     elif not question.freshness.realtime:
@@ -111,7 +128,7 @@ async def read_from_shard(node: Node, shard: Shard, question: ShardLookups, cont
     return await node.pools.search.run(_read, shard, question, context)
 
 
-def _read(shard: Shard, question: ShardLookups, context: RequestContext) -> list[Answer]:
+def _read(shard: Shard, question: ShardLookups, context: RequestContext) -> Outcomes[Found | None]:
     """Reads a few documents at a time, so that a request over its memory budget is stopped early."""
     answers: list[Answer] = []
     for start in range(0, len(question.lookups), _INLINE_LOOKUPS):
@@ -119,7 +136,7 @@ def _read(shard: Shard, question: ShardLookups, context: RequestContext) -> list
         documents = shard.get([lookup.id for lookup in lookups], question.freshness.realtime)
         for lookup, document in zip(lookups, documents, strict=True):
             answers.append(None if document is None else _present(shard, lookup, document, context))
-    return answers
+    return Outcomes(dict(enumerate(answers)))
 
 
 def _present(shard: Shard, lookup: Lookup, document: Document, context: RequestContext) -> Answer:

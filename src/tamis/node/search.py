@@ -1,8 +1,6 @@
 """Searches many shards: scatters each phase, reduces the answers, and accounts for the shards that fail."""
 
 import asyncio
-import math
-import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,11 +12,13 @@ from tamis.context import RequestContext
 from tamis.errors import BadRequestError, CancelledError, ParsingError, QueryShardError, TamisError
 from tamis.hits.fetch import Hit
 from tamis.mapping.mapping import Mapping
-from tamis.node import shard_searches
+from tamis.node import dispatch, shard_searches
 from tamis.node.index import Index
-from tamis.node.node import Answer, Node, ShardAction
+from tamis.node.node import Node
+from tamis.node.preference import Preference
 from tamis.node.search_failures import SearchFailure, SearchPhaseError, SearchTimeoutError
 from tamis.node.search_targets import SearchTarget, choose_shards
+from tamis.node.shard_calls import Answer, ShardAction, ask_copy, release
 from tamis.node.shard_searches import FetchQuestion, RankQuestion
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.statistics import Statistics
@@ -27,6 +27,7 @@ from tamis.search.request import SearchRequest
 from tamis.search.results import Page
 from tamis.settings import IndexSettings
 
+MAX_RESTARTS = 3
 SHARDS_PER_TURN = 8  # cheap shards answer without ever waiting, so other requests have to be let in between
 
 
@@ -36,7 +37,7 @@ class SearchOptions(Struct, frozen=True, gc=False):
     routings: Sequence[str] = ()
     preference: str = ""
     dfs: bool = False  # score by the statistics of all the shards together
-    concurrency: int = 5  # shards asked at once
+    concurrency: int = 5  # shards asked at once, for each node
     # None tolerates a timeout and an index that the request does not suit, but not a shard that is damaged or busy.
     allow_partial: bool | None = None
 
@@ -59,49 +60,74 @@ async def search(
     options: SearchOptions = DEFAULT_SEARCH_OPTIONS,
 ) -> SearchResult:
     """The context must serve no other search, as it holds this one's views and deadline."""
-    targets = choose_shards(node, indices, options.routings, options.preference)
+    preference = Preference(node, options.preference)
+    targets = choose_shards(indices, options.routings, preference.shards)
     if not targets:
         _check_syntax(request)
-    timer = _start_timer(context, request.timeout)
+    route = dispatch.route_to(preference.order)
+    timer = context.stop_after(request.timeout)
     try:
-        return await _Search(node, context, targets, options).run(request)
+        memory_left = context.memory_left
+        for _ in range(MAX_RESTARTS):
+            try:
+                return await _Search(node, context, route, targets, options, may_restart=True).run(request)
+            except _CopyLostError:
+                release(node, context)
+                context.memory_left = memory_left
+        return await _Search(node, context, route, targets, options, may_restart=False).run(request)
     except BaseException:
         context.stop()  # a kernel may still be running for it
         raise
     finally:
-        context.held.clear()
+        release(node, context)
         if timer is not None:
             timer.cancel()
+
+
+class _CopyLostError(Exception):
+    """A copy has gone between two phases. Another may have another view, so the search starts again."""
 
 
 class _Search:
     """Knows a shard by its place among the targets."""
 
     def __init__(
-        self, node: Node, context: RequestContext, targets: list[SearchTarget], options: SearchOptions
+        self,
+        node: Node,
+        context: RequestContext,
+        route: dispatch.Route,
+        targets: list[SearchTarget],
+        options: SearchOptions,
+        may_restart: bool,
     ) -> None:
         self._node = node
         self._context = context
+        self._route = route
         self._targets = targets
         self._options = options
+        self._may_restart = may_restart
+        self._holders: dict[int, str] = {}  # the node that answered the first phase answers them all
         self._failures: list[SearchFailure] = []
 
     async def run(self, request: SearchRequest) -> SearchResult:
         places: Sequence[int] = range(len(self._targets))
         statistics = None
-        if self._options.dfs and places:
+        if self._options.dfs and len(places) > 1:
             parts = await self._scatter("dfs", shard_searches.statistics, dict.fromkeys(places, request))
             places, statistics = sorted(parts), Statistics.combine(list(parts.values()))
 
-        question = RankQuestion(request, statistics)
-        tops = await self._scatter("query", shard_searches.rank, dict.fromkeys(places, question))
-        page = reduce_tops(request, tops)
+        question = RankQuestion(request, statistics, is_alone=len(places) == 1)
+        rankings = await self._scatter("query", shard_searches.rank, dict.fromkeys(places, question))
+        page = reduce_tops(request, {place: ranking.top for place, ranking in rankings.items()})
         if page.timed_out and self._options.allow_partial is False:
             raise SearchTimeoutError
 
-        questions = {place: FetchQuestion(ranks.start, ranks.stop) for place, ranks in page.ranks.items()}
-        fetched = await self._scatter("fetch", shard_searches.fetch, questions)
-        next_hits = {place: iter(hits) for place, hits in fetched.items()}
+        if question.is_alone:
+            fetched = {place: ranking.hits for place, ranking in rankings.items() if ranking.hits}
+        else:
+            questions = {place: FetchQuestion(ranks.start, ranks.stop) for place, ranks in page.ranks.items()}
+            fetched = await self._scatter("fetch", shard_searches.fetch, questions)
+        next_hits = {place: iter(hits.value) for place, hits in fetched.items()}
         hits = [next(next_hits[place]) for place in page.order if place in next_hits]
         return SearchResult(page, hits, len(self._targets), self._failures)
 
@@ -111,7 +137,7 @@ class _Search:
         """The answers of the shards that gave one."""
         answers: dict[int, Answer] = {}
         pending = iter(questions.items())
-        helper_count = min(len(questions), self._options.concurrency) - 1
+        helper_count = min(len(questions), self._options.concurrency * len(self._node.cluster.state.nodes)) - 1
         if helper_count > 0:
             await _with_helpers(lambda: self._ask_in_turn(action, pending, answers), helper_count)
         else:
@@ -123,14 +149,22 @@ class _Search:
     async def _ask_in_turn(
         self, action: ShardAction[Any, Answer], pending: Iterator[tuple[int, Any]], answers: dict[int, Answer]
     ) -> None:
+        node, context = self._node, self._context
         for asked, (place, question) in enumerate(pending, 1):
             index, number = self._targets[place]
+            holder = self._holders.get(place)
             try:
-                answers[place] = await self._node.ask(index, number, action, question, self._context)
+                if holder is None:
+                    found = await dispatch.ask(node, context, self._route, index, number, action, question)
+                    self._holders[place], answers[place] = found
+                else:
+                    answers[place] = await ask_copy(node, context, holder, index, number, action, question)
             except TamisError as error:
+                if holder and self._may_restart and isinstance(error, dispatch.PASSING_ERRORS):
+                    raise _CopyLostError from error
                 if isinstance(error, QueryShardError):
                     error.details.update(index_uuid=index.uuid, index=index.name)
-                self._failures.append(SearchFailure(index.name, number, self._node.id, error))
+                self._failures.append(SearchFailure(index.name, number, holder or error.node_id, error))
             if asked % SHARDS_PER_TURN == 0:
                 await asyncio.sleep(0)
 
@@ -161,20 +195,8 @@ async def _with_helpers(work: Callable[[], Coroutine[Any, Any, None]], count: in
     finally:
         summons.cancel()
         for helper in helpers:
-            helper.cancel()
-
-
-def _start_timer(context: RequestContext, timeout: float) -> asyncio.TimerHandle | None:
-    if timeout == math.inf and context.deadline == math.inf:
-        return None
-    now = time.monotonic()
-    context.deadline = min(context.deadline, now + timeout)
-    return asyncio.get_running_loop().call_later(context.deadline - now, _time_out, context)
-
-
-def _time_out(context: RequestContext) -> None:
-    context.deadline = -math.inf  # the loop's clock is coarse, and a stop before the deadline would be a cancellation
-    context.stop()
+            if not helper.cancel() and not helper.cancelled():
+                helper.exception()  # one error is being raised already
 
 
 def _check_syntax(request: SearchRequest) -> None:

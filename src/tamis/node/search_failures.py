@@ -9,7 +9,7 @@ from tamis.errors import TamisError
 class SearchFailure(NamedTuple):
     index_name: str
     number: int
-    node_id: str
+    node_id: str | None  # None: the shard has no copy
     error: TamisError
 
     def describe(self) -> dict[str, Any]:

@@ -5,13 +5,16 @@ Handing work to a thread and back costs more than most searches do, so cheap one
 
 from msgspec import Struct
 
+from tamis.cluster.transport import Json
 from tamis.context import RequestContext
 from tamis.hits.fetch import Hit
 from tamis.node.node import Node
+from tamis.node.shard_calls import shard_action
 from tamis.query.statistics import Statistics
 from tamis.search.phases import ShardSearch
 from tamis.search.request import SearchRequest
 from tamis.search.results import ShardTop
+from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.shard import Shard
 
 MAX_INLINE_COST = 5_000_000  # roughly nanoseconds, in the worst case
@@ -22,6 +25,12 @@ MAX_INLINE_BODY_BYTES = 8 << 10
 class RankQuestion(Struct, gc=False):
     request: SearchRequest
     statistics: Statistics | None
+    is_alone: bool  # no other shard has a share in the page, so this one can fetch it at once
+
+
+class Ranking(Struct, gc=False):
+    top: ShardTop
+    hits: Json[list[Hit]] | None = None
 
 
 class FetchQuestion(Struct, gc=False):
@@ -29,25 +38,38 @@ class FetchQuestion(Struct, gc=False):
     end_rank: int
 
 
+@shard_action()
 async def statistics(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> Statistics:
     search = await _begin(node, shard, request, context)
     return search.plan.statistics()
 
 
-async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> ShardTop:
+@shard_action()
+async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> Ranking:
     request = question.request
     search: ShardSearch = context.held.get(shard) or await _begin(node, shard, request, context)
     is_small = request.window <= MAX_INLINE_HITS and request.body_size <= MAX_INLINE_BODY_BYTES
     if is_small and search.plan.cost <= MAX_INLINE_COST:
-        return search.rank(question.statistics)
-    return await node.pools.search.run(search.rank, question.statistics)
+        top = search.rank(question.statistics)
+    else:
+        top = await node.pools.search.run(search.rank, question.statistics)
+    ranked = len(top.sort_values or top.scores or ())
+    if not ranked:
+        context.held.pop(shard, None)
+    elif question.is_alone and ranked > request.offset:
+        return Ranking(top, await fetch.on_shard(node, shard, FetchQuestion(request.offset, ranked), context))
+    return Ranking(top)
 
 
-async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: RequestContext) -> list[Hit]:
-    search: ShardSearch = context.held[shard]
+@shard_action()
+async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: RequestContext) -> Json[list[Hit]]:
+    """The last phase, which lets go of the view."""
+    search: ShardSearch | None = context.held.pop(shard, None)
+    if search is None:
+        raise ShardUnavailableError(f"{shard.id} no longer has the view that was searched", **shard.id.error_details())
     if question.end_rank - question.first_rank <= MAX_INLINE_HITS:
-        return search.fetch(question.first_rank, question.end_rank)
-    return await node.pools.search.run(search.fetch, question.first_rank, question.end_rank)
+        return Json(search.fetch(question.first_rank, question.end_rank))
+    return Json(await node.pools.search.run(search.fetch, question.first_rank, question.end_rank))
 
 
 async def _begin(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> ShardSearch:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tamis.cluster.state import IndexMetadata
+from tamis.cluster.transport import Outcomes
 from tamis.context import RequestContext
 from tamis.errors import TamisError, VersionConflictError
 from tamis.mapping.mapping import Mapping
@@ -14,9 +15,10 @@ from tamis.node.index import Index
 from tamis.node.indices import change_metadata
 from tamis.node.maintenance import RefreshPolicy
 from tamis.node.node import Node
-from tamis.node.operations import Operation, Result
+from tamis.node.operations import Operation, Result, UpdateResult
+from tamis.node.shard_calls import shard_action
 from tamis.node.updates import PlannedUpdate, plan_update
-from tamis.shard.operations import Write, WriteResult
+from tamis.shard.operations import RequestId, Write, WriteResult
 from tamis.shard.shard import Shard
 
 Batch = dict[int, Operation]  # in order, by position in the request
@@ -29,13 +31,17 @@ MAX_UPDATED_BYTES_UNCHECKED = 16 << 20  # between two checks that the indexing b
 class ShardWrites(msgspec.Struct):
     operations: Batch
     refresh: RefreshPolicy
+    request_id: RequestId
 
 
 class ShardResults(msgspec.Struct):
-    results: dict[int, Result]
+    results: Outcomes[WriteResult | UpdateResult]
     forced_refresh: bool
+    copies: int = 1  # that took the writes
+    failed: int = 0
 
 
+@shard_action(lane="writes", cancellable=False)
 async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> ShardResults:
     """Raises only if none of the operations can be acknowledged."""
     context.raise_if_cancelled()
@@ -54,7 +60,7 @@ async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, contex
         writer.give_up(error)
     if shard.settings.sync_on_request and not writer.has_synced:
         await node.pools.sync.run(shard.sync)
-    return ShardResults(writer.results, await node.maintenance.after_write(shard, question.refresh))
+    return ShardResults(Outcomes(writer.results), await node.maintenance.after_write(shard, question.refresh))
 
 
 async def _advance(node: Node, index: Index, writer: "_Writer") -> None:

@@ -1,18 +1,21 @@
 """Sends operations to their shards and gathers the results. A single write is a bulk of one."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tamis.context import RequestContext
 from tamis.errors import IndexNotFoundError, TamisError, ValidationError
+from tamis.node import dispatch
 from tamis.node.document_ids import generate_ids
-from tamis.node.index import Index, ShardUnavailableError
+from tamis.node.index import Index
 from tamis.node.indices import IndexExistsError, create_index
 from tamis.node.node import Node
 from tamis.node.operations import (
     SURELY_SHORT_ID,
     Copies,
+    FloodStageError,
     Operation,
     Receipt,
     RoutingMissingError,
@@ -23,6 +26,7 @@ from tamis.node.operations import (
 )
 from tamis.node.shard_writes import Batch, ShardWrites, write_to_shard
 from tamis.node.type_names import check_type, check_type_name, claim_type
+from tamis.shard.errors import ShardUnavailableError
 from tamis.wildcards import matches
 
 
@@ -100,6 +104,8 @@ async def _open_target(node: Node, context: RequestContext, target: Target, batc
     else:
         index = node.index(name)
     check_type(index.metadata, target.type_name)
+    if index.settings.read_only_allow_delete:
+        raise FloodStageError(name)
     return index
 
 
@@ -154,15 +160,19 @@ async def _write_batch(
     options: WriteOptions,
     written: Written,
 ) -> None:
+    route = dispatch.Route(dispatch.primary, time.monotonic() + options.timeout, awaits_lost_shard=True)
     try:
         if options.active_copies not in (0, 1):
             await _wait_for_copies(node, index, number, options)
-        answer = await node.ask(index, number, write_to_shard, ShardWrites(batch, options.refresh), context)
+        with node.request_ids.open() as request_id:
+            question = ShardWrites(batch, options.refresh, request_id)
+            _, answer = await dispatch.ask(node, context, route, index, number, write_to_shard, question)
     except TamisError as error:
         written.results |= dict.fromkeys(batch, error)
     else:
-        receipt = Receipt(index.name, Copies(node.copy_count(index), successful=1, failed=0), answer.forced_refresh)
-        written.results |= answer.results
+        total = max(node.copy_count(index), answer.copies + answer.failed)  # a copy that is moving is there twice
+        receipt = Receipt(index.name, Copies(total, answer.copies, answer.failed), answer.forced_refresh)
+        written.results |= answer.results.by_position
         written.receipts |= dict.fromkeys(batch, receipt)
 
 
@@ -171,7 +181,7 @@ async def _wait_for_copies(node: Node, index: Index, number: int, options: Write
         if node.indices.get(index.name) is not index:
             raise IndexNotFoundError(index.name)
         needed = node.copy_count(index) if options.active_copies == "all" else options.active_copies
-        return len(node.cluster.state.shard(index.uuid, number).in_sync) >= needed
+        return len(node.cluster.state.shard(index.uuid, number).active) >= needed
 
     try:
         async with asyncio.timeout(options.timeout):

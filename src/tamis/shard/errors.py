@@ -13,13 +13,16 @@ class DiskFullError(RejectedError):
     type = "cluster_block_exception"
 
 
-class ShardFailedError(TamisError):
-    """The shard no longer trusts its files, and changes none until it is opened again."""
+class ShardUnavailableError(TamisError):
+    """This copy may not serve the request now. Another may, or this one later."""
 
     type = "unavailable_shards_exception"
     status = 503
 
 
-class ShardClosedError(TamisError):
+class ShardFailedError(ShardUnavailableError):
+    """The shard no longer trusts its files, and changes none until it is opened again."""
+
+
+class ShardClosedError(ShardUnavailableError):
     type = "index_shard_closed_exception"
-    status = 503

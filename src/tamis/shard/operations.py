@@ -20,6 +20,14 @@ class ShardId(msgspec.Struct, frozen=True):
         return {"index_uuid": self.index_uuid, "shard": str(self.number), "index": self.index}
 
 
+class RequestId(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The same in every attempt at one request's writes to one shard."""
+
+    sender: str  # one run of the node that took the request
+    number: int
+    oldest_open: int  # the sender will never again try a request with a lower number
+
+
 class Condition(msgspec.Struct, frozen=True, gc=False):
     """What must hold of a document for a write to it to go ahead."""
 
@@ -29,7 +37,7 @@ class Condition(msgspec.Struct, frozen=True, gc=False):
     version_type: VersionType = "internal"
 
 
-class Write(msgspec.Struct, gc=False):
+class Write(msgspec.Struct, array_like=True, gc=False):
     """Indexes a document or, without a source, deletes it."""
 
     id: str
@@ -40,7 +48,7 @@ class Write(msgspec.Struct, gc=False):
     condition: Condition | None = None
 
 
-class WriteResult(msgspec.Struct, gc=False):
+class WriteResult(msgspec.Struct, tag=True, array_like=True, gc=False):
     result: Outcome
     version: int
     seq_no: int

@@ -49,6 +49,8 @@ class ElasticApi:
                 raise _unrecognized(path, params, route)
             body = _checked_body(route, path, params, headers, body)
             node = self._node
+            if node.announcements.is_behind:
+                await node.announcements.catch_up()
             context = RequestContext(memory_budget=node.settings.request_memory_limit)
             request = Request(method, placeholders, params, body, context)
             pretty = request.flag("pretty")  # now, so that a bad value stops a write before it happens

@@ -1,8 +1,10 @@
-"""`GET /` and `_nodes`: who this node is."""
+"""`GET /` and `_nodes`: who this node is, and the others."""
 
+import asyncio
+import math
 import os
 import platform
-from collections.abc import Sequence
+import time
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -10,10 +12,12 @@ from typing import Any
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.router import Routes
 from tamis.api.elastic.shapes import render_settings
-from tamis.errors import IllegalArgumentError
+from tamis.cluster.node_filters import select_nodes
+from tamis.cluster.state import NodeRecord
+from tamis.cluster.transport import action
+from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.node import Node
-from tamis.settings import NodeSettings
-from tamis.wildcards import matches
+from tamis.settings import NodeSettings, values
 
 routes = Routes()
 
@@ -29,7 +33,6 @@ _NODE_SECTIONS = {
     "ingest",
     "indices",
 }
-_ROLES = ["data", "master"]
 
 
 @routes.add("GET HEAD", "/")
@@ -59,11 +62,25 @@ async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
     )
     if unknown:
         raise IllegalArgumentError(f"[{', '.join(sorted(unknown))}] of [_nodes] is not supported")
-    names = ("_all", "_local", "_master", node.id, node.name, *(f"{role}:true" for role in _ROLES))
-    chosen = not selectors or any(matches(selector, name) for selector in selectors for name in names)
-    described = {node.id: _describe_node(node, request, metrics)} if chosen else {}
+    chosen = select_nodes(node.cluster.state, node.id, selectors)
+    deadline = time.monotonic() + request.value("timeout", values.duration, math.inf)
+    described, failures = {}, []
+
+    async def ask(record: NodeRecord) -> None:
+        try:
+            sections = await node.transport.call(record.id, _sections, None, deadline)
+        except TamisError as error:
+            reason = {"type": "failed_node_exception", "reason": f"Failed node [{record.id}]", "node_id": record.id}
+            failures.append(reason | {"caused_by": error.describe()})
+        else:
+            sections["settings"] = render_settings(sections["settings"], request)
+            wanted = (name for name in sections if not metrics or name in metrics or "_all" in metrics)
+            described[record.id] = _identity(node, record) | {name: sections[name] for name in wanted}
+
+    await asyncio.gather(*map(ask, chosen))
+    header = {"total": len(chosen), "successful": len(described), "failed": len(failures)}
     return {
-        "_nodes": {"total": len(described), "successful": len(described), "failed": 0},
+        "_nodes": header | {"failures": failures} if failures else header,
         "cluster_name": node.settings.cluster_name,
         "nodes": described,
     }
@@ -74,10 +91,23 @@ def _build() -> dict[str, str]:
     return {"build_flavor": "default", "build_type": "wheel", "build_hash": f"tamis-{version('tamis')}"}
 
 
-def _describe_node(node: Node, request: Request, metrics: Sequence[str]) -> dict[str, Any]:
+def _identity(node: Node, record: NodeRecord) -> dict[str, Any]:
+    return {
+        "name": record.name,
+        **({"transport_address": record.transport_address} if record.transport_address else {}),
+        **(dict.fromkeys(("host", "ip"), record.host) if record.transport_address or record.http_address else {}),
+        "version": node.settings.reported_version,
+        **_build(),
+        "roles": sorted(record.roles),
+        "attributes": record.attributes,
+    }
+
+
+@action(cancellable=True)
+async def _sections(node: Node, _question: None) -> dict[str, Any]:
     names = {NodeSettings.cluster_name.name: node.settings.cluster_name, NodeSettings.node_name.name: node.name}
     sections: dict[str, Any] = {
-        "settings": render_settings(node.startup_settings.raw | names, request),
+        "settings": node.startup_settings.raw | names,
         "os": {
             "name": platform.system(),
             "arch": platform.machine(),
@@ -96,20 +126,12 @@ def _describe_node(node: Node, request: Request, metrics: Sequence[str]) -> dict
         },
         "plugins": [],
     }
-    address = {}
     if node.http_address:
-        address = dict.fromkeys(("host", "ip"), node.http_address.rpartition(":")[0].strip("[]"))
         sections["http"] = {
             "bound_address": [node.http_address],
-            "publish_address": node.http_address,
+            "publish_address": node.record.http_address,
             "max_content_length_in_bytes": node.settings.max_content_length,
         }
-    return {
-        "name": node.name,
-        **address,
-        "version": node.settings.reported_version,
-        **_build(),
-        "roles": _ROLES,
-        "attributes": node.settings.group("node.attr."),
-        **{name: section for name, section in sections.items() if not metrics or {name, "_all"}.intersection(metrics)},
-    }
+    if node.record.transport_address:
+        sections["transport"] = {"publish_address": node.record.transport_address}
+    return sections

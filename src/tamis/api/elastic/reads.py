@@ -19,7 +19,6 @@ from tamis.shard.operations import VersionType
 
 routes = Routes()
 
-# `preference` chooses among a shard's copies, and the primary is the only one.
 _READ_PARAMS = (*SOURCE_PARAMS, "routing", "realtime", "refresh", "preference")
 _SOURCE_ONLY_PARAMS = (*_READ_PARAMS, "version", "version_type")
 _GET_PARAMS = (*_SOURCE_ONLY_PARAMS, "stored_fields")
@@ -119,7 +118,9 @@ def _lookup(request: Request, wanted: _Wanted, number: int) -> Lookup:
 
 
 def _freshness(request: Request) -> Freshness:
-    return Freshness(request.flag("realtime", True), request.flag("refresh")) if request.params else _REALTIME
+    if not request.params:
+        return _REALTIME
+    return Freshness(request.flag("realtime", True), request.flag("refresh"), request.params.get("preference", ""))
 
 
 def _reply(lookup: Lookup, answer: Found | TamisError | None) -> DocumentReply:

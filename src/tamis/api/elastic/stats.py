@@ -1,7 +1,8 @@
 """`_stats` and `_cat/indices`. A figure that Tamis does not measure is left out."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request
 from tamis.api.elastic.router import Routes
@@ -41,6 +42,13 @@ _COLUMNS = (
 )
 
 
+class Copy(NamedTuple):
+    number: int
+    holder: str
+    is_primary: bool
+    stats: ShardStats
+
+
 @routes.add(
     "GET",
     "/_stats",
@@ -59,22 +67,23 @@ async def index_stats(node: Node, request: Request) -> dict[str, Any]:
         figures = _figures(list(shards))
         return {name: _humanized(figures[name]) if request.flag("human") else figures[name] for name in sections}
 
-    def summary(shards: Iterable[ShardStats]) -> dict[str, Any]:
-        rendered = render(shards)
-        return {"primaries": rendered, "total": rendered}
+    def summary(copies: Sequence[Copy]) -> dict[str, Any]:
+        primaries = (copy.stats for copy in copies if copy.is_primary)
+        return {"primaries": render(primaries), "total": render(copy.stats for copy in copies)}
 
     def describe(index: Index) -> dict[str, Any]:
-        shards = _shards_of(index, outcome)
-        described = {"uuid": index.uuid, "health": _health(node, index), "status": "open", **summary(shards.values())}
+        copies = by_index[index.name]
+        described = {"uuid": index.uuid, "health": _health(node, index), "status": "open", **summary(copies)}
         if level == "shards":
-            routing = {"state": "STARTED", "primary": True, "node": node.id, "relocating_node": None}
-            described["shards"] = {
-                str(number): [{"routing": routing, **render([shard]), "seq_no": _seq_nos(shard)}]
-                for number, shard in shards.items()
-            }
+            shards = described["shards"] = {}
+            for number, holder, is_primary, stats in copies:
+                routing = {"state": "STARTED", "primary": is_primary, "node": holder, "relocating_node": None}
+                figures = {"routing": routing, **render([stats]), "seq_no": _seq_nos(stats)}
+                shards.setdefault(str(number), []).append(figures)
         return described
 
-    reply = {"_shards": shards_header(outcome), "_all": summary(outcome.answers.values())}
+    by_index = _copies_by_index(node, indices, outcome)
+    reply = {"_shards": shards_header(outcome), "_all": summary([*chain.from_iterable(by_index.values())])}
     if level != "cluster":
         reply["indices"] = {index.name: describe(index) for index in indices}
     return reply
@@ -90,7 +99,8 @@ async def cat_indices(node: Node, request: Request) -> Table:
     wanted = request.value("health", values.choice("green", "yellow", "red"), None)
     indices = node.resolve(request.names("index"), request.index_options())
     outcome = await broadcast.stats(node, request.context, indices)
-    rows = (_row(node, index, list(_shards_of(index, outcome).values())) for index in indices)
+    by_index = _copies_by_index(node, indices, outcome)
+    rows = (_row(node, index, by_index[index.name]) for index in indices)
     return Table(_COLUMNS, [row for row in rows if wanted in (None, row["health"])])
 
 
@@ -103,8 +113,16 @@ def _chosen_sections(request: Request) -> list[str]:
     return ["merges" if metric == "merge" else metric for metric in _MEASURED if metric in metrics]
 
 
-def _shards_of(index: Index, outcome: broadcast.Outcome[ShardStats]) -> dict[int, ShardStats]:
-    return {n: stats for n in range(index.shard_count) if (stats := outcome.answers.get((index.name, n)))}
+def _copies_by_index(
+    node: Node, indices: Sequence[Index], outcome: broadcast.Outcome[ShardStats]
+) -> dict[str, list[Copy]]:
+    uuids = {index.name: index.uuid for index in indices}
+    by_index: dict[str, list[Copy]] = {name: [] for name in uuids}
+    for (name, number, holder), stats in sorted(outcome.answers.items()):
+        by_index[name].append(
+            Copy(number, holder, node.cluster.state.shard(uuids[name], number).primary == holder, stats)
+        )
+    return by_index
 
 
 def _health(node: Node, index: Index) -> str:
@@ -172,7 +190,7 @@ def _humanized(section: dict[str, int]) -> dict[str, int | str]:
     return readable
 
 
-def _row(node: Node, index: Index, shards: Sequence[ShardStats]) -> dict[str, Any]:
+def _row(node: Node, index: Index, copies: Sequence[Copy]) -> dict[str, Any]:
     row = {
         "health": _health(node, index),
         "status": "open",
@@ -183,9 +201,11 @@ def _row(node: Node, index: Index, shards: Sequence[ShardStats]) -> dict[str, An
         "creation.date": index.settings.creation_date,
         "creation.date.string": values.format_time(index.settings.creation_date),
     }
-    if not shards:
+    if not copies:
         return row
-    figures = _figures(shards)
-    size = figures["store"]["size_in_bytes"]
+    total = _figures([copy.stats for copy in copies])
+    primaries = _figures([copy.stats for copy in copies if copy.is_primary])
+    figures = total | {"docs": primaries["docs"]}
     flat = {f"{section}.{name}": value for section, members in figures.items() for name, value in members.items()}
-    return row | flat | {"store.size": size, "pri.store.size": size}
+    sizes = {"store.size": total["store"]["size_in_bytes"], "pri.store.size": primaries["store"]["size_in_bytes"]}
+    return row | flat | sizes

@@ -79,7 +79,8 @@ class Connection(asyncio.Protocol):
         while len(received) >= _HEADER.size:
             length, kind, number, name_length = _HEADER.unpack_from(received)
             if length > MAX_MESSAGE_BYTES:
-                return self.close(f"it sent a message of [{length}] bytes")
+                self.close(f"it sent a message of [{length}] bytes")
+                break
             start = _HEADER.size + name_length
             if len(received) < start + length:
                 break

@@ -1,9 +1,11 @@
 """One run of another node, and this node's connections with it."""
 
 import asyncio
+import math
 import socket
-from collections.abc import Callable
+import time
 from contextlib import ExitStack
+from functools import cache
 from typing import TYPE_CHECKING
 
 from tamis.cluster.state import NodeRecord
@@ -17,19 +19,33 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 5.0
 PROBE_PAUSE_SECONDS = 0.2
+SHUN_SECONDS = 10.0  # how long a node that was unreachable is the last choice
 
 
 class Peer:
     def __init__(self, record: NodeRecord, hello: Hello, credentials: "Credentials") -> None:
         self.record = record
         self._hello = hello
-        self._credentials = credentials
+        self._context = cache(lambda server_side: credentials.context(record.certificate, server_side))
         self._lanes: dict[str, asyncio.Task[Outgoing]] = {}
         self._connections: set[Connection] = set()
         self._farewell: str | None = None  # why it is no longer a peer
+        self._unanswered = 0
+        self._shunned_until = 0.0
+
+    @property
+    def load(self) -> float:
+        return math.inf if time.monotonic() < self._shunned_until else self._unanswered
 
     async def call(self, action: Action[Question, Answer], question: Question) -> Answer:
-        return await (await self._connection(action.lane)).call(action, question)
+        self._unanswered += 1
+        try:
+            return await (await self._connection(action.lane)).call(action, question)
+        except NodeUnreachableError:
+            self._shunned_until = time.monotonic() + SHUN_SECONDS
+            raise
+        finally:
+            self._unanswered -= 1
 
     async def wait_until_dead(self) -> None:
         while self._farewell is None:
@@ -40,9 +56,9 @@ class Peer:
                     return
             await asyncio.sleep(PROBE_PAUSE_SECONDS)
 
-    async def accept(self, sock: socket.socket, new_connection: Callable[[], Incoming]) -> None:
-        context = self._credentials.context(self.record.certificate, server_side=True)
-        _, connection = await asyncio.get_running_loop().connect_accepted_socket(new_connection, sock, ssl=context)
+    async def accept(self, sock: socket.socket, connection: Incoming) -> None:
+        loop = asyncio.get_running_loop()
+        await loop.connect_accepted_socket(lambda: connection, sock, ssl=self._context(server_side=True))
         self._keep(connection)
 
     def close(self, farewell: str) -> None:
@@ -69,6 +85,7 @@ class Peer:
 
     async def _connect(self) -> Outgoing:
         loop = asyncio.get_running_loop()
+        connection = Outgoing(self.record.name)
         host, _, port = str(self.record.transport_address).rpartition(":")
         async with asyncio.timeout(CONNECT_SECONDS):
             (family, kind, _, _, address), *_ = await loop.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
@@ -80,11 +97,9 @@ class Peer:
                 await say(sock, self._hello)
                 if refusal := await hear(sock, str):
                     raise ProtocolError(refusal)
-                context = self._credentials.context(self.record.certificate, server_side=False)
                 on_failure.pop_all()
-            _, connection = await loop.create_connection(
-                lambda: Outgoing(self.record.name), sock=sock, ssl=context, server_hostname=""
-            )
+            context = self._context(server_side=False)
+            await loop.create_connection(lambda: connection, sock=sock, ssl=context, server_hostname="")
         self._keep(connection)
         return connection
 

@@ -83,6 +83,20 @@ class Transport:
             return self._run(action, question)
         return self._call_peer(node_id, action, question, deadline)
 
+    def tell(self, node_id: str, action: Action[Question, None], question: Question) -> None:
+        """A call that nobody waits for, and that may be lost."""
+
+        async def call() -> None:
+            with suppress(NodeUnreachableError):
+                await self.call(node_id, action, question)
+
+        self._spawn(call())
+
+    def load(self, node_id: str) -> float:
+        """How many calls to another node are unanswered; infinite if it has lately been unreachable."""
+        peer = self._peers.get(node_id)
+        return math.inf if peer is None else peer.load
+
     async def wait_until_dead(self, node_id: str) -> None:
         """Returns when the node's port refuses connections, or when this run of it is no longer in the cluster."""
         if peer := self._peers.get(node_id):
@@ -134,7 +148,7 @@ class Transport:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
                     peer = await self._greet(sock)
-                    await peer.accept(sock.dup(), lambda: Incoming(peer.record.name, self._run, self._tasks))
+                    await peer.accept(sock.dup(), Incoming(peer.record.name, self._run, self._tasks))
             except OSError as problem:
                 logger.info("Refused a connection from [%s]: %r", host, problem)
 
