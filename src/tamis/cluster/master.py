@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +24,7 @@ from tamis.settings import NodeSettings
 
 BATCH_SIZE = 100  # records; etcd takes 128 operations in a transaction
 RETRY_SECONDS = 0.5
+BRIEF_SECONDS = 0.002  # a plan that takes longer is followed by a rest
 LONGEST_REST_SECONDS = 0.1
 
 logger = logging.getLogger(__name__)
@@ -54,13 +54,12 @@ class Master:
         self._disks = disks
         self._settings = settings
         self._usage: dict[str, DiskUsage] = {}
-        self._planned_revision: float = math.inf  # the state that the last round began with
+        self._planned = ClusterState()  # what the last round began with
         self._round_ended = Pulse()
         transport.serve(self)
 
     async def lead(self) -> None:
         """Runs until it is cancelled."""
-        self._planned_revision = 0
         try:
             async with asyncio.TaskGroup() as tasks:
                 prompt = asyncio.Event()
@@ -68,7 +67,6 @@ class Master:
                 tasks.create_task(self._watch_disks(prompt))
                 await self._allocate(prompt)
         finally:
-            self._planned_revision = math.inf
             self._round_ended.notify()
 
     async def catch_up(self, timeout: float) -> Progress | None:
@@ -109,8 +107,12 @@ class Master:
 
     async def acted_on(self, revision: int) -> Progress:
         await self.applied(revision)
-        revision = self._cluster.state.revision
-        await self._round_ended.wait_for(lambda: self._planned_revision >= revision)
+        cluster, asked = self._cluster, self._cluster.state
+
+        def has_acted() -> bool:
+            return self._planned is asked or self._planned is cluster.state or self._planned.revision > asked.revision
+
+        await self._round_ended.wait_for(lambda: has_acted() or not cluster.is_master_in(cluster.state))
         return Progress(self._cluster.state.revision, list(self.pending))
 
     async def _allocate(self, prompt: asyncio.Event) -> None:
@@ -132,9 +134,9 @@ class Master:
             except Exception as problem:
                 logger.warning("Could not allocate shards: %s", problem, exc_info=not isinstance(problem, TamisError))
                 layout, spent, next_due = None, 0, time.time() + RETRY_SECONDS
-            self._planned_revision = state.revision
+            self._planned = state
             self._round_ended.notify()
-            if spent > 0.002:  # the loop also serves requests, and changes that come meanwhile are planned together
+            if spent > BRIEF_SECONDS:  # the loop also serves requests, and what comes meanwhile is planned together
                 await asyncio.sleep(min(3 * spent, LONGEST_REST_SECONDS))
             async with patience(next_due - time.time()):
                 await prompt.wait()
@@ -153,8 +155,8 @@ class Master:
 
     async def _watch_state(self, prompt: asyncio.Event) -> None:
         while True:
-            await self._cluster.wait_for_change(self._cluster.state)
             prompt.set()
+            await self._cluster.wait_for_change(self._cluster.state)
 
     async def _watch_disks(self, prompt: asyncio.Event) -> None:
         while True:

@@ -87,7 +87,7 @@ async def cluster_health(
             return health, satisfied
         async with patience(min(deadline - time.monotonic(), MASTER_PATIENCE_SECONDS)):
             await asyncio.sleep(10 * (time.monotonic() - began))  # thousands of shards take a while to count
-            await node.master.applied(health.state.revision + 1)
+            await node.cluster.wait_for_change(health.state)
 
 
 def _measure(
