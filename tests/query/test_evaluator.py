@@ -50,6 +50,7 @@ class Corpus:
                 shard.sync()
                 shard.close(commit=rng.random() < 0.5)
                 shard = Shard.open(*identity)
+                shard.take_over()
         shard.refresh()
         self.view = view = shard.view
         shard.close()

@@ -6,6 +6,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.segment.bitmap import flags_of
 from tamis.settings import IndexSettings
 from tamis.shard.operations import Condition, ShardId, Write
+from tamis.shard.shard import Shard
 
 SHARD_ID = ShardId("notes", "uuid", 0)
 FIELDS = {
@@ -19,6 +20,12 @@ FIELDS = {
 
 def make_mapping(settings=None, definition=FIELDS):
     return Mapping(definition, IndexSettings(settings))
+
+
+def open_leading(path, mapping, shard_id=SHARD_ID, **options):
+    shard = Shard.open(path, shard_id, mapping, **options)
+    shard.take_over()
+    return shard
 
 
 def index(id_, n=0, create=False, **condition):

@@ -13,7 +13,7 @@ import pytest
 from tamis.errors import CorruptFileError
 from tamis.shard.errors import DiskFullError, ShardFailedError
 from tamis.shard.shard import Shard
-from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, searchable, write
+from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, open_leading, searchable, write
 from tests.shard.simulated_disk import NEEDS_SPACE, SimulatedDisk, UnsyncedDisk
 
 IDS = list("abcdefgh")
@@ -77,7 +77,9 @@ class Workload:
 
 
 def reopen(path):
-    return Shard.open(path, SHARD_ID, make_mapping(), disk=UnsyncedDisk())
+    shard = open_leading(path, make_mapping(), disk=UnsyncedDisk())
+    shard.flush()
+    return shard
 
 
 def positions(path, kinds):
@@ -103,7 +105,7 @@ def test_power_loss_while_recovering_from_a_kill(path, seed):
     for step in list(workload.steps())[:9]:
         step()
     workload.disk.before = lambda operation: workload.check_power_loss(choose)
-    recovered = Shard.open(path, SHARD_ID, make_mapping(), disk=workload.disk)
+    recovered = open_leading(path, make_mapping(), disk=workload.disk)
     assert searchable(recovered.view) == workload.states[-1]
     workload.acknowledged = len(workload.states) - 1
     workload.check_power_loss(choose)
@@ -151,7 +153,7 @@ def test_a_shard_opens_on_a_full_disk(path):
     workload.change(b=None)
     workload.disk.full = True
     workload.shard.close()
-    workload.shard = Shard.open(path, SHARD_ID, make_mapping(), disk=workload.disk)
+    workload.shard = open_leading(path, make_mapping(), disk=workload.disk)
     workload.check_reads()
     assert searchable(workload.shard.view) == searched
     with pytest.raises(DiskFullError):

@@ -20,7 +20,8 @@ class Running:
     async def write(self, *ids, refresh="false"):
         await self.maintenance.admit()
         write(self.shard, *map(index, ids))
-        return await self.maintenance.after_write(self.shard, refresh)
+        self.maintenance.note_write(self.shard)
+        return await self.maintenance.show_writes(self.shard, refresh)
 
     async def search(self):
         await self.maintenance.before_search(self.shard)
@@ -37,11 +38,11 @@ def maintained(index_settings, node_settings=None):
             maintenance = Maintenance(settings, pools)
             shard.set_mapping(make_mapping(index_settings))
             shard.refresh()
-            maintenance.add(shard)
+            maintenance.add(shard, mock.create_autospec(upkeep.Role, instance=True))
             try:
                 await asyncio.wait_for(test(Running(maintenance, shard), shard, disk), timeout=120)
             finally:
-                await maintenance.close()
+                await maintenance.remove(shard)
                 pools.close()
 
         return lambda shard, disk: asyncio.run(run(shard, disk))
@@ -167,7 +168,7 @@ async def test_writers_that_outrun_the_builder_wait_and_then_get_429(node, shard
 async def test_work_resumes_by_itself_when_a_full_disk_has_room(node, shard, disk):
     write(shard, index("a"))
     disk.full = True
-    assert await node.maintenance.after_write(shard, "true") is False
+    assert await node.maintenance.show_writes(shard, "true") is False
     await until(lambda: disk.operations.count("create") > 10)
     assert await node.search() == ""
     disk.full = False
@@ -179,7 +180,7 @@ async def test_work_resumes_by_itself_when_a_full_disk_has_room(node, shard, dis
 async def test_a_full_buffer_is_written_out_once_the_disk_has_room(node, shard, disk):
     write(shard, index("a"))
     disk.full = True
-    await node.maintenance.after_write(shard, "false")
+    node.maintenance.note_write(shard)
     await until(lambda: disk.operations.count("create") > 10)
     disk.full = False
     await until(lambda: shard.buffer.size.memory == 0)

@@ -12,7 +12,7 @@ from tamis.shard.errors import DiskFullError, ShardClosedError, StorageError
 from tamis.shard.operations import Write, WriteResult
 from tamis.shard.shard import Shard
 from tamis.view.manifest import open_published
-from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, searchable, write
+from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, open_leading, searchable, write
 from tests.shard.simulated_disk import UnsyncedDisk
 
 
@@ -69,7 +69,7 @@ def test_any_history_agrees_with_a_list_of_its_writes(path, seed):
                 shard.force_merge(choose.choice([None, 1, 2]), only_expunge_deletes=choose.random() < 0.3)
             case "reopen":
                 shard.close(commit=choose.random() < 0.5)
-                shard = Shard.open(path, SHARD_ID, mapping, disk=UnsyncedDisk())
+                shard = open_leading(path, mapping, disk=UnsyncedDisk())
         assert searchable(shard.view) == searchable(open_published(path)) == state_at(shard.visible_seq_no)
         realtime = {found.id: (json.loads(found.source)["n"], found.version) for found in shard.get(ids) if found}
         written = [id_ for id_, _ in history]
@@ -85,7 +85,7 @@ def test_additions_and_deletes_above_the_ceiling_stay_out(shard, path, disk):
     shard.flush(ceiling=2)
     assert shard.stats().log_operations == 5
     shard.close(commit=False)
-    assert searchable(Shard.open(path, SHARD_ID, make_mapping(), disk=disk).view) == {"b": 2, "c": 3}
+    assert searchable(open_leading(path, make_mapping(), disk=disk).view) == {"b": 2, "c": 3}
 
 
 def test_only_a_refresh_shows_writes(shard):
@@ -223,7 +223,7 @@ def test_replay_uses_the_mapping_that_accepted_the_document(path):
     shard = Shard.create(path, SHARD_ID, make_mapping(definition={"dynamic": False}))
     write(shard, Write("a", b'{"n":"many"}'))
     shard.close(commit=False)
-    assert searchable(Shard.open(path, SHARD_ID, make_mapping()).view) == {"a": "many"}
+    assert searchable(open_leading(path, make_mapping()).view) == {"a": "many"}
 
 
 def test_a_closed_shard_refuses_work_and_cannot_be_created_over(shard, path):
@@ -262,4 +262,4 @@ def test_no_increment_is_lost_while_threads_refresh_flush_and_merge(path):
         for chore in chores:
             chore.result()
     shard.close()
-    assert searchable(Shard.open(path, SHARD_ID, make_mapping()).view) == dict.fromkeys("abcde", 120)
+    assert searchable(open_leading(path, make_mapping()).view) == dict.fromkeys("abcde", 120)

@@ -2,8 +2,7 @@ import pytest
 
 from tamis.errors import DocumentParsingError, VersionConflictError
 from tamis.shard.operations import Document, Write, WriteResult
-from tamis.shard.shard import Shard
-from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, searchable, write
+from tests.shard.helpers import delete, index, make_mapping, open_leading, searchable, write
 
 
 @pytest.fixture(params=["buffered", "refreshed", "committed", "replayed"])
@@ -17,7 +16,7 @@ def after(request, shard, path):
             shard.refresh()
         elif request.param != "buffered":
             shard.close(commit=request.param == "committed")
-            reopened.append(Shard.open(path, SHARD_ID, shard.view.mapping))
+            reopened.append(open_leading(path, shard.view.mapping))
         return reopened[0] if reopened else shard
 
     yield after

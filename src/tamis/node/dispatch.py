@@ -10,6 +10,7 @@ from tamis.cluster.state import ShardRecord, StaleRecordError
 from tamis.cluster.transport import NodeUnreachableError
 from tamis.context import RequestContext
 from tamis.errors import IndexNotFoundError, RejectedError, TamisError
+from tamis.node.damage import report_if_damaged
 from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.shard_calls import Answer, Question, ShardAction, ask_copy
@@ -65,6 +66,7 @@ async def ask(
                 return holder, await ask_copy(node, context, holder, index, number, action, question)
             except TamisError as error:
                 error.node_id = holder
+                report_if_damaged(node, holder, index, number, error)
                 if not isinstance(error, (*PASSING_ERRORS, RejectedError)) and error.status < 500:
                     raise
                 failure = error

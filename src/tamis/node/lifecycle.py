@@ -1,16 +1,14 @@
-"""Opens, creates and removes this node's indices so that they match the cluster state."""
+"""Keeps this node's indices, and its copies of their shards, in line with the cluster state."""
 
 import asyncio
 import logging
-import shutil
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord, Tombstone
-from tamis.errors import CorruptFileError, TamisError
+from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord
+from tamis.node.copy import Copy
 from tamis.node.index import Index
-from tamis.shard.operations import ShardId
-from tamis.shard.shard import Shard
+from tamis.node.index_folder import IndexFolder
 
 if TYPE_CHECKING:
     from tamis.node.node import Node
@@ -18,82 +16,86 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-async def reconcile(node: "Node", state: ClusterState) -> None:
-    for index in list(node.indices.values()):
-        metadata = state.indices.get(index.name)
+class _Held:
+    """An index, and what this node has of it."""
+
+    def __init__(self, node: "Node", index: Index) -> None:
+        self.index = index
+        self.copies: dict[int, Copy] = {}
+        self.folder = IndexFolder(node.folder, node.pools.management, index.uuid, self._is_in_use)
+
+    def _is_in_use(self) -> bool:
+        return any(copy.is_assigned for copy in self.copies.values())
+
+
+class Lifecycle:
+    """Applying a state takes as long as what changed in it, and waits for no copy to open or recover."""
+
+    def __init__(self, node: "Node") -> None:
+        self._node = node
+        self._by_uuid: dict[str, _Held] = {}
+
+    def copies(self) -> Iterator[Copy]:
+        return (copy for held in self._by_uuid.values() for copy in held.copies.values())
+
+    async def reconcile(self, state: ClusterState) -> None:
+        node = self._node
+        names, shards = _changed(state, "indices/"), _changed(state, "shards/")
+        await asyncio.gather(*(self._retire_or_save(state, node.indices[name]) for name in names & node.indices.keys()))
+        for uuid in _changed(state, "tombstones/") & state.tombstones.keys():
+            await self._bury(uuid)
+
+        # Nothing waits from here on, so no request sees a mapping without the state that it came with.
+        for metadata in (state.indices[name] for name in names & state.indices.keys()):
+            index = self._take_metadata(metadata)
+            shards.update(f"{index.uuid}/{number}" for number in range(index.shard_count))
+        node.replication.follow(state, node.settings.recovery_bytes_per_second)
+        for uuid, _, number in (name.partition("/") for name in shards):
+            if uuid in self._by_uuid:
+                self._take_record(self._by_uuid[uuid], state.shard(uuid, int(number)))
+
+    async def settle(self) -> None:
+        """Returns once the copies that are assigned here have opened, or failed to."""
+        await asyncio.gather(*(copy.settle() for copy in self.copies()))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(copy.stop(commit=True) for copy in self.copies()))
+        await self._node.replication.close()
+
+    async def _retire_or_save(self, state: ClusterState, index: Index) -> None:
+        """An index that is merely missing from the state keeps its files."""
+        held, metadata = self._by_uuid[index.uuid], state.indices.get(index.name)
         if metadata is None or metadata.uuid != index.uuid:
-            await _close(node, index)
-        elif metadata is not index.metadata:
-            await _update(node, index, metadata)
-    new = [metadata for name, metadata in state.indices.items() if name not in node.indices]
-    await asyncio.gather(*(_open(node, state, metadata) for metadata in new))
-    for tombstone in state.tombstones.values():
-        await _bury(node, state, tombstone)
+            del self._node.indices[index.name], self._by_uuid[index.uuid]
+            is_deleted = index.uuid in state.tombstones
+            await asyncio.gather(*(copy.stop(commit=not is_deleted) for copy in held.copies.values()))
+        elif held.folder.exists():
+            await held.folder.save(metadata)
+
+    async def _bury(self, index_uuid: str) -> None:
+        try:
+            await self._node.pools.management.run(self._node.folder.remove_index, index_uuid)
+        except OSError as problem:
+            logger.warning("Could not remove the deleted index [%s] until the next start: %s", index_uuid, problem)
+
+    def _take_metadata(self, metadata: IndexMetadata) -> Index:
+        node = self._node
+        if (index := node.indices.get(metadata.name)) is None:
+            index = node.indices[metadata.name] = Index(metadata)
+            self._by_uuid[index.uuid] = _Held(node, index)
+        index.follow(metadata)
+        for shard in index.shards.values():
+            node.maintenance.review(shard)
+        return index
+
+    def _take_record(self, held: _Held, record: ShardRecord) -> None:
+        node, number = self._node, record.number
+        if number not in held.copies:
+            if node.id not in record.assigned and not node.folder.shard_path(record.index_uuid, number).exists():
+                return
+            held.copies[number] = Copy(node, held.index, held.folder, record)
+        held.copies[number].follow(record)
 
 
-async def _open(node: "Node", state: ClusterState, metadata: IndexMetadata) -> None:
-    index = Index(metadata)
-    await _save_metadata(node, metadata)
-    records = [state.shard(index.uuid, number) for number in range(index.shard_count)]
-    outcomes = await asyncio.gather(
-        *(node.pools.management.run(_open_shard, node, index, record) for record in records), return_exceptions=True
-    )
-    opened = {number: shard for number, shard in enumerate(outcomes) if isinstance(shard, Shard)}
-    for shard in opened.values():
-        node.maintenance.add(shard)
-    # A new shard takes no write until the state says that it exists, or a restart would create it again, empty.
-    created = [records[number].with_primary_started(1) for number in opened if not records[number].in_sync]
-    try:
-        if created and await node.cluster.commit(state, Edit(put=created)) is None:
-            raise TamisError("the index changed while its shards were being created")
-    except TamisError as refusal:
-        for record in created:
-            await node.maintenance.remove(opened.pop(record.number), commit=False)
-            outcomes[record.number] = refusal
-    index.shards = opened
-    for number, problem in enumerate(outcomes):
-        if isinstance(problem, BaseException):
-            index.failures[number] = problem if isinstance(problem, TamisError) else TamisError(str(problem))
-            logger.error("Shard [%s][%d] is unavailable: %s", index.name, number, problem)
-    node.indices[index.name] = index
-
-
-def _open_shard(node: "Node", index: Index, record: ShardRecord) -> Shard:
-    path = node.folder.shard_path(index.uuid, record.number)
-    shard_id = ShardId(index.name, index.uuid, record.number)
-    if not record.in_sync:
-        shutil.rmtree(path, ignore_errors=True)  # what a crash in mid-creation left
-        return Shard.create(path, shard_id, index.mapping, record.term)
-    if not path.is_dir():
-        raise CorruptFileError(path, "the shard's folder is missing")
-    return Shard.open(path, shard_id, index.mapping, record.term)
-
-
-async def _update(node: "Node", index: Index, metadata: IndexMetadata) -> None:
-    await _save_metadata(node, metadata)
-    index.follow(metadata)
-    for shard in index.shards.values():
-        node.maintenance.review(shard)
-
-
-async def _save_metadata(node: "Node", metadata: IndexMetadata) -> None:
-    """The store has the truth, so a full disk must not keep the index from opening."""
-    try:
-        await node.pools.management.run(node.folder.save_metadata, metadata)
-    except OSError as problem:
-        logger.warning("Could not save the metadata of [%s] beside its shards: %s", metadata.name, problem)
-
-
-async def _close(node: "Node", index: Index) -> None:
-    del node.indices[index.name]
-    shards, index.shards = index.shards, {}
-    await asyncio.gather(*(node.maintenance.remove(shard, commit=False) for shard in shards.values()))
-
-
-async def _bury(node: "Node", state: ClusterState, tombstone: Tombstone) -> None:
-    """A tombstone that stays is tried again with the next state."""
-    try:
-        await node.pools.management.run(node.folder.remove_index, tombstone.index_uuid)
-        await node.cluster.commit(state, Edit(delete=[tombstone]))
-    except (OSError, TamisError) as problem:
-        logger.warning("Could not finish removing the deleted index [%s]: %s", tombstone.index_uuid, problem)
+def _changed(state: ClusterState, prefix: str) -> set[str]:
+    return {key.removeprefix(prefix) for key in state.changed if key.startswith(prefix)}

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from tamis.errors import RejectedError
+from tamis.errors import RejectedError, TamisError
 from tamis.node.pools import Pool, Pools
-from tamis.node.upkeep import Upkeep
+from tamis.node.upkeep import Role, Upkeep
 from tamis.settings import NodeSettings
+from tamis.shard.errors import ShardClosedError
 from tamis.shard.shard import Shard
 
 RefreshPolicy = Literal["false", "true", "wait_for"]
@@ -32,26 +33,39 @@ class Maintenance:
         self._has_room = asyncio.Event()
         self._has_room.set()
 
-    def add(self, shard: Shard) -> None:
-        self._upkeeps[shard] = Upkeep(shard, self._pools, self._inactive_seconds, partial(self.review, shard))
+    def add(self, shard: Shard, role: Role) -> None:
+        """Also for a shard that changes its role."""
+        if shard not in self._upkeeps:
+            self._upkeeps[shard] = Upkeep(shard, role, self._pools, self._inactive_seconds, partial(self.review, shard))
+        self._upkeeps[shard].role = role
         self.review(shard)
 
     async def remove(self, shard: Shard, commit: bool = True) -> None:
         """Stops the shard's work and closes it."""
-        self._upkeeps.pop(shard).stop()
-        self._account(shard, 0)
-        del self._buffer_sizes[shard]
-        await self._pools.management.run(shard.close, commit)
-
-    async def close(self) -> None:
-        await asyncio.gather(*map(self.remove, list(self._upkeeps)))
+        if (upkeep := self._upkeeps.pop(shard, None)) is not None:
+            upkeep.stop()
+            self._account(shard, 0)
+            del self._buffer_sizes[shard]
+        await (self._pools.recovery if commit else self._pools.management).run(shard.close, commit)
 
     def review(self, shard: Shard) -> None:
         """Starts whatever a change to the shard, or to its settings, has made due."""
         if (upkeep := self._upkeeps.get(shard)) is not None:
+            upkeep.role.note_change()
             upkeep.review()
             # A failed shard can never free its buffer, which must not stop writes to the others.
             self._account(shard, shard.buffer.size.memory if shard.failure is None else 0)
+
+    def note_write(self, shard: Shard) -> None:
+        """Call after every write, even one that cannot be acknowledged."""
+        if (upkeep := self._upkeeps.get(shard)) is not None:
+            upkeep.note_write()
+            self.review(shard)
+
+    def report_damage(self, shard: Shard, error: TamisError) -> None:
+        """A read has met a damaged file. The copy is rebuilt if there is another."""
+        if (upkeep := self._upkeeps.get(shard)) is not None:
+            upkeep.role.report_damage(error)
 
     async def admit(self) -> None:
         """Call before a write request adds to the buffers."""
@@ -66,40 +80,52 @@ class Maintenance:
                 f"[{NodeSettings.index_buffer_size.name}] allows [{self._buffer_limit}]"
             ) from None
 
-    async def after_write(self, shard: Shard, refresh: RefreshPolicy) -> bool:
-        """Call after every write. Returns whether it forced a refresh."""
-        if (upkeep := self._upkeeps.get(shard)) is None:
+    async def show_writes(self, shard: Shard, refresh: RefreshPolicy) -> bool:
+        """Waits until every copy shows all writes so far, if the policy says so. Returns whether it forced that."""
+        if refresh == "false":
             return False
-        upkeep.note_write()
-        if refresh == "true":
-            return await upkeep.try_refresh()
-        self.review(shard)
-        return refresh == "wait_for" and await upkeep.wait_until_visible()
+        upkeep = self._upkeep(shard)
+        is_forced = await (upkeep.try_refresh() if refresh == "true" else upkeep.wait_until_visible())
+        await upkeep.role.await_shown()
+        return is_forced
 
     async def before_search(self, shard: Shard) -> None:
-        """Call before taking the shard's view."""
-        upkeep = self._upkeeps.get(shard)
-        if upkeep is not None and upkeep.note_search():
+        """Call before taking the shard's view. Raises if another copy may know better."""
+        upkeep = self._upkeep(shard)
+        await upkeep.role.secure_lease()
+        if upkeep.note_search():
             await upkeep.catch_up()
 
     async def refresh(self, shard: Shard) -> None:
-        await self._run(shard, self._pools.refresh, shard.refresh)
+        role = await self._run(shard, self._pools.refresh, shard.refresh)
+        await role.await_shown()
 
     async def flush(self, shard: Shard, force: bool = False) -> None:
-        await self._run(shard, self._pools.flush, partial(shard.flush, force=force))
+        role = await self._run(shard, self._pools.flush, partial(shard.flush, force=force))
+        await role.flush_others()
 
     async def force_merge(
         self, shard: Shard, max_segments: int | None, only_expunge_deletes: bool, flush: bool
     ) -> None:
-        await self._run(shard, self._pools.force_merge, partial(shard.force_merge, max_segments, only_expunge_deletes))
+        merge = partial(shard.force_merge, max_segments, only_expunge_deletes)
+        role = await self._run(shard, self._pools.force_merge, merge)
+        await role.await_shown()
         if flush:
             await self.flush(shard)
 
-    async def _run(self, shard: Shard, pool: Pool, work: Callable[[], None]) -> None:
+    def _upkeep(self, shard: Shard) -> Upkeep:
+        if (upkeep := self._upkeeps.get(shard)) is None:
+            raise ShardClosedError(f"shard {shard.id} is closed", **shard.id.error_details())
+        return upkeep
+
+    async def _run(self, shard: Shard, pool: Pool, work: Callable[[], None]) -> Role:
+        role = self._upkeep(shard).role
+        await role.secure_log()
         try:
             await pool.run(work)
         finally:
             self.review(shard)
+        return role
 
     def _account(self, shard: Shard, buffer_size: int) -> None:
         self._buffered += buffer_size - self._buffer_sizes.get(shard, 0)

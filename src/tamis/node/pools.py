@@ -47,6 +47,7 @@ class Pools:
         self.flush = Pool("flush", 2)
         self.merge = Pool("merge", max(processors // 2, 2))
         self.force_merge = Pool("force_merge", 1)
+        self.recovery = Pool("recovery", 4)  # opens, closes and copies shards
         self.management = Pool("management", 4)
 
     def __iter__(self) -> Iterator[Pool]:

@@ -123,9 +123,14 @@ async def read_from_shard(
         await node.maintenance.refresh(shard)
     elif not question.freshness.realtime:
         await node.maintenance.before_search(shard)
+    primary = node.replication.primary(shard) if question.freshness.realtime else None
     if len(question.lookups) <= _INLINE_LOOKUPS:
-        return _read(shard, question, context)
-    return await node.pools.search.run(_read, shard, question, context)
+        answers = _read(shard, question, context)
+    else:
+        answers = await node.pools.search.run(_read, shard, question, context)
+    if primary is not None:
+        await primary.await_replicas(shard.max_seq_no, durable=False, deadline=context.deadline)
+    return answers
 
 
 def _read(shard: Shard, question: ShardLookups, context: RequestContext) -> Outcomes[Found | None]:

@@ -1,4 +1,4 @@
-"""One request's operations on one shard, on the node that holds it: scan, commit new fields, write, sync."""
+"""One request's operations on one shard, on the node that holds it: scan, commit new fields, write, replicate."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -16,9 +16,11 @@ from tamis.node.indices import change_metadata
 from tamis.node.maintenance import RefreshPolicy
 from tamis.node.node import Node
 from tamis.node.operations import Operation, Result, UpdateResult
+from tamis.node.retries import earlier_results
 from tamis.node.shard_calls import shard_action
 from tamis.node.updates import PlannedUpdate, plan_update
-from tamis.shard.operations import RequestId, Write, WriteResult
+from tamis.shard.errors import ShardUnavailableError
+from tamis.shard.operations import Origin, RequestId, Write, WriteResult
 from tamis.shard.shard import Shard
 
 Batch = dict[int, Operation]  # in order, by position in the request
@@ -37,30 +39,53 @@ class ShardWrites(msgspec.Struct):
 class ShardResults(msgspec.Struct):
     results: Outcomes[WriteResult | UpdateResult]
     forced_refresh: bool
-    copies: int = 1  # that took the writes
-    failed: int = 0
+    copies: int  # that took the writes
+    failed: int  # that were dropped for missing them
 
 
 @shard_action(lane="writes", cancellable=False)
 async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> ShardResults:
-    """Raises only if none of the operations can be acknowledged."""
+    """Raises only if none of the operations can be acknowledged. Asking again is always safe."""
     context.raise_if_cancelled()
+    await node.maintenance.admit()
+    primary = node.replication.primary(shard)
+    await primary.begin_write(question.request_id)
+    try:
+        copies = primary.copies
+        results = await _write(node, shard, question, context)
+        await primary.await_replicas(shard.max_seq_no, shard.settings.sync_on_request, context.deadline)
+    finally:
+        primary.end_write(question.request_id)
+    successful = primary.copies
+    forced_refresh = await node.maintenance.show_writes(shard, question.refresh)
+    return ShardResults(Outcomes(results), forced_refresh, len(successful), failed=len(copies - successful))
+
+
+async def _write(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> dict[int, Result]:
+    """The replicas are sent each entry of the log as it is appended, and so sync while this copy does."""
     index = node.index(shard.id.index)
     # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
-    writer = _Writer(shard, question.operations, context, syncs=node.pools.write.unfinished == 0)
+    writer = _Writer(shard, question, context, syncs=node.pools.write.unfinished == 0)
+    try:
+        await _advance_to_end(node, shard, index, writer)
+        if shard.settings.sync_on_request and not writer.has_synced:
+            await node.pools.sync.run(shard.sync)
+    finally:
+        node.maintenance.note_write(shard)
+    return writer.results
+
+
+async def _advance_to_end(node: Node, shard: Shard, index: Index, writer: "_Writer") -> None:
     try:
         await _advance(node, index, writer)
         while not writer.is_done:
-            await node.maintenance.after_write(shard, "false")
+            node.maintenance.note_write(shard)
             await node.maintenance.admit()
             await _advance(node, index, writer)
     except TamisError as error:
-        if not writer.results:
+        if not writer.results or isinstance(error, ShardUnavailableError):
             raise
         writer.give_up(error)
-    if shard.settings.sync_on_request and not writer.has_synced:
-        await node.pools.sync.run(shard.sync)
-    return ShardResults(Outcomes(writer.results), await node.maintenance.after_write(shard, question.refresh))
 
 
 async def _advance(node: Node, index: Index, writer: "_Writer") -> None:
@@ -90,8 +115,13 @@ async def _commit_fields(node: Node, index: Index, base: Mapping, grown: Mapping
 class _Writer:
     """Works on a pool thread, and hands control back rather than wait there for the cluster state."""
 
-    def __init__(self, shard: Shard, operations: Batch, context: RequestContext, syncs: bool) -> None:
+    def __init__(self, shard: Shard, question: ShardWrites, context: RequestContext, syncs: bool) -> None:
+        operations = question.operations
         self.results: dict[int, Result] = {}
+        if applied := shard.recall(question.request_id):
+            self.results = earlier_results(shard, operations, applied)
+            operations = {position: each for position, each in operations.items() if position not in self.results}
+        self._request_id = question.request_id
         self.has_synced = False
         self._shard = shard
         self._context = context
@@ -116,7 +146,8 @@ class _Writer:
             if scan is not None and scan.mapping is not mapping:
                 return scan.mapping
             if writes:
-                self.results.update(zip(writes, self._shard.write(list(writes.values()), scan), strict=True))
+                written = self._shard.write(list(writes.values()), scan, Origin(self._request_id, list(writes)))
+                self.results.update(zip(writes, written, strict=True))
             self._rounds.popleft()
             if overtaken := self._settle(updates):
                 self._rounds.appendleft({position: batch[position] for position in overtaken})

@@ -6,12 +6,13 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tamis.errors import TamisError
 from tamis.node.pools import Pool, Pools
 from tamis.settings import IndexSettings
 from tamis.shard.buffer import BufferSize
+from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.shard import Shard
 
 BUILD_THRESHOLD = 32 << 20  # bytes of buffered source: large enough that a load leaves few segments to merge
@@ -24,11 +25,31 @@ _TIMER_RESOLUTION = 0.001  # uvloop may wake this much early
 logger = logging.getLogger(__name__)
 
 
+class Role(Protocol):
+    """What a copy owes to the shard's other copies, as their primary or as a replica."""
+
+    async def secure_log(self) -> None:
+        """Waits until all that is written may be built."""
+
+    async def secure_lease(self) -> None:
+        """Raises unless the copy may be searched."""
+
+    async def await_shown(self) -> None:
+        """Waits until no copy can answer a search with less than this one does."""
+
+    async def flush_others(self) -> None: ...
+
+    def note_change(self) -> None: ...
+
+    def report_damage(self, error: TamisError) -> None: ...
+
+
 @dataclass(slots=True)
 class _Chore:
     work: Callable[[], object]
     pool: Pool
     due: Callable[[], float]  # on the clock of time.monotonic
+    builds: bool = True
     task: asyncio.Task[None] | None = None
     started_at: float = LONG_AGO
     retry_at: float = AT_ONCE  # a real time while it keeps failing
@@ -42,8 +63,11 @@ class _Listener(NamedTuple):
 class Upkeep:
     """Lives on the event loop. Whoever changes the shard calls `review`, which starts what is due."""
 
-    def __init__(self, shard: Shard, pools: Pools, inactive_seconds: float, on_progress: Callable[[], None]) -> None:
+    def __init__(
+        self, shard: Shard, role: Role, pools: Pools, inactive_seconds: float, on_progress: Callable[[], None]
+    ) -> None:
         self.shard = shard
+        self.role = role
         self._pools = pools
         self._inactive_seconds = inactive_seconds
         self._on_progress = on_progress
@@ -58,7 +82,7 @@ class Upkeep:
         self._owed_seq_no = -1  # what a refresh that was skipped for want of searches would have shown
         self._build_seq_no = -1  # how far the buffer is to be written out
 
-        self._sync = _Chore(shard.sync, pools.sync, self._sync_due)
+        self._sync = _Chore(shard.sync, pools.sync, self._sync_due, builds=False)
         self._refresh = _Chore(shard.refresh, pools.refresh, self._refresh_due)
         self._rest = _Chore(shard.rest, pools.flush, self._rest_due)
         self._chores = (
@@ -68,8 +92,8 @@ class Upkeep:
             _Chore(shard.flush, pools.flush, self._flush_due),
             self._rest,
             # Two, so that small segments do not pile up behind a long merge.
-            _Chore(shard.merger.merge, pools.merge, self._merge_due),
-            _Chore(shard.merger.merge, pools.merge, self._merge_due),
+            _Chore(shard.merger.merge, pools.merge, self._merge_due, builds=False),
+            _Chore(shard.merger.merge, pools.merge, self._merge_due, builds=False),
         )
 
     def review(self) -> None:
@@ -117,8 +141,11 @@ class Upkeep:
 
     async def try_refresh(self) -> bool:
         """For reads, and writes already made, which a full disk must not turn into errors."""
+        await self.role.secure_log()
         try:
             await self._pools.refresh.run(self.shard.refresh)
+        except ShardUnavailableError:
+            raise
         except TamisError as error:
             logger.warning("Shard %s could not refresh: %s", self.shard.id, error.reason)
             return False
@@ -177,7 +204,7 @@ class Upkeep:
         return AT_ONCE if self.shard.claimed_seq_no < self._build_seq_no else NEVER
 
     def _flush_due(self) -> float:
-        too_large = self.shard.log_bytes > self.shard.settings.translog_flush_threshold_size
+        too_large = self.shard.uncommitted_log_bytes > self.shard.settings.translog_flush_threshold_size
         return AT_ONCE if too_large and self.shard.needs_flush else NEVER
 
     def _rest_due(self) -> float:
@@ -186,13 +213,15 @@ class Upkeep:
         return self._written_at + self._inactive_seconds
 
     def _merge_due(self) -> float:
-        return AT_ONCE if self.shard.merger.is_wanted() else NEVER
+        return AT_ONCE if self.shard.leads and self.shard.merger.is_wanted() else NEVER
 
     def _build(self) -> None:
         self.shard.build(ceiling=self._build_seq_no)
 
     async def _perform(self, chore: _Chore) -> None:
         try:
+            if chore.builds:
+                await self.role.secure_log()
             await chore.pool.run(chore.work)
         except Exception as error:
             if chore.retry_at == AT_ONCE:

@@ -30,6 +30,11 @@ class Segment:
         self.document_count = self._file.footer.document_count
         self.field_entries = self._file.footer.fields
 
+    @property
+    def content(self) -> memoryview:
+        """The whole file, unverified."""
+        return self._file.data.data
+
     def field(self, name: str) -> Field:
         if name not in self._fields:
             self._fields.setdefault(name, read_field(self._file, name))

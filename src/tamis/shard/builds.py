@@ -4,28 +4,26 @@ Several threads may each write a segment at once. They take turns to install the
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 
 from tamis.shard.batch import Batch, last_changes
 from tamis.shard.buffer import Buffer
-from tamis.shard.commit import Commit
+from tamis.shard.history import History
 from tamis.shard.store import Store
-from tamis.shard.versions import Tombstones
 
 MAX_SEGMENT_SOURCE = 64 << 20  # bytes of source in one build, which bounds its memory
 
 
 class Builds:
-    """`write_lock` is the shard's, and guards every change to `buffer` and `tombstones`."""
+    """`write_lock` is the shard's, and guards every change to `buffer` and `history`."""
 
-    def __init__(self, store: Store, tombstones: Tombstones, write_lock: threading.Lock) -> None:
+    def __init__(self, store: Store, history: History, write_lock: threading.Lock) -> None:
         self.buffer = Buffer()
-        self.tombstones = tombstones
         self.claimed_seq_no = store.checkpoint  # up to here, operations are in the store or on their way
         self._store = store
+        self._history = history
         self._write_lock = write_lock
         self._last_turn = _finished_turn()
 
@@ -49,27 +47,26 @@ class Builds:
             if not self.build_next(ceiling):
                 self._last_turn.result()
 
-    def pin_commit(self) -> Commit:
-        """The store and the tombstones as they stand between two builds."""
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Within the block, the store and the tombstones stand between two builds."""
         with self._write_lock:
             turn = self._next_turn()
         with turn as wait_for_turn:
             wait_for_turn()
-            with self._write_lock:
-                tombstones = dict(self.tombstones.by_id)
-            return Commit(self._store.pin_for_commit(), tombstones)
+            yield
 
-    def forget_old_deletes(self) -> None:
+    def forget_old(self) -> None:
         with self._write_lock:
-            self.tombstones.forget(before=time.time() - self._store.settings.gc_deletes)
+            self._history.forget_old(self._store.settings.gc_deletes)
 
     def _take_from_buffer(self, built: list[Batch]) -> None:
         with self._write_lock:
             for batch in built:
                 if not batch.all_new:
-                    self.tombstones.record(batch.operations)
+                    self._history.tombstones.record(batch.operations)
             self.buffer = self.buffer.above(built[-1].operations.last_seq_no)
-        self.forget_old_deletes()
+        self.forget_old()
 
     def _next_turn(self) -> AbstractContextManager[Callable[[], None]]:
         previous, self._last_turn = self._last_turn, Future()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tamis.errors import TamisError
+from tamis.errors import CorruptFileError, TamisError
 from tamis.shard.disk import Disk
 from tamis.shard.errors import DiskFullError, ShardFailedError, StorageError
 
@@ -74,7 +74,7 @@ class Folder:
             self.remove([name])
             raise
 
-    def put(self, name: str, content: bytes, *, durable: bool) -> None:
+    def put(self, name: str, content: bytes | memoryview, *, durable: bool) -> None:
         """Makes the file appear whole or not at all."""
         temporary = secrets.token_hex(8) + TEMPORARY_SUFFIX
         with self.creating(temporary) as file:
@@ -102,6 +102,14 @@ class Folder:
             if error.errno in (errno.EMFILE, errno.ENFILE):  # the fsync was never tried
                 raise _write_error(self.path, error) from error
             raise self.fail(f"it could not be synced: {error.strerror}") from error
+
+    def remove_durably(self, name: str) -> None:
+        self.raise_if_failed()
+        try:
+            self.disk.remove(self.path / name)
+        except OSError as error:
+            raise _write_error(self.path / name, error) from error
+        self.sync()
 
     def remove(self, names: Iterable[str]) -> None:
         """Never raises: a file that stays is swept away when the shard is next opened."""
@@ -150,6 +158,17 @@ class File:
 
     def close(self) -> None:
         self._folder.disk.close(self._descriptor)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Explains the errors of reading files in that folder."""
+    try:
+        yield
+    except FileNotFoundError as missing:
+        raise CorruptFileError(missing.filename, "it is missing") from None
+    except OSError as error:
+        raise StorageError(f"cannot read [{error.filename or path}]: {error.strerror}") from error
 
 
 def _write_error(path: Path, error: OSError) -> TamisError:

@@ -5,13 +5,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tamis.errors import CorruptFileError, TamisError
-from tamis.mapping.mapping import Mapping
 from tamis.shard.folder import File, Folder
-from tamis.shard.log_file import FILE_HEADER, Record, read_records
-from tamis.shard.operations import Operations
-from tamis.view.manifest import decode_mapping, encode_mapping
+from tamis.shard.log_file import FILE_HEADER, Entry, Record, read_entries
 
 _SUFFIX = ".log"
 
@@ -31,24 +29,26 @@ class _Generation:
 
 
 class Log:
-    """Every operation above the last commit, without gaps.
+    """Every operation above the last commit, and any below it that another copy may need, without gaps.
 
-    Any thread may call `sync` at any time. The caller keeps `roll` from overlapping `append` or `trim`.
+    Any thread may call `sync` or `read` at any time, and `trim` may overlap `append`. The caller keeps all else apart.
     """
 
     def __init__(self, folder: Folder, checkpoint: int) -> None:
-        """Opens the log that continues the commit at `checkpoint`. Exhaust `replay` before anything else."""
+        """Opens the log that continues the commit at `checkpoint`, checks it, and drops a torn tail."""
         self._folder = folder
-        starts = sorted(int(name.removesuffix(_SUFFIX)) for name in folder.names(_SUFFIX))
-        self._generations = [_Generation(start) for start in starts]
-        if not starts or starts[0] > checkpoint + 1:
+        self._generations = _find_generations(folder)
+        if not self._generations or self.first_seq_no > checkpoint + 1:
             raise CorruptFileError(folder.path / _Generation(checkpoint + 1).name, "it is missing")
-        self.trim(checkpoint)
-
-        self.last_seq_no = self.durable_seq_no = self.first_seq_no - 1
         self._file: File | None = None  # opened at the first write, so that an idle shard holds no descriptor
-        self._logged_mapping: Mapping | None = None
+        self._mapping: bytes | None = None  # the last that came with an entry
+        self._logged_mapping: bytes | None = None  # the last in the open file
         self._sync_lock = threading.Lock()
+
+        self.trim(checkpoint)
+        self.last_seq_no = self._check(checkpoint)
+        self._settle_tail()
+        self.durable_seq_no = self.last_seq_no
 
     @staticmethod
     def create(folder: Folder) -> None:
@@ -62,25 +62,133 @@ class Log:
     def size(self) -> int:
         return sum(generation.size for generation in self._generations)
 
-    def replay(self, checkpoint: int) -> Iterator[tuple[Operations, Mapping | None]]:
-        """Yields the operations above `checkpoint`, with the mapping that accepted it, and drops a torn tail."""
+    def size_above(self, seq_no: int) -> int:
+        """Counts whole files."""
+        return sum(generation.size for generation in self._generations_above(seq_no))
+
+    def would_shrink(self, seq_no: int) -> bool:
+        """Whether `roll` and `trim(seq_no)` would drop any operation."""
+        return self.first_seq_no <= self.last_seq_no <= seq_no or self._generations_above(seq_no) != self._generations
+
+    def read(self, floor: int, ceiling: int) -> Iterator[Entry]:
+        """The entries with operations above `floor` and up to `ceiling`, each with its mapping."""
+        if floor >= ceiling:
+            return
+        generations = self._generations_above(floor)
+        if floor + 1 < generations[0].first_seq_no:
+            raise TamisError(f"the log in [{self._folder.path}] no longer holds operation [{floor + 1}]")
         mapping = None
-        previous = self._generations[0]
-        for generation in self._generations:
-            if generation.first_seq_no != self.last_seq_no + 1:
-                problem = f"it ends at operation [{self.last_seq_no}], but the next file is [{generation.name}]"
-                raise CorruptFileError(self._folder.path / previous.name, problem)
-            for record, end in read_records(self._folder.path / generation.name, generation.first_seq_no):
-                if record.mapping is not None:
-                    mapping = decode_mapping(record.mapping)
-                operations = record.operations
-                generation.size, self.last_seq_no = end, operations.last_seq_no
-                if operations.last_seq_no > checkpoint:
-                    yield operations[max(checkpoint + 1 - operations.first_seq_no, 0) :], mapping
-            previous = generation
-        if self.last_seq_no < checkpoint:
-            raise CorruptFileError(self._folder.path / previous.name, f"it ends before operation [{checkpoint}]")
-        self._settle_tail()
+        for generation in generations:
+            for entry, _ in read_entries(self._folder.path / generation.name, generation.first_seq_no):
+                mapping = entry.mapping or mapping
+                if entry.last_seq_no > floor:
+                    yield entry.with_mapping(mapping)
+                if entry.last_seq_no >= ceiling:
+                    return
+        raise CorruptFileError(self._folder.path / generations[-1].name, f"it ends before operation [{ceiling}]")
+
+    def append(self, entry: Entry) -> None:
+        assert entry.first_seq_no == self.last_seq_no + 1, "the log has no gaps"
+        newest = self._generations[-1]
+        if self._file is None:
+            self._file = self._folder.open(newest.name, newest.size)
+        mapping = self._mapping = entry.mapping or self._mapping
+        record = Record(self.durable_seq_no, entry.with_mapping(None if mapping == self._logged_mapping else mapping))
+        try:
+            self._file.write(record.encode())
+        except TamisError:
+            with suppress(TamisError):  # this only frees space: the next record overwrites the fragment
+                self._file.trim()
+            raise
+        newest.size, self.last_seq_no, self._logged_mapping = self._file.size, entry.last_seq_no, mapping
+
+    def sync(self) -> None:
+        """Makes all that was appended before the call durable. Callers that wait together share one fsync."""
+        wanted = self.last_seq_no
+        if self.durable_seq_no >= wanted:
+            return
+        with self._sync_lock:
+            if self.durable_seq_no < min(wanted, self.last_seq_no):
+                assert self._file is not None
+                covered = self.last_seq_no
+                self._file.sync()
+                self.durable_seq_no = covered
+
+    def roll(self) -> None:
+        """Starts a new file, so that a commit of all so far can drop the older ones."""
+        if self.last_seq_no < self._generations[-1].first_seq_no:
+            self.close()  # a refused write may have opened it
+        else:
+            self._start_file(self.last_seq_no + 1)
+
+    def skip_to(self, checkpoint: int) -> None:
+        """Goes on after a commit from another copy. Until that is written, the log has a gap and does not open."""
+        assert checkpoint > self.last_seq_no
+        self._start_file(checkpoint + 1)
+        with self._sync_lock:
+            self.last_seq_no = self.durable_seq_no = checkpoint
+
+    def trim(self, seq_no: int) -> None:
+        """Removes the files that hold nothing above `seq_no`, which a durable commit must cover."""
+        generations, self._generations = self._generations, self._generations_above(seq_no)
+        self._folder.remove(generation.name for generation in generations[: -len(self._generations)])
+
+    def cut_after(self, seq_no: int) -> None:
+        """Makes the log durably end with that operation."""
+        self.sync()
+        if seq_no == self.last_seq_no:
+            return
+        self.close()
+        try:
+            while self._generations[-1].first_seq_no > seq_no + 1:
+                self._folder.remove_durably(self._generations.pop().name)
+            newest = self._generations[-1]
+            ends = {newest.first_seq_no - 1: len(FILE_HEADER)}
+            for entry, end in read_entries(self._folder.path / newest.name, newest.first_seq_no):
+                ends[entry.last_seq_no] = end
+            newest.size = ends[seq_no]
+            with closing(self._folder.open(newest.name, newest.size)) as file:
+                file.trim()
+                file.sync()
+        except TamisError as error:
+            raise self._folder.fail(f"its log could not be cut: {error.reason}") from error
+        with self._sync_lock:
+            self.last_seq_no = self.durable_seq_no = seq_no
+
+    def close(self) -> None:
+        """Gives up the descriptor, without syncing."""
+        with self._sync_lock:
+            if self._file is not None:
+                self._file.close()
+            self._file, self._logged_mapping = None, None
+
+    def _generations_above(self, seq_no: int) -> list[_Generation]:
+        """Always with the newest."""
+        generations = self._generations
+        return generations[sum(following.first_seq_no <= seq_no + 1 for following in generations[1:]) :]
+
+    def _start_file(self, first_seq_no: int) -> None:
+        following = _Generation(first_seq_no)
+        self.sync()
+        try:
+            self._folder.put(following.name, FILE_HEADER, durable=True)
+        except TamisError as error:
+            if (self._folder.path / following.name).exists():  # appending to the older file would now overlap it
+                raise self._folder.fail(error.reason) from error
+            raise
+        self.close()
+        self._generations = [*self._generations, following]
+
+    def _check(self, checkpoint: int) -> int:
+        """Returns the last sequence number."""
+        for generation, following in pairwise(self._generations):
+            if (last_seq_no := _measure(self._folder, generation)) + 1 != following.first_seq_no:
+                problem = f"it ends at operation [{last_seq_no}], but the next file is [{following.name}]"
+                raise CorruptFileError(self._folder.path / generation.name, problem)
+        newest = self._generations[-1]
+        if (last_seq_no := _measure(self._folder, newest)) < checkpoint:
+            raise CorruptFileError(self._folder.path / newest.name, f"it ends before operation [{checkpoint}]")
+        return last_seq_no
 
     def _settle_tail(self) -> None:
         """A killed process leaves records that can be read but were never synced."""
@@ -93,61 +201,22 @@ class Log:
                     logger.warning("Dropping [%d] bytes of an unfinished write from [%s]", size - newest.size, path)
                     file.trim()
                 file.sync()
-        self.durable_seq_no = self.last_seq_no
 
-    def append(self, operations: Operations, mapping: Mapping | None) -> None:
-        """`mapping` is logged too, since a later one may no longer accept these documents."""
-        assert operations.first_seq_no == self.last_seq_no + 1
-        newest = self._generations[-1]
-        if self._file is None:
-            self._file = self._folder.open(newest.name, newest.size)
-        mapping = mapping or self._logged_mapping
-        encoded_mapping = encode_mapping(mapping) if mapping and mapping is not self._logged_mapping else None
-        try:
-            self._file.write(Record(self.durable_seq_no, encoded_mapping, operations).encode())
-        except TamisError:
-            with suppress(TamisError):  # this only frees space: the next record overwrites the fragment
-                self._file.trim()
-            raise
-        newest.size, self.last_seq_no, self._logged_mapping = self._file.size, operations.last_seq_no, mapping
 
-    def sync(self) -> None:
-        """Makes all that was appended before the call durable. Callers that wait together share one fsync."""
-        wanted = self.last_seq_no
-        if self.durable_seq_no >= wanted:
-            return
-        with self._sync_lock:
-            if self.durable_seq_no < wanted:
-                assert self._file is not None
-                covered = self.last_seq_no
-                self._file.sync()
-                self.durable_seq_no = covered
+def last_logged(folder: Folder) -> int:
+    """The last sequence number of a log that need not be open."""
+    if not (generations := _find_generations(folder)):
+        raise CorruptFileError(folder.path, "its log is missing")
+    return _measure(folder, generations[-1])
 
-    def roll(self) -> None:
-        """Starts a new file, so that a commit of all so far can drop the older ones."""
-        following = _Generation(self.last_seq_no + 1)
-        if following.first_seq_no == self._generations[-1].first_seq_no:
-            self.close()  # a refused write may have opened it
-            return
-        self.sync()
-        try:
-            self._folder.put(following.name, FILE_HEADER, durable=True)
-        except TamisError as error:
-            if (self._folder.path / following.name).exists():  # appending to the older file would now overlap it
-                raise self._folder.fail(error.reason) from error
-            raise
-        self.close()
-        self._generations = [*self._generations, following]
 
-    def trim(self, checkpoint: int) -> None:
-        """Removes the files that hold nothing above the durable commit at `checkpoint`."""
-        covered = sum(following.first_seq_no <= checkpoint + 1 for following in self._generations[1:])
-        dropped, self._generations = self._generations[:covered], self._generations[covered:]
-        self._folder.remove(generation.name for generation in dropped)
+def _find_generations(folder: Folder) -> list[_Generation]:
+    return [_Generation(start) for start in sorted(int(name.removesuffix(_SUFFIX)) for name in folder.names(_SUFFIX))]
 
-    def close(self) -> None:
-        """Gives up the descriptor, without syncing."""
-        with self._sync_lock:
-            if self._file is not None:
-                self._file.close()
-            self._file, self._logged_mapping = None, None
+
+def _measure(folder: Folder, generation: _Generation) -> int:
+    """Sets the size of the file's whole records, and returns its last sequence number."""
+    last_seq_no = generation.first_seq_no - 1
+    for entry, end in read_entries(folder.path / generation.name, generation.first_seq_no):
+        generation.size, last_seq_no = end, entry.last_seq_no
+    return last_seq_no

@@ -19,10 +19,28 @@ _MARKER = b"\xffRec"  # no UTF-8 text holds 0xFF, so a document cannot pose as a
 _RECORD_HEADER = struct.Struct("<4sQI")  # marker, size of the body, CRC-32C of the body
 
 
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """Operations as the primary encoded them, once for its own log and those of all its replicas."""
+
+    first_seq_no: int
+    last_seq_no: int
+    mapping: bytes | None  # the one that accepted the documents, which a later one may not; None: as before
+    operations: bytes
+
+    @staticmethod
+    def of(operations: Operations, mapping: bytes | None) -> "Entry":
+        return Entry(operations.first_seq_no, operations.last_seq_no, mapping, _encoder.encode(operations))
+
+    def with_mapping(self, mapping: bytes | None) -> "Entry":
+        return Entry(self.first_seq_no, self.last_seq_no, mapping, self.operations)
+
+    def decode(self) -> Operations:
+        return _operations_decoder.decode(self.operations)
+
+
 class Record(msgspec.Struct, array_like=True, gc=False):
-    durable_seq_no: int  # how far the log was synced when this was written
-    mapping: bytes | None  # the one that accepted the documents; None: as in the file's records before
-    operations: Operations
+    durable_seq_no: int  # how far this copy's log was synced when this was written
+    entry: Entry
 
     def encode(self) -> bytes:
         body = _encoder.encode(self)
@@ -31,24 +49,25 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(Record)
+_operations_decoder = msgspec.msgpack.Decoder(Operations)
 
 
-class ReadRecord(NamedTuple):
-    record: Record
+class ReadEntry(NamedTuple):
+    entry: Entry
     end: int  # its offset in the file
 
 
-def read_records(path: Path, first_seq_no: int) -> Iterator[ReadRecord]:
-    """Yields the file's records, up to its end or its torn tail."""
+def read_entries(path: Path, first_seq_no: int) -> Iterator[ReadEntry]:
+    """Yields the file's entries, up to its end or its torn tail."""
     size = path.stat().st_size
     with path.open("rb") as file:
         _FORMAT.unseal(file.read(HEADER_SIZE), path)
         start, next_seq_no = HEADER_SIZE, first_seq_no
         while (record := _read_record(file, start, size)) is not None:
-            if record.operations.first_seq_no != next_seq_no:
+            if record.entry.first_seq_no != next_seq_no:
                 raise CorruptFileError(path, f"operation [{next_seq_no}] is not at byte [{start}], where it belongs")
-            start, next_seq_no = file.tell(), record.operations.last_seq_no + 1
-            yield ReadRecord(record, start)
+            start, next_seq_no = file.tell(), record.entry.last_seq_no + 1
+            yield ReadEntry(record.entry, start)
 
         # Unsynced pages reach the disk in any order, so a sound record may follow a torn one. It proves damage
         # only if it was written after the unreadable one had been synced.

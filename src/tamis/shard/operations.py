@@ -1,5 +1,6 @@
 """What callers ask of a shard, and what it answers. All of it can be sent between nodes."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -64,6 +65,20 @@ class Document(msgspec.Struct, gc=False):
     primary_term: int
 
 
+class Origin(msgspec.Struct, array_like=True, gc=False):
+    """Which of a request's writes some operations are."""
+
+    request: RequestId
+    positions: list[int]
+    outcomes: list[Outcome] | None = None  # None: each created a document
+
+    def narrowed_to(self, results: Sequence[object]) -> "Origin":
+        """Leaves out the writes that were refused."""
+        paired = zip(self.positions, results, strict=True)
+        accepted = {position: result.result for position, result in paired if isinstance(result, WriteResult)}
+        return Origin(self.request, list(accepted), list(accepted.values()))
+
+
 class Operations(msgspec.Struct, array_like=True, gc=False):
     """Writes that passed their checks, with consecutive sequence numbers. The lists have one entry for each."""
 
@@ -74,6 +89,7 @@ class Operations(msgspec.Struct, array_like=True, gc=False):
     routings: list[str | None]
     sources: list[bytes | None]  # None: a delete
     versions: list[int]
+    origin: Origin | None = None  # of the whole; a part has none
 
     @property
     def last_seq_no(self) -> int:
@@ -86,6 +102,10 @@ class Operations(msgspec.Struct, array_like=True, gc=False):
     def __getitem__(self, part: slice) -> "Operations":
         columns = self.ids[part], self.routings[part], self.sources[part], self.versions[part]
         return Operations(self.primary_term, self.seq_nos[part].start, self.time, *columns)
+
+    def between(self, floor: int, ceiling: int) -> "Operations":
+        """Those above `floor` and up to `ceiling`."""
+        return self[max(floor + 1 - self.first_seq_no, 0) : min(ceiling, self.last_seq_no) + 1 - self.first_seq_no]
 
     def document(self, position: int) -> Document | None:
         source = self.sources[position]

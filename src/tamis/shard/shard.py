@@ -1,21 +1,23 @@
-"""A shard: the order in which its log, buffer and store change, and the locks that keep that order.
+"""A copy of a shard: the order in which its log, buffer and store change.
 
 A write is checked against the last version of its id, appended to the log and added to the buffer. A *build* moves
 buffered operations into the store as a segment and delete marks. A *refresh* builds, and publishes the store to
 searches. A *flush* builds, commits the store and trims the log.
+
+Only a copy that *leads* writes, builds and merges. Until then its `mirror` takes all that from the primary.
 """
 
 import logging
 import sys
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
 
-from tamis.errors import CorruptFileError, TamisError
+from tamis.errors import TamisError
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
 from tamis.settings import IndexSettings
@@ -24,16 +26,21 @@ from tamis.shard.buffer import Buffer
 from tamis.shard.builds import MAX_SEGMENT_SOURCE, Builds
 from tamis.shard.commit import COMMIT_NAME, Commit
 from tamis.shard.disk import Disk
-from tamis.shard.errors import DiskFullError, ShardClosedError, ShardFailedError, StorageError
-from tamis.shard.folder import Folder
+from tamis.shard.errors import DiskFullError, ShardFailedError, ShardUnavailableError, StorageError
+from tamis.shard.folder import Folder, reading
+from tamis.shard.guard import Guard
+from tamis.shard.history import History
 from tamis.shard.log import Log
+from tamis.shard.log_file import Entry
 from tamis.shard.merger import Merger
-from tamis.shard.operations import Document, ShardId, Write, WriteResult
+from tamis.shard.mirror import Mirror
+from tamis.shard.operations import Document, Origin, RequestId, ShardId, Write, WriteResult
 from tamis.shard.resolution import Stamp, resolve
 from tamis.shard.stats import Activity, ShardStats
-from tamis.shard.store import Store
-from tamis.shard.versions import Tombstones, look_up
-from tamis.view.manifest import Manifest, encode_mapping
+from tamis.shard.store import Contents, Store
+from tamis.shard.terms import StaleTermError, Term, Terms, followed_by, highest
+from tamis.shard.versions import look_up
+from tamis.view.manifest import Manifest, decode_mapping, encode_mapping
 from tamis.view.view import View
 
 NO_CEILING = sys.maxsize
@@ -45,65 +52,95 @@ logger = logging.getLogger(__name__)
 class Shard:
     """Thread-safe, and owns no thread: its node decides when to sync, build, refresh, flush and merge.
 
-    Operations above the `ceiling` of a build, refresh or flush stay in the buffer, as do those not yet synced.
+    Operations above the `ceiling` of a build, refresh or flush stay in the buffer. So do those above the *global
+    checkpoint*, which some copy has yet to sync.
     """
 
-    def __init__(self, folder: Folder, shard_id: ShardId, mapping: Mapping, primary_term: int) -> None:
+    def __init__(self, folder: Folder, shard_id: ShardId, mapping: Mapping) -> None:
         """Use `create` or `open`."""
         commit = Commit.read(folder)
         self.id = shard_id
         self.settings: IndexSettings = mapping.settings
-        self.primary_term = max(primary_term, commit.manifest.primary_term)
+        self.leads = False
+        # Set by the primary's replication:
+        self.replicated_seq_no = NO_CEILING  # how far all other in-sync copies have synced their logs
+        self.retained_seq_no = NO_CEILING  # the log keeps what is above, for copies that have to catch up
+        self.on_append: Callable[[Entry], object] | None = None  # called in the log's order, on the writer's thread
+
         self._folder = folder
-        self._store = Store(folder, commit.manifest, mapping, self.primary_term)
+        self._guard = Guard(shard_id, folder)
+        self._store = Store(folder, commit.manifest, mapping)
         self._log = Log(folder, commit.manifest.checkpoint)
-        self._write_lock = threading.Lock()  # from a write's version check until it is in the buffer; reads take none
-        self._flush_lock = threading.Lock()
-        self._builds = Builds(self._store, Tombstones(commit.tombstones), self._write_lock)
-        self.merger = Merger(self._store, folder)
+        self._history = History(commit)
+        self._builds = Builds(self._store, self._history, self._guard.write_lock)
         self._activity = Activity()
-        self._closed = False
-        self._tasks = 0
-        self._tasks_changed = threading.Condition()
+        self._encode_mapping = lru_cache(maxsize=1)(encode_mapping)
+        self.merger = Merger(self._store, folder)
+        self.mirror = Mirror(folder, self._log, self._store, self._history, self._guard)
 
     @classmethod
     def create(
-        cls, path: Path, shard_id: ShardId, mapping: Mapping, primary_term: int = 1, disk: Disk = _REAL_DISK
+        cls, path: Path, shard_id: ShardId, mapping: Mapping, primary_term: int | None = 1, disk: Disk = _REAL_DISK
     ) -> "Shard":
+        """An empty copy, which leads under `primary_term` or, without one, is to be a replica."""
         if (path / COMMIT_NAME).exists():
             raise StorageError(f"cannot create shard {shard_id}: [{path}] already holds one")
         folder = Folder(path, disk)
         folder.make()
         Log.create(folder)
-        Commit(Manifest(-1, primary_term, encode_mapping(mapping), segments=()), tombstones={}).write(folder)
-        return cls.open(path, shard_id, mapping, primary_term, disk)
-
-    @classmethod
-    def open(
-        cls, path: Path, shard_id: ShardId, mapping: Mapping, primary_term: int = 1, disk: Disk = _REAL_DISK
-    ) -> "Shard":
-        try:
-            shard = cls(Folder(path, disk), shard_id, mapping, primary_term)
-            shard._recover()
-        except FileNotFoundError as missing:
-            raise CorruptFileError(missing.filename, "it is missing") from None
-        except OSError as error:
-            raise StorageError(f"cannot read [{error.filename or path}]: {error.strerror}") from error
+        terms = () if primary_term is None else (Term(primary_term, 0),)
+        Commit(Manifest(-1, highest(terms), encode_mapping(mapping), segments=()), terms).write(folder)
+        shard = cls.open(path, shard_id, mapping, disk)
+        if primary_term is not None:
+            shard.take_over()
         return shard
 
-    def _recover(self) -> None:
-        """On a full disk the shard opens all the same, with the replayed operations in its buffer."""
-        for operations, mapping in self._log.replay(self._store.committed.checkpoint):
-            self.buffer.add(Batch.replayed(operations, mapping))
-            if self.buffer.size.source >= MAX_SEGMENT_SOURCE:
-                with suppress(DiskFullError):
-                    self._builds.build_next(NO_CEILING)
+    @classmethod
+    def open(cls, path: Path, shard_id: ShardId, mapping: Mapping, disk: Disk = _REAL_DISK) -> "Shard":
+        """The copy does not lead until `take_over`."""
+        with reading(path):
+            return cls(Folder(path, disk), shard_id, mapping)
+
+    # Becoming the primary
+
+    def begin_term(self, number: int) -> None:
+        """From now on, even after a restart, the copy refuses every earlier primary."""
+        with self._guard.task(), self._guard.flush_lock:
+            if number < self.primary_term:
+                raise StaleTermError(f"term [{number}] is over: {self.id} has seen term [{self.primary_term}]")
+            if number > self.primary_term:
+                self._log.sync()
+                terms = followed_by(self.terms, Term(number, self.max_seq_no + 1))
+                Commit.replace_terms(self._folder, terms)
+                self._history.terms = terms
+
+    def take_over(self) -> None:
+        """Indexes the log from the store's exact checkpoint on, and refreshes. On a full disk it leads all the same."""
+        if self.leads:
+            return
+        assert self.replicated_seq_no >= self.max_seq_no, "the in-sync copies' logs are reconciled first"
+        with self._guard.task(), self._guard.flush_lock, reading(self._folder.path):
+            self._store.primary_term = self.primary_term
+            self._builds = Builds(self._store, self._history, self._guard.write_lock)
+            self._history.read_up_to(self.built_seq_no, self._log)
+            self._replay(self.built_seq_no)
+            self.leads = True
         try:
             self.refresh()
-            self.flush()
         except DiskFullError as error:
-            logger.warning("Shard %s cannot commit what it replayed: %s", self.id, error.reason)
+            logger.warning("Shard %s cannot show what it replayed: %s", self.id, error.reason)
         self._activity = Activity()
+
+    def _replay(self, checkpoint: int) -> None:
+        mapping_of = lru_cache(maxsize=1)(decode_mapping)
+        for entry in self._log.read(checkpoint, self.max_seq_no):
+            self._guard.raise_if_unusable()
+            operations, mapping = entry.decode(), mapping_of(entry.mapping) if entry.mapping else None
+            self._history.requests.record(operations)
+            self.buffer.add(Batch.replayed(operations.between(checkpoint, NO_CEILING), mapping))
+            if self.buffer.size.source >= MAX_SEGMENT_SOURCE:
+                with suppress(DiskFullError):
+                    self._builds.build_next(self._global_checkpoint(NO_CEILING))
 
     # What the shard holds
 
@@ -113,17 +150,41 @@ class Shard:
         return self._store.published.view
 
     @property
+    def published(self) -> Contents:
+        return self._store.published
+
+    @property
+    def built(self) -> Contents:
+        return self._store.current
+
+    @property
     def failure(self) -> TamisError | None:
         return None if self._folder.failure is None else ShardFailedError(self._folder.failure)
+
+    @property
+    def terms(self) -> Terms:
+        return self._history.terms
+
+    @property
+    def primary_term(self) -> int:
+        return highest(self._history.terms)
 
     @property
     def max_seq_no(self) -> int:
         return self._log.last_seq_no
 
     @property
+    def first_logged_seq_no(self) -> int:
+        return self._log.first_seq_no
+
+    @property
     def claimed_seq_no(self) -> int:
         """The last operation that a build has taken on."""
         return self._builds.claimed_seq_no
+
+    @property
+    def built_seq_no(self) -> int:
+        return self._store.checkpoint
 
     @property
     def visible_seq_no(self) -> int:
@@ -138,16 +199,21 @@ class Shard:
         return self._log.size
 
     @property
+    def uncommitted_log_bytes(self) -> int:
+        return self._log.size_above(self._store.committed.checkpoint)
+
+    @property
     def needs_sync(self) -> bool:
         return self._log.durable_seq_no < self._log.last_seq_no
 
     @property
     def needs_refresh(self) -> bool:
-        return self.visible_seq_no < self._log.last_seq_no or not self._store.is_published
+        return self.leads and (self.visible_seq_no < self._log.last_seq_no or not self._store.is_published)
 
     @property
     def needs_flush(self) -> bool:
-        return self._log.first_seq_no <= self._log.last_seq_no or not self._store.is_committed
+        has_unbuilt = self.leads and self.built_seq_no < self._log.last_seq_no
+        return has_unbuilt or not self._store.is_committed or self._log.would_shrink(self._trimmable_seq_no())
 
     def stats(self) -> ShardStats:
         parts = self._store.current.parts
@@ -166,9 +232,10 @@ class Shard:
         )
 
     def get(self, ids: Sequence[str], realtime: bool = True) -> list[Document | None]:
-        self._raise_if_unusable()
+        self._guard.raise_if_unusable()
         found: dict[str, Document | None] = {}
         if realtime:
+            self._raise_unless_leading()
             # The buffer is read first: a build adds to the store before it takes from the buffer.
             found = {operations.ids[at]: operations.document(at) for operations, at in self.buffer.latest(ids)}
         view = self._store.current.view if realtime else self.view
@@ -178,6 +245,20 @@ class Shard:
                 found[stored.id] = Document(stored.id, stored.routing, stored.source, *version)
         return [found.get(id_) for id_ in ids]
 
+    def recall(self, request: RequestId) -> dict[int, WriteResult]:
+        """What earlier attempts at the request wrote, here or on an earlier primary."""
+        return self._history.requests.recall(request)
+
+    def read_log(self, floor: int, ceiling: int) -> Iterator[Entry]:
+        with reading(self._folder.path):
+            yield from self._log.read(floor, ceiling)
+
+    def snapshot(self) -> tuple[Contents, Commit]:
+        """All that is built, from which another copy can go on with the log."""
+        with self._guard.task(), self._builds.paused(), self._guard.write_lock:
+            contents = self._store.current
+            return contents, self._history.commit(contents.manifest)
+
     # Changes
 
     def set_mapping(self, mapping: Mapping) -> None:
@@ -185,25 +266,32 @@ class Shard:
         self.settings = mapping.settings
         self._store.set_mapping(mapping)
 
-    def write(self, writes: Sequence[Write], scan: Scan | None) -> list[WriteResult | TamisError]:
+    def write(
+        self, writes: Sequence[Write], scan: Scan | None, origin: Origin | None = None
+    ) -> list[WriteResult | TamisError]:
         """Applies the writes in order. They are durable only after `sync`.
 
         `scan` is of the sources of the writes that have one. If this raises, none of the writes was applied.
         """
         ids = [write.id for write in writes if not write.generated_id]
-        with self._write_lock:
-            self._raise_if_unusable()
+        with self._guard.write_lock:
+            self._guard.raise_if_unusable()
+            self._raise_unless_leading()
             started, now = time.monotonic(), time.time()
             view, forget_before = self._store.current.view, now - self.settings.gc_deletes
-            known = look_up(ids, self.buffer, view, self._builds.tombstones, forget_before) if ids else {}
+            known = look_up(ids, self.buffer, view, self._history.tombstones, forget_before) if ids else {}
             stamp = Stamp(self.primary_term, self._log.last_seq_no + 1, now)
             results, operations, documents, all_new = resolve(
                 writes, scan.errors if scan else {}, known, stamp, self.id
             )
             if operations.ids:
-                batch = Batch.of(operations, scan, documents, all_new)
-                self._log.append(operations, scan.mapping if scan else None)
-                self.buffer.add(batch)
+                operations.origin = origin if origin is None or all_new else origin.narrowed_to(results)
+                entry = Entry.of(operations, self._encode_mapping(scan.mapping) if scan else None)
+                self._log.append(entry)
+                if (on_append := self.on_append) is not None:
+                    on_append(entry)
+                self._history.requests.record(operations)
+                self.buffer.add(Batch.of(operations, scan, documents, all_new))
                 deletes = 0 if all_new else operations.sources.count(None)
                 self._activity.deleted += deletes
                 self._activity.indexed += len(operations.ids) - deletes
@@ -215,19 +303,20 @@ class Shard:
 
     def build(self, ceiling: int = NO_CEILING) -> None:
         """Frees memory by writing the oldest buffered operations out, without showing them to searches."""
-        with self._task():
-            self._builds.build_next(self._durable(ceiling))
+        with self._guard.task():
+            self._builds.build_next(self._global_checkpoint(ceiling))
 
     def refresh(self, ceiling: int = NO_CEILING) -> None:
-        with self._task():
+        with self._guard.task():
+            self._raise_unless_leading()
             started = time.monotonic()
-            self._builds.build_up_to(self._durable(ceiling))
+            self._builds.build_up_to(self._global_checkpoint(ceiling))
             self._store.publish()
             self._activity.refreshes += 1
             self._activity.refresh_seconds += time.monotonic() - started
 
     def flush(self, ceiling: int = NO_CEILING, force: bool = False) -> None:
-        with self._task(), self._flush_lock:
+        with self._guard.task(), self._guard.flush_lock:
             if force or self.needs_flush:
                 started = time.monotonic()
                 self._commit(ceiling)
@@ -240,20 +329,20 @@ class Shard:
         self.refresh()
 
     def rest(self) -> None:
-        """Gives up the buffer, the log's descriptor and expired tombstones, for a shard that has gone idle."""
+        """Gives up the buffer, the log's descriptor and expired history, for a shard that has gone idle."""
         self.flush()
-        self._builds.forget_old_deletes()
+        with self._guard.flush_lock:
+            self._builds.forget_old()
+
+    def fail(self, problem: str) -> None:
+        self._folder.fail(problem)
 
     def close(self, commit: bool = True) -> None:
-        """Views already taken stay readable. Without a commit, the next `open` replays the log."""
-        with self._write_lock:
-            if self._closed:
-                return
-            self._closed = True
+        """Views already taken stay readable. Without a commit, the next `take_over` replays the log."""
         self.merger.cancel()
+        if not self._guard.close():
+            return
         self.merger.wait()
-        with self._tasks_changed:
-            self._tasks_changed.wait_for(lambda: self._tasks == 0)
         try:
             self._log.sync()
             if commit and self.needs_flush:
@@ -263,35 +352,31 @@ class Shard:
         finally:
             self._log.close()
 
-    def _raise_if_unusable(self) -> None:
-        if self._closed:
-            raise ShardClosedError(f"shard {self.id} is closed", **self.id.error_details())
-        self._folder.raise_if_failed()
+    def _raise_unless_leading(self) -> None:
+        if not self.leads:
+            raise ShardUnavailableError(f"this copy of {self.id} is not the primary", **self.id.error_details())
 
-    @contextmanager
-    def _task(self) -> Iterator[None]:
-        """Work on the shard's files, which `close` waits for."""
-        with self._tasks_changed:
-            self._raise_if_unusable()
-            self._tasks += 1
-        try:
-            yield
-        finally:
-            with self._tasks_changed:
-                self._tasks -= 1
-                self._tasks_changed.notify_all()
-
-    def _durable(self, ceiling: int) -> int:
-        """Nothing is published or committed that a power cut could still take out of the log."""
+    def _global_checkpoint(self, ceiling: int) -> int:
+        """Nothing is published or committed that a power cut or a failover could still take out of the log."""
         self._log.sync()
-        return min(ceiling, self._log.durable_seq_no)
+        return min(ceiling, self._log.durable_seq_no, self.replicated_seq_no)
+
+    def _trimmable_seq_no(self) -> int:
+        return min(self._store.committed.checkpoint, self.retained_seq_no)
 
     def _commit(self, ceiling: int) -> None:
         self._log.sync()  # so that writers wait for little while the log rolls
-        with self._write_lock:
+        with self._guard.write_lock:
             self._log.roll()
             ceiling = min(ceiling, self._log.durable_seq_no)
-        self._builds.build_up_to(ceiling)
-        commit = self._builds.pin_commit()
+        if self.leads:
+            self._builds.build_up_to(self._global_checkpoint(ceiling))
+        with self._builds.paused():
+            manifest = self._store.pin_for_commit()
+            if not self.leads:
+                self._history.read_up_to(manifest.checkpoint, self._log)
+                self._builds.forget_old()
+            with self._guard.write_lock:
+                commit = self._history.commit(manifest)
         self._store.commit(commit)
-        self._log.trim(commit.manifest.checkpoint)
+        self._log.trim(self._trimmable_seq_no())

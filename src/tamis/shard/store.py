@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -18,6 +18,7 @@ from tamis.segment.merge import merge_segments
 from tamis.segment.reader import Segment
 from tamis.settings import IndexSettings
 from tamis.shard.commit import Commit
+from tamis.shard.errors import DiskFullError
 from tamis.shard.folder import TEMPORARY_SUFFIX, Folder
 from tamis.shard.parts import Part, after_merge, deleted_during_merge
 from tamis.view import manifest as manifests
@@ -36,6 +37,14 @@ class Contents:
     view: View
     manifest: Manifest
 
+    def files(self, known: Container[str]) -> Iterator[tuple[str, memoryview]]:
+        """The name and bytes of each file that is not `known`, even if the folder no longer has it."""
+        for part in self.parts:
+            if part.name not in known:
+                yield part.name, part.segment.content
+            if part.deletions is not None and part.files.deletions and part.files.deletions not in known:
+                yield part.files.deletions, memoryview(manifests.encode_deletions(part.deletions))
+
 
 class Store:
     """Builds and merges replace `current`; `published` follows at a refresh, and `committed` at a flush.
@@ -43,15 +52,16 @@ class Store:
     A file is removed once none of the three names it. Older views in use still read it through their mappings.
     """
 
-    def __init__(self, folder: Folder, committed: Manifest, mapping: Mapping, primary_term: int) -> None:
+    def __init__(self, folder: Folder, committed: Manifest, mapping: Mapping) -> None:
+        self.primary_term = committed.primary_term  # in the name of each new file
         self._folder = folder
-        self._primary_term = primary_term
         self._lock = threading.Lock()
         self._mapping, self._encoded_mapping = mapping, manifests.encode_mapping(mapping)
 
         self._generation = manifests.newest_generation(folder.path)
         self._view_on_disk: Manifest | None = None
         self._committing: set[str] = set()
+        self._held: set[str] = set()
         self.committed = committed
         self.current = self._open(committed)
         self.published = self._surviving_view() or self.current
@@ -60,25 +70,38 @@ class Store:
         folder.sync()  # a killed process may have replaced the commit without making that durable
         suffixes = _SEGMENT_SUFFIX, _DELETIONS_SUFFIX, TEMPORARY_SUFFIX, manifests.VIEW_SUFFIX
         folder.remove(folder.names(*suffixes) - self._kept - {manifests.view_name(self._generation)})
+        if self.published is not self.current:
+            with suppress(DiskFullError):  # searches can use the view all the same
+                self.current = self.published = self._rewritten(self.published)
 
-    def _open(self, manifest: Manifest) -> Contents:
-        parts = [Part.of(files, *files.open(self._folder.path)) for files in manifest.segments]
+    def _open(self, manifest: Manifest, known: Sequence[Part] = ()) -> Contents:
+        segments = {part.name: part.segment for part in known}
+        unchanged = {part.files: part for part in known}
+
+        def open_part(files: SegmentFiles) -> Part:
+            segment = segments.get(files.segment) or Segment(self._folder.path / files.segment)
+            return Part.of(files, segment, files.read_deletions(self._folder.path))
+
+        parts = [unchanged.get(files) or open_part(files) for files in manifest.segments]
         return self._contents(parts, manifest.checkpoint)
 
     def _surviving_view(self) -> Contents | None:
-        """What searches saw before a restart, to serve for as long as a full disk holds up the replay.
-
-        Nothing is built on it: its files were never synced, or their fsync may have failed.
-        """
+        """What searches saw before a restart, if it is whole. It need not be indexed, or copied, a second time."""
         with suppress(FileNotFoundError, CorruptFileError):
             manifest = Manifest.read(self._folder.path / manifests.view_name(self._generation))
-            if manifest.checkpoint > self.committed.checkpoint:
-                survivor, synced = self._open(manifest), self.committed.files()
+            if manifest.checkpoint >= self.committed.checkpoint and manifest.segments != self.committed.segments:
+                survivor, synced = self._open(manifest, self.current.parts), self.committed.files()
                 for part in survivor.parts:
                     if part.name not in synced:
                         part.segment.verify()
                 return survivor
         return None
+
+    def _rewritten(self, survivor: Contents) -> Contents:
+        """An fsync of its files may have failed, and a second would then succeed without writing them."""
+        for name, content in survivor.files(known=self.committed.files()):
+            self._folder.put(name, content, durable=False)
+        return self._open(survivor.manifest, self.current.parts)
 
     @property
     def settings(self) -> IndexSettings:
@@ -94,8 +117,7 @@ class Store:
 
     @property
     def is_committed(self) -> bool:
-        current = self.current.manifest
-        return (current.checkpoint, current.segments) == (self.committed.checkpoint, self.committed.segments)
+        return self.current.manifest.holds_the_same_as(self.committed)
 
     def set_mapping(self, mapping: Mapping) -> None:
         """Searches in this process see it at once, and other processes at the next refresh."""
@@ -135,11 +157,31 @@ class Store:
                 self._install(after_merge(sources, parts, merged), self.checkpoint)
         with self._lock:
             if self.published.manifest.checkpoint == self.checkpoint:
-                self._publish()  # searches see the same documents, and the sources' files can go
+                self._publish(self.current)  # searches see the same documents, and the sources' files can go
 
     def publish(self) -> None:
         with self._lock:
-            self._publish()
+            self._publish(self.current)
+
+    def hold_files(self) -> set[str]:
+        """Sweeps away half-received files. Returns the names of the rest, which stay until the next `install`."""
+        with self._lock:
+            self._held = set(self._kept)
+            self._folder.remove(self._folder.names(_SEGMENT_SUFFIX, _DELETIONS_SUFFIX) - self._held)
+            return set(self._held)
+
+    def install(self, current: Manifest, published: Manifest) -> None:
+        """Takes on the primary's contents, whose files must all be here."""
+        with self._lock:
+            known = self.published.parts + self.current.parts
+            self.current = self._open(current, known)
+            self._kept |= current.files() | published.files()
+            if published == current:
+                self._publish(self.current)
+            elif self._view_on_disk is None or not published.holds_the_same_as(self.published.manifest):
+                self._publish(self._open(published, known + self.current.parts))
+            self._held = set()
+            self._remove_unused()
 
     def pin_for_commit(self) -> Manifest:
         """The current manifest, whose files now stay until a commit has succeeded."""
@@ -199,31 +241,31 @@ class Store:
             self._folder.remove([name for name in drafts if name not in self._kept])
 
     def _draft_name(self, suffix: str, drafts: list[str]) -> str:
-        drafts.append(f"{self._primary_term}-{secrets.token_hex(8)}{suffix}")
+        drafts.append(f"{self.primary_term}-{secrets.token_hex(8)}{suffix}")
         return drafts[-1]
 
     def _contents(self, parts: Sequence[Part], checkpoint: int) -> Contents:
         view = View([part.segment for part in parts], [part.deletions for part in parts], self._mapping)
         files = tuple(part.files for part in parts)
-        return Contents(tuple(parts), view, Manifest(checkpoint, self._primary_term, self._encoded_mapping, files))
+        return Contents(tuple(parts), view, Manifest(checkpoint, self.primary_term, self._encoded_mapping, files))
 
     def _install(self, parts: Sequence[Part], checkpoint: int) -> None:
         self.current = self._contents([part for part in parts if part.live_rows], checkpoint)
         self._remove_unused()
 
-    def _publish(self) -> None:
-        if self.is_published:
+    def _publish(self, contents: Contents) -> None:
+        if self._view_on_disk is contents.manifest:
             return
         # A new name each time: replacing a file makes ext4 write it out, which costs more than a small refresh.
-        self._folder.put(manifests.view_name(self._generation + 1), self.current.manifest.encode(), durable=False)
+        self._folder.put(manifests.view_name(self._generation + 1), contents.manifest.encode(), durable=False)
         self._folder.remove([manifests.view_name(self._generation)])
         self._generation += 1
-        self.published, self._view_on_disk = self.current, self.current.manifest
+        self.published, self._view_on_disk = contents, contents.manifest
         self._remove_unused()
 
     def _remove_unused(self) -> None:
         needed = self._committing.union(
-            self.current.manifest.files(), self.published.manifest.files(), self.committed.files()
+            self._held, self.current.manifest.files(), self.published.manifest.files(), self.committed.files()
         )
         unused, self._kept = self._kept - needed, needed
         self._folder.remove(unused)

@@ -23,11 +23,10 @@ class SegmentFiles(msgspec.Struct, frozen=True):
     segment: str
     deletions: str | None = None
 
-    def open(self, folder: Path) -> tuple[Segment, U64 | None]:
-        segment = Segment(folder / self.segment)
+    def read_deletions(self, folder: Path) -> U64 | None:
         if self.deletions is None:
-            return segment, None
-        return segment, np.frombuffer(_DELETIONS.read(folder / self.deletions), "<u8").copy()
+            return None
+        return np.frombuffer(_DELETIONS.read(folder / self.deletions), "<u8").copy()
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -43,12 +42,15 @@ class Manifest(msgspec.Struct, frozen=True):
     def files(self) -> set[str]:
         return {name for files in self.segments for name in (files.segment, files.deletions) if name is not None}
 
+    def holds_the_same_as(self, other: "Manifest") -> bool:
+        return (self.checkpoint, self.segments) == (other.checkpoint, other.segments)
+
     def encode(self) -> bytes:
         return _MANIFEST.seal(msgspec.msgpack.encode(self))
 
     def open(self, folder: Path) -> View:
-        opened = [files.open(folder) for files in self.segments]
-        segments, deletions = [segment for segment, _ in opened], [bitmap for _, bitmap in opened]
+        segments = [Segment(folder / files.segment) for files in self.segments]
+        deletions = [files.read_deletions(folder) for files in self.segments]
         return View(segments, deletions, decode_mapping(self.mapping))
 
 
