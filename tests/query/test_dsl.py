@@ -142,8 +142,6 @@ def test_minimum_should_match(minimum, optional, required):
         ({"match_all": {}, "size": 1}, r"but found \[size\]"),
         ({"match_all": {"boost": -1}}, r"failed to parse field \[boost\]"),
         ({"match_all": {"boost": "nan"}}, r"failed to parse field \[boost\]"),
-        ({"bool": {"_name": "a"}}, r"does not support \[_name\]"),
-        ({"terms": {"tag": ["a"], "_name": "a"}}, r"does not support \[_name\]"),
         ({"term": {"title": "a", "tag": "b"}}, "multiple fields"),
         ({"term": {"title": ["a"]}}, "got `array`"),
         ({"term": {"count": "many"}}, "For input string"),

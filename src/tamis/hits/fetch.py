@@ -8,6 +8,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 from tamis.context import RequestContext
 from tamis.mapping.fields.metadata import IGNORED
 from tamis.mapping.source import SourceFilter, SourcePolicy
+from tamis.query.explanation import Explanation
 from tamis.segment.stored import StoredDocument
 from tamis.view.view import View
 
@@ -16,9 +17,10 @@ DOCUMENTS_PER_READ = 16  # between two looks at the memory budget and the cancel
 NO_SOURCE = Raw()
 
 _METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term")
+_EXPLAINING = ("shard", "node", "explanation")
 
 
-class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for name in _METADATA}):
+class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for name in _METADATA + _EXPLAINING}):
     """Encodes as Elasticsearch's hit, with the source spliced in as it was stored."""
 
     index: str
@@ -32,6 +34,10 @@ class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for nam
     primary_term: int | None = None
     fields: dict[str, list[Any]] | None = None
     sort: Sequence[Any] | None = None
+    matched_queries: list[str] | dict[str, float] | None = None
+    shard: str | None = None  # this and the next come with an explanation
+    node: str | None = None
+    explanation: Explanation | None = None
 
 
 class FetchOptions(Struct, frozen=True, gc=False):

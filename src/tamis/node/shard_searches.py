@@ -17,7 +17,6 @@ from tamis.search.results import ShardTop
 from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.shard import Shard
 
-MAX_INLINE_COST = 5_000_000  # roughly nanoseconds, in the worst case
 MAX_INLINE_HITS = 100
 MAX_INLINE_BODY_BYTES = 8 << 10
 
@@ -41,7 +40,7 @@ class FetchQuestion(Struct, gc=False):
 @shard_action()
 async def statistics(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> Statistics:
     search = await _begin(node, shard, request, context)
-    return search.plan.statistics()
+    return search.statistics()
 
 
 @shard_action()
@@ -49,7 +48,7 @@ async def rank(node: Node, shard: Shard, question: RankQuestion, context: Reques
     request = question.request
     search: ShardSearch = context.held.get(shard) or await _begin(node, shard, request, context)
     is_small = request.window <= MAX_INLINE_HITS and request.body_size <= MAX_INLINE_BODY_BYTES
-    if is_small and search.plan.cost <= MAX_INLINE_COST:
+    if is_small and search.ranks_cheaply:
         top = search.rank(question.statistics)
     else:
         top = await node.pools.search.run(search.rank, question.statistics)
@@ -67,9 +66,13 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
     search: ShardSearch | None = context.held.pop(shard, None)
     if search is None:
         raise ShardUnavailableError(f"{shard.id} no longer has the view that was searched", **shard.id.error_details())
-    if question.end_rank - question.first_rank <= MAX_INLINE_HITS:
+    if question.end_rank - question.first_rank <= MAX_INLINE_HITS and search.fetches_cheaply:
         return Json(search.fetch(question.first_rank, question.end_rank))
-    return Json(await node.pools.search.run(search.fetch, question.first_rank, question.end_rank))
+    hits = await node.pools.search.run(search.fetch, question.first_rank, question.end_rank)
+    for hit in hits:
+        if hit.explanation is not None:
+            hit.shard, hit.node = str(shard.id), node.id
+    return Json(hits)
 
 
 async def _begin(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> ShardSearch:

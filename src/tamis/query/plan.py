@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,20 @@ from tamis.native import PADDING, Array, Bytes
 from tamis.query import tree
 from tamis.query.evaluator import clauses as c
 from tamis.query.evaluator.bm25 import inverse_norms
-from tamis.query.evaluator.clauses import Clause, SearchField
+from tamis.query.evaluator.clauses import Clause, Given, SearchField
 from tamis.query.evaluator.wildcard import encode_pattern
 from tamis.query.statistics import FieldStatistics, Statistics
 from tamis.segment.postings import DENSE_SHARE
 from tamis.view.lookup import SegmentRows
 from tamis.view.view import View
 
+if TYPE_CHECKING:
+    from tamis.query.searcher import Searcher
+
 _pack_clause = Clause.packer().pack
 _pack_length = struct.Struct("<I").pack
 _NO_FIELD = bytes(SearchField())
+_NO_MATCHES = bytes(Given())
 _END_OF_OPERANDS = bytes(PADDING)
 
 # The worst cost of each kind of leaf, in nanoseconds for each row of the view.
@@ -28,6 +32,8 @@ _TERM_COST = 2 / DENSE_SHARE
 _SCAN_COST = 0.5
 _POSITIONS_COST = 0.25
 _DICTIONARY_COST = 20
+_DEFERRED_COST = 8
+_SCRIPT_COST = 1 << 40  # in all: even on one document a script can be slow
 
 
 class Place(NamedTuple):
@@ -40,12 +46,21 @@ class Place(NamedTuple):
 
 
 class Plan:
-    def __init__(self, query: tree.Query, view: View, statistics: Statistics | None = None) -> None:
+    """With no `searcher`, deferred queries are only surveyed: the plan has a cost and statistics, but cannot run."""
+
+    def __init__(
+        self, query: tree.Query, view: View, statistics: Statistics | None = None, searcher: "Searcher | None" = None
+    ) -> None:
         self.view = view
+        self.can_run = True
+        self.has_script = False
+        self._searcher = searcher
+        self._within: list[tree.Query] = []
         self._statistics = statistics
         self._clauses: list[bytes] = []
         self._operands = bytearray()
         self._scored_terms: list[tuple[str, bytes]] = []
+        self._given: list[Given] = []  # keeps alive the arrays that clauses point to
         self._bitmap_count = 0
         self._cost_per_row = 0.0
         self._add(query, Place(c.NO_NODE, c.REQUIRED, 1.0, None))
@@ -53,6 +68,8 @@ class Plan:
     @property
     def cost(self) -> int:
         """Roughly the most nanoseconds that running it takes."""
+        if self.has_script:
+            return _SCRIPT_COST
         return int(self._cost_per_row * self.view.row_count) + len(self._operands) * len(self.view.segments) * 50
 
     @property
@@ -67,13 +84,14 @@ class Plan:
 
     def arguments(self, context: RequestContext) -> tuple[Array[Clause], Bytes, Array[SegmentRows], Bytes]:
         """What `open_query` takes."""
+        assert self.can_run
         clauses = np.frombuffer(b"".join(self._clauses), Clause.dtype)
         return clauses, self._operands + _END_OF_OPERANDS, self.view.rows, context.stop_flag  # type: ignore[return-value]
 
     def _add(self, query: tree.Query, place: Place) -> None:
         if query.boost != 1 and place.scoring is None:
             place = place._replace(boost=float(np.float32(place.boost) * np.float32(query.boost)))
-        _PLANNERS[type(query)](self, query, place)
+        _PLANNERS.get(type(query), Plan._deferred)(self, query, place)
 
     def _emit(
         self,
@@ -85,6 +103,7 @@ class Plan:
         parameter: int = 0,
         tie_breaker: float = 0.0,
         doc_freq: int = c.NOT_GIVEN,
+        given: bytes = _NO_MATCHES,
     ) -> int:
         parent, role, boost, inherited = place
         start = len(self._operands)
@@ -92,7 +111,7 @@ class Plan:
         scoring = scoring if inherited is None else inherited
         end = start + len(operand)
         self._clauses.append(
-            _pack_clause(kind, role, scoring, parent, boost, start, end, field, parameter, tie_breaker, doc_freq)
+            _pack_clause(kind, role, scoring, parent, boost, start, end, field, parameter, tie_breaker, doc_freq, given)
         )
         return len(self._clauses) - 1
 
@@ -165,10 +184,24 @@ class Plan:
 
     def _precomputed(self, query: tree.Precomputed, place: Place) -> None:
         self._bitmap_count += 1
-        scores = query.scores * np.float32(place.boost)
+        given = Given(query.docs)
         if place.scoring is None:
+            given.scores = scores = query.scores if place.boost == 1 else query.scores * np.float32(place.boost)
             place = place._replace(boost=float(scores.max(initial=0)))  # a leaf's boost is taken for its bound
-        self._emit(place, c.PRECOMPUTED, c.GIVEN, query.docs.tobytes() + scores.tobytes())
+        self._given.append(given)
+        self._emit(place, c.PRECOMPUTED, c.GIVEN, given=bytes(given))
+
+    def _deferred(self, query: tree.Deferred, place: Place) -> None:
+        self.has_script |= query.has_script
+        if self._searcher is None:
+            self.can_run = False
+            self._cost_per_row += _DEFERRED_COST
+            self._add_all(tree.children(query), place)
+            return
+        within = [condition for condition in self._within if not tree.has_deferred(condition)]
+        is_scored = place.scoring is None
+        resolved = query.resolve(self._searcher, tree.Demand(place.boost if is_scored else 1.0, is_scored, within))
+        self._add(resolved, place._replace(boost=1.0) if is_scored else place)
 
     def _constant_score(self, query: tree.ConstantScore, place: Place) -> None:
         self._add(query.query, place._replace(scoring=c.CONSTANT) if place.scoring is None else place)
@@ -187,11 +220,13 @@ class Plan:
             return
         node = self._emit(place, c.BOOLEAN, c.SUM, parameter=minimum)
         scoring = None if place.scoring is None else c.UNSCORED
+        outer_within, self._within = self._within, [*self._within, *must, *query.filter]
         self._add_all(must, Place(node, c.REQUIRED, place.boost, scoring))
         self._add_all(query.filter, Place(node, c.REQUIRED, 1.0, c.UNSCORED))
         self._add_all(query.must_not, Place(node, c.PROHIBITED, 1.0, c.UNSCORED))
         if minimum or scoring is None:
             self._add_all(should, Place(node, c.ALTERNATIVE if minimum else c.OPTIONAL, place.boost, scoring))
+        self._within = outer_within
 
     def _dis_max(self, query: tree.DisMax, place: Place) -> None:
         if not query.queries:

@@ -3,13 +3,17 @@
 Every DSL query and every piece of Lucene's syntax becomes these few nodes. Boosts multiply down the tree.
 """
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import astuple
+
+from tamis.query.explanation import Explanation
 
 if TYPE_CHECKING:
     from tamis.native import F32, I64
+    from tamis.query.searcher import Searcher
 
 
 class Query(Struct, kw_only=True, gc=False):
@@ -113,3 +117,45 @@ class ConstantScore(Query):
     """Scores its boost."""
 
     query: Query
+
+
+class Demand(NamedTuple):
+    """What the rest of the tree asks of a deferred query."""
+
+    boost: float  # its own, and all that it inherits
+    is_scored: bool
+    within: Sequence[Query]  # only documents that match all of these can matter
+
+
+class Deferred(Query):
+    """The base of queries that need the view to be worked out, such as by running other queries or reading columns."""
+
+    @property
+    def has_script(self) -> bool:
+        """Then it may be slow, and may not give the same answer twice."""
+        return False
+
+    def resolve(self, searcher: "Searcher", demand: Demand) -> Query:
+        """An equal query of other nodes, often `Precomputed`, with the demand's boost in it."""
+        raise NotImplementedError
+
+    def explain_parts(
+        self, searcher: "Searcher", doc: int, explain: Callable[[Query], Explanation | None]
+    ) -> Explanation:
+        """For a doc that matches. The caller fills in the value."""
+        return Explanation(0, type(self).__name__)
+
+
+def children(query: Query) -> Iterator[Query]:
+    """The queries that it holds, in any member."""
+    pending = list(astuple(query))[::-1]
+    while pending:
+        member = pending.pop()
+        if isinstance(member, Query):
+            yield member
+        elif isinstance(member, list | tuple) and member and not isinstance(member[0], bytes | int):
+            pending += member[::-1]
+
+
+def has_deferred(query: Query) -> bool:
+    return isinstance(query, Deferred) or any(map(has_deferred, children(query)))

@@ -8,14 +8,17 @@ from tamis.hits.fetch import Hit, fetch_hits
 from tamis.hits.scores import shortest_decimals
 from tamis.hits.sorting import Sorter, SortValue, sorter_for
 from tamis.hits.top_sorted import top_sorted
-from tamis.query.dsl import QueryScope, parse_query
+from tamis.query.dsl import QueryScope
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
+from tamis.query.searcher import Searcher
 from tamis.query.statistics import Statistics
 from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import ShardTop
+from tamis.search.shard_query import ShardQuery
 from tamis.view.view import View
 
+MAX_CHEAP_COST = 5_000_000  # roughly nanoseconds, in the worst case
 BYTES_PER_RANKED_HIT = 80  # a doc and a score, as Python objects in lists
 
 
@@ -27,21 +30,35 @@ class ShardSearch:
         self._view = view
         self._index_name = index_name
         self._context = context
-        self._query = parse_query(request.query, QueryScope(view.mapping, index_name, request.now_millis))
+        self._query = ShardQuery(request, QueryScope(view.mapping, index_name, request.now_millis))
+        self._searcher = Searcher(view, context)
         _check_window(request, view.mapping.settings.max_result_window)
         self._sorter = sorter_for(request.sort, view.mapping, index_name) if request.sort else None
         # To the kernels, a limit of zero means not to count at all.
         self._count_limit = 0 if request.count_limit == COUNT_NONE else request.count_limit or 1
-        self.plan = Plan(self._query, view)
+        self.plan = Plan(self._query.of_hits, view)
         # The ranking, best first:
         self._docs: Sequence[int] = ()
         self._scores: list[float] | None = None
         self._sort_values: Sequence[tuple[SortValue, ...]] = ()
 
+    @property
+    def ranks_cheaply(self) -> bool:
+        return self.plan.cost <= MAX_CHEAP_COST and not self._query.rescorers
+
+    @property
+    def fetches_cheaply(self) -> bool:
+        """If there are few hits."""
+        return not self._query.adds_to_hits
+
+    def statistics(self) -> Statistics:
+        return Plan(self._query.with_rescorers(), self._view).statistics()
+
     def rank(self, statistics: Statistics | None) -> ShardTop:
         """With `statistics`, terms weigh what they would if all the searched shards were one."""
-        if statistics is not None:
-            self.plan = Plan(self._query, self._view, statistics)
+        if statistics is not None or not self.plan.can_run:
+            self._searcher.statistics = statistics
+            self.plan = self._searcher.plan(self._query.of_hits)
         top = self._rank_by_sort(self._sorter) if self._sorter and self._request.size else self._rank_by_score()
         self._context.raise_if_cancelled()
         self._context.reserve(len(self._docs) * BYTES_PER_RANKED_HIT, "the best matches of each shard")
@@ -55,13 +72,16 @@ class ShardSearch:
         if self._sorter is not None:
             for hit, values in zip(hits, self._sorter.shown(self._sort_values[first:end]), strict=True):
                 hit.sort = values
+        if self._query.adds_to_hits:
+            self._query.add_to_hits(self._searcher, docs, hits)
         return hits
 
     def _rank_by_score(self) -> ShardTop:
-        request = self._request
-        top = top_scores(self.plan, request.window, self._count_limit, self._context)
-        self._docs = top.docs
-        self._scores = scores = shortest_decimals(top.scores)
+        top = top_scores(self.plan, self._query.size, self._count_limit, self._context)
+        self._docs, scores = top.docs, top.scores
+        if self._query.rescorers:
+            self._docs, scores = self._query.rescore(self._searcher, top.docs, scores)
+        self._scores = scores = shortest_decimals(scores)
         return ShardTop(top.total, scores[0] if scores else None, scores, None, (), top.stopped)
 
     def _rank_by_sort(self, sorter: Sorter) -> ShardTop:

@@ -14,6 +14,8 @@ from tamis.hits.sort_clauses import SortClause, parse_sort
 from tamis.mapping.fields.metadata import SOURCE
 from tamis.mapping.parameters import show
 from tamis.mapping.source import SourceFilter
+from tamis.query.dsl.options import MAX_FLOAT32
+from tamis.search.rescore import Rescore, parse_rescore
 from tamis.settings import values
 
 T = TypeVar("T")
@@ -25,11 +27,13 @@ NO_STORED_FIELDS = "_none_"
 
 # Elasticsearch knows these. Each is refused by name, unless its value asks for nothing.
 _UNSUPPORTED_KEYS = {
-    *("aggregations", "aggs", "collapse", "docvalue_fields", "explain", "ext", "fields", "highlight", "indices_boost"),
-    *("knn", "min_score", "pit", "post_filter", "profile", "rank", "rescore", "retriever", "runtime_mappings"),
+    *("aggregations", "aggs", "collapse", "docvalue_fields", "ext", "fields", "highlight"),
+    *("knn", "pit", "profile", "rank", "retriever", "runtime_mappings"),
     *("script_fields", "search_after", "slice", "stats", "suggest", "terminate_after"),
 }
 _FETCH_KEYS = {"_source", "stored_fields", "version", "seq_no_primary_term"}
+_read_boost = values.number(0, MAX_FLOAT32)
+_read_score = values.number(-MAX_FLOAT32, MAX_FLOAT32)
 _read_integer = values.integer(-values.MAX_INT)
 
 
@@ -43,6 +47,12 @@ class SearchRequest(Struct, gc=False):
     track_scores: bool = False
     timeout: float = math.inf  # seconds
     fetch: FetchOptions = FetchOptions()
+    post_filter: Any = None
+    min_score: float | None = None
+    index_boosts: tuple[tuple[str, float], ...] = ()  # the first pattern that fits an index counts
+    rescore: tuple[Rescore, ...] = ()
+    explain: bool = False
+    named_scores: bool = False  # `matched_queries` gives each name's score
     body_size: int = 0  # in bytes, where known: a measure of the work of reading the query
 
     @property
@@ -61,12 +71,14 @@ def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
             _refuse(key, value)
     if not _FETCH_KEYS.isdisjoint(body):
         request.fetch = _parse_fetch(body)
+    if request.rescore and request.sort:
+        raise IllegalArgumentError("Cannot use [sort] option in conjunction with [rescore].")
     return request
 
 
 def parse_count(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
     for key in body:
-        if key != "query":
+        if key not in ("query", "min_score"):
             raise ParsingError(f"request does not support [{key}]")
     return parse_search({**body, "size": 0, "track_total_hits": True}, body_size)
 
@@ -133,6 +145,13 @@ def _count_limit(key: str, value: Any) -> int:
     return COUNT_ALL if limit == values.MAX_INT else limit
 
 
+def _index_boosts(key: str, value: Any) -> tuple[tuple[str, float], ...]:
+    entries = value if isinstance(value, list) else [value]
+    if not all(isinstance(entry, dict) for entry in entries):
+        raise ParsingError(f"[{key}] takes a list of objects that each give an index its boost")
+    return tuple((name, _spelled(key, boost, _read_boost)) for entry in entries for name, boost in entry.items())
+
+
 def _names(key: str, value: Any) -> tuple[str, ...]:
     names = value if isinstance(value, list) else [value]
     if not all(isinstance(name, str) for name in names):
@@ -142,7 +161,12 @@ def _names(key: str, value: Any) -> tuple[str, ...]:
 
 # For each key of a body, the attribute of the request that it sets, and how it is read.
 _OPTIONS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
+    "explain": ("explain", _flag),
     "from": ("offset", _count),
+    "indices_boost": ("index_boosts", _index_boosts),
+    "min_score": ("min_score", lambda key, value: _spelled(key, value, _read_score)),
+    "post_filter": ("post_filter", lambda _, value: value),
+    "rescore": ("rescore", lambda _, value: parse_rescore(value)),
     "size": ("size", _count),
     "sort": ("sort", lambda _, value: parse_sort(value)),
     "timeout": ("timeout", lambda key, value: _spelled(key, value, values.duration)),

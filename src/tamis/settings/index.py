@@ -74,6 +74,7 @@ class IndexSettings(Settings):
     coerce = Setting("index.mapping.coerce", "true", boolean, Change.AT_START)
 
     max_result_window = Setting("index.max_result_window", "10000", integer(1))
+    max_rescore_window = Setting("index.max_rescore_window", "10000", integer(1))
     max_terms_count = Setting("index.max_terms_count", "65536", integer(1))
     max_regex_length = Setting("index.max_regex_length", "1000", integer(1))
     default_field = Setting("index.query.default_field", "*", comma_list)

@@ -1,8 +1,7 @@
 """Kernels that look documents up across all the segments of a view."""
 
-from tamis.native import I64, U64, Array, Strings, Struct, brief_entry_point, entry_point, hash_bytes, kernel, string_at
+from tamis.native import I64, U64, Array, Strings, Struct, entry_point, hash_bytes, kernel, string_at
 from tamis.segment.bitmap import has_bit
-from tamis.segment.columns import CHUNK_SHIFT, value_at, values_of_row
 from tamis.segment.field import Field
 from tamis.segment.postings import NO_ROW, Postings, open_postings, seek_row
 from tamis.segment.terms import TermFinder, find_term, may_contain
@@ -44,22 +43,3 @@ def find_ids(segments: Array[SegmentRows], fields: Array[Field], ids: Strings, f
                 if row != NO_ROW:
                     docs[index] = segments[segment].base + row
                     break
-
-
-@brief_entry_point
-def read_values(segments: Array[SegmentRows], fields: Array[Field], docs: I64, place: int, values: I64) -> int:
-    """Reads each doc's value at `place` among its values in a column. Returns how many docs have that many."""
-    found = 0
-    for index in range(len(docs)):
-        segment = len(segments) - 1
-        while segments[segment].base > docs[index]:
-            segment -= 1
-        row, column = docs[index] - segments[segment].base, fields[segment].column
-        values[index] = NOT_FOUND
-        if len(column.chunks):
-            chunk = column.chunks[row >> CHUNK_SHIFT]
-            start, end = values_of_row(column, chunk, row)
-            if start + place < end:
-                values[index] = value_at(column, chunk, start + place)
-                found += 1
-    return found

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from tamis.segment.field import Field, terms_at
 from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.stored import StoredDocument
-from tamis.view.lookup import NOT_FOUND, IdFinder, SegmentRows, find_ids, read_values
+from tamis.view.columns import ColumnValues, read_column
+from tamis.view.lookup import IdFinder, SegmentRows, find_ids
 
 
 class View:
@@ -70,13 +71,14 @@ class View:
         indexes = [bisect_right(bases, doc) - 1 for doc in docs]
         return [segments[index].document(doc - bases[index]) for index, doc in zip(indexes, docs, strict=True)]
 
+    def column(self, name: str, docs: I64) -> ColumnValues:
+        return read_column(self.rows, self.field(name), docs)
+
     def versions(self, docs: Sequence[int] | I64) -> list[tuple[int, int, int]]:
         """The version, sequence number and primary term of each doc."""
         wanted = np.asarray(docs, np.int64)
-        numbers = np.empty((3, len(wanted)), np.int64)
-        for index, name in enumerate((VERSION, SEQ_NO, PRIMARY_TERM)):
-            read_values(self.rows, self.field(name), wanted, 0, numbers[index])
-        return list(zip(*numbers.tolist(), strict=True))
+        columns = (self.column(name, wanted).values.tolist() for name in (VERSION, SEQ_NO, PRIMARY_TERM))
+        return list(zip(*columns, strict=True))
 
     def terms_at(self, name: str, docs: Sequence[int], ordinals: Sequence[int]) -> list[bytes]:
         """The term that each ordinal stands for in its doc's segment."""
@@ -86,14 +88,7 @@ class View:
         """Each doc's terms, or None if no segment has the field."""
         if name not in self.field_names:
             return None
-        wanted, ordinals = np.asarray(docs, np.int64), np.empty(len(docs), np.int64)
-        terms: list[list[bytes]] = [[] for _ in docs]
-        place = 0
-        while read_values(self.rows, self.field(name), wanted, place, ordinals):
-            found = np.flatnonzero(ordinals != NOT_FOUND)
-            for index, term in zip(
-                found, self.terms_at(name, wanted[found].tolist(), ordinals[found].tolist()), strict=True
-            ):
-                terms[index].append(term)
-            place += 1
-        return terms
+        wanted = np.asarray(docs, np.int64)
+        column = self.column(name, wanted)
+        terms = self.terms_at(name, wanted.repeat(column.counts).tolist(), column.values.tolist())
+        return [terms[start:end] for start, end in pairwise(column.starts.tolist())]

@@ -18,7 +18,7 @@ from tamis.search.results import Page
 routes = Routes()
 
 # The parameters that go with `q`, and their names in a query_string query.
-_QUERY_STRING_PARAMS = {
+QUERY_STRING_PARAMS = {
     "q": "query",
     "df": "default_field",
     "analyzer": "analyzer",
@@ -38,10 +38,10 @@ _OPTION_PARAMS = (
     *("routing", "preference", "search_type", "allow_partial_search_results", "max_concurrent_shard_requests"),
     *("batched_reduce_size", "pre_filter_shard_size", *_IDLE_FLAGS, *_UNSUPPORTED_PARAMS),
 )
-_SHARED_PARAMS = (*INDEX_OPTIONS, *_QUERY_STRING_PARAMS)
+_SHARED_PARAMS = (*INDEX_OPTIONS, *QUERY_STRING_PARAMS)
 _SEARCH_PARAMS = (
     *(*_SHARED_PARAMS, *_BODY_PARAMS, *_OPTION_PARAMS, *SOURCE_PARAMS),
-    *("sort", "stored_fields", "rest_total_hits_as_int"),
+    *("sort", "stored_fields", "rest_total_hits_as_int", "include_named_queries_score"),
 )
 _COUNT_PARAMS = (*_SHARED_PARAMS, "routing", "preference", "ignore_throttled", "min_score", "terminate_after")
 
@@ -53,7 +53,7 @@ async def search_indices(node: Node, request: Request) -> dict[str, Any]:
     started = time.monotonic()
     total_as_int = request.flag("rest_total_hits_as_int")
     wanted = _search_request(request, total_as_int)
-    options = _options(request)
+    options = search_options(request)
     result = await search(node, request.context, _indices(node, request), wanted, options)
     page = result.page
     return {
@@ -68,8 +68,8 @@ async def search_indices(node: Node, request: Request) -> dict[str, Any]:
     "GET POST", "/_count", "/{index}/_count", "/{index}/{type}/_count", params=_COUNT_PARAMS, body=Body.OPTIONAL
 )
 async def count(node: Node, request: Request) -> dict[str, Any]:
-    wanted = parse_count(request.json() | _body_from_url(request), len(request.body))
-    result = await search(node, request.context, _indices(node, request), wanted, _options(request))
+    wanted = parse_count(request.json() | body_from_url(request), len(request.body))
+    result = await search(node, request.context, _indices(node, request), wanted, search_options(request))
     return {"count": result.page.total, "_shards": _shards(result)}
 
 
@@ -85,10 +85,11 @@ def _search_request(request: Request, total_as_int: bool) -> SearchRequest:
     body = request.json()
     if not request.params:
         return parse_search(body, len(request.body))
-    body |= _body_from_url(request)
+    body |= body_from_url(request)
     if total_as_int:
         body.setdefault("track_total_hits", True)
     wanted = parse_search(body, len(request.body))
+    wanted.named_scores = request.flag("include_named_queries_score")
     if total_as_int and wanted.count_limit not in (COUNT_ALL, COUNT_NONE):
         raise IllegalArgumentError(
             "[rest_total_hits_as_int] cannot be used if the tracking of total hits is not accurate, "
@@ -97,12 +98,12 @@ def _search_request(request: Request, total_as_int: bool) -> SearchRequest:
     return wanted
 
 
-def _body_from_url(request: Request) -> dict[str, Any]:
+def body_from_url(request: Request) -> dict[str, Any]:
     params = request.params
     body: dict[str, Any] = {name: params[name] or "true" for name in _BODY_PARAMS if name in params}
-    if query_string := {key: params[name] for name, key in _QUERY_STRING_PARAMS.items() if name in params}:
+    if query_string := {key: params[name] for name, key in QUERY_STRING_PARAMS.items() if name in params}:
         if "q" not in params:
-            raise IllegalArgumentError(f"[{min(params.keys() & _QUERY_STRING_PARAMS)}] needs the parameter [q]")
+            raise IllegalArgumentError(f"[{min(params.keys() & QUERY_STRING_PARAMS)}] needs the parameter [q]")
         body["query"] = {"query_string": query_string}
     if "sort" in params:
         body["sort"] = [_sort_clause(text) for text in request.names("sort")]
@@ -119,7 +120,7 @@ def _sort_clause(text: str) -> str | dict[str, str]:
     return {field: order} if colon else text
 
 
-def _options(request: Request) -> SearchOptions:
+def search_options(request: Request) -> SearchOptions:
     params = request.params
     if params.keys().isdisjoint(_OPTION_PARAMS):
         return DEFAULT_SEARCH_OPTIONS

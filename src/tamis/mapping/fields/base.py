@@ -8,12 +8,14 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from msgspec import Struct
 
 from tamis.analysis.registry import Analysis
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.parameters import Configured, Definition, Parameter, Update, boolean, json_object, texts
 from tamis.mapping.similarity import Similarity
+from tamis.native import F64, I64
 from tamis.segment.schema import Detail, FieldSpec, NumbersSpec, TermsSpec
 from tamis.settings import IndexSettings
 
@@ -205,6 +207,10 @@ class NumbersField(FieldType):
     def equal_range(self, value: Any, now: int = 0) -> tuple[int, int]:
         """The encoded values that a term query matches: none for 1.5 among integers, many for a day among dates."""
         return self.number_range(Bounds(value, value, now=now))
+
+    def as_doubles(self, encoded: I64) -> F64:
+        """Encoded values as arithmetic sees them. A date is its milliseconds since the epoch."""
+        return encoded.astype(np.float64)
 
     def lower_bound(self, bounds: Bounds) -> int:
         raise NotImplementedError

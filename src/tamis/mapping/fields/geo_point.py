@@ -27,12 +27,12 @@ class GeoPointField(NumbersField):
     null_value = Parameter[Any]("null_value", None, lambda value: value)
 
     def encode(self, value: Any) -> int:
-        latitude, longitude = self._read_place(value)
+        latitude, longitude = self.read_place(value)
         row = min(math.floor(latitude / LATITUDE_STEP), LAST_STEP)
         column = min(math.floor(longitude / LONGITUDE_STEP), LAST_STEP)
         return row << 32 | column & LOW_HALF
 
-    def _read_place(self, value: Any) -> tuple[float, float]:
+    def read_place(self, value: Any) -> tuple[float, float]:
         latitude, longitude = self._read_point(value)
         if self.ignore_malformed:
             latitude, longitude = _wrap_around(latitude, longitude)
@@ -74,7 +74,7 @@ class GeoPointField(NumbersField):
         return first, second
 
     def stored_value(self, value: Any) -> str:
-        return "{}, {}".format(*self._read_place(value))
+        return "{}, {}".format(*self.read_place(value))
 
     def number_range(self, bounds: Bounds) -> tuple[int, int]:
         raise IllegalArgumentError(
@@ -82,8 +82,13 @@ class GeoPointField(NumbersField):
         )
 
     def sort_value(self, encoded: int) -> str:
+        return "{}, {}".format(*self.as_places(encoded))
+
+    @staticmethod
+    def as_places(encoded: Any) -> tuple[Any, Any]:
+        """The latitude and longitude of one encoded point, or of an array of them."""
         column = (encoded & LAST_STEP) - (encoded & (LAST_STEP + 1))
-        return f"{(encoded >> 32) * LATITUDE_STEP}, {column * LONGITUDE_STEP}"
+        return (encoded >> 32) * LATITUDE_STEP, column * LONGITUDE_STEP
 
 
 def _coordinate(value: Any) -> float:

@@ -20,6 +20,7 @@ from tamis.mapping.fields.base import (
     Shortcut,
 )
 from tamis.mapping.parameters import Parameter, Update, boolean, scalar, show
+from tamis.native import F64, I64
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,9})?")
 BEYOND_ANY_INTEGER = 1 << 65
@@ -113,6 +114,9 @@ class UnsignedLongField(LongField):
     def configure(self, environment: Environment) -> None:
         self.shortcut = Shortcut(Form.UNSIGNED, reads_strings=self.coerce)
 
+    def as_doubles(self, encoded: I64) -> F64:
+        return (encoded.view(np.uint64) + np.uint64(self.bias)).astype(np.float64)
+
 
 class DoubleField(NumericField):
     """A value is encoded as its IEEE 754 bits, with those of a negative one flipped so that it sorts in order."""
@@ -148,6 +152,11 @@ class DoubleField(NumericField):
 
     def sort_value(self, encoded: int) -> float:
         return float(self.as_float.unpack(self.as_integer.pack(self._flip_negative(encoded)))[0])
+
+    def as_doubles(self, encoded: I64) -> F64:
+        bits = encoded.astype(self.as_integer.format)
+        bits ^= bits >> (8 * bits.itemsize - 1) & np.iinfo(bits.dtype).max
+        return bits.view(self.as_float.format).astype(np.float64)
 
 
 class FloatField(DoubleField):
@@ -216,4 +225,7 @@ class ScaledFloatField(NumericField):
         return _within_reach(EXACT.multiply(bound, Decimal(repr(self.scaling_factor))))
 
     def sort_value(self, encoded: int) -> float:
+        return encoded / self.scaling_factor
+
+    def as_doubles(self, encoded: I64) -> F64:
         return encoded / self.scaling_factor

@@ -4,7 +4,7 @@ from typing import Any
 
 from tamis.errors import IllegalArgumentError, QueryShardError
 from tamis.query import tree
-from tamis.query.dsl import compound, full_text, query_string, term_level
+from tamis.query.dsl import compound, full_text, query_string, relevance, term_level
 from tamis.query.dsl.reader import Builder, QueryReader, QueryScope
 
 __all__ = ["QueryScope", "parse_query"]
@@ -13,7 +13,9 @@ BUILDERS: dict[str, Builder] = {
     "bool": compound.build_bool,
     "constant_score": compound.build_constant_score,
     "dis_max": compound.build_dis_max,
+    "distance_feature": relevance.build_distance_feature,
     "exists": term_level.build_exists,
+    "function_score": relevance.build_function_score,
     "ids": term_level.build_ids,
     "match": full_text.build_match,
     "match_all": compound.build_match_all,
@@ -23,6 +25,8 @@ BUILDERS: dict[str, Builder] = {
     "prefix": term_level.build_prefix,
     "query_string": query_string.build_query_string,
     "range": term_level.build_range,
+    "script": relevance.build_script,
+    "script_score": relevance.build_script_score,
     "term": term_level.build_term,
     "terms": term_level.build_terms,
     "wildcard": term_level.build_wildcard,

@@ -21,11 +21,15 @@ MISSING = re.compile(r"Object missing required field `(.*)`")
 INVALID = re.compile(r"(.*) - at `\$\.(\w+).*`", re.DOTALL)
 
 
-class Options(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+class Parameters(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+    """Of a part of a query."""
+
+
+class Options(Parameters, kw_only=True):
     boost: Boost = 1.0
 
 
-OptionsT = TypeVar("OptionsT", bound=Options)
+OptionsT = TypeVar("OptionsT", bound=Parameters)
 
 
 def read_options(query_name: str, parameters: dict[str, Any], kind: type[OptionsT]) -> OptionsT:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tamis.errors import BadRequestError, ParsingError, QueryShardError
 from tamis.mapping.mapping import Mapping
@@ -12,6 +12,7 @@ from tamis.query.tree import Query
 MAX_CLAUSES = 1024
 MAX_DEPTH = 30
 MAX_TEXT_LENGTH = 100_000
+NAME = "_name"
 
 Builder = Callable[[dict[str, Any], "QueryReader"], Query]
 
@@ -29,6 +30,7 @@ class QueryScope(Struct, frozen=True):
     mapping: Mapping
     index_name: str
     now_millis: int
+    named: dict[str, Query] = field(default_factory=dict)  # reading adds each query that has a `_name`
 
 
 class QueryReader:
@@ -47,12 +49,15 @@ class QueryReader:
             raise ParsingError(f"unknown query [{name}]; the supported queries are [{', '.join(self._builders)}]")
         if self._depth > MAX_DEPTH:
             raise ParsingError(f"The nested depth of the query exceeds the maximum of [{MAX_DEPTH}]")
+        given_name, parameters = _take_name(name, parameters)
         clauses_before = self._clauses
         self._depth += 1
         query = builder(parameters, self)
         self._depth -= 1
         if self._clauses == clauses_before:
             self.count_clauses(1)
+        if given_name is not None:
+            self.scope.named[given_name] = query
         return query
 
     def count_clauses(self, count: int) -> None:
@@ -66,6 +71,20 @@ def check_length(text: str) -> None:
     """Call before analysing or parsing a user's text."""
     if len(text) > MAX_TEXT_LENGTH:
         raise QueryShardError(f"the query text has [{len(text)}] characters, and the maximum is [{MAX_TEXT_LENGTH}]")
+
+
+def _take_name(kind: str, parameters: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """A query's `_name` stands among its parameters, which may lie under a field's name. Alone, it is a field."""
+    if type(parameters.get(NAME)) in (str, int) and (
+        len(parameters) > 1 or kind in ("match_all", "match_none", "bool")
+    ):
+        return str(parameters[NAME]), {key: value for key, value in parameters.items() if key != NAME}
+    for field_name, inner in parameters.items():
+        if type(inner) is dict and type(inner.get(NAME)) in (str, int):
+            return str(inner[NAME]), parameters | {
+                field_name: {key: value for key, value in inner.items() if key != NAME}
+            }
+    return None, parameters
 
 
 def _name_and_parameters(body: Any) -> tuple[str, dict[str, Any]]:

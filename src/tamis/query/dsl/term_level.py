@@ -19,7 +19,7 @@ from tamis.query.dsl.reader import QueryReader
 from tamis.query.tree import MatchNone, Query
 from tamis.segment.schema import ID
 
-TERMS_PARAMETERS = ("boost", "_name")
+TERMS_PARAMETERS = ("boost",)
 
 
 class TermOptions(Options):

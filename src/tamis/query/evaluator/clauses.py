@@ -1,6 +1,6 @@
 """A plan as kernels read it: an array of clauses in pre-order, so that a parent comes before its children."""
 
-from tamis.native import F32, Array, Float32, Int32, Struct
+from tamis.native import F32, I64, Array, Float32, Int32, Struct
 from tamis.segment.field import Field
 
 NO_NODE = -1
@@ -17,7 +17,7 @@ TERM_RANGE = 6  # the low term and the high one (empty for no end), each after i
 WILDCARD = 7  # the low and high terms as for a range, then the pattern
 NUMBER_RANGES = 8  # ascending, disjoint pairs of int64: the least and greatest value
 EXISTS = 9
-PRECOMPUTED = 10  # ascending int64 docs, then as many float32 scores
+PRECOMPUTED = 10
 EXPANDED_KINDS = TERM_SET, TERM_RANGE, WILDCARD, PRECOMPUTED  # each takes a bitmap of the segment
 
 # What it means to its parent, in the order in which a parent runs its children.
@@ -43,6 +43,13 @@ class SearchField(Struct):
     k1: Float32
 
 
+class Given(Struct):
+    """A precomputed clause's matches."""
+
+    docs: I64  # ascending
+    scores: F32  # empty unless the clause's scoring is GIVEN
+
+
 class Clause(Struct):
     kind: Int32
     role: Int32
@@ -56,3 +63,4 @@ class Clause(Struct):
     parameter: int
     tie_breaker: Float32
     doc_freq: int  # a term's, if it comes from other shards too; else NOT_GIVEN
+    given: Given

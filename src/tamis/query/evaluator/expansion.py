@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from tamis.native import F32, I64, Bytes, fill, inlined, kernel, load_u64, reinterpret, reserve, signed
+from tamis.native import Bytes, fill, inlined, kernel, load_u64, reinterpret, reserve, signed
 from tamis.query.evaluator.clauses import TERM_RANGE, TERM_SET
 from tamis.query.evaluator.state import BITMAP, COLUMN, Evaluator, Node, field_of
 from tamis.query.evaluator.wildcard import fits_pattern
 from tamis.segment.bitmap import set_bit
+from tamis.segment.encoding import first_at_least
 from tamis.segment.field import Field
 from tamis.segment.postings import add_rows_to, open_postings
 from tamis.segment.terms import current_term, find_term, next_term
@@ -72,18 +73,21 @@ def expand_terms(evaluator: Evaluator, node: Node) -> None:
         next_term(finder.cursor, field.terms)
 
 
-@inlined
-def precomputed_of(node: Node) -> tuple[I64, F32]:
-    size = len(node.operand) // 12 * 8
-    return reinterpret(node.operand[:size], np.int64), reinterpret(node.operand[size:], np.float32)
+@kernel
+def count_given_below(node: Node, doc: int) -> int:
+    docs = node.clause.given.docs
+    return first_at_least(reinterpret(docs, np.uint8), 64, 0, len(docs), doc)
 
 
 @kernel
 def expand_precomputed(evaluator: Evaluator, node: Node) -> None:
-    segment = evaluator.segments[evaluator.segment]
-    node.source, node.cost = BITMAP, 0
-    fill(node.bitmap, 0)
-    for doc in precomputed_of(node)[0]:
-        if segment.base <= doc < segment.base + segment.count:
-            set_bit(node.bitmap, doc - segment.base)
-            node.cost += 1
+    base, count = evaluator.segments[evaluator.segment].base, evaluator.segments[evaluator.segment].count
+    docs, bitmap = (
+        node.clause.given.docs[count_given_below(node, base) : count_given_below(node, base + count)],
+        node.bitmap,
+    )
+    if len(docs):
+        node.source, node.cost = BITMAP, len(docs)
+        fill(bitmap, 0)
+    for doc in docs:
+        set_bit(bitmap, doc - base)

@@ -27,7 +27,8 @@ from tamis.native import (
     unsigned,
 )
 from tamis.query.evaluator.bm25 import best_score, bm25, least_norm_of
-from tamis.query.evaluator.clauses import BEST, BM25, NO_NODE, PROHIBITED, REQUIRED, SUM, UNSCORED
+from tamis.query.evaluator.clauses import BEST, BM25, GIVEN, NO_NODE, PROHIBITED, REQUIRED, SUM, UNSCORED
+from tamis.query.evaluator.expansion import count_given_below
 from tamis.query.evaluator.matching import match_rows
 from tamis.query.evaluator.state import NO_ROWS, POSITIONS, WINDOW_WORDS, Evaluator, Node, field_of
 from tamis.query.evaluator.window import select_possible, select_rows
@@ -55,7 +56,7 @@ PROBE_COST = 12  # of looking a row up, in units of scoring the next posting
 
 class Lead(Struct):
     node: int
-    is_term: bool  # else it adds its bound wherever it matches
+    is_term: bool  # else it is constant or precomputed
     is_required: bool
     weight: Float32
     bound: Float32  # in the segment
@@ -137,7 +138,7 @@ def choose_leads(pruner: Pruner, evaluator: Evaluator) -> None:
         if node.clause.scoring in (SUM, BEST):
             roundings += count_roundings(nodes, node)
         elif node.clause.scoring != BM25:
-            if node.is_required:
+            if node.is_required and node.clause.scoring != GIVEN:
                 pruner.base += node.weight
             else:
                 add_lead(pruner, evaluator, index, False, node.weight)
@@ -232,6 +233,14 @@ def run_constant_lead(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
             bits = without_lowest_bit(bits)
 
 
+@kernel
+def run_given_lead(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
+    node, first_doc = evaluator.nodes[lead.node], evaluator.segments[evaluator.segment].base + evaluator.start
+    docs, scores, first = node.clause.given.docs, node.clause.given.scores, count_given_below(node, first_doc)
+    for index in range(first, first + node.estimate):
+        credit(pruner, docs[index] - first_doc, scores[index], can_beat(pruner, scores[index] + lead.rest))
+
+
 @inlined
 def score_posting(evaluator: Evaluator, node: Node, weight: Float32, index: int, row: int) -> Float32:
     inverse_norm = node.clause.field.inverse_norms[norm_at(field_of(evaluator, node).norms, row)]
@@ -311,6 +320,8 @@ def select_competitive(pruner: Pruner, evaluator: Evaluator, is_matched: bool) -
                 probe_candidates(pruner, evaluator, lead)
             if may_propose or credits_all:
                 scan_postings(pruner, evaluator, place, may_propose, credits_all)
+        elif evaluator.nodes[lead.node].clause.scoring == GIVEN:
+            run_given_lead(pruner, evaluator, lead)
         else:
             run_constant_lead(pruner, evaluator, lead)
         drop_hopeless(pruner, lead.rest)

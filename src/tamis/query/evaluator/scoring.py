@@ -3,10 +3,10 @@
 from tamis.native import Float32, copy, float32, inlined, kernel
 from tamis.query.evaluator.bm25 import bm25
 from tamis.query.evaluator.clauses import BEST, BM25, CONSTANT, GIVEN, OPTIONAL, REQUIRED, UNSCORED
-from tamis.query.evaluator.expansion import precomputed_of
+from tamis.query.evaluator.expansion import count_given_below
 from tamis.query.evaluator.matching import match_rows
 from tamis.query.evaluator.phrase import phrase_frequency
-from tamis.query.evaluator.state import POSTINGS, Evaluator, Node, bits_of, field_of
+from tamis.query.evaluator.state import POSTINGS, Evaluator, bits_of, field_of
 from tamis.segment.bitmap import bit_of
 from tamis.segment.postings import find_row, frequency_at, norm_at
 
@@ -26,16 +26,6 @@ def match_scored_clauses(evaluator: Evaluator) -> None:
                 bits[slot] &= parent_bits[slot]
 
 
-@kernel
-def given_score(node: Node, doc: int) -> Float32:
-    docs, scores = precomputed_of(node)
-    low, high = 0, len(docs) - 1
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if docs[middle] < doc else (low, middle)
-    return float32(scores[low])
-
-
 @inlined
 def score_of_node(evaluator: Evaluator, index: int, row: int) -> Float32:
     node = evaluator.nodes[index]
@@ -47,11 +37,14 @@ def score_of_node(evaluator: Evaluator, index: int, row: int) -> Float32:
         else:
             frequency = phrase_frequency(evaluator.nodes, index, row, True)
         norm = norm_at(field_of(evaluator, node).norms, row)
+        node.frequency, node.norm = frequency, norm
         return bm25(node.weight, frequency, node.clause.field.inverse_norms[norm])
     if scoring == CONSTANT:
         return node.weight
     if scoring == GIVEN:
-        return given_score(node, evaluator.segments[evaluator.segment].base + row)
+        return float32(
+            node.clause.given.scores[count_given_below(node, evaluator.segments[evaluator.segment].base + row)]
+        )
     if scoring == BEST:
         score = float32(node.best + (node.other_sum - node.best) * node.clause.tie_breaker)
     else:

@@ -54,6 +54,8 @@ class Node(Struct):
     required_sum: float
     other_sum: float
     best: Float32
+    frequency: Float32  # kept, with the norm, for explanations
+    norm: int
     position_index: int
     position_end: int
     position: int  # less the term's own position in the phrase

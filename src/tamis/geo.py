@@ -1,0 +1,43 @@
+"""Distances on the globe, as Lucene measures them."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tamis.errors import ParseError
+
+EARTH_RADIUS = 6_371_008.7714  # the mean, in metres
+
+METRES_PER_UNIT = {
+    **dict.fromkeys(("in", "inch"), 0.0254),
+    **dict.fromkeys(("yd", "yards"), 0.9144),
+    **dict.fromkeys(("ft", "feet"), 0.3048),
+    **dict.fromkeys(("km", "kilometers"), 1000.0),
+    **dict.fromkeys(("NM", "nmi", "nauticalmiles"), 1852.0),
+    **dict.fromkeys(("mm", "millimeters"), 0.001),
+    **dict.fromkeys(("cm", "centimeters"), 0.01),
+    **dict.fromkeys(("mi", "miles"), 1609.344),
+    **dict.fromkeys(("m", "meters"), 1.0),
+}
+_DISTANCE = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*([a-zA-Z]*)\s*", re.ASCII)
+
+
+def read_distance(value: Any, default_unit: str = "m") -> float:
+    """In metres, from a number or from text such as `12km`."""
+    match = _DISTANCE.fullmatch(str(value))
+    if match is None or (unit := match[2] or default_unit) not in METRES_PER_UNIT:
+        raise ParseError(f"failed to parse distance [{str(value)[:100]}]: it takes a number and a unit, as in [12km]")
+    return float(match[1]) * METRES_PER_UNIT[unit]
+
+
+def arc_distance(
+    latitude: ArrayLike, longitude: ArrayLike, other_latitude: ArrayLike, other_longitude: ArrayLike
+) -> NDArray[np.float64]:
+    """In metres, by the haversine formula. The coordinates are degrees."""
+    first, second = np.radians(latitude), np.radians(other_latitude)
+    across = np.sin(np.radians(np.subtract(longitude, other_longitude)) / 2)
+    haversine = np.sin((first - second) / 2) ** 2 + np.cos(first) * np.cos(second) * across**2
+    distance: NDArray[np.float64] = 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+    return distance

@@ -1,0 +1,78 @@
+"""The queries that score or filter by one script, by a distance, or by a least score."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tamis.query.explanation import Explanation
+from tamis.query.matches import Matches
+from tamis.query.relevance.function_score import checked
+from tamis.query.relevance.functions import Distance, ScriptScore
+from tamis.query.searcher import Searcher, exactly
+from tamis.query.tree import Bool, Deferred, Demand, Exists, MatchAll, Precomputed, Query
+from tamis.script import Script, contexts
+
+
+class ScriptScored(Deferred):
+    query: Query
+    script: Script
+    min_score: float | None
+
+    @property
+    def has_script(self) -> bool:
+        return True
+
+    def resolve(self, searcher: Searcher, demand: Demand) -> Query:
+        inner = Bool(must=[self.query], filter=demand.within)
+        if not demand.is_scored and self.min_score is None:
+            return inner
+        script = searcher.script(self.script, contexts.SCORE)
+
+        def rescore(matches: Matches) -> Matches:
+            with np.errstate(over="ignore"):
+                scores = script.column(matches.docs, matches.scores if script.uses_score else None).astype(np.float32)
+            return checked(
+                Matches(matches.docs, scores * np.float32(demand.boost)), self.min_score, "script_score script"
+            )
+
+        return Precomputed(*searcher.collect(inner, script.uses_score, rescore))
+
+    def explain_parts(
+        self, searcher: Searcher, doc: int, explain: Callable[[Query], Explanation | None]
+    ) -> Explanation:
+        return Explanation(0, ScriptScore.description, list(filter(None, [explain(self.query)])))
+
+
+class ScriptFilter(Deferred):
+    """Scores its boost."""
+
+    script: Script
+
+    @property
+    def has_script(self) -> bool:
+        return True
+
+    def resolve(self, searcher: Searcher, demand: Demand) -> Query:
+        script = searcher.script(self.script, contexts.FILTER)
+        candidates = Bool(filter=[MatchAll(), *demand.within])
+        found = searcher.collect(
+            candidates, False, lambda batch: batch._replace(docs=batch.docs[script.column(batch.docs)])
+        )
+        return exactly(found.docs, demand.boost)
+
+
+class DistanceFeature(Deferred):
+    """Scores `boost * pivot / (pivot + distance)`, by the nearest value."""
+
+    distance: Distance
+    pivot: float
+
+    def resolve(self, searcher: Searcher, demand: Demand) -> Query:
+        has_value = Bool(filter=[Exists(self.distance.field.name), *demand.within])
+
+        def score(matches: Matches) -> Matches:
+            column, distances = self.distance.of(searcher.view, matches.docs)
+            closeness = self.pivot / (self.pivot + column.reduce(np.minimum, distances, np.inf))
+            return Matches(matches.docs, (demand.boost * closeness).astype(np.float32))
+
+        return Precomputed(*searcher.collect(has_value, False, score)) if demand.is_scored else has_value

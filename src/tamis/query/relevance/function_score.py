@@ -1,0 +1,120 @@
+"""`function_score`: a query's scores, combined with those of functions."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.errors import IllegalArgumentError
+from tamis.native import F32, F64
+from tamis.query.explanation import Explanation, shown
+from tamis.query.matches import Matches
+from tamis.query.relevance.functions import Function, ScriptScore
+from tamis.query.searcher import Searcher
+from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query
+
+# How a function's score joins those of the functions before it.
+SCORE_MODES: dict[str, Callable[[F64, F64], F64]] = {
+    "multiply": np.multiply,
+    "sum": np.add,
+    "avg": np.add,
+    "first": lambda earlier, _: earlier,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+# How the query's score joins that of the functions.
+BOOST_MODES: dict[str, Callable[[F32, F64], F64]] = {
+    "multiply": np.multiply,
+    "replace": lambda _, factor: factor,
+    "sum": np.add,
+    "avg": lambda score, factor: (score + factor) / 2,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+class WeightedFunction(NamedTuple):
+    function: Function
+    filter: Query | None
+    weight: float
+
+
+class FunctionScore(Deferred):
+    """As in Elasticsearch, its boost goes to the inner query, and so is lost under `boost_mode: replace`."""
+
+    query: Query
+    functions: Sequence[WeightedFunction] = ()
+    score_mode: str = "multiply"
+    boost_mode: str = "multiply"
+    max_boost: float = np.inf
+    min_score: float | None = None
+
+    @property
+    def has_script(self) -> bool:
+        return any(isinstance(function.function, ScriptScore) for function in self.functions)
+
+    def resolve(self, searcher: Searcher, demand: Demand) -> Query:
+        inner = Bool(must=[self.query], filter=demand.within, boost=demand.boost)
+        if not demand.is_scored and self.min_score is None:
+            return inner
+        return Precomputed(*searcher.collect(inner, True, partial(self._rescore, searcher)))
+
+    def _rescore(self, searcher: Searcher, matches: Matches) -> Matches:
+        scores = matches.scores
+        if self.functions:
+            with np.errstate(all="ignore"):
+                factors = np.minimum(self._factors(searcher, matches), self.max_boost)
+                scores = BOOST_MODES[self.boost_mode](scores, factors).astype(np.float32)
+        return checked(Matches(matches.docs, scores), self.min_score, "function score query")
+
+    def _factors(self, searcher: Searcher, matches: Matches) -> F64:
+        """1 where no function applies."""
+        factors, weights = np.ones(len(matches.docs)), np.zeros(len(matches.docs))
+        has_factor = np.zeros(len(matches.docs), np.bool_)
+        for function, condition, weight in self.functions:
+            applies: NDArray[np.bool_] | slice = slice(None)
+            if condition is not None:
+                applies = searcher.among(condition, matches.docs)[0]
+            if self.score_mode == "first":  # a later function must not fail on a document that it does not score
+                applies = ~has_factor if isinstance(applies, slice) else applies & ~has_factor
+            scores = function(searcher, Matches(matches.docs[applies], matches.scores[applies])) * weight
+            joined = SCORE_MODES[self.score_mode](factors[applies], scores)
+            factors[applies] = np.where(has_factor[applies], joined, scores)
+            weights[applies] += weight
+            has_factor[applies] = True
+        if self.score_mode in ("sum", "avg"):
+            return np.where(weights != 0, factors / weights if self.score_mode == "avg" else factors, 1)
+        return factors
+
+    def explain_parts(
+        self, searcher: Searcher, doc: int, explain: Callable[[Query], Explanation | None]
+    ) -> Explanation:
+        inner = explain(self.query)
+        assert inner is not None
+        match = Matches(np.array([doc]), np.array([inner.value], np.float32))
+        parts = []
+        for function, condition, weight in self.functions:
+            if condition is None or explain(condition):
+                parts.append(
+                    Explanation(shown(function(searcher, match)[0] * weight), f"{function.description} * {weight}")
+                )
+                if self.score_mode == "first":
+                    break
+        with np.errstate(all="ignore"):
+            factor = min(self._factors(searcher, match)[0], self.max_boost)
+        functions = Explanation(shown(factor), f"function score, score mode [{self.score_mode}]", parts)
+        return Explanation(0, f"function score, boost mode [{self.boost_mode}], of:", [inner, functions])
+
+
+def checked(matches: Matches, min_score: float | None, source: str) -> Matches:
+    """Those that reach `min_score`. Ranking relies on scores that are finite and not negative."""
+    docs, scores = matches
+    if len(scores) and not 0 <= scores.min() <= scores.max() < np.inf:
+        invalid = scores[~(np.isfinite(scores) & (scores >= 0))][0]
+        raise IllegalArgumentError(f"{source} returned an invalid score: {invalid}")
+    if min_score is None:
+        return matches
+    is_kept = scores >= np.float32(min_score)
+    return Matches(docs[is_kept], scores[is_kept])

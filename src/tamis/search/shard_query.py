@@ -1,0 +1,83 @@
+"""All the queries of one request, read against one shard's mapping."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tamis.errors import IllegalArgumentError
+from tamis.hits.fetch import Hit
+from tamis.query.dsl import QueryScope, parse_query
+from tamis.query.explain import explain
+from tamis.query.explanation import shown
+from tamis.query.relevance.function_score import FunctionScore
+from tamis.query.searcher import Searcher
+from tamis.query.tree import Bool, Query
+from tamis.search.request import SearchRequest
+from tamis.search.rescore import Rescorer
+from tamis.wildcards import matches
+
+
+class ShardQuery:
+    def __init__(self, request: SearchRequest, scope: QueryScope) -> None:
+        self._request = request
+        self._named = scope.named
+        self.scored = _with_index_boost(parse_query(request.query, scope), request.index_boosts, scope.index_name)
+        self.of_hits = self.scored  # what a hit has to match
+        if request.min_score is not None:
+            self.of_hits = FunctionScore(self.of_hits, min_score=request.min_score)
+        if request.post_filter is not None:
+            self.of_hits = Bool(must=[self.of_hits], filter=[parse_query(request.post_filter, scope)])
+        self.rescorers = [Rescorer(stage, parse_query(stage.query.rescore_query, scope)) for stage in request.rescore]
+        self.size = request.window  # how many hits to rank
+        for stage in request.rescore:
+            _check_rescore_window(stage.window_size, scope.mapping.settings.max_rescore_window)
+            self.size = max(self.size, stage.window_size)
+
+    @property
+    def adds_to_hits(self) -> bool:
+        return self._request.explain or bool(self._named)
+
+    def with_rescorers(self) -> Query:
+        """A query that holds every term whose statistics matter."""
+        return Bool(should=[self.of_hits, *(rescorer.query for rescorer in self.rescorers)])
+
+    def rescore(self, searcher: Searcher, docs: list[int], scores: list[float]) -> tuple[list[int], list[float]]:
+        ranked = np.array(docs, np.int64), np.array(scores, np.float32)
+        for rescorer in self.rescorers:
+            ranked = rescorer.apply(searcher, *ranked)
+        return ranked[0][: self._request.window].tolist(), ranked[1][: self._request.window].tolist()
+
+    def add_to_hits(self, searcher: Searcher, docs: Sequence[int], hits: list[Hit]) -> None:
+        self._add_names(searcher, docs, hits)
+        for doc, hit in zip(docs if self._request.explain else (), hits, strict=False):
+            hit.explanation = explain(searcher, doc, self.scored)
+            for rescorer in self.rescorers:
+                assert hit.explanation is not None
+                hit.explanation = rescorer.explain(searcher, doc, hit.explanation)
+
+    def _add_names(self, searcher: Searcher, docs: Sequence[int], hits: list[Hit]) -> None:
+        order, with_scores = np.argsort(docs), self._request.named_scores
+        ascending = np.array(docs, np.int64)[order]
+        found: dict[int, dict[str, float]] = {}
+        for name, query in self._named.items():
+            does_match, scores = searcher.among(query, ascending, with_scores)
+            for number, place in enumerate(order[does_match].tolist()):
+                found.setdefault(place, {})[name] = shown(scores[number]) if with_scores else 0
+        for place, names in found.items():
+            hits[place].matched_queries = names if with_scores else list(names)
+
+
+def _with_index_boost(query: Query, boosts: Sequence[tuple[str, float]], index_name: str) -> Query:
+    for pattern, boost in boosts:
+        if pattern == "_all" or matches(pattern, index_name):
+            return Bool(must=[query], boost=boost)
+    return query
+
+
+def _check_rescore_window(size: int, limit: int) -> None:
+    if size > limit:
+        raise IllegalArgumentError(
+            f"Rescore window [{size}] is too large. It must be less than [{limit}]. This prevents allocating massive "
+            "heaps for storing the results to be rescored. This limit can be set by changing the "
+            "[index.max_rescore_window] index level setting."
+        )

@@ -1,0 +1,66 @@
+"""A column's values for many docs at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.native import I64, Array, brief_entry_point
+from tamis.segment.columns import CHUNK_SHIFT, value_at, values_of_row
+from tamis.segment.field import Field
+from tamis.view.lookup import SegmentRows
+
+
+class ColumnValues(NamedTuple):
+    """Doc i has `values[starts[i] : starts[i + 1]]`, ascending: encoded numbers, or ordinals in the doc's segment."""
+
+    starts: I64
+    values: I64
+    is_single: bool  # every doc has exactly one
+
+    @property
+    def counts(self) -> I64:
+        return np.diff(self.starts)
+
+    def reduce(self, operation: np.ufunc, items: NDArray[Any], missing: float) -> NDArray[Any]:
+        """Combines each doc's `items`, which are aligned with `values`. A doc that has none gets `missing`."""
+        if self.is_single:
+            return items
+        has_value = self.counts > 0
+        reduced = np.full(len(has_value), missing, items.dtype)
+        reduced[has_value] = operation.reduceat(items, self.starts[:-1][has_value])
+        return reduced
+
+
+def read_column(segments: Array[SegmentRows], fields: Array[Field], docs: I64) -> ColumnValues:
+    starts, values = np.empty(len(docs) + 1, np.int64), np.empty(len(docs), np.int64)
+    total, is_single = _read_values(segments, fields, docs, starts, values)
+    if total > len(values):
+        values = np.empty(total, np.int64)
+        _read_values(segments, fields, docs, starts, values)
+    return ColumnValues(starts, values[:total], is_single)
+
+
+@brief_entry_point
+def _read_values(
+    segments: Array[SegmentRows], fields: Array[Field], docs: I64, starts: I64, values: I64
+) -> tuple[int, bool]:
+    """Returns how many values there are, even if they did not all fit."""
+    total = segment = 0
+    is_single = True
+    for index in range(len(docs)):
+        while docs[index] < segments[segment].base:
+            segment -= 1
+        while docs[index] >= segments[segment].base + segments[segment].count:
+            segment += 1
+        row, column = docs[index] - segments[segment].base, fields[segment].column
+        starts[index] = total
+        if len(column.chunks):
+            chunk = column.chunks[row >> CHUNK_SHIFT]
+            start, end = values_of_row(column, chunk, row)
+            for place in range(start, min(end, start + len(values) - total)):
+                values[total + place - start] = value_at(column, chunk, place)
+            total += end - start
+        is_single &= total == index + 1
+    starts[len(docs)] = total
+    return total, is_single
