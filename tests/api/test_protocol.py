@@ -96,3 +96,22 @@ def test_a_body_may_travel_in_the_url_of_a_read(api):
 def test_filter_path(expression, expected):
     items = [{"index": {"status": 201}}, {"delete": {"status": 404, "error": {"type": "t"}}}]
     assert filter_reply({"took": 1, "items": items, "a.b": None}, expression) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "key"),
+    [
+        ("/i/_search", '{"query": {"bool": {"must": {"term": {"n": 2}}, "must": {"term": {"n": 1}}}}}', "must"),
+        ("/i/_update/1", '{"doc": {"n": 2, "\\u006e": 3}}', "n"),
+        ("/i/_mget", '{"ids": [1], "ids": [2]}', "ids"),
+        ("/i/_mapping", '{"properties": {"a": {"type": "text"}, "a": {"type": "long"}}}', "a"),
+    ],
+)
+def test_a_key_that_is_given_twice_is_refused(api, target, body, key):
+    api.ok("PUT", "/i/_doc/1", {"n": 1})
+    assert api.refusal("POST", target, body) == (400, "x_content_parse_exception", f"Duplicate field '{key}'")
+
+
+def test_a_body_may_start_with_a_byte_order_mark(api):
+    api.ok("PUT", "/i", '\ufeff\r\n{"settings": {"number_of_shards": 2}}')
+    assert api.ok("POST", "/i/_count", '\ufeff{"query": {"match_all": {}}}')["_shards"]["total"] == 2

@@ -1,5 +1,8 @@
 """What a handler takes and returns."""
 
+import json
+from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -83,11 +86,24 @@ def decode_object(data: bytes) -> dict[str, Any]:
 
 
 def decode_as(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
+    text = bytes(data).removeprefix(BOM_UTF8)
     try:
-        return decoder.decode(data)
+        decoded = decoder.decode(text)
+        _check_keys(text.decode().lstrip())
     except msgspec.DecodeError as problem:
         raise MalformedContentError(str(problem)) from None
     except UnicodeDecodeError as problem:
         raise MalformedContentError(f"Invalid UTF-8: {problem.reason}") from None
     except RecursionError:
         raise MalformedContentError("the JSON is nested too deeply") from None
+    return decoded
+
+
+def _refuse_duplicates(members: list[tuple[str, Any]]) -> None:
+    if len(members) > 1 and len(dict(members)) < len(members):
+        ((name, _),) = Counter(name for name, _ in members).most_common(1)
+        raise MalformedContentError(f"Duplicate field '{name[:200]}'")
+
+
+# msgspec keeps the last of two equal keys, which would silently drop a query's first `must`.
+_check_keys = json.JSONDecoder(object_pairs_hook=_refuse_duplicates, parse_int=str, parse_float=str).raw_decode
