@@ -72,3 +72,8 @@ def test_a_text_with_too_many_tokens_is_refused():
     assert len(chain().stream("a b c", max_tokens=3).tokens) == 3
     with pytest.raises(IllegalArgumentError, match=r"at most \[3\] tokens"):
         chain().stream("a b c d", max_tokens=3)
+
+
+def test_a_long_token_starts_with_no_more_underscores_than_a_short_one():
+    analyzer = chain({"type": "standard", "max_token_length": 1 << 20})
+    assert terms(analyzer, "_" * 1000 + "a" + "_" * 1000) == ["_" * 254 + "a" + "_" * 1000]

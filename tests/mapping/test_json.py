@@ -3,10 +3,12 @@
 import json
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tamis.native import I64, Strings, entry_point, hash_bytes, signed, string_at
 from tests.mapping.scanning import create, indexed, refusal, scan
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -96,3 +98,18 @@ def test_a_flaw_does_not_reach_into_the_next_document():
 
 def test_an_empty_batch():
     assert len(scan(UNMAPPED).batch.values) == 0
+
+
+@entry_point
+def hash_all(strings: Strings, hashes: I64) -> None:
+    for index in range(len(hashes)):
+        hashes[index] = signed(hash_bytes(string_at(strings, index)))
+
+
+def test_keys_made_to_collide_are_refused_and_others_are_not():
+    keys = [b"%d" % number for number in range(200_000)]
+    hashes = np.empty(len(keys), np.int64)
+    hash_all(Strings.of(keys), hashes)
+    colliding = [keys[index].decode() for index in np.flatnonzero(hashes % 1024 == 0)]
+    assert "colliding hashes" in refusal(UNMAPPED, dict.fromkeys(colliding, 1))
+    assert not scan(UNMAPPED, dict.fromkeys(map(bytes.decode, keys), 1)).errors

@@ -25,6 +25,10 @@ from tamis.native import (
     string_at,
 )
 
+# How far a match may read before it is a token. A row of underscores is read afresh from each of them, in search of a
+# letter, so without this bound a large `max_token_length` would make the time quadratic.
+_LONGEST_LEAD_IN = 255
+
 
 class Scanner(Struct):
     classes: Bytes
@@ -172,4 +176,6 @@ def _longest_match(scanner: Scanner, text: Bytes, start: int) -> tuple[int, int]
         offset += width
         if scanner.rules[state] != NO_RULE:
             end, rule = offset, scanner.rules[state]
+        elif rule == NO_RULE and length >= _LONGEST_LEAD_IN:
+            break
     return end, rule

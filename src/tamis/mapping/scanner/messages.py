@@ -24,6 +24,7 @@ FLAWS = {
     Flaw.BAD_NUMBER: f"Invalid numeric value, or one of more than {MAX_NUMBER_LENGTH} characters",
     Flaw.DUPLICATE_KEY: "Duplicate field '{key}'",
     Flaw.TOO_DEEP: f"Document nesting depth exceeds the maximum allowed ({MAX_NESTING})",
+    Flaw.COLLIDING_KEYS: "Too many field names of one object have colliding hashes",
 }
 
 STOPS = {

@@ -38,6 +38,7 @@ from tamis.native import (
 
 MAX_NESTING = 256  # sources are filtered and updated by recursion
 MAX_NUMBER_LENGTH = 1000
+MAX_KEY_COLLISIONS = 128  # never reached by chance; keys made to collide would take quadratic time
 
 OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET, COMMA, TAB, LINE_FEED, RETURN = b"{}[],\t\n\r"
 TRUE_WORD, FALSE_WORD, NULL_WORD = map(as_word, (b"true", b"false", b"null"))
@@ -68,6 +69,7 @@ class Flaw(IntEnum):
     BAD_NUMBER = 9
     DUPLICATE_KEY = 10
     TOO_DEEP = 11
+    COLLIDING_KEYS = 12
 
 
 class Token(Struct):
@@ -118,7 +120,7 @@ def tokenize(tape: Tape, start: int, end: int) -> int:
             closed, token = container, tape.tokens[container]
             container, depth = token.after, depth - 1
             token.after, token.end = tape.count, position + 1
-            if token.kind == Kind.OBJECT and _has_duplicate_key(tape, closed):
+            if token.kind == Kind.OBJECT and _has_flawed_keys(tape, closed):
                 return INVALID
             position = _skip_space(data, position + 1)
             if container == NONE:
@@ -229,8 +231,8 @@ def _read_string(tape: Tape, kind: int, start: int) -> int:
 
 
 @kernel
-def _has_duplicate_key(tape: Tape, closed: int) -> bool:
-    """Puts the keys of an object that has just closed into a hash set."""
+def _has_flawed_keys(tape: Tape, closed: int) -> bool:
+    """Puts the keys of an object that has just closed into a hash set, to find one that is there twice."""
     tokens = tape.tokens
     end, key_count, index = tokens[closed].after, 0, closed + 1
     while index < end:
@@ -242,13 +244,16 @@ def _has_duplicate_key(tape: Tape, closed: int) -> bool:
     index = closed + 1
     while index < end:
         key = tokens[index]
-        slot = key.hash & (slot_count - 1)
+        slot, collisions = key.hash & (slot_count - 1), 0
         while slots[slot] != NONE:
             other = tokens[slots[slot]]
             if other.hash == key.hash and compare_bytes(text_of(tape, other), text_of(tape, key)) == 0:
                 tape.flaw, tape.flaw_start, tape.flaw_end = Flaw.DUPLICATE_KEY, key.start, key.end
                 return True
-            slot = (slot + 1) & (slot_count - 1)
+            if collisions == MAX_KEY_COLLISIONS:
+                _fail(tape, Flaw.COLLIDING_KEYS, key.start)
+                return True
+            slot, collisions = (slot + 1) & (slot_count - 1), collisions + 1
         slots[slot] = index
         index = tokens[index + 1].after
     return False
