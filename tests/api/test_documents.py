@@ -186,3 +186,11 @@ def test_a_second_type_never_touches_the_first_types_documents(api):
     assert api.ok("POST", "/shop/b/_mget", {"ids": [1]})["docs"][0]["found"] is False
     assert api.ok("GET", "/shop/b/_search")["hits"]["hits"] == []
     assert api.ok("GET", "/shop/a/1")["_source"] == {"n": 1}
+
+
+def test_a_refused_write_claims_no_type(api):
+    api.ok("PUT", "/shop", {"mappings": {"properties": {"n": {"type": "long"}}}})
+    assert api.call("PUT", "/shop/a/1", {"n": "x"})[0] == 400
+    assert api.call("POST", "/shop/b/1/_update", {"doc": {"n": 1}})[0] == 404
+    api.ok("POST", "/shop/c/1/_update", {"doc": {"n": 1}, "doc_as_upsert": True})
+    assert "[c, a]" in api.refusal("PUT", "/shop/a/1", {"n": 2})[2]

@@ -4,6 +4,8 @@ A type is no part of a document's identity here, so an index takes only the firs
 Otherwise `/shop/a/1` would overwrite `/shop/b/1`. No name, or `_doc`, suits every index.
 """
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from tamis.cluster.state import IndexMetadata
@@ -11,6 +13,7 @@ from tamis.errors import BadRequestError, IllegalArgumentError
 from tamis.node.index import Index
 from tamis.node.indices import change_metadata
 from tamis.node.node import Node
+from tamis.node.operations import Operation
 
 TYPELESS = (None, "_doc")
 MAX_NAME_LENGTH = 255
@@ -40,9 +43,14 @@ def check_type_name(name: str | None) -> None:
         )
 
 
-async def claim_type(node: Node, index: Index, name: str | None) -> None:
-    """Has the index remember the name, unless it has another already."""
-    if name not in TYPELESS and index.metadata.type_name is None:
+async def claim_type(node: Node, index: Index, name: str | None, operations: Iterable[Operation]) -> None:
+    """Has the index remember the name, unless it has another already, or the operations bring no valid document."""
+    if name in TYPELESS or index.metadata.type_name is not None:
+        return
+    offered = (operation.update.upsert if operation.update else operation.source for operation in operations)
+    sources = [source for source in offered if source is not None]
+    scan = await node.pools.write.run(index.mapping.scan, sources, [""] * len(sources))
+    if len(scan.errors) < len(sources):
         await change_metadata(
             node, [index], lambda latest: replace(latest.metadata, type_name=latest.metadata.type_name or name)
         )

@@ -100,7 +100,7 @@ async def _open_target(node: Node, context: RequestContext, target: Target, batc
     check_type_name(target.type_name)
     if any(map(_leaves_a_trace, batch.values())):
         index = node.indices.get(name) or await _create_automatically(node, context, name)
-        await claim_type(node, index, target.type_name)
+        await claim_type(node, index, target.type_name, batch.values())
     else:
         index = node.index(name)
     check_type(index.metadata, target.type_name)
