@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from uuid import UUID
 
 import numpy as np
@@ -101,3 +102,23 @@ def test_mistakes_raise_an_error_that_names_them(books, mistake, named):
 def test_one_document_is_not_many(books):
     with pytest.raises(TypeError, match="use add"):
         books.add_many({"title": "Emma"})
+
+
+def test_numpy_dates_and_decimals_are_searched_as_what_they_are(books):
+    days = np.array(["2024-01-31T12:00", "NaT"], "datetime64[ns]")
+    books.add({"published": days[0], "reprinted": days, "withdrawn": days[1], "price": Decimal("10.50")}, id="new")
+    noon = "2024-01-31T12:00:00.000000000"
+    assert books.get("new") == {"published": noon, "reprinted": [noon, None], "withdrawn": None, "price": 10.5}
+    assert books.count("published:2024-01-31 AND price:>9") == 1
+
+
+def test_a_float_that_json_lacks_never_passes_for_no_bound_or_no_value(books):
+    with pytest.raises(tamis.TamisError, match=r"\[inf\] cannot be written"):
+        books.add({"sizes": np.array([1, np.inf])})
+    with pytest.raises(tamis.TamisError, match=r"\[nan\] cannot be written"):
+        books.count({"range": {"isbn": {"gt": float("nan")}}})
+
+
+def test_the_source_cannot_be_queried(books):
+    with pytest.raises(tamis.TamisError, match=r"Cannot search on field \[_source\]"):
+        books.count({"match": {"_source": "whale"}})

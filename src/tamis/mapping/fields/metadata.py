@@ -16,6 +16,7 @@ def metadata_fields(environment: Environment) -> dict[str, FieldType]:
     fields = [
         *(KeywordField(name, {"doc_values": False}, environment) for name in (ID, ROUTING, INDEX, NESTED_PATH)),
         KeywordField(IGNORED, {}, environment),
+        KeywordField(SOURCE, {"index": False, "doc_values": False}, environment),  # so that a query on it is refused
         *(LongField(name, {}, environment) for name in (SEQ_NO, PRIMARY_TERM, VERSION)),
     ]
     for field in fields:
