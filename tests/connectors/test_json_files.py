@@ -103,3 +103,13 @@ def test_an_array_is_cut_rightly_wherever_its_chunks_end(tmp_path_factory, docum
         writes = list(json_file.read_json(Source(path, None, path.parent), None))
     assert [json.loads(write.source) for write in writes] == documents
     assert not any(b"\n" in write.source for write in writes)
+
+
+def test_a_field_of_whole_numbers_and_fractions_keeps_the_fractions(load, node):
+    documents = [
+        {"price": 10, "count": 1, "box": {"sizes": [1]}, "odd": "text"},
+        {"price": 10.5, "count": 2, "box.sizes": [None, 0.5], "odd": {"n": [1, 0.5]}},
+    ]
+    load("a.json", json.dumps(documents))
+    assert node.types == {"price": "double", "box.sizes": "double"}
+    assert node.sources == documents

@@ -3,6 +3,8 @@ import json
 
 import pytest
 
+from tamis.connectors.client import explain
+
 CLEAN = "name,postcode,price,day\nCafé,01234,1234.5,2024-02-13\nZoë,75001,0.25,2024-03-01\n"
 DOCUMENTS = [
     {"name": "Café", "postcode": "01234", "price": 1234.5, "day": "2024-02-13"},
@@ -164,3 +166,20 @@ def test_a_mapping_decides_the_types_of_its_fields(load, node, tmp_path):
     load("t.csv", "ZIP;price;n\n75001;1,5;1\n10115;free;2\n", "--mapping", "m.json")
     assert node.types == {"zip": "keyword", "price": "float", "n": "long"}
     assert node.sources == [{"zip": "75001", "price": 1.5, "n": 1}, {"zip": "10115", "price": "free", "n": 2}]
+
+
+def test_numbers_in_a_date_field_are_days_and_not_milliseconds_in_1970(load, node, tmp_path):
+    (tmp_path / "m.json").write_text(json.dumps({"properties": {"value": {"type": "date"}}}))
+    load("t.csv", column("45322", "45322.75", "20240131", "1706659200000", "n/a"), "--mapping", "m.json")
+    assert values(node) == ["2024-01-31", "2024-01-31T18:00:00", "2024-01-31", 1706659200000, None]
+
+
+def test_a_code_with_an_e_in_it_is_no_number(load, node):
+    load("t.csv", "code,size\n1E5,1e+05\n2310009E13,1.5E3\n")
+    assert node.sources == [{"code": "1E5", "size": 1e5}, {"code": "2310009E13", "size": 1500.0}]
+
+
+def test_a_cause_is_said_once():
+    cause = {"reason": "no such analyzer"}
+    assert explain({"reason": "bad mapping", "caused_by": cause}) == "bad mapping: no such analyzer"
+    assert explain({"reason": "bad mapping: no such analyzer", "caused_by": cause}) == "bad mapping: no such analyzer"

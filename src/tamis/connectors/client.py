@@ -66,7 +66,8 @@ def explain(error: dict[str, Any]) -> str:
     reason = str(error.get("reason") or error.get("type")).partition("\n")[0]
     shard_failures = [failure["reason"] for failure in error.get("failed_shards", [])]
     cause = shard_failures[0] if shard_failures else error.get("caused_by")
-    return f"{reason}: {explain(cause)}" if cause else reason
+    detail = explain(cause) if cause else ""
+    return reason if reason.endswith(detail) else f"{reason}: {detail}"
 
 
 def _explain_refusal(reply: urllib3.BaseHTTPResponse) -> str:

@@ -11,6 +11,7 @@ import msgspec
 
 from tamis.connectors.client import Client, RefusedError, index_path
 from tamis.connectors.files.fields import Fields
+from tamis.connectors.files.fractions import fractional_fields
 from tamis.connectors.files.json_file import read_json
 from tamis.connectors.files.source import InputError, Source
 from tamis.connectors.files.table import Table, TableOptions
@@ -47,8 +48,12 @@ class Loader:
             mapping = _merged(existing or {}, given)
             fields = Fields(list(tables.values()), mapping, self.observer.note)
             self._prepare_index(definition, exists=existing is not None)
-            if fields.additions and _leaves_types_to_guesswork(mapping):
-                self._put_mapping({"properties": fields.additions})
+            json_sources = [source for source in sources if source not in tables]
+            additions = fields.additions | fractional_fields(
+                json_sources, mapping.get("properties", {}) | fields.additions
+            )
+            if additions and _leaves_types_to_guesswork(mapping):
+                self._put_mapping({"properties": additions})
             readers = {
                 source: table.read(fields.of_table[table])
                 if (table := tables.get(source))

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tamis.connectors.files.spellings import Spelling
+from tamis.connectors.files.spellings import Spelling, for_date_field
 from tamis.connectors.files.table import Table
 
 WHOLE_TYPES = {"long", "integer", "short", "byte", "unsigned_long"}
-CONVERTED_TYPES = WHOLE_TYPES | {"double", "float", "half_float", "scaled_float", "boolean", "date", "date_nanos"}
+DATE_TYPES = {"date", "date_nanos"}
+CONVERTED_TYPES = WHOLE_TYPES | DATE_TYPES | {"double", "float", "half_float", "scaled_float", "boolean"}
 TEXT_FIELD = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
 
 
@@ -45,7 +46,7 @@ class Fields:
                 f"{table.source.name}: column [{name}] has decimals, but its field is a [{field_type}], so searches"
                 " will not see them; to keep them, load into an index where it is a [double]"
             )
-        return spelling
+        return for_date_field(spelling) if field_type in DATE_TYPES else spelling
 
     def _add(self, field: str, columns: list[tuple[Table, str]]) -> list[Spelling | None]:
         spellings = [table.spelling(name) if table.columns[name].is_uniform else None for table, name in columns]

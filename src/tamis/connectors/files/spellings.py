@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import partial
 
 
@@ -25,6 +25,7 @@ NO_VALUE = frozenset(
 SIGN = r"(?:[-−]|\+(?![0-9]{7}))?"
 GROUP_SPACES = " \u00a0\u202f'’"
 NOT_AN_IP_OR_PHONE = r"(?![0-9]+(?:\.[0-9]+){3}$|[0-9]{3} [0-9]{3} [0-9]{3}$)"
+NOT_A_CODE = r"(?![0-9]+[eE][0-9]+$)"  # like 12E3: programs write an exponent with a sign or a decimal mark
 EXPONENT = r"(?:[eE](?:-[0-9]{1,3}|\+?[0-9]{1,2}))?"
 
 
@@ -32,7 +33,7 @@ def _number_spellings(decimal_mark: str, group_mark: str) -> list[Spelling]:
     mark = re.escape(decimal_mark)
     grouped = rf"{NOT_AN_IP_OR_PHONE}[1-9][0-9]{{0,2}}(?:[{group_mark}{GROUP_SPACES}][0-9]{{3}}){{1,4}}"
     whole = rf"(?:0|[1-9][0-9]{{0,14}}|{grouped})"  # a double holds 15 digits exactly
-    decimal = rf"(?:{whole}(?:{mark}[0-9]+)?|{mark}[0-9]+){EXPONENT}"
+    decimal = rf"{NOT_A_CODE}(?:{whole}(?:{mark}[0-9]+)?|{mark}[0-9]+){EXPONENT}"
     plain = str.maketrans(f"−{decimal_mark}", "-.", group_mark + GROUP_SPACES)
     return [
         Spelling("long", re.compile(SIGN + whole).fullmatch, lambda cell: int(cell.translate(plain)), decimal_mark),
@@ -82,6 +83,26 @@ def _iso_time(parts: re.Match[str]) -> str:
     clock = time(hour, int(parts["minute"]), int(parts["second"] or 0))
     zone = (parts["zone"] or "").upper().replace("UTC", "Z")
     return f"{clock}{parts['fraction'] or ''}{zone}"
+
+
+# Numbers that are dates only if their field says so. The index would take them for milliseconds in 1970.
+SERIAL_DAY = re.compile(r"[1-9][0-9]{4}(?:[.,][0-9]+)?")  # a spreadsheet's count of days: from 1927 to 2173
+SERIAL_DAY_ZERO = datetime(1899, 12, 30)
+COMPACT_DAY = re.compile(r"(?:1[89]|2[01])[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]")
+
+
+def for_date_field(usual: Spelling | None) -> Spelling:
+    """Reads 45322 and 20240131 as days, and other cells as `usual` does."""
+
+    def convert(cell: str) -> object:
+        if SERIAL_DAY.fullmatch(cell):
+            seconds = round(float(cell.replace(",", ".")) * 24 * 60 * 60)
+            return (SERIAL_DAY_ZERO + timedelta(seconds=seconds)).isoformat().removesuffix("T00:00:00")
+        if COMPACT_DAY.fullmatch(cell):
+            return f"{cell[:4]}-{cell[4:6]}-{cell[6:]}"
+        return usual.convert(cell) if usual and usual.fits(cell) else cell
+
+    return Spelling("date", bool, convert)
 
 
 # In order of preference.
