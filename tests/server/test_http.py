@@ -4,6 +4,7 @@ import gzip
 import http.client
 import json
 import socket
+import zlib
 from contextlib import closing
 
 import pytest
@@ -69,6 +70,16 @@ def test_the_size_limit_holds_announced_chunked_and_inflated(port):
     assert call(port, "POST", "/_analyze", iter([padded(60 << 10), b" " * (60 << 10)]))[0] == 413
     assert call(port, "POST", "/_analyze", gzip.compress(padded(20 << 20)), zipped)[0] == 413
     assert call(port, "POST", "/_analyze", b"not gzip at all", zipped)[0] == 400
+
+
+def test_a_compressed_body_counts_only_if_it_is_whole(port):
+    zipped = {"Content-Encoding": "gzip"}
+    whole = gzip.compress(b'{"text"') + gzip.compress(b':"a"}')
+    assert call(port, "POST", "/_analyze", whole, zipped)[0] == 200
+    assert call(port, "POST", "/_analyze", zlib.compress(padded(20)), {"Content-Encoding": "deflate"})[0] == 200
+    assert call(port, "POST", "/_analyze", whole[:-8], zipped)[0] == 400
+    assert call(port, "POST", "/_analyze", whole[:-8] + bytes(8), zipped)[0] == 400
+    assert call(port, "POST", "/_analyze", padded(20), {"Content-Encoding": "snappy"})[0] == 400
 
 
 def test_a_client_that_asks_first_is_invited_or_refused(port):

@@ -2,12 +2,14 @@
 
 import asyncio
 import math
+import zlib
 
 from aiohttp import StreamReader, web
 from aiohttp.http import HttpProcessingError
 
 from tamis.errors import IllegalArgumentError, MemoryBudgetError, ParseError
 from tamis.node.node import Node
+from tamis.server.inflation import Inflater
 from tamis.settings.values import format_byte_size, format_duration
 
 SMALL_BODY = 16 << 10  # never refused for the sake of others, so that searches and settings get past a flood of bulks
@@ -38,20 +40,25 @@ class BodyReader:
     async def read(self, request: web.BaseRequest) -> bytes:
         """The whole body, inflated. It counts as in flight until `release`."""
         stream = request.content
+        encoding = request.headers.get("content-encoding", "").lower()
+        inflater = None if encoding in ("", "identity") else Inflater(encoding)
         chunks = []
         size = 0
         try:
             if not stream.is_eof():
                 await self._invite(request)
             while not stream.at_eof():
-                chunk = stream.read_nowait() or await self._wait_for_more(stream)
-                self._check(size + len(chunk), len(chunk))
-                chunks.append(chunk)
-                size += len(chunk)
-                self._in_flight += len(chunk)
+                received = stream.read_nowait() or await self._wait_for_more(stream)
+                for chunk in inflater.feed(received) if inflater else (received,):
+                    self._check(max(size + len(chunk), stream.total_bytes), len(chunk))
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    self._in_flight += len(chunk)
+            if inflater and stream.total_bytes:
+                inflater.finish()
         except BaseException as problem:
             self._in_flight -= size
-            if isinstance(problem, web.RequestPayloadError | HttpProcessingError | ConnectionError):
+            if isinstance(problem, web.RequestPayloadError | HttpProcessingError | ConnectionError | zlib.error):
                 raise ParseError(f"cannot read the request body: {' '.join(str(problem).split())}") from None
             raise
         return b"".join(chunks)
