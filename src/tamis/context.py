@@ -3,17 +3,20 @@
 import asyncio
 import math
 import time
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 from tamis.errors import CancelledError, MemoryBudgetError
 
 DEFAULT_MEMORY_BUDGET = 512 << 20
+_NO_SCRIPTS: Mapping[str, Any] = MappingProxyType({})
 
 
 class RequestContext:
     """Who asks, until when, and how much memory the answer may take."""
 
-    __slots__ = ("deadline", "held", "memory_left", "principal", "stop_flag", "visits")
+    __slots__ = ("deadline", "held", "memory_left", "principal", "stop_flag", "stored_scripts", "visits")
 
     def __init__(
         self, principal: str | None = None, deadline: float = math.inf, memory_budget: int = DEFAULT_MEMORY_BUDGET
@@ -22,6 +25,7 @@ class RequestContext:
         self.deadline = deadline  # on the clock of time.monotonic
         self.memory_left = memory_budget
         self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
+        self.stored_scripts: Mapping[str, Any] = _NO_SCRIPTS  # as they were when the search began on this node
         self.held: dict[object, Any] = {}  # what shards keep from one phase of the request to the next
         self.visits: dict[tuple[str, Any], str] = {}  # by node and shard, the names under which other nodes keep theirs
 

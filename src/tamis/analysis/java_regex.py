@@ -38,13 +38,13 @@ class JavaPattern:
         import regex  # slow to import, and few indices need it
 
         try:
-            self._compiled = regex.compile(_translate(source, flags), regex.VERSION1, cache_pattern=False)
+            self.compiled = regex.compile(_translate(source, flags), regex.VERSION1, cache_pattern=False)
         except (regex.error, ValueError, OverflowError, RecursionError) as problem:
             raise IllegalArgumentError(f"invalid regular expression [{source[:200]}]: {problem}") from None
 
     def matches(self, text: str, seconds: float | None) -> Iterator["Match[str]"]:
         try:
-            yield from self._compiled.finditer(text, timeout=seconds)
+            yield from self.compiled.finditer(text, timeout=seconds)
         except TimeoutError:
             reason = f"a regular expression took more than [{seconds:.1f}s] on a text of [{len(text)}] characters"
             raise IllegalArgumentError(reason) from None
@@ -59,10 +59,10 @@ class JavaPattern:
         if digits := piece["number"]:
             # A reference takes as many digits as name a group: with two groups, "$12" is group 1 and then "2".
             for count in range(len(digits), 0, -1):
-                if int(digits[:count]) <= self._compiled.groups:
+                if int(digits[:count]) <= self.compiled.groups:
                     return [int(digits[:count]), digits[count:]]
-        elif piece["name"] in self._compiled.groupindex:
-            return [self._compiled.groupindex[piece["name"]]]
+        elif piece["name"] in self.compiled.groupindex:
+            return [self.compiled.groupindex[piece["name"]]]
         elif not piece["name"] and not piece["stray"]:
             return [piece["escaped"] or piece[0]]
         raise IllegalArgumentError(f"[{piece[0]}] in the replacement [{piece.string[:200]}] names no group")

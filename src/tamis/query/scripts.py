@@ -1,0 +1,63 @@
+"""Runs a script on the documents of a view."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.context import RequestContext
+from tamis.native import I64
+from tamis.query.script_documents import ViewDocuments
+from tamis.script import Script
+from tamis.script.budget import CURRENT
+from tamis.script.contexts import ScriptContext
+from tamis.script.documents import Rows
+from tamis.script.program import Finish, compile_script
+from tamis.script.values import to_json
+from tamis.view.view import View
+
+BATCH_DOCS = 1 << 15  # whose columns stay in the processor's cache
+
+
+class ViewScript:
+    """`docs` are the view's, in any order; `scores` are their `_score`. Failures are `script_exception`s."""
+
+    def __init__(self, script: Script, purpose: ScriptContext, view: View, context: RequestContext) -> None:
+        self._program = compile_script(script.painless(context.stored_scripts), purpose)
+        self._params = deepcopy(script.params)
+        self._view = view
+        self._context = context
+        self.uses_score = self._program.uses("_score")
+
+    def column(self, docs: I64, scores: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Each doc's result: float64 where the context returns a double, and bool where it returns a boolean."""
+        results = np.zeros(len(docs), np.bool_ if self._program.context.returns == "boolean" else np.float64)
+        for part, rows, result in self.groups(docs, scores, lambda result: result):
+            results[part][rows] = result
+        return results
+
+    def values(self, docs: I64, scores: NDArray[Any] | None = None) -> list[Any]:
+        """Each doc's result as a JSON value."""
+        results, places = [None] * len(docs), np.arange(len(docs))
+        for part, rows, result in self.groups(docs, scores, self._kept):
+            for place in np.atleast_1d(places[part][rows]).tolist():
+                results[place] = result
+        return results
+
+    def groups(self, docs: I64, scores: NDArray[Any] | None, finish: Finish) -> Iterator[tuple[slice, Rows, Any]]:
+        """`docs[part][rows]` share a result, or have a column of them."""
+        batch_size = min(BATCH_DOCS, self._program.max_batch)
+        for start in range(0, len(docs), batch_size):
+            part = slice(start, start + batch_size)
+            documents = ViewDocuments(self._view, docs[part])
+            part_scores = scores[part].astype(np.float64) if self.uses_score and scores is not None else None
+            for rows, result in self._program.run_batch(self._params, documents, part_scores, self._context, finish):
+                yield part, rows, result
+
+    def _kept(self, result: Any) -> Any:
+        run = CURRENT.get()
+        left_before, value = run.bytes_left, to_json(result)
+        self._context.reserve((left_before - run.bytes_left) * run.width, "the results of a script")
+        return value

@@ -1,0 +1,5 @@
+"""Painless and Mustache."""
+
+from tamis.script.definition import Script, StoredScript, parse_script
+
+__all__ = ["Script", "StoredScript", "parse_script"]

@@ -1,0 +1,1 @@
+"""Turns a script's tree into Python closures, each of which takes the frame that holds the variables."""

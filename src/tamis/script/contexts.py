@@ -1,0 +1,31 @@
+"""The places where a script can run. Each gives it some variables, and expects a kind of result."""
+
+from msgspec import Struct
+
+
+class ScriptContext(Struct, frozen=True):
+    name: str
+    variables: tuple[tuple[str, str], ...]  # the type and name of each, beside `params`
+    returns: str = "def"
+    functions: tuple[str, ...] = ()  # the groups of functions that it adds to the language
+    has_source: bool = False  # as `params._source`
+
+
+_DOC = ("Map", "doc")
+_SCORE = ("double", "_score")
+_CTX = ("Map", "ctx")
+
+TEST = ScriptContext("painless_test", ())
+SCORE = ScriptContext("score", (_DOC, _SCORE, ("def", "explanation")), "double", ("doc", "score"), has_source=True)
+FILTER = ScriptContext("filter", (_DOC,), "boolean", ("doc",))
+FIELD = ScriptContext("field", (_DOC,), "def", ("doc",), has_source=True)
+NUMBER_SORT = ScriptContext("number_sort", (_DOC, _SCORE), "double", ("doc",), has_source=True)
+STRING_SORT = ScriptContext("string_sort", (_DOC, _SCORE), "def", ("doc",), has_source=True)
+TERMS_SET = ScriptContext("terms_set", (_DOC,), "double", ("doc",), has_source=True)
+UPDATE = ScriptContext("update", (_CTX,), "void")
+RUNTIME_FIELD = ScriptContext("runtime_field", (_DOC,), "void", ("doc", "emit"), has_source=True)
+
+CONTEXTS = {
+    context.name: context
+    for context in (TEST, SCORE, FILTER, FIELD, NUMBER_SORT, STRING_SORT, TERMS_SET, UPDATE, RUNTIME_FIELD)
+}

@@ -1,0 +1,15 @@
+"""The part of Java's library that scripts can use. Importing it declares the classes."""
+
+from tamis.script.library import (  # noqa: F401
+    arithmetic,
+    collections,
+    date_text,
+    dates,
+    fields,
+    maps,
+    objects,
+    regexes,
+    scoring,
+    streams,
+    strings,
+)

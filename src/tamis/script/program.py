@@ -1,0 +1,151 @@
+"""A compiled script, and the two ways to run one: on some values, or on a batch of documents."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+import tamis.script.library  # noqa: F401 (it declares the classes)
+from tamis.context import RequestContext
+from tamis.errors import IllegalArgumentError
+from tamis.script.budget import CURRENT, MAX_BYTES, Run
+from tamis.script.casts import cast_to
+from tamis.script.columns import Column, Divergence
+from tamis.script.compiler.functions import SLOT_BYTES, Main, compile_main
+from tamis.script.compiler.scope import RESULT
+from tamis.script.contexts import ScriptContext
+from tamis.script.definition import MAX_SOURCE_LENGTH
+from tamis.script.documents import Doc, Documents, Rows
+from tamis.script.errors import FAILURES, ScriptError, located
+from tamis.script.syntax.parser import parse
+
+CACHED_PROGRAMS = 512
+CACHED_LENGTH = 4096  # the few longer scripts that are kept have a cache of their own
+MIN_GROUP = 6  # a smaller group is quicker a document at a time
+MAX_PARTINGS = 16  # each starts the script anew
+
+_RANKING = ("double", "boolean")
+
+Finish = Callable[[Any], Any]  # turns a result into what the caller keeps, within the run's budget
+
+
+@dataclass(frozen=True)
+class Program:
+    source: str
+    context: ScriptContext
+    main: Main
+
+    def uses(self, variable: str) -> bool:
+        return variable in self.main.used_variables
+
+    @property
+    def max_batch(self) -> int:
+        """So that it has room for a column in each variable."""
+        return MAX_BYTES // 4 // (SLOT_BYTES * self.main.frame_size)
+
+    def run(self, params: dict[str, Any], variables: dict[str, Any], context: RequestContext, finish: Finish) -> Any:
+        """`params` stay as they are, whatever the script does."""
+        with np.errstate(all="ignore"):
+            return self._execute(Run(context), deepcopy(params), variables, finish)
+
+    def run_batch(
+        self,
+        params: dict[str, Any],
+        documents: Documents,
+        scores: Column | None,
+        context: RequestContext,
+        finish: Finish,
+    ) -> list[tuple[Rows, Any]]:
+        """Groups of the documents, each with its result: one value for all of them, or a column."""
+        batch = _Batch(self, params, documents, scores, context, finish)
+        with np.errstate(all="ignore"):
+            return list(batch.results(slice(None), np.arange(len(documents)), 0))
+
+    def _execute(self, run: Run, params: dict[str, Any], variables: dict[str, Any], finish: Finish) -> Any:
+        frame = [None, params, *[variables.get(name) for _, name in self.context.variables]]
+        frame += [None] * (self.main.frame_size - len(frame))
+        outer = CURRENT.set(run)
+        try:
+            self.main.code(frame)
+            return finish(cast_to(self.context.returns)(frame[RESULT]))
+        except IllegalArgumentError:  # of `finish`, and no fault of the script's code
+            raise
+        except FAILURES as failure:
+            raise located(failure, 0).reported("runtime", self.source) from None
+        finally:
+            CURRENT.reset(outer)
+
+
+@dataclass(frozen=True, slots=True)
+class _Batch:
+    program: Program
+    params: dict[str, Any]
+    documents: Documents
+    scores: Column | None
+    context: RequestContext
+    finish: Finish
+
+    def results(self, rows: Rows, members: Column, partings: int) -> Iterator[tuple[Rows, Any]]:
+        """`members` lists `rows`."""
+        keys = None
+        if len(members) >= MIN_GROUP and partings < MAX_PARTINGS and not self._reads_source:
+            try:
+                yield rows, self._run(rows, len(members), self.params)
+                return
+            except Divergence as divergence:
+                keys = divergence.keys
+            except ScriptError:  # it may concern only some of the documents
+                pass
+        if keys is None:
+            yield from self._one_by_one(members)
+        else:
+            for group in _groups(members, keys):
+                yield from self.results(group, group, partings + 1)
+
+    @property
+    def _reads_source(self) -> bool:
+        return self.program.context.has_source and "_source" in self.program.source
+
+    def _one_by_one(self, members: Column) -> Iterator[tuple[Rows, Any]]:
+        reads_source = self._reads_source
+        for row in members.tolist():
+            if self.context.stop_flag[0] and self.context.expired and self.program.context.returns in _RANKING:
+                return  # the search has timed out, and takes no more matches
+            params = self.params | {"_source": self.documents.source(row)} if reads_source else self.params
+            yield row, self._run(row, 1, params)
+
+    def _run(self, rows: Rows, width: int, params: dict[str, Any]) -> Any:
+        self.context.raise_if_cancelled()
+        doc = Doc(self.documents, rows)
+        variables = {"doc": doc, "_score": 0.0 if self.scores is None else self.scores[rows]}
+        return self.program._execute(Run(self.context, doc, width), params, variables, self.finish)
+
+
+def _groups(members: Column, keys: Column) -> list[Column]:
+    if keys.dtype == np.bool_:
+        return [members.compress(keys), members.compress(~keys)]
+    order = np.argsort(keys, kind="stable")
+    return np.split(members[order], np.flatnonzero(np.diff(keys[order])) + 1)
+
+
+def compile_script(source: str, context: ScriptContext) -> Program:
+    if len(source) > MAX_SOURCE_LENGTH:
+        raise IllegalArgumentError(
+            f"exceeded max allowed inline script size in bytes [{MAX_SOURCE_LENGTH}] with size [{len(source)}]"
+        )
+    return (_short_programs if len(source) <= CACHED_LENGTH else _long_programs)(source, context)
+
+
+def _compile(source: str, context: ScriptContext) -> Program:
+    try:
+        with np.errstate(all="ignore"):
+            return Program(source, context, compile_main(*parse(source), context))
+    except FAILURES as failure:
+        raise located(failure, 0).reported("compile", source) from None
+
+
+_short_programs = lru_cache(maxsize=CACHED_PROGRAMS)(_compile)
+_long_programs = lru_cache(maxsize=8)(_compile)

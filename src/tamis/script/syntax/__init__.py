@@ -1,0 +1,1 @@
+"""Painless's grammar: source → tokens → nodes."""
