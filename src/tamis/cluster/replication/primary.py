@@ -93,8 +93,10 @@ class Primary:
                 self._feeds.pop(node).close()
         for node in record.assigned.keys() - self._feeds.keys() - {self.node}:
             self._feeds[node] = Feed(self, node, record.assigned[node], is_counted=node in record.in_sync)
-        self.shard.on_append = partial(asyncio.get_running_loop().call_soon_threadsafe, self._enqueue)
-        if not self._feeds:
+        if self._feeds:
+            loop = asyncio.get_running_loop()
+            self.shard.on_append = lambda entry: loop.call_soon_threadsafe(self._enqueue, entry)
+        else:
             self.shard.on_append = self._shipment = None
         self.is_serving = self._is_ready and record.started
         self.review()
