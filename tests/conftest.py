@@ -4,6 +4,7 @@ import pytest
 
 import tamis
 from tamis.native.warm import warm
+from tests.cluster.etcd import Etcd
 from tests.servers import Server
 
 
@@ -30,3 +31,19 @@ def server(tmp_path):
     """A real `tamis serve` process on an empty folder."""
     with Server(tmp_path / "served") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def shared_etcd(tmp_path_factory):
+    """For tests that leave etcd alone."""
+    with Etcd(tmp_path_factory.mktemp("etcd")) as etcd:
+        yield etcd
+
+
+@pytest.fixture
+def nodes(tmp_path, shared_etcd):
+    """A cluster without nodes yet: `a, b, c = nodes.start(3)`."""
+    from tests.cluster.nodes import Nodes  # the whole engine, which the tests of one package can do without
+
+    with Nodes(tmp_path, shared_etcd) as cluster:
+        yield cluster

@@ -16,6 +16,8 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 app.command("tamis.cli.serve:serve", help="Run a node.")
+app.command("tamis.cli.cluster:cluster", help="Run a cluster on this machine.")
+app.command("tamis.cli.cluster:detach", help="Make a stopped node's folder leave its cluster.")
 app.command("tamis.cli.serve:warm", help="Compile every kernel ahead of the first start.")
 app.command("tamis.cli.load:load", help="Load JSON, NDJSON, CSV or TSV files into an index.")
 app.command("tamis.cli.search:search", help="Search an index and print the hits.")

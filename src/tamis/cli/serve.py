@@ -14,6 +14,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.node.folder import DataFolder
 from tamis.server.sockets import listen
 from tamis.settings import NodeSettings
+from tamis.settings.values import comma_list
 
 
 def serve(
@@ -21,6 +22,9 @@ def serve(
     data: Path | None = None,
     host: str | None = None,
     port: int | None = None,
+    etcd: str | None = None,
+    name: str | None = None,
+    transport_port: int | None = None,
     config: Path | None = None,
     overrides: Annotated[list[str] | None, Parameter(name="-E")] = None,
 ) -> None:
@@ -30,16 +34,28 @@ def serve(
         data: The data folder (path.data). By default ./data.
         host: The address to listen on (network.host). By default 127.0.0.1.
         port: The HTTP port (http.port). By default 9200.
+        etcd: URLs of etcd, with commas between, to join the cluster named by cluster.name (etcd.endpoints).
+        name: The node's name (node.name). By default the machine's.
+        transport_port: The port for other nodes (transport.port). By default the HTTP port plus 100.
         config: A YAML file of settings. Options and -E override it.
         overrides: One setting, as name=value. May be repeated.
     """
-    options = {NodeSettings.data_path.name: data, NodeSettings.host.name: host, NodeSettings.port.name: port}
+    options = {
+        NodeSettings.data_path.name: data,
+        NodeSettings.host.name: host,
+        NodeSettings.port.name: port,
+        NodeSettings.etcd_endpoints.name: etcd,
+        NodeSettings.node_name.name: name,
+        NodeSettings.transport_port.name: transport_port,
+    }
+    if etcd is not None and not comma_list(etcd):
+        raise IllegalArgumentError("--etcd needs a URL")
     settings = NodeSettings(
         (_read_file(config) if config else {})
-        | dict(map(_split_override, overrides or []))
-        | {name: value for name, value in options.items() if value is not None}
+        | dict(map(split_override, overrides or []))
+        | {setting: value for setting, value in options.items() if value is not None}
     )
-    _check_vacancy(settings)
+    check_vacancy(settings)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     gc.disable()  # importing makes many objects and no garbage
     warm()
@@ -74,14 +90,14 @@ def _read_file(path: Path) -> dict[str, Any]:
     return {name: value for name, value in NodeSettings.flatten(given).items() if value != ""}
 
 
-def _split_override(text: str) -> tuple[str, str]:
+def split_override(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise IllegalArgumentError(f"-E takes name=value, not [{text}]")
     return name, value
 
 
-def _check_vacancy(settings: NodeSettings) -> None:
+def check_vacancy(settings: NodeSettings) -> None:
     """Tries the port and the folder now, rather than after a first start has compiled the kernels."""
     folder = DataFolder(Path(settings.data_path))
     folder.acquire()

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 import msgspec
 
@@ -22,7 +23,10 @@ from tamis.cluster.transport import Transport, action
 from tamis.errors import TamisError
 from tamis.settings import NodeSettings
 
+T = TypeVar("T")
+
 BATCH_SIZE = 100  # records; etcd takes 128 operations in a transaction
+BATCHES_AT_ONCE = 16  # so that a round takes about one trip to the store, and a new index waits no longer for the next
 RETRY_SECONDS = 0.5
 BRIEF_SECONDS = 0.002  # a plan that takes longer is followed by a rest
 LONGEST_REST_SECONDS = 0.1
@@ -71,30 +75,33 @@ class Master:
 
     async def catch_up(self, timeout: float) -> Progress | None:
         """Waits for the master to act on all that this node knows, and for this node to see what it did."""
-        deadline = time.monotonic() + timeout
-        with suppress(TamisError):
-            async with patience(timeout):
-                await self._cluster.wait_for(lambda: self._cluster.state.master is not None)
+        async with patience(timeout):
+            while True:
                 state = self._cluster.state
-                progress = await self._transport.call(state.master or "", _reach, state.revision, deadline)
-                await self.applied(progress.revision)
-                return progress
+                if state.master is not None:
+                    with suppress(TamisError):
+                        progress = await self._transport.call(state.master, _reach, state.revision)
+                        await self.applied(progress.revision)
+                        return progress
+                await self._cluster.wait_for_change(state)
         return None
 
     async def acknowledge(self, timeout: float) -> bool:
         """Whether, in time, the master has acted on this node's changes and every node has applied them."""
         deadline = time.monotonic() + timeout
-        caught_up = await self.catch_up(timeout) is not None
-        state = self._cluster.state
+        return await self.catch_up(timeout) is not None and await self.all_apply(deadline - time.monotonic())
 
-        async def has_applied(node: str) -> bool:
-            try:
+    async def all_apply(self, timeout: float) -> bool:
+        """Whether, in time, every node that stays in the cluster has come as far as this one."""
+        state, deadline = self._cluster.state, time.monotonic() + timeout
+
+        async def applies(node: str) -> bool:
+            with suppress(TamisError):
                 await self._transport.call(node, _apply, state.revision, deadline)
-            except TamisError:
-                return False
-            return True
+                return True
+            return node not in self._cluster.state.nodes
 
-        return caught_up and all(await asyncio.gather(*map(has_applied, state.nodes)))
+        return all(await asyncio.gather(*map(applies, state.nodes)))
 
     async def pending_tasks(self, timeout: float) -> list[PendingTask]:
         master = self._cluster.state.master
@@ -146,9 +153,10 @@ class Master:
         now, newest = time.time(), 0
         self.pending.extend(PendingTask(f"allocation of [{len(e.put) + len(e.delete)}] records", now) for e in edits)
         try:
-            for edit in edits:
-                newest = max(newest, await self._cluster.commit(state, edit) or 0)
-                self.pending.popleft()
+            for wave in _in_groups(edits, BATCHES_AT_ONCE):
+                for revision in await asyncio.gather(*(self._cluster.commit(state, edit) for edit in wave)):
+                    newest = max(newest, revision or 0)
+                    self.pending.popleft()
         finally:
             self.pending.clear()
         await self.applied(newest)
@@ -161,7 +169,8 @@ class Master:
     async def _watch_disks(self, prompt: asyncio.Event) -> None:
         while True:
             state = self._cluster.state
-            self._usage = await self._disks.measure(node for node in state.nodes.values() if node.holds_data)
+            measured = await self._disks.measure(node for node in state.nodes.values() if node.holds_data)
+            self._usage = {node: usage for node, usage in (self._usage | measured).items() if node in state.nodes}
             prompt.set()
             async with patience(max(self._settings().info_update_interval, 1)):
                 await self._nodes_or_settings_change(state)
@@ -182,10 +191,12 @@ class MasterNotDiscoveredError(TamisError):
 
 
 def _batches(put: Sequence[Record], delete: Sequence[Record]) -> Iterator[Edit]:
-    for start in range(0, len(put), BATCH_SIZE):
-        yield Edit(put=put[start : start + BATCH_SIZE], as_master=True)
-    for start in range(0, len(delete), BATCH_SIZE):
-        yield Edit(delete=delete[start : start + BATCH_SIZE], as_master=True)
+    yield from (Edit(put=batch, as_master=True) for batch in _in_groups(put, BATCH_SIZE))
+    yield from (Edit(delete=batch, as_master=True) for batch in _in_groups(delete, BATCH_SIZE))
+
+
+def _in_groups(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 @action(cancellable=True)

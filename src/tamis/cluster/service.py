@@ -82,19 +82,33 @@ class Cluster:
         """The condition is tried now and after each new state."""
         await self._applied.wait_for(condition)
 
+    async def reach(self, revision: int, seconds: float) -> bool:
+        """Whether that revision is applied within that time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.wait_for(lambda: self.state.revision >= revision)
+        return self.state.revision >= revision
+
+    async def wait_for_change(self, state: ClusterState) -> None:
+        """Nodes can leave without a new revision."""
+        await self.wait_for(lambda: self.state is not state)
+
     async def _attempt(self, state: ClusterState, edit: Edit) -> bool:
         if not edit.put and not edit.delete:
             return True
         revision = await self.commit(state, edit)
         if revision is None:
-            await self.wait_for(lambda: self.state is not state)
+            await self.wait_for_change(state)
             return False
         await self.wait_for(lambda: self.state.revision >= revision)
         return True
 
     async def _follow(self, watch: AsyncIterator[Changes]) -> None:
-        async for changes in watch:
-            await self._advance(changes)
+        try:
+            async for changes in watch:
+                await self._advance(changes)
+        except Exception:  # such as a record from a later release
+            logger.critical("This node cannot read the cluster state, and follows it no further", exc_info=True)
 
     async def _advance(self, changes: Changes) -> None:
         async with self._applying:

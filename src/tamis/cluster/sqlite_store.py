@@ -11,6 +11,9 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from tamis.cluster.founding import Holdings
+from tamis.cluster.service import Edit
+from tamis.cluster.state import ClusterState, NodeRecord
 from tamis.cluster.store import Changes, Entry, Mirror, Values
 from tamis.errors import CorruptFileError, RejectedError
 
@@ -40,6 +43,12 @@ class SqliteStore:
         except BaseException:
             database.close()
             raise
+
+    @asynccontextmanager
+    async def joined(self, own: NodeRecord, holdings: Holdings) -> AsyncIterator[None]:
+        if records := holdings.founding(ClusterState().after(Changes(self.mirror.revision, self.mirror.entries))):
+            await self.compare_and_swap({}, Edit(put=records).values)
+        yield
 
     async def compare_and_swap(self, expected: Mapping[str, int], values: Values) -> int | None:
         # Shielded: a caller that gives up must not leave the file ahead of the mirror.

@@ -3,9 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from tamis.errors import TamisError
+
+if TYPE_CHECKING:
+    from tamis.cluster.founding import Holdings
+    from tamis.cluster.state import NodeRecord
 
 ABSENT = 0  # the revision of a key that does not exist
 Values = Mapping[str, bytes | None]  # None: delete
@@ -31,6 +35,9 @@ class Entry(NamedTuple):
 
 
 class Store(Protocol):
+    def joined(self, own: "NodeRecord", holdings: "Holdings") -> AbstractAsyncContextManager[None]:
+        """The rest works within this block. If the store holds no cluster yet, the node founds one."""
+
     async def compare_and_swap(self, expected: Mapping[str, int], values: Values) -> int | None:
         """Durably writes all `values`, however many, if each `expected` key is at that revision.
 
@@ -96,6 +103,9 @@ class Pulse:
     def notify(self) -> None:
         self._next.set()
         self._next = asyncio.Event()
+
+    async def next(self) -> None:
+        await self._next.wait()
 
     async def wait_for(self, condition: Callable[[], object]) -> None:
         while not condition():

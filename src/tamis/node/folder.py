@@ -2,7 +2,7 @@
 
     node.lock
     node.json                    the node's id
-    cluster.db                   the cluster state, when the node runs alone
+    cluster.db                   the cluster state or, in a cluster on etcd, the node's copy of it
     indices/UUID/index.json      a copy of the index's metadata, from which a lost cluster state is rebuilt
     indices/UUID/0/ ...          the shards
 
@@ -12,6 +12,7 @@ Each JSON file is an object with `format`, the `record` and the `crc` (CRC-32) o
 import os
 import shutil
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,6 +40,7 @@ class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
         self.store_path = self.path / "cluster.db"
+        self._node_path = self.path / "node.json"
         self._indices = self.path / "indices"
         self._lock = FileLock(self.path / "node.lock", thread_local=False)
 
@@ -54,23 +56,34 @@ class DataFolder:
     def release(self) -> None:
         self._lock.release()
 
-    def identify(self, name: str) -> NodeRecord:
-        """The node's id stays with the folder; its name may change at each start."""
-        path = self.path / "node.json"
-        if not path.exists():
-            _write(path, NodeRecord(id=new_id(), name=name))
-        return NodeRecord(id=_read(path, NodeRecord).id, name=name)
+    def node_id(self) -> str:
+        """It stays with the folder, whereas the node's name may change at each start."""
+        if not self._node_path.exists():
+            _write(self._node_path, NodeRecord(id=new_id(), name=""))
+        return _read(self._node_path, NodeRecord).id
+
+    def forget_node_id(self) -> None:
+        self._node_path.unlink(missing_ok=True)
+        _sync(self.path)
+
+    def index_path(self, index_uuid: str) -> Path:
+        return self._indices / index_uuid
 
     def shard_path(self, index_uuid: str, number: int) -> Path:
-        return self._indices / index_uuid / str(number)
+        return self.index_path(index_uuid) / str(number)
+
+    def metadata_path(self, index_uuid: str) -> Path:
+        return self._indices / index_uuid / "index.json"
 
     def save_metadata(self, metadata: IndexMetadata) -> None:
-        path = self._indices / metadata.uuid / "index.json"
+        path = self.metadata_path(metadata.uuid)
         _make_folder(path.parent)
         _write(path, metadata)
 
-    def saved_metadata(self) -> list[IndexMetadata]:
-        return [_read(path, IndexMetadata) for path in sorted(self._indices.glob("*/index.json"))]
+    def saved_metadata(self, except_for: Collection[str] = ()) -> list[IndexMetadata]:
+        """Of the indices that have a shard here, but for those uuids."""
+        uuids = {path.parent.name for path in self._indices.glob("*/[0-9]*")}.difference(except_for)
+        return [_read(path, IndexMetadata) for path in map(self.metadata_path, sorted(uuids)) if path.exists()]
 
     def remove_index(self, index_uuid: str) -> None:
         path = self._indices / index_uuid

@@ -46,12 +46,22 @@ async def create_index(
 
 
 async def add_index(
-    node: Node, context: RequestContext, name: str, settings: dict[str, Any] | None, mapping: dict[str, Any] | None
+    node: Node,
+    context: RequestContext,
+    name: str,
+    settings: dict[str, Any] | None,
+    mapping: dict[str, Any] | None,
+    awaited_copies: int | None = 1,
 ) -> Index:
     """Commits the index's metadata, for which the master then places shards."""
     context.raise_if_cancelled()
     check_index_name(name)
     index_settings = _initial_settings(name, settings or {})
+    copies = 1 + index_settings.number_of_replicas
+    if (awaited_copies or 0) > copies and index_settings.auto_expand_replicas == "false":
+        raise IllegalArgumentError(
+            f"invalid wait_for_active_shards[{awaited_copies}]: cannot be greater than number of shard copies [{copies}]"
+        )
     metadata = IndexMetadata(
         name=name,
         uuid=index_settings.uuid,
@@ -63,12 +73,10 @@ async def add_index(
     def add(state: ClusterState) -> Edit:
         if name in state.indices:
             raise IndexExistsError(state.indices[name])
-        _check_shard_limit(node, state, index_settings.number_of_shards)
-        numbers = range(index_settings.number_of_shards)
-        shards = [ShardRecord(index_uuid=metadata.uuid, number=n).promoting(node.record) for n in numbers]
-        return Edit(put=[metadata, *shards])
+        check_shard_limit(node, state, index_settings.number_of_shards)
+        return Edit(put=[metadata])
 
-    await node.cluster.update(add)
+    await node.update_cluster(add)
     return node.index(name)
 
 
@@ -95,6 +103,7 @@ async def await_copies(node: Node, index: Index, wanted: int | None, timeout: fl
     if reason := failure():
         await _delete(node, [index])
         raise TamisError(f"cannot create index [{index.name}]: {reason}")
+    await node.announcements.announce()
     return has_enough()
 
 
@@ -118,7 +127,7 @@ async def change_metadata(node: Node, indices: Sequence[Index], change: Callable
                 raise IndexNotFoundError(index.name)
         return Edit(put=[changed for index in indices if (changed := change(index)) != index.metadata])
 
-    await node.cluster.update(edit)
+    await node.update_cluster(edit)
 
 
 async def put_mapping(node: Node, context: RequestContext, indices: Sequence[Index], update: dict[str, Any]) -> None:
@@ -172,7 +181,7 @@ def _with_counts(settings: IndexSettings) -> IndexSettings:
     return IndexSettings({setting.name: setting.default for setting in counts} | settings.raw)
 
 
-def _check_shard_limit(node: Node, state: ClusterState, added: int) -> None:
+def check_shard_limit(node: Node, state: ClusterState, added: int) -> None:
     limit = node.settings.max_shards_per_node * max(1, sum(record.holds_data for record in state.nodes.values()))
     present = sum(index.shard_count for index in node.indices.values())
     if present + added > limit:
@@ -190,7 +199,7 @@ async def _delete(node: Node, indices: Sequence[Index]) -> None:
         tombstones = [Tombstone(index_uuid=index.uuid, holders=_holders(state, index)) for index in doomed]
         return Edit(put=tombstones, delete=[index.metadata for index in doomed])
 
-    await node.cluster.update(remove)
+    await node.update_cluster(remove)
 
 
 def _is_in(state: ClusterState, index: Index) -> bool:

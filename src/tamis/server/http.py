@@ -29,9 +29,7 @@ BACKLOG = 1024
 @asynccontextmanager
 async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
     """Serves while the block runs, then lets the requests under way finish."""
-    host, port = listener.getsockname()[:2]
-    node.http_address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    on_loopback = ip_address(host).is_loopback
+    on_loopback = ip_address(listener.getsockname()[0]).is_loopback
     if not on_loopback:
         logger.warning("Anyone who can reach %s can read and change all data: it has no sign-in", node.http_address)
     logger.addFilter(_is_not_a_clients_fault)
@@ -39,6 +37,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
         _Gateway(node, on_loopback).handle,
         logger=logger,
         access_log=None,
+        auto_decompress=False,
         read_bufsize=READ_BUFFER_BYTES,
         max_line_size=MAX_LINE_BYTES,
     )

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import uvloop
 
+from tamis.node.identity import address
 from tamis.node.node import Node
 from tamis.server.http import serving
 from tamis.server.memory import release_memory_when_quiet
@@ -28,23 +29,33 @@ def run(settings: NodeSettings) -> None:
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     gc.freeze()
     gc.set_threshold(GC_THRESHOLD)
-    with suppress(ValueError, OSError):  # every mapped segment holds a descriptor
+    with suppress(ValueError, OSError):  # every connection and every shard's log holds a descriptor
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     uvloop.run(_serve_until_stopped(settings))
 
 
 async def _serve_until_stopped(settings: NodeSettings) -> None:
-    stopped = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-    node = await Node.start(settings)
-    releasing = asyncio.create_task(release_memory_when_quiet())
-    try:
-        async with serving(node, listen(settings.host, settings.port)):
-            logger.info("Node [%s] serves [%s] at http://%s", node.name, node.folder.path, node.http_address)
-            await stopped.wait()
+    serving_task = asyncio.create_task(_serve(settings))
+
+    def stop() -> None:
+        if not serving_task.cancelling():
             logger.info("Stopping")
-    finally:
-        releasing.cancel()
-        await node.close()
+            serving_task.cancel()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    with suppress(asyncio.CancelledError):
+        await serving_task
+
+
+async def _serve(settings: NodeSettings) -> None:
+    """Until it is cancelled, which may be while it still waits for etcd."""
+    with listen(settings.host, settings.port) as listener:
+        node = await Node.start(settings, address(*listener.getsockname()[:2]))
+        try:
+            async with serving(node, listener):
+                logger.info("Node [%s] serves [%s] at http://%s", node.name, node.folder.path, node.http_address)
+                await release_memory_when_quiet()
+        finally:
+            await node.close()

@@ -1,6 +1,8 @@
 """The settings of a node. The live ones are also the cluster's settings, which override what a node started with."""
 
+import math
 import re
+from collections.abc import Callable
 from functools import cached_property
 from urllib.parse import urlsplit
 
@@ -34,10 +36,18 @@ def _etcd_urls(text: str) -> list[str]:
     return list(dict.fromkeys(f"{url.scheme}://{url.netloc}" + ("" if url.port else ":2379") for url in urls))
 
 
-def _lease_seconds(text: str) -> float:
-    if not 2 <= (seconds := duration(text)) <= 3600:
-        raise ValueError("it must be between [2s] and [1h]")
-    return seconds
+def _duration_within(least: str, most: str) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        if not duration(least) <= duration(text) <= duration(most):
+            raise ValueError(f"it must be between [{least}] and [{most}]")
+        return duration(text)
+
+    return read
+
+
+def _rate(text: str) -> float:
+    """Bytes a second; `0` is no limit."""
+    return byte_size(text) or math.inf
 
 
 class NodeSettings(Settings):
@@ -57,8 +67,8 @@ class NodeSettings(Settings):
     etcd_authorities = Setting("etcd.ssl.certificate_authorities", "", str, Change.AT_START)
     etcd_certificate = Setting("etcd.ssl.certificate", "", str, Change.AT_START)
     etcd_key = Setting("etcd.ssl.key", "", str, Change.AT_START)
-    etcd_lease_ttl = Setting("etcd.lease_ttl", "8s", _lease_seconds, Change.AT_START)
-    etcd_history = Setting("etcd.history", "5m", duration, Change.AT_START)
+    etcd_lease_ttl = Setting("etcd.lease_ttl", "8s", _duration_within("2s", "1h"), Change.AT_START)
+    etcd_history = Setting("etcd.history", "5m", _duration_within("100ms", "-1"), Change.AT_START)
     recover_after_time = Setting("gateway.recover_after_time", "20s", duration, Change.AT_START)
     lost_nodes = Setting("gateway.lost_nodes", "", comma_list, Change.AT_START)
     transport_host = Setting("transport.host", "127.0.0.1", _host, Change.AT_START)  # unless given, network.host
@@ -78,6 +88,7 @@ class NodeSettings(Settings):
     write_queue_size = Setting("thread_pool.write.queue_size", "10000", integer(), Change.AT_START)
     index_buffer_size = Setting("indices.memory.index_buffer_size", "256mb", byte_size, Change.AT_START)
     shard_inactive_time = Setting("indices.memory.shard_inactive_time", "5m", duration, Change.AT_START)
+    recovery_bytes_per_second = Setting("indices.recovery.max_bytes_per_sec", "40mb", _rate)
     request_memory_limit = Setting("indices.breaker.request.limit", "512mb", byte_size)
 
     auto_create_index = Setting("action.auto_create_index", "true", comma_list)  # true, false, or +/- patterns

@@ -64,26 +64,28 @@ async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
         raise IllegalArgumentError(f"[{', '.join(sorted(unknown))}] of [_nodes] is not supported")
     chosen = select_nodes(node.cluster.state, node.id, selectors)
     deadline = time.monotonic() + request.value("timeout", values.duration, math.inf)
-    described, failures = {}, []
+    described, failures = {}, {}
 
     async def ask(record: NodeRecord) -> None:
         try:
             sections = await node.transport.call(record.id, _sections, None, deadline)
         except TamisError as error:
-            reason = {"type": "failed_node_exception", "reason": f"Failed node [{record.id}]", "node_id": record.id}
-            failures.append(reason | {"caused_by": error.describe()})
+            failures[record.id] = error
         else:
             sections["settings"] = render_settings(sections["settings"], request)
             wanted = (name for name in sections if not metrics or name in metrics or "_all" in metrics)
             described[record.id] = _identity(node, record) | {name: sections[name] for name in wanted}
 
     await asyncio.gather(*map(ask, chosen))
-    header = {"total": len(chosen), "successful": len(described), "failed": len(failures)}
-    return {
-        "_nodes": header | {"failures": failures} if failures else header,
-        "cluster_name": node.settings.cluster_name,
-        "nodes": described,
-    }
+    return nodes_header(node, len(chosen), failures) | {"nodes": described}
+
+
+def nodes_header(node: Node, asked: int, failures: dict[str, TamisError]) -> dict[str, Any]:
+    header: dict[str, Any] = {"total": asked, "successful": asked - len(failures), "failed": len(failures)}
+    for node_id, error in failures.items():
+        failure = {"type": "failed_node_exception", "reason": f"Failed node [{node_id}]", "node_id": node_id}
+        header.setdefault("failures", []).append(failure | {"caused_by": error.describe()})
+    return {"_nodes": header, "cluster_name": node.settings.cluster_name}
 
 
 @cache

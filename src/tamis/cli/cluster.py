@@ -1,0 +1,135 @@
+"""`tamis cluster` and `tamis detach`."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import urllib3
+from cyclopts import Parameter
+
+from tamis.cli.local_etcd import find_etcd, free_port, start_etcd
+from tamis.cli.serve import check_vacancy, split_override, warm
+from tamis.cli.terminal import counted, warn
+from tamis.errors import IllegalArgumentError, TamisError
+from tamis.node.detaching import detach_folder
+from tamis.settings import NodeSettings
+
+MAX_NODES = 32
+POLL_SECONDS = 0.1
+STOP_SECONDS = 60
+
+
+def cluster(
+    *,
+    nodes: int = 3,
+    data: Path = Path("cluster-data"),
+    port: int = 9200,
+    overrides: Annotated[list[str] | None, Parameter(name="-E")] = None,
+) -> None:
+    """Run a cluster on this machine, with an etcd of its own.
+
+    Args:
+        nodes: How many nodes.
+        data: The folder for the data and logs of etcd and the nodes.
+        port: The first node's HTTP port. The others follow it.
+        overrides: One setting for every node, as name=value. May be repeated.
+    """
+    if not 1 <= nodes <= MAX_NODES or port < 1:
+        raise IllegalArgumentError(f"--nodes must be between 1 and {MAX_NODES}, and --port above 0")
+    find_etcd()
+    etcd_url = f"http://127.0.0.1:{free_port()}"
+    shared = dict(map(split_override, overrides or [])) | {"etcd.endpoints": etcd_url}
+    members = [
+        NodeSettings(
+            shared | {"node.name": f"node-{n + 1}", "path.data": data / f"node-{n + 1}", "http.port": port + n}
+        )
+        for n in range(nodes)
+    ]
+    for settings in members:
+        check_vacancy(settings)
+    warm()  # once for all nodes. It also makes SIGTERM and SIGINT unwind
+    signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
+    with ExitStack() as running, suppress(SystemExit):
+        etcd = start_etcd(data / "etcd", "local", etcd_url, {"local": f"http://127.0.0.1:{free_port()}"})
+        running.callback(_stop, [etcd])
+        processes: list[subprocess.Popen[bytes]] = []
+        running.callback(_stop, processes)
+        running.callback(_ignore_signals)
+        for batch in (members[:1], members[1:]):  # the first founds the cluster, and may bring indices
+            processes += map(_start_node, batch)
+            _wait_until_formed(
+                members[0], dict(zip(["etcd", *(m.node_name for m in members)], [etcd, *processes], strict=False)), data
+            )
+        urls = ", ".join(f"http://{settings.host}:{settings.port}" for settings in members)
+        print(
+            f"A cluster of {counted(nodes, 'node')} serves at {urls}. Its logs are in {data}. Ctrl-C stops it.",
+            flush=True,
+        )
+        _supervise({settings.node_name: process for settings, process in zip(members, processes, strict=True)})
+
+
+def detach(*, data: Path = Path("data")) -> None:
+    """Make a stopped node's folder leave its cluster.
+
+    It can then be served alone or found a cluster, with the shards that it holds and any writes that they missed lost,
+    or join another cluster, where its indices are dangling.
+
+    Args:
+        data: The data folder.
+    """
+    names = asyncio.run(detach_folder(data))
+    print(f"{data} belongs to no cluster now. It holds shards of: {', '.join(names) or 'no index'}")
+
+
+def _start_node(settings: NodeSettings) -> subprocess.Popen[bytes]:
+    options = [word for name, value in settings.raw.items() for word in ("-E", f"{name}={value}")]
+    with Path(f"{settings.data_path}.log").open("ab") as log:
+        command = [sys.executable, "-m", "tamis", "serve", *options]
+        return subprocess.Popen(command, stdout=log, stderr=log)
+
+
+def _wait_until_formed(first: NodeSettings, processes: dict[str, subprocess.Popen[bytes]], data: Path) -> None:
+    url = f"http://{first.host}:{first.port}/_cluster/health?local=true"
+    while True:
+        for name, process in processes.items():
+            if process.poll() is not None:
+                log = data / f"{name}.log"
+                *_, last_line = ["", *log.read_text(errors="replace").splitlines()]
+                raise TamisError(f"{name} did not start; {log} ends with: {last_line}")
+        with suppress(urllib3.exceptions.HTTPError):
+            health = urllib3.request("GET", url, retries=False, timeout=1)
+            if msgspec.json.decode(health.data).get("number_of_nodes", 0) >= len(processes) - 1:
+                return
+        time.sleep(POLL_SECONDS)
+
+
+def _supervise(nodes: dict[str, subprocess.Popen[bytes]]) -> None:
+    """A node that ends stays down, so that the others can be seen to take over."""
+    while nodes:
+        time.sleep(1)
+        for name in [name for name, process in nodes.items() if process.poll() is not None]:
+            warn(f"{name} has ended with status {nodes.pop(name).returncode}")
+    raise TamisError("all nodes have ended")
+
+
+def _ignore_signals() -> None:
+    """A second Ctrl-C must not leave etcd running."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _stop(processes: Sequence[subprocess.Popen[bytes]]) -> None:
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        try:
+            process.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()

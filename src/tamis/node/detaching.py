@@ -1,0 +1,26 @@
+"""Takes a stopped node's folder out of its cluster."""
+
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from tamis.cluster.founding import BOOKMARK_KEY
+from tamis.cluster.sqlite_store import SqliteStore
+from tamis.node.folder import DataFolder, FolderError
+
+# What binds the folder to its cluster. The rest, such as stored scripts, stays for when the node runs alone.
+_BINDING = (BOOKMARK_KEY, "cluster/", "transient/", "nodes/", "election/", "indices/", "shards/", "tombstones/")
+
+
+async def detach_folder(path: Path) -> list[str]:
+    """Returns the names of the indices that it holds. The node gets a new id: its copies are no longer in sync."""
+    folder = DataFolder(path)
+    if not folder.store_path.exists():
+        raise FolderError(f"[{folder.path}] is not a node's data folder")
+    async with AsyncExitStack() as resources:
+        folder.acquire()
+        resources.callback(folder.release)
+        file = SqliteStore.open(folder.store_path)
+        resources.push_async_callback(file.close)
+        folder.forget_node_id()
+        await file.compare_and_swap({}, {key: None for key in file.mirror.entries if key.startswith(_BINDING)})
+        return sorted(metadata.name for metadata in folder.saved_metadata())

@@ -1,0 +1,91 @@
+"""An etcd that is wiped, or restored from an older backup, costs no data and brings back no deleted index."""
+
+import pytest
+
+from tamis.cluster.founding import SERVING, newest_copies
+from tamis.cluster.state import ShardRecord
+from tamis.shard.standing import Standing
+from tests.cluster.etcd import Etcd
+from tests.cluster.nodes import Nodes, eventually
+
+
+@pytest.fixture
+def nodes(tmp_path):
+    with Etcd(tmp_path) as etcd, Nodes(tmp_path, etcd, {"etcd.lease_ttl": "2s"}) as cluster:
+        yield cluster
+
+
+def wait_for_epoch(nodes, number, status="green"):
+    eventually(lambda: all(member.state.revision >> 44 == number for member in nodes.running))
+    nodes.running[0].ok("GET", f"/_cluster/health?wait_for_status={status}&wait_for_nodes={len(nodes.running)}")
+
+
+@pytest.mark.parametrize(("restored", "restarted"), [(False, False), (True, False), (False, True), (True, True)])
+def test_the_newest_state_and_copies_come_back(nodes, restored, restarted):
+    stale, current = nodes.start(2)
+    for index in ("kept", "deleted"):
+        current.ok("PUT", f"/{index}?wait_for_active_shards=all", {"settings": {"number_of_shards": 2}})
+    backup = nodes.etcd.back_up()
+    if restarted:
+        stale.stop()
+    current.ok("DELETE", "/deleted")
+    current.ok("PUT", "/_cluster/settings", {"persistent": {"cluster.max_shards_per_node": 99}})
+    for number in range(6):
+        current.ok("PUT", f"/kept/_doc/{number}", {"late": number})
+    current.ok("PUT", "/new/_doc/1", {})
+    uuid = current.state.identity.uuid
+    if restarted:
+        current.stop()
+    nodes.etcd.restore(backup) if restored else nodes.etcd.wipe()
+    nodes.etcd.start()
+    if restarted:
+        stale.start()
+        current.start()
+    wait_for_epoch(nodes, 2)
+    stale.ok("POST", "/_refresh")
+    for member in (stale, current):
+        assert sorted(member.state.indices) == ["kept", "new"]
+        assert (member.state.identity.uuid, member.node.settings.max_shards_per_node) == (uuid, 99)
+        assert member.ok("GET", "/kept/_count?q=late:*&preference=_local")["count"] == 6
+    assert stale.ok("PUT", "/new/_doc/1", {})["_version"] == 2
+    assert stale.ok("GET", "/_dangling")["dangling_indices"] == []
+
+
+def test_a_rebuild_waits_for_every_copy_unless_its_node_is_given_up(nodes):
+    survivor, lost = nodes.start(2)
+    survivor.ok("PUT", "/books?wait_for_active_shards=all")
+    survivor.ok("PUT", "/books/_doc/1", {})
+    nodes.etcd.wipe()
+    survivor.stop()
+    lost.stop()
+    nodes.etcd.start()
+    survivor.start()
+    assert survivor.state.master is None and "books" in survivor.state.indices
+    survivor.stop()
+    survivor = nodes.add({"gateway.lost_nodes": "node-1"}, name="node-0")
+    wait_for_epoch(nodes, 2, "yellow")
+    assert survivor.ok("GET", "/books/_doc/1")["found"]
+
+
+def test_a_restart_of_etcd_starts_no_epoch(nodes):
+    member = nodes.add()
+    member.ok("PUT", "/books")
+    nodes.etcd.stop()
+    nodes.etcd.start()
+    member.ok("PUT", "/other")
+    assert member.state.revision >> 44 == 1
+
+
+@pytest.mark.parametrize(
+    ("copies", "in_sync", "term"),
+    [
+        ({"a": (1, 9, 1), "b": (2, 7, 2)}, ("b",), 2),
+        ({"a": (1, 9, 1), "b": (1, 9, 4), "c": (1, 8, 1)}, ("a", "b"), 4),
+        ({"a": (1, SERVING, 1), "b": (2, 7, 2)}, ("b",), 2),
+        ({"c": (1, 3, 1)}, ("a", "b"), 1),
+    ],
+)
+def test_a_shard_goes_to_its_most_advanced_copies(copies, in_sync, term):
+    record = ShardRecord(index_uuid="u", number=0, term=1, primary="a", started=True, in_sync=("a", "b"))
+    rebuilt = newest_copies(record, {node: Standing(*fields) for node, fields in copies.items()})
+    assert (rebuilt.primary, rebuilt.in_sync, rebuilt.term) == (None, in_sync, term)
