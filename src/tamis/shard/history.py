@@ -24,10 +24,10 @@ class History:
     def read_up_to(self, checkpoint: int, log: Log) -> None:
         """Learns from the log about operations that came into the store as another copy's, or another run's, files."""
         for entry in log.read(self._read_seq_no, checkpoint):
-            operations = entry.decode()
-            self.requests.record(operations)
-            if None in operations.sources:
-                self.tombstones.record(operations.between(self._read_seq_no, checkpoint))
+            outline = entry.outline()
+            self.requests.record(outline)
+            if outline.may_delete:
+                self.tombstones.record(entry.decode().between(self._read_seq_no, checkpoint))
             self._read_seq_no = min(entry.last_seq_no, checkpoint)
 
     def forget_old(self, gc_deletes: float) -> None:

@@ -9,7 +9,7 @@ import google_crc32c
 import msgspec
 
 from tamis.errors import CorruptFileError
-from tamis.shard.operations import Operations
+from tamis.shard.operations import Operations, Origin
 from tamis.view.sealed import HEADER_SIZE, SealedFormat
 
 _FORMAT = SealedFormat(b"TamisLog", version=1)
@@ -37,6 +37,26 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     def decode(self) -> Operations:
         return _operations_decoder.decode(self.operations)
 
+    def outline(self) -> "Outline":
+        return _outline_decoder.decode(self.operations)
+
+
+class Outline(msgspec.Struct, array_like=True, gc=False):
+    """`Operations` whose documents are skipped rather than decoded."""
+
+    primary_term: int
+    first_seq_no: int
+    time: float
+    ids: msgspec.Raw
+    routings: msgspec.Raw
+    sources: msgspec.Raw
+    versions: list[int]
+    origin: Origin | None
+
+    @property
+    def may_delete(self) -> bool:
+        return self.origin is None or not {"deleted", "not_found"}.isdisjoint(self.origin.outcomes or ())
+
 
 class Record(msgspec.Struct, array_like=True, gc=False):
     durable_seq_no: int  # how far this copy's log was synced when this was written
@@ -50,6 +70,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(Record)
 _operations_decoder = msgspec.msgpack.Decoder(Operations)
+_outline_decoder = msgspec.msgpack.Decoder(Outline)
 
 
 class ReadEntry(NamedTuple):

@@ -9,6 +9,7 @@ from itertools import count, repeat
 import msgspec
 
 from tamis.errors import CancelledError
+from tamis.shard.log_file import Outline
 from tamis.shard.operations import Operations, Outcome, RequestId, WriteResult
 
 SENDER_SECONDS = 3600.0  # after its last write, a sender is taken to be gone
@@ -44,7 +45,7 @@ class Requests:
     def __init__(self, saved: dict[str, Sender]) -> None:
         self._senders = saved
 
-    def record(self, operations: Operations) -> None:
+    def record(self, operations: Operations | Outline) -> None:
         if (origin := operations.origin) is None:
             return
         request = origin.request
