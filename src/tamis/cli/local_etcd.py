@@ -2,10 +2,12 @@
 
 import os
 import platform
+import random
 import shutil
 import socket
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tamis.errors import TamisError
@@ -14,6 +16,8 @@ _HOW_TO_INSTALL = (
     "`tamis cluster` needs etcd 3.4 or later on the PATH. Install it with `apt install etcd-server` (Debian, Ubuntu), "
     "`dnf install etcd` (Fedora) or `brew install etcd` (macOS), or see https://etcd.io/docs/latest/install/"
 )
+# Below the ports that the system hands out by itself, so that one stays free until its process binds it.
+_PORTS = iter(random.sample(range(20_000, 32_000), 2_000))
 
 
 def find_etcd() -> str:
@@ -24,9 +28,10 @@ def find_etcd() -> str:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port: int = probe.getsockname()[1]
-    return port
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise TamisError("no port of loopback is free")
 
 
 def start_etcd(
