@@ -3,7 +3,10 @@
 An error that only one package raises is declared there, as a subclass of one of these.
 """
 
+import logging
 from typing import Any, ClassVar
+
+logger = logging.getLogger(__name__)
 
 
 class TamisError(Exception):
@@ -114,3 +117,13 @@ class CorruptFileError(TamisError):
 
     def __init__(self, path: object, problem: str) -> None:
         super().__init__(f"file [{path}] is damaged: {problem}")
+
+
+def as_tamis_error(error: Exception) -> TamisError:
+    """What to tell whoever asked. An error that nothing foresaw is logged as well."""
+    if isinstance(error, TamisError):
+        return error
+    if isinstance(error, RecursionError):
+        return IllegalArgumentError("the request is nested too deeply")
+    logger.error("A request failed unexpectedly", exc_info=error)
+    return TamisError(f"{type(error).__name__}: {error}")

@@ -67,6 +67,24 @@ def test_a_change_holds_on_whichever_node_is_asked_next(cluster, front):
         assert c.call("GET", f"/new-{turn}")[0] == 404
 
 
+@pytest.mark.parametrize("laggard", [0, 2], ids=["data node", "coordinator"])
+def test_a_node_that_is_slow_to_follow_the_cluster_state_fails_nothing(cluster, front, monkeypatch, laggard):
+    slow = cluster[laggard].node.cluster
+    real_apply = slow._apply
+
+    async def apply_late(state):
+        await asyncio.sleep(0.1)
+        await real_apply(state)
+
+    monkeypatch.setattr(slow, "_apply", apply_late)
+    cluster[1].ok("PUT", "/books?wait_for_active_shards=0", {"settings": {"number_of_shards": 2}})
+    cluster[1].ok("PUT", "/books/_mapping", {"dynamic": "strict", "properties": {"n": {"type": "long"}}})
+    lines = [line for n in range(8) for line in ({"index": {}}, {"n": n})]
+    assert not front.ok("POST", "/books/_bulk?refresh=true", lines)["errors"]
+    cluster[1].ok("PUT", "/books/_mapping", {"properties": {"m": {"type": "long"}}})
+    assert len(front.ok("GET", "/books/_search?sort=m")["hits"]["hits"]) == 8
+
+
 def test_writers_on_all_nodes_may_create_one_index_at_once(cluster, front):
     with ThreadPoolExecutor(9) as writers:
         list(writers.map(lambda n: cluster[n % 3].ok("PUT", f"/books/_doc/{n}", {f"field{n}": n}), range(9)))
@@ -158,7 +176,7 @@ def stalled(monkeypatch):
         stopped.set()
         return real(plan, size, count_limit, context)
 
-    monkeypatch.setattr(shard_searches, "MAX_INLINE_COST", -1)
+    monkeypatch.setattr("tamis.search.phases.MAX_CHEAP_COST", -1)
     monkeypatch.setattr(phases, "top_scores", top_scores)
     return started, stopped
 

@@ -1,4 +1,4 @@
-"""Clients of live nodes notice neither a rolling restart nor a node that joins."""
+"""What clients of live nodes notice when other nodes restart, join or leave."""
 
 import itertools
 import threading
@@ -24,12 +24,13 @@ class Traffic:
                 pass
 
     def run(self, writer):
-        for number in itertools.count():
+        number = 0
+        while not self.is_over:
             with self._rounds[writer]:
-                if self.is_over:
-                    return number
                 self._round(writer, number, itertools.islice(itertools.cycle(self.live), number % 6, None))
+            number += 1
             time.sleep(0.01)
+        return number
 
     def _round(self, writer, number, members):
         path = f"/books/_create/{writer}-{number}?refresh=true"
@@ -68,3 +69,26 @@ def test_no_request_to_a_live_node_fails(nodes):
             traffic.is_over = True
     assert newcomer.node.index("books").shards
     assert newcomer.ok("GET", "/books/_count")["count"] == sum(count.result() for count in counts) > 0
+
+
+def test_a_shard_without_a_copy_fails_reads_and_holds_writes(nodes):
+    staying, leaving = nodes.start(2)
+    staying.ok("PUT", "/books", {"settings": {"number_of_shards": 2, "number_of_replicas": 0}})
+    lines = [line for n in range(20) for line in ({"index": {"_id": str(n)}}, {})]
+    staying.ok("POST", "/books/_bulk?refresh=true", lines)
+    leaving.stop()
+
+    assert staying.refusal("GET", "/books/_search")[:2] == (503, "search_phase_execution_exception")
+    partial = staying.ok("GET", "/books/_search?size=20&allow_partial_search_results=true")
+    (failure,) = partial["_shards"].pop("failures")
+    assert partial["_shards"] == {"total": 2, "successful": 1, "skipped": 0, "failed": 1}
+    assert failure["reason"]["type"] == "no_shard_available_action_exception"
+    assert staying.call("POST", "/books/_refresh")[1]["_shards"]["failed"] == 1
+
+    lost = min({str(n) for n in range(20)} - {hit["_id"] for hit in partial["hits"]["hits"]})
+    assert staying.refusal("GET", f"/books/_doc/{lost}")[:2] == (503, "no_shard_available_action_exception")
+    assert staying.refusal("PUT", f"/books/_doc/{lost}?timeout=50ms", {})[:2] == (503, "unavailable_shards_exception")
+    with ThreadPoolExecutor() as writer:
+        waiting = writer.submit(staying.ok, "PUT", f"/books/_doc/{lost}", {})
+        leaving.start()
+        assert waiting.result()["_version"] == 2

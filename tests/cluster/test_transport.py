@@ -53,6 +53,11 @@ async def fail(_host: Host, expected: bool) -> None:
     raise KeyError("a bug")
 
 
+@action()
+async def be_cancelled(_host: Host, _question: None) -> None:
+    raise asyncio.CancelledError
+
+
 async def wait_at_gate(host):
     host.heard.append("started")
     try:
@@ -139,6 +144,13 @@ def test_only_a_cancellable_action_stops_with_its_caller(on_pair):
             await b.until_heard("cancelled" if slow.cancellable else "started")
         b.gate.set()
         await b.until_heard("finished")
+
+
+def test_an_action_that_is_cancelled_where_it_runs_fails_its_call(on_pair):
+    @on_pair
+    async def _(a, _b):
+        with pytest.raises(NodeUnreachableError, match="dropped"):
+            await a.transport.call("b", be_cancelled, None)
 
 
 def test_calls_fail_at_once_when_their_node_leaves_or_restarts(on_pair):

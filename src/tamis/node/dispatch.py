@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tamis.cluster.state import ShardRecord, StaleRecordError
 from tamis.cluster.transport import NodeUnreachableError
@@ -30,7 +31,7 @@ class NoCopyError(ShardUnavailableError):
     type = "no_shard_available_action_exception"
 
 
-class Route(NamedTuple):
+class Route(Struct, frozen=True, gc=False):
     """Which copies to try, and until when on the clock of time.monotonic."""
 
     copies: Callable[[ShardRecord], Sequence[str]]

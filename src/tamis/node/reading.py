@@ -101,8 +101,9 @@ async def get_many(
 
 def _route(node: Node, freshness: Freshness) -> dispatch.Route:
     """Only the primary is sure to know the latest write."""
-    preference = Preference(node, freshness.preference)
-    return dispatch.route_to(dispatch.primary if freshness.realtime or freshness.refresh else preference.order)
+    if freshness.realtime or freshness.refresh:
+        return dispatch.route_to(dispatch.primary)
+    return dispatch.route_to(Preference(node, freshness.preference).order)
 
 
 def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:

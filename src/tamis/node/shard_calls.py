@@ -16,7 +16,7 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from msgspec import Struct
 
-from tamis.cluster.transport import Action, action
+from tamis.cluster.transport import Action, NodeUnreachableError, action
 from tamis.cluster.transport.actions import DEFAULT_LANE, Signature, name_of
 from tamis.context import RequestContext
 from tamis.node.index import Index
@@ -120,7 +120,13 @@ async def _ask_elsewhere(
     visit = context.visits.setdefault((holder, shard), f"{node.cluster.incarnation}{next(_visit_numbers)}")
     seconds_left = context.deadline - time.monotonic()
     call = _Call(shard, revision, visit, context.principal, seconds_left, context.memory_left, question)
-    reply = await node.transport.call(holder, action, call)
+    try:
+        reply = await node.transport.call(holder, action, call)
+    except NodeUnreachableError:
+        # This attempt may still be running when the next one arrives, and the two must not share a context.
+        context.visits.pop((holder, shard), None)
+        node.transport.tell(holder, _end_visits, [visit])
+        raise
     if not reply.is_holding:
         context.visits.pop((holder, shard), None)
     if action.cancellable:  # what has been changed must be reported, whatever that takes

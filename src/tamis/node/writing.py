@@ -41,7 +41,6 @@ async def write(
 
     `refused` holds the positions of operations that the front end could not read, each with the reason.
     """
-    await node.maintenance.admit()
     written = Written(dict(refused or {}), {})
     _fill_in_ids(operations)
     _validate(operations, written)

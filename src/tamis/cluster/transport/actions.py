@@ -19,8 +19,8 @@ class Signature(NamedTuple):
 
 
 class Action(Generic[Question, Answer]):
-    """Each lane has a connection of its own, so bulky traffic delays no other lane. Within one, actions start in the
-    order in which they were called.
+    """Each lane has a connection of its own, so bulky traffic delays no other lane. Once a lane is connected, its
+    actions start in the order in which they were called.
 
     An action runs to its end even if its caller has given up or gone, unless it is `cancellable`.
     """

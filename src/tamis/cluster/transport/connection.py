@@ -5,7 +5,6 @@ frame = length of the body (u32), kind (u8), call number (u64), length of the na
 
 import asyncio
 import itertools
-import logging
 import struct
 from collections.abc import Awaitable, Callable
 from enum import IntEnum
@@ -14,9 +13,7 @@ from typing import Any, cast
 from tamis.cluster.transport import codec
 from tamis.cluster.transport.actions import ACTIONS, Action, Answer, Question
 from tamis.cluster.transport.errors import MessageTooLargeError, NodeUnreachableError
-from tamis.errors import TamisError
-
-logger = logging.getLogger(__name__)
+from tamis.errors import TamisError, as_tamis_error
 
 MAX_MESSAGE_BYTES = 1 << 30
 MAX_UNANSWERED_BYTES = 128 << 20  # of questions; past this no more are read, which makes their sender wait
@@ -31,7 +28,8 @@ class Kind(IntEnum):
     ANSWER = 1
     ERROR = 2
     CANCEL = 3
-    HEARTBEAT = 4
+    DROPPED = 4  # the action ended without an answer
+    HEARTBEAT = 5
 
 
 class Connection(asyncio.Protocol):
@@ -45,6 +43,7 @@ class Connection(asyncio.Protocol):
         self.closed = asyncio.Event()
         self._problem = ""  # why it closed
         self._received = bytearray()
+        self._unsent = bytearray()
         self._silent_heartbeats = 0
         self._is_reading = True
         self._writable = asyncio.Event()
@@ -91,10 +90,21 @@ class Connection(asyncio.Protocol):
     def _send(self, kind: Kind, number: int = 0, body: bytes = b"", name: bytes = b"") -> None:
         if len(body) > MAX_MESSAGE_BYTES:
             raise MessageTooLargeError(len(body), MAX_MESSAGE_BYTES)
-        if self.closed.is_set() or self._transport.is_closing():
-            return
         head = _HEADER.pack(len(body), kind, number, len(name)) + name
-        self._transport.writelines([head + body] if len(body) <= _MAX_JOINED_BYTES else [head, body])
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent += head
+        if len(body) <= _MAX_JOINED_BYTES:
+            self._unsent += body
+        else:
+            self._flush(body)
+
+    def _flush(self, long_body: bytes = b"") -> None:
+        """The short messages of one turn of the loop share a TLS record and a system call."""
+        parts = [part for part in (bytes(self._unsent), long_body) if part]
+        self._unsent.clear()
+        if parts and not self.closed.is_set() and not self._transport.is_closing():
+            self._transport.writelines(parts)
 
     def _beat(self) -> None:
         self._heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._beat)
@@ -136,6 +146,8 @@ class Outgoing(Connection):
         if reply is None:
             raise NodeUnreachableError(self.peer_name, self._problem, maybe_delivered=True)
         kind, body = reply
+        if kind == Kind.DROPPED:
+            raise NodeUnreachableError(self.peer_name, "it dropped the call", maybe_delivered=True)
         if kind == Kind.ERROR:
             raise codec.decoder(TamisError).decode(body)
         return cast(Answer, codec.decoder(action.signature.answer).decode(body))
@@ -175,6 +187,8 @@ class Incoming(Connection):
             self._tasks.discard(task)
             self._cancellable.pop(number, None)
             self._account(-len(body))
+            if task.cancelled() or task.exception():  # its caller must not wait for ever
+                self._send(Kind.DROPPED, number)
 
         task = asyncio.get_running_loop().create_task(self._answer(action, number, body))
         task.add_done_callback(finish)
@@ -188,11 +202,8 @@ class Incoming(Connection):
             answer = await self._run(action, codec.decoder(action.signature.question).decode(body))
             await self._writable.wait()
             self._send(Kind.ANSWER, number, codec.encode(answer))
-        except TamisError as error:
-            self._send(Kind.ERROR, number, codec.encode(error))
         except Exception as error:
-            logger.exception("Could not answer [%s] for node [%s]", action.name, self.peer_name)
-            self._send(Kind.ERROR, number, codec.encode(TamisError(f"{type(error).__name__}: {error}")))
+            self._send(Kind.ERROR, number, codec.encode(as_tamis_error(error)))
 
     def _account(self, change: int) -> None:
         self._unanswered_bytes += change
