@@ -79,7 +79,7 @@ def unreachable():
 
 def test_copies_give_the_same_scores_as_soon_as_a_refresh_is_acknowledged(nodes):
     first, *_ = nodes.start(3)
-    create(first, replicas=2)
+    create(first, replicas=2, **{"merge.policy.deletes_pct_allowed": 50})  # a merge would change the scores
     for round_ in range(5):
         reply = load(first, range(round_ * 7, round_ * 7 + 10), refresh="true")
         assert reply["items"][0]["index"]["_shards"] == {"total": 3, "successful": 3, "failed": 0}

@@ -250,7 +250,8 @@ class Copy:
         logger.error("Shard %s is unavailable: %s", self.id, problem, exc_info=None if failure is problem else problem)
         if not self.is_assigned:
             return
-        if isinstance(failure, ShardFailedError | CorruptFileError | DivergedError):
+        is_hidden_damage = self._shard is not None and isinstance(failure, CorruptFileError | DivergedError)
+        if is_hidden_damage or isinstance(failure, ShardFailedError):  # the files would open all the same
             self._distrust = failure
         self._failure = failure
 

@@ -124,7 +124,7 @@ class Feed:
     def _ask_for_removal(self, error: Exception) -> None:
         if isinstance(error, CorruptFileError):
             self._primary.report_damage(error)
-        if self._removal is None and not self._primary.is_closed:
+        if (self._removal is None or self._removal.done()) and not self._primary.is_closed:
             unexpected = None if isinstance(error, TamisError) else error
             logger.info("The copy of %s on [%s] failed: %s", self._shard.id, self.node, error, exc_info=unexpected)
             is_passing = isinstance(error, NodeUnreachableError | ShardUnavailableError)

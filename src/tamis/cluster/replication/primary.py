@@ -77,7 +77,8 @@ class Primary:
         self._is_ready = True
         self.follow(self.record)
         if not self.record.started:
-            await self.site.records.submit(self.shard.id, lambda record: record.with_primary_started(self.term))
+            started = partial(ShardRecord.with_primary_started, term=self.term)
+            await self.site.records.submit(self.shard.id, started, urgent=True)
 
     def follow(self, record: ShardRecord) -> None:
         """A replica stops being counted here and nowhere else: its removal is committed, under this term."""
@@ -230,6 +231,7 @@ class Primary:
         shard.replicated_seq_no = min(replicated, default=NO_CEILING)
         needed = (feed.durable for feed in feeds if not feed.is_counted)
         shard.retained_seq_no = -1 if self._expects_a_return() else min(needed, default=NO_CEILING)
+        self._check_invariants()
         self.progress.notify()
 
     async def admit(self, feed: Feed) -> None:
@@ -250,7 +252,7 @@ class Primary:
 
     def remove(self, feed: Feed, cause: Cause, details: str) -> asyncio.Future[None]:
         change = partial(ShardRecord.without_replica, term=self.term, node=feed.node, cause=cause, details=details)
-        return self.site.records.submit(self.shard.id, change)
+        return self.site.records.submit(self.shard.id, change, urgent=feed.is_counted)
 
     async def lend_lease(self, link: Link) -> float:
         """For how many seconds that replica may search: never longer than this copy may."""
@@ -321,6 +323,19 @@ class Primary:
         lost_since = time.time() - RETENTION_SECONDS
         is_expected = any(loss.at > lost_since for node, loss in self.record.losses.items() if node not in self._feeds)
         return is_expected and self.shard.log_bytes <= self.shard.settings.translog_flush_threshold_size
+
+    def _check_invariants(self) -> None:
+        record, shard = self.record, self.shard
+        assert shard.primary_term == self.term
+        if self.is_serving:
+            assert shard.leads and self.node in record.in_sync, "an in-sync copy serves, once it has replayed its log"
+            for feed in (self._feeds[node] for node in record.in_sync if node != self.node):
+                assert feed.is_counted, "every write waits for every in-sync copy"
+                assert shard.built_seq_no <= feed.durable, "nothing is built above the global checkpoint"
+                assert shard.first_logged_seq_no <= feed.durable + 1, "the log reaches every in-sync copy"
+        for feed in self._feeds.values():
+            assert feed.durable <= feed.received <= shard.max_seq_no, "a replica's log is a prefix of the primary's"
+            assert feed.lease_until <= feed.promised_at + LEASE_SECONDS, "no lease outlasts a promise"
 
     def _raise_unless_serving(self) -> None:
         if not self.is_serving:

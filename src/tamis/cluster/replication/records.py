@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 from tamis.cluster.service import Cluster, Edit
@@ -32,13 +31,16 @@ class RecordChanges:
         self._queue: deque[_Change] = deque()
         self._committer: asyncio.Task[None] | None = None
 
-    def submit(self, shard: ShardId, derive: Callable[[ShardRecord], ShardRecord]) -> asyncio.Future[None]:
+    def submit(
+        self, shard: ShardId, derive: Callable[[ShardRecord], ShardRecord], urgent: bool = False
+    ) -> asyncio.Future[None]:
         """The future is done once this node has applied the change, or `derive` has raised `StaleRecordError`.
 
-        Cancelling it withdraws the change, which may still take effect if it was on its way.
+        Cancelling it withdraws the change, which may still take effect if it was on its way. One that requests wait for
+        is `urgent`, and passes all the others.
         """
         change = _Change(shard, derive, asyncio.get_running_loop().create_future())
-        self._queue.append(change)
+        (self._queue.appendleft if urgent else self._queue.append)(change)
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_all())
         return change.settled
@@ -51,20 +53,20 @@ class RecordChanges:
     async def _commit_all(self) -> None:
         is_failing = False
         while self._queue:
-            changes = list(islice(self._queue, RECORDS_PER_TRANSACTION))
+            changes = [self._queue.popleft() for _ in range(min(len(self._queue), RECORDS_PER_TRANSACTION))]
             try:
                 await self._cluster.update(partial(_edit, changes))
             except TamisError as error:
                 if not is_failing:
                     logger.warning("Cannot record which copies of shards are in sync, and will keep trying: %s", error)
                 is_failing = True
-                self._queue = deque(change for change in self._queue if not change.settled.done())
+                self._queue = deque(change for change in (*changes, *self._queue) if not change.settled.done())
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             is_failing = False
-            for _ in changes:
-                if not (settled := self._queue.popleft().settled).done():
-                    settled.set_result(None)
+            for change in changes:
+                if not change.settled.done():
+                    change.settled.set_result(None)
 
 
 def _edit(changes: list[_Change], state: ClusterState) -> Edit:
