@@ -138,7 +138,7 @@ def test_cat_indices(api):
     api.ok("PUT", "/a/_doc/1?refresh", {"n": 1})
     assert api.ok("GET", "/_cat/indices?v&h=i,pri,health&s=pri:desc").splitlines() == [
         "i         pri health",
-        "long-name  10 green ",
+        "long-name  10 green",
         "a           1 yellow",
     ]
     [row] = api.ok("GET", "/_cat/indices?format=json&health=yellow&bytes=b")

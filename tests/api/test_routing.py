@@ -49,6 +49,7 @@ def test_an_index_that_no_node_may_hold_is_red_and_explained(api):
 
 
 def test_creation_waits_for_the_copies_asked_for(api):
+    assert "number of shard copies [2]" in api.refusal("PUT", "/a?wait_for_active_shards=3")[2]
     assert api.ok("PUT", "/a?wait_for_active_shards=all&timeout=20ms") == {
         "acknowledged": True,
         "shards_acknowledged": False,

@@ -169,10 +169,6 @@ class ShardRecord(Record, frozen=True):
             return self.active
         return tuple(node for node in self.in_sync if node in self.assigned)
 
-    @property
-    def initializing(self) -> list[str]:
-        return [node for node in self.assigned if node not in self.active]
-
     def is_assigned_to(self, node: NodeRecord) -> bool:
         """To this run of the node. After a restart it leaves its copy shut until the master assigns it again."""
         return self.assigned.get(node.id) in (node.incarnation, ANY_INCARNATION)
@@ -286,6 +282,19 @@ class Tombstone(Record, frozen=True):
         return f"tombstones/{self.index_uuid}"
 
 
+class ScriptRecord(Record, frozen=True):
+    """A stored script or search template."""
+
+    id: str
+    lang: str
+    source: str
+    options: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        return f"scripts/{self.id}"
+
+
 # By the first part of their keys, which is also their field of ClusterState.
 _RECORD_TYPES: dict[str, type[Record]] = {
     "cluster": ClusterRecord,
@@ -295,6 +304,7 @@ _RECORD_TYPES: dict[str, type[Record]] = {
     "indices": IndexMetadata,
     "shards": ShardRecord,
     "tombstones": Tombstone,
+    "scripts": ScriptRecord,
 }
 
 
@@ -311,6 +321,7 @@ class ClusterState:
     indices: Mapping[str, IndexMetadata] = field(default_factory=dict)
     shards: Mapping[str, ShardRecord] = field(default_factory=dict)
     tombstones: Mapping[str, Tombstone] = field(default_factory=dict)
+    scripts: Mapping[str, ScriptRecord] = field(default_factory=dict)
 
     @property
     def identity(self) -> ClusterRecord:

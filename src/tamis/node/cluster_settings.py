@@ -26,7 +26,7 @@ async def put_cluster_settings(
         _check_watermarks(node.startup_settings.updated(identity.persistent | overrides.settings))
         return Edit(put=[identity, overrides])
 
-    await node.cluster.update(change)
+    await node.update_cluster(change)
 
 
 def _check_watermarks(settings: NodeSettings) -> None:

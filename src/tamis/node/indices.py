@@ -60,13 +60,14 @@ async def add_index(
     copies = 1 + index_settings.number_of_replicas
     if (awaited_copies or 0) > copies and index_settings.auto_expand_replicas == "false":
         raise IllegalArgumentError(
-            f"invalid wait_for_active_shards[{awaited_copies}]: cannot be greater than number of shard copies [{copies}]"
+            f"invalid wait_for_active_shards[{awaited_copies}]: "
+            f"cannot be greater than number of shard copies [{copies}]"
         )
     metadata = IndexMetadata(
         name=name,
         uuid=index_settings.uuid,
         settings=index_settings.raw,
-        mapping=Mapping.create(mapping or {}, index_settings).to_dict(),
+        mapping=_checked(Mapping.create(mapping or {}, index_settings)),
         routing_shards=routing_shards(index_settings),
     )
 
@@ -133,8 +134,17 @@ async def change_metadata(node: Node, indices: Sequence[Index], change: Callable
 async def put_mapping(node: Node, context: RequestContext, indices: Sequence[Index], update: dict[str, Any]) -> None:
     context.raise_if_cancelled()
     await change_metadata(
-        node, indices, lambda index: replace(index.metadata, mapping=index.mapping.merged(update).to_dict())
+        node, indices, lambda index: replace(index.metadata, mapping=_checked(index.mapping.merged(update)))
     )
+
+
+def _checked(mapping: Mapping) -> dict[str, Any]:
+    """Its definition, if the scripts in it compile."""
+    if mapping.runtime:
+        from tamis.query.runtime_values import check_scripts  # the language takes a moment to import
+
+        check_scripts(mapping)
+    return mapping.to_dict()
 
 
 async def put_settings(

@@ -42,7 +42,7 @@ async def reroute(
         attempt(node.cluster.state)
         plan(attempts[-1].layout, time.time())
     else:
-        await node.cluster.update(attempt)
+        await node.update_cluster(attempt)
     return attempts[-1]
 
 

@@ -30,10 +30,10 @@ async def create_index(node: Node, request: Request) -> dict[str, Any]:
     wants_all = request.params.get("wait_for_active_shards") == "all"
     wanted = None if wants_all else request.value("wait_for_active_shards", values.integer(), 1)
     async with timeouts.for_commit():
-        index = await indices.add_index(node, request.context, request.path["index"], settings, mappings)
+        index = await indices.add_index(node, request.context, request.path["index"], settings, mappings, wanted)
     deadline = time.monotonic() + timeouts.for_nodes
     active = await indices.await_copies(node, index, wanted, timeouts.for_nodes)
-    acknowledged = await node.master.acknowledge(max(deadline - time.monotonic(), _LEAST_ACKNOWLEDGEMENT_SECONDS))
+    acknowledged = await node.master.all_apply(max(deadline - time.monotonic(), _LEAST_ACKNOWLEDGEMENT_SECONDS))
     return {"acknowledged": acknowledged, "shards_acknowledged": active, "index": index.name}
 
 
