@@ -41,3 +41,12 @@ def arc_distance(
     haversine = np.sin((first - second) / 2) ** 2 + np.cos(first) * np.cos(second) * across**2
     distance: NDArray[np.float64] = 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
     return distance
+
+
+def plane_distance(
+    latitude: ArrayLike, longitude: ArrayLike, other_latitude: ArrayLike, other_longitude: ArrayLike
+) -> NDArray[np.float64]:
+    """In metres, as if the earth were flat: close enough over short distances, away from the poles."""
+    east = np.subtract(other_longitude, longitude) * np.cos(np.radians(np.add(latitude, other_latitude) / 2))
+    distance: NDArray[np.float64] = EARTH_RADIUS * np.radians(np.hypot(east, np.subtract(other_latitude, latitude)))
+    return distance

@@ -15,6 +15,7 @@ from tamis.node.search import search
 from tamis.search import phases
 from tamis.search.request import SearchRequest, parse_search
 from tamis.search.results import ShardTop
+from tamis.search.shard_query import ShardPlace
 from tests.search.support import fill, hits, ids, root_cause
 
 WHALE_TALE = {"query": {"match": {"title": "whale tale 7"}}, "size": 30}
@@ -174,8 +175,10 @@ def test_questions_and_answers_survive_a_wire(library):
     request = parse_search({"sort": ["title.keyword", {"year": "desc"}], "_source": ["title"], "timeout": "1s"})
     assert msgspec.msgpack.decode(msgspec.msgpack.encode(request), type=SearchRequest) == request
     request = parse_search({"sort": ["_index", "_score", "year"]})
-    shard_search = phases.ShardSearch(request, library.node.index("one").shard(0).view, "one", RequestContext())
+    shard_search = phases.ShardSearch(
+        request, library.node.index("one").shard(0).view, ShardPlace("one", 0), RequestContext(), None
+    )
     top = shard_search.rank(None)
     assert msgspec.msgpack.decode(msgspec.msgpack.encode(top), type=ShardTop) == top
-    fetched = msgspec.json.encode(shard_search.fetch(2, 5))
+    fetched = msgspec.json.encode(shard_search.fetch([2, 3, 4]))
     assert msgspec.json.encode(msgspec.json.decode(fetched, type=list[Hit])) == fetched

@@ -113,12 +113,11 @@ def test_scores_are_left_out_of_a_sort_unless_wanted(library):
         ({"year": "up"}, "[up] is not one of [asc, desc]"),
         ({"year": 1}, "[order]"),
         ({"year": {"ordre": "asc"}}, "unknown field [ordre]"),
-        ({"year": {"mode": "avg"}}, "is not supported"),
         ({"year": {"missing": "some"}}, '"some"'),
         ({"year": {"missing": [1]}}, "[missing]"),
         ({"year": {"format": "yyyy"}}, "does not support custom formats"),
         ({"nonesuch": {"unmapped_type": "colour"}}, "[colour]"),
-        ({"_geo_distance": {}}, "[_geo_distance] is not supported"),
+        ({"_geo_distance": {}}, "takes one field"),
     ],
 )
 def test_bad_sorts_name_their_cause(library, sort, named):

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from tamis.context import RequestContext
+from tamis.hits.fields import Fields, WantedField, docvalue_fields, source_fields
 from tamis.mapping.fields.metadata import IGNORED
 from tamis.mapping.source import SourceFilter, SourcePolicy
 from tamis.query.explanation import Explanation
@@ -13,7 +14,7 @@ from tamis.segment.stored import StoredDocument
 from tamis.view.view import View
 
 WHOLE_SOURCE = SourceFilter()
-DOCUMENTS_PER_READ = 16  # between two looks at the memory budget and the cancellation flag
+DOCUMENTS_PER_READ = 32  # between two looks at the memory budget and the cancellation flag
 NO_SOURCE = Raw()
 
 _METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term")
@@ -35,6 +36,7 @@ class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for nam
     fields: dict[str, list[Any]] | None = None
     sort: Sequence[Any] | None = None
     matched_queries: list[str] | dict[str, float] | None = None
+    inner_hits: dict[str, Any] | None = None
     shard: str | None = None  # this and the next come with an explanation
     node: str | None = None
     explanation: Explanation | None = None
@@ -48,6 +50,8 @@ class FetchOptions(Struct, frozen=True, gc=False):
     metadata: bool = True  # `_id`, `_routing` and `_ignored`
     version: bool = False
     seq_no_primary_term: bool = False
+    fields: tuple[WantedField, ...] = ()
+    docvalue_fields: tuple[WantedField, ...] = ()
 
 
 def fetch_hits(
@@ -69,6 +73,8 @@ def fetch_hits(
         hits = [Hit(index_name, UNSET, score) for score in scores]
     if options.version or options.seq_no_primary_term:
         _add_versions(view, docs, hits, options)
+    if options.docvalue_fields:
+        add_fields(hits, docvalue_fields(view, docs, options.docvalue_fields))
     return hits
 
 
@@ -92,7 +98,15 @@ def _read_hits(
         for hit, document in zip(hits, documents, strict=True):
             context.reserve(len(document.source), "the stored fields of the hits")
             hit.fields = policy.stored_fields(document.source, options.stored_fields) or None
+    if options.fields:
+        context.reserve(sum(len(document.source) for document in documents), "the fields of the hits")
+        add_fields(hits, source_fields(view, index_name, docs, documents, options.fields))
     return hits
+
+
+def add_fields(hits: Sequence[Hit], fields: Sequence[Fields]) -> None:
+    for hit, added in zip(hits, fields, strict=True):
+        hit.fields = (hit.fields or {}) | added or None
 
 
 def _sources(documents: list[StoredDocument], policy: SourcePolicy, wanted: SourceFilter | None) -> list[Raw]:

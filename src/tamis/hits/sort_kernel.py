@@ -28,10 +28,11 @@ from tamis.query.evaluator.opening import open_query, open_segment
 from tamis.query.evaluator.scoring import match_scored_clauses, score_row
 from tamis.query.evaluator.state import Evaluator, bits_of
 from tamis.query.evaluator.window import known_count, open_window, select_possible
-from tamis.segment.bitmap import WORD_SHIFT, count_bits, without_lowest_bit
+from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, count_bits, without_lowest_bit
 from tamis.segment.columns import (
     CHUNK_ROWS,
     CHUNK_SHIFT,
+    GREATEST,
     LEAST,
     Column,
     block_bounds,
@@ -39,15 +40,18 @@ from tamis.segment.columns import (
     value_at,
     values_of_row,
 )
+from tamis.segment.encoding import first_at_least
 from tamis.segment.field import Field
 from tamis.segment.terms import TermFinder, find_term, term_at
 from tamis.view.lookup import SegmentRows
 
 BY_NUMBER = 0
 BY_TERM = 1  # ordinal n has the value 2n + 1, which leaves room between them for a term that stands in for missing
-BY_SCORE = 2
-BY_DOC = 3
+BY_GIVEN = 2
+BY_SCORE = 3
+BY_DOC = 4
 
+FROM_THE_START = -1
 EXTRA_COLUMNS = 3  # after a hit's ranks come its doc, its segment and the bits of its score
 
 
@@ -58,7 +62,12 @@ class Key(Struct):
     missing: int  # a rank
     has_missing_term: bool
     missing_term: Bytes
+    after: int  # a rank: with the other keys', the place after which hits start
+    has_after_term: bool
+    after_term: Bytes
     segments: Array[Field]
+    given_docs: I64  # ascending; every match is among them
+    given_ranks: I64
 
 
 class SegmentKey(Struct):
@@ -67,6 +76,7 @@ class SegmentKey(Struct):
     key: Key
     column: Column
     missing: int
+    after: int
 
 
 class Sorting(Struct):
@@ -84,6 +94,7 @@ class Sorting(Struct):
     total: int
     count_limit: int
     needs_scores: bool
+    after_doc: int  # breaks a tie with the keys' `after`; FROM_THE_START if they have none
 
 
 @inlined
@@ -105,27 +116,33 @@ def rank_of_row(bound: SegmentKey, row: int) -> int:
 
 
 @inlined
-def best_rank(sorting: Sorting, row: int, of_chunk: bool) -> int:
-    """No row of the block, or of the chunk, in which this row is first has a better first key."""
+def rank_bounds(sorting: Sorting, row: int, of_chunk: bool) -> tuple[int, int]:
+    """The best and worst first key in the row's word or, if it is a chunk's first row, in that chunk."""
     first = sorting.keys[0]
     key, column = first.key, first.column
-    if key.kind == BY_DOC and not key.descending:
-        return sorting.evaluator.segments[sorting.evaluator.segment].base + row
-    if key.kind >= BY_SCORE:
-        return LEAST
+    if key.kind == BY_DOC:
+        least = sorting.evaluator.segments[sorting.evaluator.segment].base + row
+        greatest = least + (CHUNK_ROWS if of_chunk else WORD_ROWS) - 1
+        return (~greatest, ~least) if key.descending else (least, greatest)
+    if key.kind > BY_TERM:
+        return LEAST, GREATEST
     if not len(column.chunks):
-        return first.missing
+        return first.missing, first.missing
     chunk = column.chunks[row >> CHUNK_SHIFT]
     least, greatest = (chunk.minimum, chunk.maximum) if of_chunk else block_bounds(column, chunk, row)
     if least > greatest:
-        return first.missing
-    best = rank_of_value(key, greatest if key.descending else least)
-    return best if is_dense(chunk) else min(best, first.missing)
+        return first.missing, first.missing
+    best, worst = rank_of_value(key, least), rank_of_value(key, greatest)
+    best, worst = min(best, worst), max(best, worst)
+    return (best, worst) if is_dense(chunk) else (min(best, first.missing), max(worst, first.missing))
 
 
 @inlined
-def is_hopeless(sorting: Sorting, rank: int, row: int) -> bool:
-    """For rows from this one on whose first key is at best `rank`."""
+def is_hopeless(sorting: Sorting, bounds: tuple[int, int], row: int) -> bool:
+    """For rows from this one on whose first key lies within the bounds."""
+    rank, worst_rank = bounds
+    if sorting.after_doc != FROM_THE_START and worst_rank < sorting.keys[0].after:
+        return True
     if sorting.hit_count < sorting.size:
         return False
     if not sorting.size or rank > sorting.rank_to_beat:
@@ -215,6 +232,20 @@ def offer_candidate(sorting: Sorting) -> None:
 
 
 @kernel
+def comes_after_start(sorting: Sorting) -> bool:
+    for index in range(len(sorting.keys)):
+        bound, rank = sorting.keys[index], sorting.candidate[index]
+        key = bound.key
+        if rank != bound.after:
+            return bool(rank > bound.after)
+        if key.has_after_term and key.has_missing_term and rank == bound.missing:  # both may lie between two terms
+            order = compare_bytes(key.missing_term, key.after_term)
+            if order:
+                return (order > 0) != key.descending
+    return bool(sorting.candidate[len(sorting.keys)] > sorting.after_doc)
+
+
+@kernel
 def offer_row(sorting: Sorting, slot: int, row: int) -> None:
     evaluator, candidate, key_count = sorting.evaluator, sorting.candidate, len(sorting.keys)
     doc = candidate[key_count] = evaluator.segments[evaluator.segment].base + row
@@ -225,9 +256,13 @@ def offer_row(sorting: Sorting, slot: int, row: int) -> None:
         key = sorting.keys[index].key
         if key.kind >= BY_SCORE:  # scores are not negative, so their bits sort as they do
             candidate[index] = rank_of_value(key, doc if key.kind == BY_DOC else candidate[key_count + 2])
+        elif key.kind == BY_GIVEN:
+            docs = key.given_docs
+            candidate[index] = key.given_ranks[first_at_least(reinterpret(docs, np.uint8), 64, 0, len(docs), doc)]
         else:
             candidate[index] = rank_of_row(sorting.keys[index], row)
-    offer_candidate(sorting)
+    if sorting.after_doc == FROM_THE_START or comes_after_start(sorting):
+        offer_candidate(sorting)
 
 
 @kernel
@@ -238,7 +273,7 @@ def drop_hopeless_words(sorting: Sorting) -> None:
     for slot in range(len(words)):
         row = words[slot] << WORD_SHIFT
         words[kept], bits[kept] = words[slot], bits[slot]
-        kept += not is_hopeless(sorting, best_rank(sorting, row, False), row)
+        kept += not is_hopeless(sorting, rank_bounds(sorting, row, False), row)
     evaluator.words = words[:kept]
 
 
@@ -251,19 +286,22 @@ def collect_window(sorting: Sorting, backwards: bool) -> None:
     for step in range(count):
         slot = count - 1 - step if backwards else step
         first_row, untested = evaluator.words[slot] << WORD_SHIFT, evaluator.nodes[0].bits[slot]
-        if not untested or is_hopeless(sorting, best_rank(sorting, first_row, False), first_row):
+        if not untested or is_hopeless(sorting, rank_bounds(sorting, first_row, False), first_row):
             continue
         while untested:
             row = first_row + trailing_zeros(untested)
             untested = without_lowest_bit(untested)
-            if first.key.kind >= BY_SCORE or not is_hopeless(sorting, rank_of_row(first, row), row):
-                offer_row(sorting, slot, row)
+            if first.key.kind <= BY_TERM:
+                rank = rank_of_row(first, row)
+                if is_hopeless(sorting, (rank, rank), row):
+                    continue
+            offer_row(sorting, slot, row)
 
 
 @kernel
 def sort_window(sorting: Sorting, start: int, end: int, backwards: bool) -> None:
     evaluator = sorting.evaluator
-    wants_hits = not is_hopeless(sorting, best_rank(sorting, start, True), start)
+    wants_hits = not is_hopeless(sorting, rank_bounds(sorting, start, True), start)
     wants_count = sorting.total <= sorting.count_limit
     if not (wants_hits or wants_count) or not open_window(evaluator, start, end):
         return
@@ -285,11 +323,13 @@ def enter_segment(sorting: Sorting, segment: int) -> None:
     sorting.evaluator.segment = segment
     for bound in sorting.keys:
         key = bound.key
-        bound.missing = key.missing
-        if key.kind < BY_SCORE:
+        bound.missing, bound.after = key.missing, key.after
+        if key.kind <= BY_TERM:
             bound.column = key.segments[segment].column
         if key.has_missing_term:
             bound.missing = rank_of_term(key, key.missing_term, segment, sorting.finder)
+        if key.has_after_term:
+            bound.after = rank_of_term(key, key.after_term, segment, sorting.finder)
     if sorting.hit_count:
         note_worst_hit(sorting)
 
@@ -301,9 +341,9 @@ def improves_with_docs(sorting: Sorting) -> bool:
     if sorting.keys[0].key.kind != BY_NUMBER or not len(segments):
         return False
     enter_segment(sorting, 0)
-    first = best_rank(sorting, 0, False)
+    first = rank_bounds(sorting, 0, False)[0]
     enter_segment(sorting, len(segments) - 1)
-    return best_rank(sorting, max(segments[len(segments) - 1].count - 1, 0), False) < first
+    return rank_bounds(sorting, segments[len(segments) - 1].count - 1, False)[0] < first
 
 
 @entry_point
@@ -314,6 +354,7 @@ def collect_sorted(
     segments: Array[SegmentRows],
     stop_flag: Bytes,
     keys: Array[Key],
+    after_doc: int,
     count_limit: int,
     needs_scores: bool,
     hits: I64,
@@ -327,6 +368,7 @@ def collect_sorted(
     sorting.heap, sorting.size = hits, len(hits) // sorting.width - 1
     sorting.candidate = hit_at(sorting, sorting.size)
     sorting.total = sorting.hit_count = 0
+    sorting.after_doc = after_doc
     sorting.count_limit, sorting.needs_scores = count_limit if count_limit else -1, needs_scores
     backwards = improves_with_docs(sorting)
     for step in range(len(segments)):

@@ -43,10 +43,12 @@ class SourceFilter(Struct, frozen=True):
         includes, excludes = (value.get(f"{key}s", value.get(key, [])) for key in ("include", "exclude"))
         return cls(_patterns(includes), _patterns(excludes))
 
-    def apply(self, source: bytes) -> bytes:
+    def apply(self, source: bytes, path: str = "") -> bytes:
+        """To a whole source, or to the object at a path in one."""
         if not self.includes and not self.excludes:
             return source
-        return msgspec.json.encode(self._filter_object(source, "", included=not self.includes))
+        included = not self.includes or bool(path and _covers(self.includes, path))
+        return msgspec.json.encode(self._filter_object(source, path and f"{path}.", included))
 
     def _filter_object(self, source: bytes | Raw, prefix: str, included: bool) -> dict[str, Any]:
         kept = {}
@@ -106,6 +108,32 @@ def values_at(value: Any, path: str, is_whole_array: bool) -> Iterator[Any]:
         for key, member in value.items():
             if f"{path}.".startswith(f"{key.rstrip('.')}."):
                 yield from values_at(member, path[len(key.rstrip(".")) + 1 :], is_whole_array)
+            elif key.startswith(f"{path}."):
+                yield {key[len(path) + 1 :]: member}
+
+
+def objects_at(value: bytes | Raw, path: str) -> Iterator[bytes]:
+    """The objects at a path in JSON, in the order in which the scanner gives nested ones their rows."""
+    opening = bytes(value).lstrip()[0]
+    if opening == _ARRAY:
+        for element in _elements(value):
+            yield from objects_at(element, path)
+    elif opening == _OBJECT and not path:
+        yield bytes(value)
+    elif opening == _OBJECT:
+        for spelled, member in _members(value).items():
+            key = spelled.rstrip(".")
+            if f"{path}.".startswith(f"{key}."):
+                yield from objects_at(member, path[len(key) + 1 :])
+            elif key.startswith(f"{path}."):
+                yield wrapped(bytes(member), key[len(path) + 1 :])
+
+
+def wrapped(value: bytes, path: str) -> bytes:
+    """A source that holds only this value."""
+    for key in reversed(path.split(".")):
+        value = msgspec.json.encode({key: Raw(value)})
+    return value
 
 
 class _Kept(Struct, array_like=True):
@@ -123,12 +151,16 @@ class SourcePolicy:
         self._filter = SourceFilter(tuple(options.includes), tuple(options.excludes))
         self.is_verbatim = options.enabled and self._filter == SourceFilter()  # stored, and shown, as it was sent
         by_name = {leaf.name: leaf for leaf in leaves}
-        self._origins: dict[FieldType, list[str]] = {}  # of each stored field, the paths that give it values
+        self._origins: dict[FieldType, list[str]] = {}
         for leaf in leaves:
             for receiver in (leaf, *(by_name[name] for name in leaf.copy_to if name in by_name)):
                 for field in receiver.with_multi_fields():
-                    if field.store:
-                        self._origins.setdefault(field, []).append(leaf.name)
+                    self._origins.setdefault(field, []).append(leaf.name)
+        self._stored = [field for field in self._origins if field.store]
+
+    def origins(self, field: FieldType) -> list[str]:
+        """The paths in a source that give the field its values."""
+        return self._origins.get(field, [])
 
     def to_store(self, source: bytes) -> bytes:
         if self.is_verbatim:
@@ -142,6 +174,12 @@ class SourcePolicy:
             return stored
         return bytes(msgspec.json.decode(stored, type=_Kept).source) if self.enabled else None
 
+    def narrowed(self, visible: bytes) -> bytes:
+        """The stored form of a document of which only this is to be seen."""
+        return (
+            visible if self.is_verbatim else msgspec.json.encode(_Kept(Raw(visible), self._read_stored_fields(visible)))
+        )
+
     def stored_fields(self, stored: bytes, patterns: Sequence[str]) -> dict[str, list[Any]]:
         """The values of the `store: true` fields whose names fit a pattern."""
         fields = (
@@ -150,10 +188,12 @@ class SourcePolicy:
         return {name: values for name, values in fields.items() if any(matches(wanted, name) for wanted in patterns)}
 
     def _read_stored_fields(self, source: bytes) -> dict[str, list[Any]]:
-        document = read_value(source) if self._origins else None
+        document = read_value(source) if self._stored else None
         fields: dict[str, list[Any]] = {}
-        for field, paths in self._origins.items():
-            for value in (value for path in paths for value in values_at(document, path, field.takes_objects)):
+        for field in self._stored:
+            for value in (
+                value for path in self._origins[field] for value in values_at(document, path, field.takes_objects)
+            ):
                 given = field.null_value if value is None else value
                 with suppress(IllegalArgumentError):  # a malformed value that the field ignores
                     if given is not None and (shown := field.stored_value(given)) is not None:

@@ -25,10 +25,15 @@ from tamis.node.lifecycle import Lifecycle
 from tamis.node.maintenance import Maintenance
 from tamis.node.membership import Membership, open_store
 from tamis.node.names import IndexOptions
+from tamis.node.pins import Pins
 from tamis.node.pools import Pools
 from tamis.node.request_ids import RequestIds
+from tamis.node.tasks import Tasks
 from tamis.node.visits import Visits
+from tamis.search.cache import RequestCache
 from tamis.settings import NodeSettings
+
+ASSIGNING_SECONDS = 2.0  # for which a starting master waits to have assigned the copies that it found
 
 
 class Node:
@@ -53,6 +58,9 @@ class Node:
         self.master = Master(self.cluster, self.transport, self.disks, lambda: self.settings)
         self.pools = Pools(settings)
         self.visits = Visits()
+        self.pins = Pins()
+        self.request_cache = RequestCache(settings.request_cache_size)
+        self.tasks = Tasks()
         self.request_ids = RequestIds()
         self.maintenance = Maintenance(settings, self.pools)
         self.replication = Site(self.cluster, self.transport, self.maintenance, self.pools.sync, self.pools.recovery)
@@ -74,8 +82,10 @@ class Node:
             resources.push_async_callback(node.lifecycle.close)
             resources.push_async_callback(node.cluster.stop)
             await node.cluster.start()
-            await node.lifecycle.settle()
             await resources.enter_async_context(node.membership.governing())
+            if node.cluster.is_master_in(node.cluster.state):
+                await node.master.catch_up(ASSIGNING_SECONDS)
+            await node.lifecycle.settle()
             node._resources = resources.pop_all()
         return node
 

@@ -13,6 +13,7 @@ from tamis.errors import BadRequestError, CancelledError, ParsingError, QuerySha
 from tamis.hits.fetch import Hit
 from tamis.mapping.mapping import Mapping
 from tamis.node import dispatch, shard_searches
+from tamis.node.damage import report_if_damaged
 from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.preference import Preference
@@ -24,7 +25,7 @@ from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.statistics import Statistics
 from tamis.search.reduce import reduce_tops
 from tamis.search.request import SearchRequest
-from tamis.search.results import Page
+from tamis.search.results import Page, ShardTop
 from tamis.settings import IndexSettings
 
 MAX_RESTARTS = 3
@@ -50,6 +51,7 @@ class SearchResult(Struct, gc=False):
     hits: list[Hit]
     shard_count: int
     failures: list[SearchFailure]
+    profiles: list[dict[str, Any]]
 
 
 async def search(
@@ -60,21 +62,34 @@ async def search(
     options: SearchOptions = DEFAULT_SEARCH_OPTIONS,
 ) -> SearchResult:
     """The context must serve no other search, as it holds this one's views and deadline."""
-    preference = Preference(node, options.preference)
-    targets = choose_shards(indices, options.routings, preference.shards)
+    for pattern, _ in request.index_boosts:
+        node.resolve([pattern])  # a name that is misspelt would boost nothing
+    targets = choose_shards(indices, options.routings, Preference(node, options.preference).shards)
+    return await search_shards(node, context, targets, request, options)
+
+
+async def search_shards(
+    node: Node,
+    context: RequestContext,
+    targets: list[SearchTarget],
+    request: SearchRequest,
+    options: SearchOptions,
+    holders: Sequence[str] = (),
+) -> SearchResult:
+    """`holders` are the nodes to ask, if the request's views are pinned."""
     if not targets:
         _check_syntax(request)
-    route = dispatch.route_to(preference.order)
+    route = dispatch.route_to(Preference(node, options.preference).order)
     timer = context.stop_after(request.timeout)
     try:
         memory_left = context.memory_left
-        for _ in range(MAX_RESTARTS):
+        for _ in range(0 if holders else MAX_RESTARTS):
             try:
                 return await _Search(node, context, route, targets, options, may_restart=True).run(request)
             except _CopyLostError:
                 release(node, context)
                 context.memory_left = memory_left
-        return await _Search(node, context, route, targets, options, may_restart=False).run(request)
+        return await _Search(node, context, route, targets, options, may_restart=False, holders=holders).run(request)
     except BaseException:
         context.stop()  # a kernel may still be running for it
         raise
@@ -99,6 +114,7 @@ class _Search:
         targets: list[SearchTarget],
         options: SearchOptions,
         may_restart: bool,
+        holders: Sequence[str] = (),
     ) -> None:
         self._node = node
         self._context = context
@@ -106,7 +122,7 @@ class _Search:
         self._targets = targets
         self._options = options
         self._may_restart = may_restart
-        self._holders: dict[int, str] = {}  # the node that answered the first phase answers them all
+        self._holders = dict(enumerate(holders))  # the node that answered the first phase answers them all
         self._failures: list[SearchFailure] = []
 
     async def run(self, request: SearchRequest) -> SearchResult:
@@ -125,11 +141,20 @@ class _Search:
         if question.is_alone:
             fetched = {place: ranking.hits for place, ranking in rankings.items() if ranking.hits}
         else:
-            questions = {place: FetchQuestion(ranks.start, ranks.stop) for place, ranks in page.ranks.items()}
+            questions = {place: FetchQuestion(ranks) for place, ranks in page.ranks.items()}
             fetched = await self._scatter("fetch", shard_searches.fetch, questions)
         next_hits = {place: iter(hits.value) for place, hits in fetched.items()}
         hits = [next(next_hits[place]) for place in page.order if place in next_hits]
-        return SearchResult(page, hits, len(self._targets), self._failures)
+        profiles = [self._profile(place, ranking.top) for place, ranking in rankings.items()] if request.profile else []
+        return SearchResult(page, hits, len(self._targets), self._failures, profiles)
+
+    def _profile(self, place: int, top: ShardTop) -> dict[str, Any]:
+        index, number = self._targets[place]
+        return {
+            "id": f"[{self._holders[place]}][{index.name}][{number}]",
+            "searches": [top.profile],
+            "aggregations": [],
+        }
 
     async def _scatter(
         self, phase: str, action: ShardAction[Any, Answer], questions: dict[int, Any]
@@ -160,6 +185,8 @@ class _Search:
                 else:
                     answers[place] = await ask_copy(node, context, holder, index, number, action, question)
             except TamisError as error:
+                if holder:
+                    report_if_damaged(node, holder, index, number, error)
                 if holder and self._may_restart and isinstance(error, dispatch.PASSING_ERRORS):
                     raise _CopyLostError from error
                 if isinstance(error, QueryShardError):

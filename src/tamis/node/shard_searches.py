@@ -11,9 +11,10 @@ from tamis.hits.fetch import Hit
 from tamis.node.node import Node
 from tamis.node.shard_calls import shard_action
 from tamis.query.statistics import Statistics
-from tamis.search.phases import ShardSearch
+from tamis.search.phases import Scroll, ShardSearch
 from tamis.search.request import SearchRequest
 from tamis.search.results import ShardTop
+from tamis.search.shard_query import ShardPlace
 from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.shard import Shard
 
@@ -33,8 +34,7 @@ class Ranking(Struct, gc=False):
 
 
 class FetchQuestion(Struct, gc=False):
-    first_rank: int
-    end_rank: int
+    ranks: list[int]
 
 
 @shard_action()
@@ -46,17 +46,25 @@ async def statistics(node: Node, shard: Shard, request: SearchRequest, context: 
 @shard_action()
 async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> Ranking:
     request = question.request
+    cache_key = None
+    if not request.size and question.statistics is None:
+        await node.maintenance.before_search(shard)
+        cache_key = node.request_cache.key_for(request, shard.view)
+        if cache_key and (top := node.request_cache.get(cache_key)):
+            return Ranking(top)
     search: ShardSearch = context.held.get(shard) or await _begin(node, shard, request, context)
     is_small = request.window <= MAX_INLINE_HITS and request.body_size <= MAX_INLINE_BODY_BYTES
     if is_small and search.ranks_cheaply:
         top = search.rank(question.statistics)
     else:
         top = await node.pools.search.run(search.rank, question.statistics)
+    if cache_key and cache_key == node.request_cache.key_for(request, search.plan.view):
+        node.request_cache.put(cache_key, top)
     ranked = len(top.sort_values or top.scores or ())
     if not ranked:
         context.held.pop(shard, None)
     elif question.is_alone and ranked > request.offset:
-        return Ranking(top, await fetch.on_shard(node, shard, FetchQuestion(request.offset, ranked), context))
+        return Ranking(top, await fetch.on_shard(node, shard, FetchQuestion([*range(request.offset, ranked)]), context))
     return Ranking(top)
 
 
@@ -66,9 +74,9 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
     search: ShardSearch | None = context.held.pop(shard, None)
     if search is None:
         raise ShardUnavailableError(f"{shard.id} no longer has the view that was searched", **shard.id.error_details())
-    if question.end_rank - question.first_rank <= MAX_INLINE_HITS and search.fetches_cheaply:
-        return Json(search.fetch(question.first_rank, question.end_rank))
-    hits = await node.pools.search.run(search.fetch, question.first_rank, question.end_rank)
+    if len(question.ranks) <= MAX_INLINE_HITS and search.fetches_cheaply:
+        return Json(search.fetch(question.ranks))
+    hits = await node.pools.search.run(search.fetch, question.ranks)
     for hit in hits:
         if hit.explanation is not None:
             hit.shard, hit.node = str(shard.id), node.id
@@ -77,10 +85,18 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
 
 async def _begin(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> ShardSearch:
     context.raise_if_cancelled()
-    await node.maintenance.before_search(shard)
-    if request.body_size <= MAX_INLINE_BODY_BYTES:
-        search = ShardSearch(request, shard.view, shard.id.index, context)
+    context.stored_scripts = node.cluster.state.scripts
+    if request.pin is None:
+        await node.maintenance.before_search(shard)
+        view, order, scroll = shard.view, 0, None
     else:
-        search = await node.pools.search.run(ShardSearch, request, shard.view, shard.id.index, context)
+        pin = node.pins.use(request.pin, shard.id, request.keep_alive)
+        if request.scrolls:
+            pin.scroll = pin.scroll or Scroll(request)
+            request = pin.scroll.request
+        view, order, scroll = pin.view, pin.order, pin.scroll
+    arguments = request, view, ShardPlace(shard.id.index, shard.id.number, order), context, scroll
+    is_quick = request.body_size <= MAX_INLINE_BODY_BYTES and not (request.runtime or view.mapping.runtime)
+    search = ShardSearch(*arguments) if is_quick else await node.pools.search.run(ShardSearch, *arguments)
     context.held[shard] = search
     return search

@@ -51,6 +51,7 @@ class Plan:
     def __init__(
         self, query: tree.Query, view: View, statistics: Statistics | None = None, searcher: "Searcher | None" = None
     ) -> None:
+        self.query = query
         self.view = view
         self.can_run = True
         self.has_script = False

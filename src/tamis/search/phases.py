@@ -1,103 +1,176 @@
 """The three phases of a search on one view: statistics (dfs), ranking (query) and fetch."""
 
+import time
 from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
 
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
-from tamis.hits.fetch import Hit, fetch_hits
+from tamis.hits.fetch import Hit, add_fields, fetch_hits
 from tamis.hits.scores import shortest_decimals
-from tamis.hits.sorting import Sorter, SortValue, sorter_for
-from tamis.hits.top_sorted import top_sorted
+from tamis.hits.script_fields import script_fields
+from tamis.hits.sort_clauses import BY_RELEVANCE
+from tamis.hits.sorting import sorter_for
+from tamis.hits.top_sorted import After, SortedDocs
 from tamis.query.dsl import QueryScope
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
+from tamis.query.runtime_view import RuntimeView
 from tamis.query.searcher import Searcher
 from tamis.query.statistics import Statistics
+from tamis.query.tree import Query
+from tamis.search.collapse import collapsible_field, top_groups
+from tamis.search.profile import profile_search
 from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import ShardTop
-from tamis.search.shard_query import ShardQuery
+from tamis.search.shard_query import ShardPlace, ShardQuery
 from tamis.view.view import View
 
 MAX_CHEAP_COST = 5_000_000  # roughly nanoseconds, in the worst case
 BYTES_PER_RANKED_HIT = 80  # a doc and a score, as Python objects in lists
 
 
+class Scroll(Struct):
+    """What a shard remembers from one page of a scroll to the next."""
+
+    request: SearchRequest
+    statistics: Statistics | None = None
+    total: int | None = None
+    after: After | None = None  # the last hit that was fetched
+
+
 class ShardSearch:
     """Lasts from the first phase to the last, so that all of them see one view. Only their answers leave the shard."""
 
-    def __init__(self, request: SearchRequest, view: View, index_name: str, context: RequestContext) -> None:
+    def __init__(
+        self, request: SearchRequest, view: View, place: ShardPlace, context: RequestContext, scroll: Scroll | None
+    ) -> None:
         self._request = request
-        self._view = view
-        self._index_name = index_name
+        self._place = place
         self._context = context
-        self._query = ShardQuery(request, QueryScope(view.mapping, index_name, request.now_millis))
+        self._scroll = scroll
+        mapping = view.mapping.with_runtime(request.runtime) if request.runtime else view.mapping
+        self._query = ShardQuery(request, QueryScope(mapping, place.index_name, request.now_millis), place)
+        if mapping.runtime or request.runtime:
+            view = RuntimeView(view, mapping, context, self._query.scored)
+        self._view = view
         self._searcher = Searcher(view, context)
         _check_window(request, view.mapping.settings.max_result_window)
-        self._sorter = sorter_for(request.sort, view.mapping, index_name) if request.sort else None
+        sort = request.sort or (scroll and BY_RELEVANCE)  # only a sort can go on from a hit
+        self._sorter = sorter_for(sort, view.mapping, place.index_name, place.order) if sort else None
+        self._after = scroll.after if scroll else None
+        if self._sorter and request.search_after:
+            self._after = self._sorter.after(request.search_after)
+        self._collapsed = request.collapse and collapsible_field(view.mapping, request.collapse.field)
         # To the kernels, a limit of zero means not to count at all.
         self._count_limit = 0 if request.count_limit == COUNT_NONE else request.count_limit or 1
         self.plan = Plan(self._query.of_hits, view)
-        # The ranking, best first:
-        self._docs: Sequence[int] = ()
-        self._scores: list[float] | None = None
-        self._sort_values: Sequence[tuple[SortValue, ...]] = ()
+        self._ranked = SortedDocs(0, [], None, [], False)
+        self._groups: list[Any] | None = None
 
     @property
     def ranks_cheaply(self) -> bool:
-        return self.plan.cost <= MAX_CHEAP_COST and not self._query.rescorers
+        if self._query.rescorers or self._collapsed or self._request.profile or self._view.mapping.runtime:
+            return False
+        return self.plan.cost <= MAX_CHEAP_COST and not (self._sorter and self._sorter.is_computed)
 
     @property
     def fetches_cheaply(self) -> bool:
         """If there are few hits."""
-        return not self._query.adds_to_hits
+        return not (self._query.adds_to_hits or self._request.script_fields or self._view.mapping.runtime)
 
     def statistics(self) -> Statistics:
         return Plan(self._query.with_rescorers(), self._view).statistics()
 
     def rank(self, statistics: Statistics | None) -> ShardTop:
         """With `statistics`, terms weigh what they would if all the searched shards were one."""
+        request, query, scroll = self._request, self._query, self._scroll
+        started = time.perf_counter_ns()
+        if scroll is not None:
+            scroll.statistics = statistics = statistics or scroll.statistics
+        self._searcher.statistics = statistics
         if statistics is not None or not self.plan.can_run:
-            self._searcher.statistics = statistics
-            self.plan = self._searcher.plan(self._query.of_hits)
-        top = self._rank_by_sort(self._sorter) if self._sorter and self._request.size else self._rank_by_score()
+            self.plan = self._searcher.plan(query.of_hits)
+        if self._collapsed and request.size:
+            ranked, self._groups = top_groups(self._view, self._collapsed, query.of_hits, query.size, self._top)
+        else:
+            ranked = self._top(query.of_hits, query.size)
+        if query.rescorers:
+            ranked = query.rescore(self._searcher, ranked)
+        self._ranked = ranked._replace(scores=shortest_decimals(ranked.scores)) if ranked.scores else ranked
         self._context.raise_if_cancelled()
-        self._context.reserve(len(self._docs) * BYTES_PER_RANKED_HIT, "the best matches of each shard")
+        self._context.reserve(len(ranked.docs) * BYTES_PER_RANKED_HIT, "the best matches of each shard")
+        top = self._summary()
+        if request.profile:
+            nanos = time.perf_counter_ns() - started
+            top.profile = profile_search(self._searcher, query.scored, query.size, self._count_limit, nanos)
         return top
 
-    def fetch(self, first: int, end: int) -> list[Hit]:
-        """The hits from rank `first` up to but not including rank `end`."""
-        docs = self._docs[first:end]
-        scores = [None] * len(docs) if self._scores is None else self._scores[first:end]
-        hits = fetch_hits(self._view, self._index_name, docs, scores, self._request.fetch, self._context)
-        if self._sorter is not None:
-            for hit, values in zip(hits, self._sorter.shown(self._sort_values[first:end]), strict=True):
-                hit.sort = values
+    def fetch(self, ranks: Sequence[int]) -> list[Hit]:
+        """The hits at these places of the shard's ranking, which ascend."""
+        _, all_docs, all_scores, values, _ = self._ranked
+        docs = [all_docs[rank] for rank in ranks]
+        scores = [all_scores[rank] for rank in ranks] if all_scores else [None] * len(docs)
+        view = self._view.narrowed(docs) if isinstance(self._view, RuntimeView) else self._view
+        hits = fetch_hits(view, self._place.index_name, docs, scores, self._request.fetch, self._context)
+        if self._request.script_fields:
+            add_fields(hits, script_fields(Searcher(view, self._context), docs, self._request.script_fields))
+        if self._sorter and self._request.sort:
+            for hit, shown in zip(hits, self._sorter.shown([values[rank] for rank in ranks]), strict=True):
+                hit.sort = shown
+        if self._groups:
+            self._add_groups(ranks, hits)
         if self._query.adds_to_hits:
             self._query.add_to_hits(self._searcher, docs, hits)
+        if self._scroll is not None:
+            self._scroll.after = After(values[ranks[-1]], docs[-1])
         return hits
 
-    def _rank_by_score(self) -> ShardTop:
-        top = top_scores(self.plan, self._query.size, self._count_limit, self._context)
-        self._docs, scores = top.docs, top.scores
-        if self._query.rescorers:
-            self._docs, scores = self._query.rescore(self._searcher, top.docs, scores)
-        self._scores = scores = shortest_decimals(scores)
-        return ShardTop(top.total, scores[0] if scores else None, scores, None, (), top.stopped)
+    def _top(self, query: Query, size: int) -> SortedDocs:
+        plan = self.plan if query is self._query.of_hits else self._searcher.plan(query)
+        is_counted = plan is not self.plan or (self._scroll is not None and self._scroll.total is not None)
+        count_limit = 0 if is_counted else self._count_limit
+        if self._sorter and size:
+            return self._sorter.top(self._searcher, plan, size, count_limit, self._request.track_scores, self._after)
+        top = top_scores(plan, size, count_limit, self._context)
+        return SortedDocs(top.total, top.docs, top.scores, [], top.stopped)
 
-    def _rank_by_sort(self, sorter: Sorter) -> ShardTop:
-        request, context = self._request, self._context
-        top = top_sorted(self.plan, sorter.keys, request.window, self._count_limit, request.track_scores, context)
-        self._docs = top.docs
-        self._scores = None if top.scores is None else shortest_decimals(top.scores)
-        self._sort_values = top.values
-        max_score = None
-        if request.track_scores:  # the best score need not be among the first by this sort
-            max_score = max(shortest_decimals(top_scores(self.plan, 1, 0, context).scores), default=None)
-        return ShardTop(top.total, max_score, None, sorter.comparable(top.values), sorter.types, top.stopped)
+    def _summary(self) -> ShardTop:
+        total, _, scores, values, stopped = self._ranked
+        if self._scroll is not None:
+            total = self._scroll.total = total if self._scroll.total is None else self._scroll.total
+        top = ShardTop(total, scores[0] if scores else None, scores, None, (), stopped)
+        if self._sorter and self._request.sort and self._request.size:
+            top.scores, top.sort_values, top.sort_types = None, self._sorter.comparable(values), self._sorter.types
+            # The best score need not be among the first by this sort.
+            best = top_scores(self.plan, 1, 0, self._context).scores if self._request.track_scores else []
+            top.max_score = shortest_decimals(best)[0] if best else None
+        if self._groups:
+            top.groups = self._shown_groups()
+        top.terminated_early = self._query.is_cut_short
+        return top
+
+    def _shown_groups(self) -> list[Any]:
+        assert self._collapsed and self._groups
+        return [None if group is None else self._collapsed.formatted(group) for group in self._groups]
+
+    def _add_groups(self, ranks: Sequence[int], hits: list[Hit]) -> None:
+        assert self._request.collapse is not None
+        groups = self._shown_groups()
+        add_fields(hits, [{self._request.collapse.field: [groups[rank]]} for rank in ranks])
 
 
 def _check_window(request: SearchRequest, limit: int) -> None:
-    if (window := request.offset + request.size) > limit:
+    window = request.offset + request.size
+    if window > limit and request.scrolls:
+        raise IllegalArgumentError(
+            f"Batch size is too large, size must be less than or equal to: [{limit}] but was [{window}]. Scroll batch "
+            "sizes cost as much memory as result windows so they are controlled by the [index.max_result_window] "
+            "index level setting."
+        )
+    if window > limit:
         raise IllegalArgumentError(
             f"Result window is too large, from + size must be less than or equal to: [{limit}] but was [{window}]. "
             "See the scroll api for a more efficient way to request large data sets. "

@@ -1,8 +1,8 @@
 """Merges the rankings of many shards into one page."""
 
 import heapq
-from collections.abc import Iterable, Mapping
-from itertools import islice, repeat
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count, islice, repeat
 from operator import neg
 from typing import Any
 
@@ -14,20 +14,37 @@ from tamis.search.results import Page, ShardTop
 
 def reduce_tops(request: SearchRequest, tops: Mapping[int, ShardTop]) -> Page:
     """Of two hits that tie, the one from the shard with the lower key wins."""
-    total, max_score, timed_out = 0, None, False
+    total, max_score, timed_out, terminated_early = 0, None, False, False
     for top in tops.values():
         total += top.total
         timed_out |= top.timed_out
+        terminated_early |= top.terminated_early
         if top.max_score is not None and (max_score is None or top.max_score > max_score):
             max_score = top.max_score
 
     if request.sort:
         _check_comparable(request, tops)
-    runs = [zip(_positions(request, top), repeat(shard)) for shard, top in tops.items()]
-    order = [shard for _, shard in islice(heapq.merge(*runs), request.window)]
-    skipped, shown = order[: request.offset], order[request.offset :]
+    runs = [zip(_positions(request, top), repeat(shard), count()) for shard, top in tops.items()]
+    merged: Iterator[tuple[Any, int, int]] = heapq.merge(*runs)
+    if request.collapse:
+        merged = _first_of_each_group(merged, tops)
+    order: list[int] = []
+    ranks: dict[int, list[int]] = {}
+    for _, shard, rank in islice(merged, request.offset, request.window):
+        order.append(shard)
+        ranks.setdefault(shard, []).append(rank)
     is_exact = total <= request.count_limit and not timed_out
-    return Page(min(total, request.count_limit), is_exact, max_score, timed_out, shown, _ranks(skipped, shown))
+    return Page(min(total, request.count_limit), is_exact, max_score, timed_out, order, ranks, terminated_early)
+
+
+def _first_of_each_group(
+    merged: Iterator[tuple[Any, int, int]], tops: Mapping[int, ShardTop]
+) -> Iterator[tuple[Any, int, int]]:
+    seen = set()
+    for position, shard, rank in merged:
+        if (group := (tops[shard].groups or ())[rank]) not in seen:
+            seen.add(group)
+            yield position, shard, rank
 
 
 def _positions(request: SearchRequest, top: ShardTop) -> Iterable[Any]:
@@ -43,11 +60,3 @@ def _check_comparable(request: SearchRequest, tops: Mapping[int, ShardTop]) -> N
         raise IllegalArgumentError(
             f"Can't sort on field [{field}]; the field has incompatible sort types: [number] and [string] across shards"
         )
-
-
-def _ranks(skipped: list[int], shown: list[int]) -> dict[int, range]:
-    ranks = {}
-    for shard in set(shown):
-        first = skipped.count(shard)
-        ranks[shard] = range(first, first + shown.count(shard))
-    return ranks

@@ -10,11 +10,14 @@ from msgspec import Struct
 
 from tamis.errors import IllegalArgumentError, ParsingError, ValidationError
 from tamis.hits.fetch import WHOLE_SOURCE, FetchOptions
-from tamis.hits.sort_clauses import SortClause, parse_sort
+from tamis.hits.fields import parse_fields
+from tamis.hits.script_fields import ScriptField, parse_script_fields
+from tamis.hits.sort_clauses import BY_RELEVANCE, BY_SHARD_DOC, SHARD_DOC, SortClause, parse_sort
 from tamis.mapping.fields.metadata import SOURCE
 from tamis.mapping.parameters import show
 from tamis.mapping.source import SourceFilter
-from tamis.query.dsl.options import MAX_FLOAT32
+from tamis.query.dsl.options import MAX_FLOAT32, read_options
+from tamis.search.paging import Collapse, PointInTime, Slice, parse_search_after, parse_slice
 from tamis.search.rescore import Rescore, parse_rescore
 from tamis.settings import values
 
@@ -27,11 +30,17 @@ NO_STORED_FIELDS = "_none_"
 
 # Elasticsearch knows these. Each is refused by name, unless its value asks for nothing.
 _UNSUPPORTED_KEYS = {
-    *("aggregations", "aggs", "collapse", "docvalue_fields", "ext", "fields", "highlight"),
-    *("knn", "pit", "profile", "rank", "retriever", "runtime_mappings"),
-    *("script_fields", "search_after", "slice", "stats", "suggest", "terminate_after"),
+    *("aggregations", "aggs", "ext", "highlight", "knn", "rank", "retriever", "stats", "suggest"),
 }
-_FETCH_KEYS = {"_source", "stored_fields", "version", "seq_no_primary_term"}
+_FETCH_KEYS = {
+    "_source",
+    "stored_fields",
+    "version",
+    "seq_no_primary_term",
+    "fields",
+    "docvalue_fields",
+    "script_fields",
+}
 _read_boost = values.number(0, MAX_FLOAT32)
 _read_score = values.number(-MAX_FLOAT32, MAX_FLOAT32)
 _read_integer = values.integer(-values.MAX_INT)
@@ -47,12 +56,24 @@ class SearchRequest(Struct, gc=False):
     track_scores: bool = False
     timeout: float = math.inf  # seconds
     fetch: FetchOptions = FetchOptions()
+    runtime: dict[str, Any] | None = None  # `runtime_mappings`
+    script_fields: tuple[ScriptField, ...] = ()
     post_filter: Any = None
     min_score: float | None = None
     index_boosts: tuple[tuple[str, float], ...] = ()  # the first pattern that fits an index counts
     rescore: tuple[Rescore, ...] = ()
     explain: bool = False
     named_scores: bool = False  # `matched_queries` gives each name's score
+    search_after: list[Any] | None = None
+    slice: Slice | None = None
+    collapse: Collapse | None = None
+    terminate_after: int = 0  # matches on each shard; 0 is no limit
+    profile: bool = False
+    use_cache: bool | None = None  # None: as the index's settings say
+    point_in_time: PointInTime | None = None
+    pin: str | None = None  # the name under which the shards keep the views to search
+    keep_alive: float | None = None  # seconds, to keep them for from now on
+    scrolls: bool = False  # each shard goes on from its last hit
     body_size: int = 0  # in bytes, where known: a measure of the work of reading the query
 
     @property
@@ -71,14 +92,44 @@ def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
             _refuse(key, value)
     if not _FETCH_KEYS.isdisjoint(body):
         request.fetch = _parse_fetch(body)
-    if request.rescore and request.sort:
-        raise IllegalArgumentError("Cannot use [sort] option in conjunction with [rescore].")
+    if request.sort == BY_RELEVANCE and not (request.search_after or request.point_in_time):
+        request.sort = ()
+    if request.sort or request.rescore or request.search_after:
+        _check_order(request)
     return request
+
+
+def _check_order(request: SearchRequest) -> None:
+    """In a point in time, a sort is made total, so that `search_after` can neither skip nor repeat a hit."""
+    if request.rescore and (request.sort or request.collapse):
+        raise IllegalArgumentError(
+            f"Cannot use [{'sort' if request.sort else 'collapse'}] option in conjunction with [rescore]."
+        )
+    has_shard_doc = any(clause.field == SHARD_DOC for clause in request.sort)
+    if has_shard_doc and request.point_in_time is None:
+        raise ValidationError(f"[{SHARD_DOC}] sort field cannot be used without [point in time]")
+    if request.search_after:
+        _check_search_after(request)
+    is_continued_without = request.search_after and len(request.search_after) == len(request.sort)
+    if request.sort and request.point_in_time and not (has_shard_doc or request.collapse or is_continued_without):
+        request.sort += (BY_SHARD_DOC,)
+
+
+def _check_search_after(request: SearchRequest) -> None:
+    if not request.sort:
+        raise IllegalArgumentError("Sort must contain at least one field.")
+    if request.offset:
+        raise ValidationError("[from] parameter must be set to 0 when [search_after] is used")
+    if request.collapse and [clause.field for clause in request.sort] != [request.collapse.field]:
+        raise IllegalArgumentError(
+            "Cannot use [collapse] in conjunction with [search_after] unless the search is sorted on the same field. "
+            "Multiple sort fields are not allowed."
+        )
 
 
 def parse_count(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
     for key in body:
-        if key not in ("query", "min_score"):
+        if key not in ("query", "min_score", "terminate_after"):
             raise ParsingError(f"request does not support [{key}]")
     return parse_search({**body, "size": 0, "track_total_hits": True}, body_size)
 
@@ -100,10 +151,13 @@ def _parse_fetch(body: dict[str, Any]) -> FetchOptions:
     if SOURCE in body:
         source = SourceFilter.parse(body[SOURCE])
     else:
-        source = WHOLE_SOURCE if "stored_fields" not in body or SOURCE in stored_fields else None
+        names_its_fields = "stored_fields" in body or body.get("script_fields")
+        source = WHOLE_SOURCE if not names_its_fields or SOURCE in stored_fields else None
     disabled = NO_STORED_FIELDS in stored_fields
     if disabled and len(stored_fields) > 1:
         raise IllegalArgumentError(f"cannot combine {NO_STORED_FIELDS} with other fields")
+    if disabled and body.get("fields"):
+        raise ValidationError("[stored_fields] cannot be disabled when using the [fields] option")
     if disabled and source is not None:
         raise ValidationError("[stored_fields] cannot be disabled if [_source] is requested")
     return FetchOptions(
@@ -112,6 +166,8 @@ def _parse_fetch(body: dict[str, Any]) -> FetchOptions:
         metadata=not disabled,
         version=_flag("version", body.get("version", False)),
         seq_no_primary_term=_flag("seq_no_primary_term", body.get("seq_no_primary_term", False)),
+        fields=parse_fields("fields", body.get("fields", [])),
+        docvalue_fields=parse_fields("docvalue_fields", body.get("docvalue_fields", [])),
     )
 
 
@@ -152,6 +208,12 @@ def _index_boosts(key: str, value: Any) -> tuple[tuple[str, float], ...]:
     return tuple((name, _spelled(key, boost, _read_boost)) for entry in entries for name, boost in entry.items())
 
 
+def _object(key: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ParsingError(f"[{key}] takes an object, not [{show(value)[:100]}]")
+    return value
+
+
 def _names(key: str, value: Any) -> tuple[str, ...]:
     names = value if isinstance(value, list) else [value]
     if not all(isinstance(name, str) for name in names):
@@ -161,12 +223,20 @@ def _names(key: str, value: Any) -> tuple[str, ...]:
 
 # For each key of a body, the attribute of the request that it sets, and how it is read.
 _OPTIONS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
+    "collapse": ("collapse", lambda key, value: read_options(key, value, Collapse)),
+    "pit": ("point_in_time", lambda key, value: read_options(key, value, PointInTime)),
+    "profile": ("profile", _flag),
+    "search_after": ("search_after", parse_search_after),
+    "slice": ("slice", parse_slice),
+    "terminate_after": ("terminate_after", _count),
     "explain": ("explain", _flag),
     "from": ("offset", _count),
     "indices_boost": ("index_boosts", _index_boosts),
     "min_score": ("min_score", lambda key, value: _spelled(key, value, _read_score)),
     "post_filter": ("post_filter", lambda _, value: value),
     "rescore": ("rescore", lambda _, value: parse_rescore(value)),
+    "runtime_mappings": ("runtime", _object),
+    "script_fields": ("script_fields", lambda key, value: parse_script_fields(_object(key, value))),
     "size": ("size", _count),
     "sort": ("sort", lambda _, value: parse_sort(value)),
     "timeout": ("timeout", lambda key, value: _spelled(key, value, values.duration)),

@@ -1,5 +1,7 @@
 """What one shard answers in the query phase, and what the answers of many reduce to."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from tamis.hits.sorting import SortValue
@@ -14,6 +16,9 @@ class ShardTop(Struct, gc=False):
     sort_values: list[tuple[SortValue, ...]] | None
     sort_types: tuple[str, ...]  # for each sort clause, "number" or "string"
     timed_out: bool
+    terminated_early: bool = False
+    groups: list[Any] | None = None  # each hit's value in the collapsed field
+    profile: dict[str, Any] | None = None
 
 
 class Page(Struct, gc=False):
@@ -24,4 +29,5 @@ class Page(Struct, gc=False):
     max_score: float | None
     timed_out: bool
     order: list[int]  # for each hit, the shard that it comes from
-    ranks: dict[int, range]  # for each of those shards, the part of its ranking that is on the page
+    ranks: dict[int, list[int]]  # for each of those shards, the places in its ranking that are on the page
+    terminated_early: bool

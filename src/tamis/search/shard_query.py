@@ -1,32 +1,47 @@
 """All the queries of one request, read against one shard's mapping."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import Hit
+from tamis.hits.top_sorted import SortedDocs
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.explain import explain
 from tamis.query.explanation import shown
 from tamis.query.relevance.function_score import FunctionScore
 from tamis.query.searcher import Searcher
-from tamis.query.tree import Bool, Query
+from tamis.query.tree import Bool, MatchAll, MatchNone, Query
+from tamis.search.paging import Slice
 from tamis.search.request import SearchRequest
 from tamis.search.rescore import Rescorer
+from tamis.search.restrictions import FirstMatches, Part
+from tamis.settings import IndexSettings
 from tamis.wildcards import matches
 
 
+class ShardPlace(NamedTuple):
+    index_name: str
+    number: int
+    order: int = 0  # among the shards of a point in time
+
+
 class ShardQuery:
-    def __init__(self, request: SearchRequest, scope: QueryScope) -> None:
+    def __init__(self, request: SearchRequest, scope: QueryScope, place: ShardPlace) -> None:
         self._request = request
         self._named = scope.named
         self.scored = _with_index_boost(parse_query(request.query, scope), request.index_boosts, scope.index_name)
         self.of_hits = self.scored  # what a hit has to match
         if request.min_score is not None:
             self.of_hits = FunctionScore(self.of_hits, min_score=request.min_score)
+        if request.slice is not None:
+            self.of_hits = Bool(must=[self.of_hits], filter=[_slice_of(request.slice, place, scope.mapping.settings)])
         if request.post_filter is not None:
             self.of_hits = Bool(must=[self.of_hits], filter=[parse_query(request.post_filter, scope)])
+        if request.terminate_after:
+            self.of_hits = FirstMatches(self.of_hits, request.terminate_after)
         self.rescorers = [Rescorer(stage, parse_query(stage.query.rescore_query, scope)) for stage in request.rescore]
         self.size = request.window  # how many hits to rank
         for stage in request.rescore:
@@ -37,15 +52,19 @@ class ShardQuery:
     def adds_to_hits(self) -> bool:
         return self._request.explain or bool(self._named)
 
+    @property
+    def is_cut_short(self) -> bool:
+        return isinstance(self.of_hits, FirstMatches) and self.of_hits.is_cut_short
+
     def with_rescorers(self) -> Query:
         """A query that holds every term whose statistics matter."""
         return Bool(should=[self.of_hits, *(rescorer.query for rescorer in self.rescorers)])
 
-    def rescore(self, searcher: Searcher, docs: list[int], scores: list[float]) -> tuple[list[int], list[float]]:
-        ranked = np.array(docs, np.int64), np.array(scores, np.float32)
+    def rescore(self, searcher: Searcher, top: SortedDocs) -> SortedDocs:
+        docs, scores = np.array(top.docs, np.int64), np.array(top.scores, np.float32)
         for rescorer in self.rescorers:
-            ranked = rescorer.apply(searcher, *ranked)
-        return ranked[0][: self._request.window].tolist(), ranked[1][: self._request.window].tolist()
+            docs, scores = rescorer.apply(searcher, docs, scores)
+        return top._replace(docs=docs[: self._request.window].tolist(), scores=scores[: self._request.window].tolist())
 
     def add_to_hits(self, searcher: Searcher, docs: Sequence[int], hits: list[Hit]) -> None:
         self._add_names(searcher, docs, hits)
@@ -72,6 +91,18 @@ def _with_index_boost(query: Query, boosts: Sequence[tuple[str, float]], index_n
         if pattern == "_all" or matches(pattern, index_name):
             return Bool(must=[query], boost=boost)
     return query
+
+
+def _slice_of(wanted: Slice, place: ShardPlace, settings: IndexSettings) -> Query:
+    if wanted.max > settings.max_slices:
+        raise IllegalArgumentError(
+            f"The number of slices [{wanted.max}] is too large. It must be less than [{settings.max_slices}]. "
+            "This limit can be set by changing the [index.max_slices_per_scroll] index level setting."
+        )
+    part = wanted.of_shard(place.number, settings.number_of_shards)
+    if part is None:
+        return MatchNone()
+    return MatchAll() if part == (0, 1) else Part(wanted.field, *part)
 
 
 def _check_rescore_window(size: int, limit: int) -> None:

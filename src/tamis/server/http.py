@@ -1,4 +1,4 @@
-"""aiohttp's low-level server in front of the API. A handler runs to its end even if its client goes away."""
+"""aiohttp's low-level server in front of the API. If a client goes away, its search stops; all else runs on."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from functools import lru_cache
 from http import HTTPStatus
 from ipaddress import ip_address
+from typing import Any
 
 from aiohttp import HttpVersion10, web
 from aiohttp.abc import AbstractStreamWriter
@@ -33,8 +34,8 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
     if not on_loopback:
         logger.warning("Anyone who can reach %s can read and change all data: it has no sign-in", node.http_address)
     logger.addFilter(_is_not_a_clients_fault)
-    server = web.Server(
-        _Gateway(node, on_loopback).handle,
+    server = _Server(
+        _Gateway(node, on_loopback),
         logger=logger,
         access_log=None,
         auto_decompress=False,
@@ -55,6 +56,12 @@ class _Gateway:
         self._api = ElasticApi(node)
         self._guard = BrowserGuard(node.settings, on_loopback)
         self._bodies = BodyReader(node)
+        self._tasks = node.tasks
+        self._last_handlers: dict[web.RequestHandler, asyncio.Task[Any] | None] = {}  # by connection
+
+    def abandon(self, connection: web.RequestHandler) -> None:
+        if handler := self._last_handlers.pop(connection, None):
+            self._tasks.cancel_within(handler)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         method, headers = request.method, request.headers
@@ -63,10 +70,22 @@ class _Gateway:
             body = b"" if request.content.at_eof() else await self._bodies.read(request)
         except TamisError as refusal:
             return _Prepared(error_reply(refusal), keep_alive=False)
+        if request.transport is not None:
+            self._last_handlers[request.protocol] = asyncio.current_task()
         try:
             return _Prepared(await self._api.handle(method, request.raw_path, headers, body), request.keep_alive)
         finally:
             self._bodies.release(body)
+
+
+class _Server(web.Server):
+    def __init__(self, gateway: _Gateway, **options: Any) -> None:
+        super().__init__(gateway.handle, **options)
+        self._gateway = gateway
+
+    def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
+        self._gateway.abandon(handler)
+        super().connection_lost(handler, exc)
 
 
 class _Prepared(web.StreamResponse):

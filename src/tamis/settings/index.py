@@ -74,13 +74,16 @@ class IndexSettings(Settings):
     coerce = Setting("index.mapping.coerce", "true", boolean, Change.AT_START)
 
     max_result_window = Setting("index.max_result_window", "10000", integer(1))
+    max_script_fields = Setting("index.max_script_fields", "32", integer(0))
     max_rescore_window = Setting("index.max_rescore_window", "10000", integer(1))
+    max_docvalue_fields = Setting("index.max_docvalue_fields_search", "100", integer())
+    max_slices = Setting("index.max_slices_per_scroll", "1024", integer(1))
+    max_inner_result_window = Setting("index.max_inner_result_window", "100", integer(1))
     max_terms_count = Setting("index.max_terms_count", "65536", integer(1))
     max_regex_length = Setting("index.max_regex_length", "1000", integer(1))
     default_field = Setting("index.query.default_field", "*", comma_list)
     query_string_lenient = Setting("index.query_string.lenient", "false", boolean, Change.AT_START)
     analyze_max_token_count = Setting("index.analyze.max_token_count", "10000", integer(1))
-    # These permit caches, and none is kept, so both values hold.
     request_cache_enabled = Setting("index.requests.cache.enable", "true", boolean)
     query_cache_enabled = Setting("index.queries.cache.enabled", "true", boolean, Change.AT_START)
 

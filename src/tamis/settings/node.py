@@ -85,6 +85,9 @@ class NodeSettings(Settings):
     inflight_requests_limit = Setting("network.breaker.inflight_requests.limit", "512mb", byte_size)
 
     search_queue_size = Setting("thread_pool.search.queue_size", "1000", integer(), Change.AT_START)
+    max_keep_alive = Setting("search.max_keep_alive", "24h", duration)
+    max_open_scrolls = Setting("search.max_open_scroll_context", "500", integer())
+    request_cache_size = Setting("indices.requests.cache.size", "32mb", byte_size, Change.AT_START)
     write_queue_size = Setting("thread_pool.write.queue_size", "10000", integer(), Change.AT_START)
     index_buffer_size = Setting("indices.memory.index_buffer_size", "256mb", byte_size, Change.AT_START)
     shard_inactive_time = Setting("indices.memory.shard_inactive_time", "5m", duration, Change.AT_START)

@@ -6,6 +6,7 @@ from typing import Any
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.search import QUERY_STRING_PARAMS, body_from_url, search_options
+from tamis.api.elastic.search_templates import rendered
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, ParsingError, TamisError, ValidationError
@@ -21,6 +22,13 @@ from tamis.search.request import parse_search
 routes = Routes()
 
 _EXPLAIN_PARAMS = (*QUERY_STRING_PARAMS, *SOURCE_PARAMS, "stored_fields", "routing", "preference")
+_NOT_IN_RATED_REQUESTS = {
+    **dict.fromkeys(("aggs", "aggregations"), "contain aggregations"),
+    "suggest": "contain a suggest section",
+    "highlight": "contain a highlighter section",
+    "profile": "use profile",
+    "explain": "use explain",
+}
 
 
 class _Rated(Parameters, rename={"index": "_index", "id": "_id"}):
@@ -32,13 +40,21 @@ class _Rated(Parameters, rename={"index": "_index", "id": "_id"}):
 class _RatedRequest(Parameters):
     id: str
     ratings: list[_Rated]
-    request: dict[str, Any]
+    request: dict[str, Any] | None = None
+    template_id: str | None = None
+    params: dict[str, Any] | None = None
     summary_fields: tuple[str, ...] = ()
+
+
+class _Template(Parameters):
+    id: str
+    template: dict[str, Any]
 
 
 class _Evaluation(Parameters):
     requests: list[_RatedRequest]
     metric: dict[str, dict[str, Any]]
+    templates: tuple[_Template, ...] = ()
     max_concurrent_searches: int = 10  # an upper bound: they run one at a time
 
 
@@ -86,7 +102,9 @@ async def evaluate_ranking(node: Node, request: Request) -> dict[str, Any]:
     details, failures = {}, {}
     for rated in evaluation.requests:
         ratings = _ratings_by_document(rated)
-        wanted = parse_search(rated.request | {"size": metric.k, "_source": list(rated.summary_fields) or False})
+        wanted = parse_search(
+            await _body_of(node, rated, evaluation) | {"size": metric.k, "_source": list(rated.summary_fields) or False}
+        )
         context = RequestContext(request.context.principal, memory_budget=request.context.memory_left)
         try:
             details[rated.id] = _judge(metric, (await search(node, context, indices, wanted, options)).hits, ratings)
@@ -94,6 +112,19 @@ async def evaluate_ranking(node: Node, request: Request) -> dict[str, Any]:
             failures[rated.id] = {"error": {"root_cause": error.root_causes(), **error.describe()}}
     score = fmean(each["metric_score"] for each in details.values()) if details else "NaN"
     return {"metric_score": score, "details": details, "failures": failures}
+
+
+async def _body_of(node: Node, rated: _RatedRequest, evaluation: _Evaluation) -> dict[str, Any]:
+    template = next((each.template for each in evaluation.templates if each.id == rated.template_id), None)
+    if (rated.request is None) == (template is None):
+        raise IllegalArgumentError(f"rated request [{rated.id}] needs either a [request] or a known [template_id]")
+    body = rated.request or {}
+    if template is not None:
+        body = await rendered(node, template | {"params": rated.params or {}})
+    for key, offence in _NOT_IN_RATED_REQUESTS.items():
+        if body.get(key):
+            raise IllegalArgumentError(f"Query in rated requests should not {offence}.")
+    return body
 
 
 def _read_metric(definition: dict[str, dict[str, Any]]) -> Metric:

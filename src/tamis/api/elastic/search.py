@@ -1,21 +1,27 @@
 """`_search` and `_count`."""
 
 import time
+from functools import partial
 from typing import Any
 
+from tamis.api.elastic.collapsed_hits import expand_groups
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request
 from tamis.api.elastic.router import Body, Routes
+from tamis.api.elastic.search_replies import search_reply, shards_header
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS, source_filter
-from tamis.errors import IllegalArgumentError
+from tamis.errors import IllegalArgumentError, TamisError, ValidationError
+from tamis.node import paging
 from tamis.node.index import Index
 from tamis.node.node import Node
+from tamis.node.paging import Bookmark
 from tamis.node.search import DEFAULT_SEARCH_OPTIONS, SearchOptions, SearchResult, search
-from tamis.node.search_failures import distinct_failures
 from tamis.node.type_names import has_type
 from tamis.search.request import COUNT_ALL, COUNT_NONE, SearchRequest, parse_count, parse_search
-from tamis.search.results import Page
+from tamis.settings.values import duration
 
 routes = Routes()
+
+SEARCH_TASK = "indices:data/read/search"
 
 # The parameters that go with `q`, and their names in a query_string query.
 QUERY_STRING_PARAMS = {
@@ -29,11 +35,11 @@ QUERY_STRING_PARAMS = {
 # These stand for the body's key of the same name, and win over it.
 _BODY_PARAMS = (
     *("from", "size", "timeout", "track_scores", "track_total_hits", "version", "seq_no_primary_term"),
-    *("explain", "terminate_after", "docvalue_fields", "stats", "min_score"),
+    *("explain", "terminate_after", "stats", "min_score"),
 )
-_UNSUPPORTED_PARAMS = ("scroll", "suggest_field", "suggest_mode", "suggest_size", "suggest_text")
+_UNSUPPORTED_PARAMS = ("suggest_field", "suggest_mode", "suggest_size", "suggest_text")
 # These tune what we do not have, or shape parts of a reply that we do not give, so only their spelling is checked.
-_IDLE_FLAGS = ("request_cache", "ccs_minimize_roundtrips", "ignore_throttled", "typed_keys")
+_IDLE_FLAGS = ("ccs_minimize_roundtrips", "ignore_throttled", "typed_keys")
 _OPTION_PARAMS = (
     *("routing", "preference", "search_type", "allow_partial_search_results", "max_concurrent_shard_requests"),
     *("batched_reduce_size", "pre_filter_shard_size", *_IDLE_FLAGS, *_UNSUPPORTED_PARAMS),
@@ -41,7 +47,15 @@ _OPTION_PARAMS = (
 _SHARED_PARAMS = (*INDEX_OPTIONS, *QUERY_STRING_PARAMS)
 _SEARCH_PARAMS = (
     *(*_SHARED_PARAMS, *_BODY_PARAMS, *_OPTION_PARAMS, *SOURCE_PARAMS),
-    *("sort", "stored_fields", "rest_total_hits_as_int", "include_named_queries_score"),
+    *(
+        "sort",
+        "stored_fields",
+        "docvalue_fields",
+        "scroll",
+        "request_cache",
+        "rest_total_hits_as_int",
+        "include_named_queries_score",
+    ),
 )
 _COUNT_PARAMS = (*_SHARED_PARAMS, "routing", "preference", "ignore_throttled", "min_score", "terminate_after")
 
@@ -50,18 +64,68 @@ _COUNT_PARAMS = (*_SHARED_PARAMS, "routing", "preference", "ignore_throttled", "
     "GET POST", "/_search", "/{index}/_search", "/{index}/{type}/_search", params=_SEARCH_PARAMS, body=Body.OPTIONAL
 )
 async def search_indices(node: Node, request: Request) -> dict[str, Any]:
-    started = time.monotonic()
+    return await node.tasks.run(SEARCH_TASK, request.path.get("index", "_all"), _answer(node, request))
+
+
+async def _answer(node: Node, request: Request) -> dict[str, Any]:
+    started, context = time.monotonic(), request.context
     total_as_int = request.flag("rest_total_hits_as_int")
-    wanted = _search_request(request, total_as_int)
-    options = search_options(request)
-    result = await search(node, request.context, _indices(node, request), wanted, options)
-    page = result.page
-    return {
-        "took": int((time.monotonic() - started) * 1000),
-        "timed_out": page.timed_out,
-        "_shards": _shards(result),
-        "hits": {**_total(page, wanted, total_as_int), "max_score": page.max_score, "hits": result.hits},
+    wanted, options = read_search(request), search_options(request)
+    if "scroll" in request.params:
+        bookmark, result = await _start_scroll(node, request, wanted, options)
+        return {"_scroll_id": bookmark.encode(), **search_reply(result, wanted, total_as_int, started)}
+    if wanted.point_in_time is not None:
+        if "index" in request.path or options.routings or options.preference:
+            raise ValidationError("[indices], [routing] and [preference] cannot be used with point in time")
+        bookmark, keep_alive = (
+            Bookmark.decode(wanted.point_in_time.id),
+            read_keep_alive(wanted.point_in_time.keep_alive),
+        )
+        indices = [node.index(shard.index) for shard, _ in bookmark.shards]
+        run = partial(paging.search_pinned, node, context, bookmark, options=options, keep_alive=keep_alive)
+    elif wanted.slice is not None:
+        raise ValidationError("[slice] can only be used with [scroll] or [point-in-time] requests")
+    else:
+        indices = _indices(node, request)
+        run = partial(search, node, context, indices, options=options)
+    result = await run(wanted)
+    if wanted.collapse and result.hits:
+        window_limit = min(index.settings.max_inner_result_window for index in indices)
+        await expand_groups(wanted, result.hits, run, window_limit, total_as_int)
+    reply = search_reply(result, wanted, total_as_int, started)
+    return {"pit_id": wanted.point_in_time.id, **reply} if wanted.point_in_time else reply
+
+
+async def _start_scroll(
+    node: Node, request: Request, wanted: SearchRequest, options: SearchOptions
+) -> tuple[Bookmark, SearchResult]:
+    conflicts = {
+        "[size] cannot be [0]": wanted.size == 0,
+        "using [from] is not allowed": wanted.offset,
+        "disabling [track_total_hits] is not allowed": wanted.count_limit == COUNT_NONE,
+        "using [rescore] is not allowed": wanted.rescore,
+        "using [point in time] is not allowed": wanted.point_in_time,
+        "[request_cache] cannot be used": wanted.use_cache,
+        "[search_after] cannot be used": wanted.search_after,
+        "cannot use `collapse`": wanted.collapse,
     }
+    if problem := next((problem for problem, applies in conflicts.items() if applies), None):
+        raise ValidationError(f"{problem} in a scroll context")
+    wanted.count_limit = COUNT_ALL
+    keep_alive = request.value("scroll", duration, 0.0)
+    bookmark = await paging.pin_views(node, request.context, _indices(node, request), options, keep_alive, wanted)
+    try:
+        return bookmark, await paging.search_pinned(node, request.context, bookmark, wanted, options, keep_alive)
+    except TamisError:
+        await paging.free(node, [bookmark])
+        raise
+
+
+def read_keep_alive(given: Any) -> float | None:
+    try:
+        return None if given is None else duration(str(given))
+    except ValueError as problem:
+        raise IllegalArgumentError(f"Failed to parse the keep-alive time [{given}]: {problem}") from None
 
 
 @routes.add(
@@ -69,8 +133,10 @@ async def search_indices(node: Node, request: Request) -> dict[str, Any]:
 )
 async def count(node: Node, request: Request) -> dict[str, Any]:
     wanted = parse_count(request.json() | body_from_url(request), len(request.body))
-    result = await search(node, request.context, _indices(node, request), wanted, search_options(request))
-    return {"count": result.page.total, "_shards": _shards(result)}
+    work = search(node, request.context, _indices(node, request), wanted, search_options(request))
+    result = await node.tasks.run(SEARCH_TASK, request.path.get("index", "_all"), work)
+    early = {"terminated_early": result.page.terminated_early} if wanted.terminate_after else {}
+    return {"count": result.page.total, **early, "_shards": shards_header(result)}
 
 
 def _indices(node: Node, request: Request) -> list[Index]:
@@ -81,14 +147,16 @@ def _indices(node: Node, request: Request) -> list[Index]:
     return [index for index in indices if any(has_type(index.metadata, name) for name in type_names)]
 
 
-def _search_request(request: Request, total_as_int: bool) -> SearchRequest:
+def read_search(request: Request) -> SearchRequest:
     body = request.json()
     if not request.params:
         return parse_search(body, len(request.body))
     body |= body_from_url(request)
+    total_as_int = request.flag("rest_total_hits_as_int")
     if total_as_int:
         body.setdefault("track_total_hits", True)
     wanted = parse_search(body, len(request.body))
+    wanted.use_cache = request.flag("request_cache") if "request_cache" in request.params else None
     wanted.named_scores = request.flag("include_named_queries_score")
     if total_as_int and wanted.count_limit not in (COUNT_ALL, COUNT_NONE):
         raise IllegalArgumentError(
@@ -107,8 +175,7 @@ def body_from_url(request: Request) -> dict[str, Any]:
         body["query"] = {"query_string": query_string}
     if "sort" in params:
         body["sort"] = [_sort_clause(text) for text in request.names("sort")]
-    if "stored_fields" in params:
-        body["stored_fields"] = request.names("stored_fields")
+    body |= {name: request.names(name) for name in ("stored_fields", "docvalue_fields") if name in params}
     if not params.keys().isdisjoint(SOURCE_PARAMS):
         source = source_filter(request, None)
         body["_source"] = False if source is None else {"includes": [*source.includes], "excludes": [*source.excludes]}
@@ -149,19 +216,3 @@ def _check_idle_params(request: Request) -> None:
         raise IllegalArgumentError("preFilterShardSize must be >= 1")
     if request.integer("batched_reduce_size", 2) < 2:
         raise IllegalArgumentError("batchedReduceSize must be >= 2")
-
-
-def _total(page: Page, wanted: SearchRequest, as_int: bool) -> dict[str, Any]:
-    if wanted.count_limit == COUNT_NONE:
-        return {"total": -1} if as_int else {}
-    return {
-        "total": page.total if as_int else {"value": page.total, "relation": "eq" if page.total_is_exact else "gte"}
-    }
-
-
-def _shards(result: SearchResult) -> dict[str, Any]:
-    total, failed = result.shard_count, len(result.failures)
-    header: dict[str, Any] = {"total": total, "successful": total - failed, "skipped": 0, "failed": failed}
-    if failed:
-        header["failures"] = [failure.describe() for failure in distinct_failures(result.failures)]
-    return header

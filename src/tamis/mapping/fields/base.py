@@ -3,6 +3,7 @@
 Methods that read a user's value raise IllegalArgumentError when it does not suit the field.
 """
 
+from collections.abc import Iterable, Sequence
 from copy import copy
 from enum import IntEnum
 from functools import cached_property
@@ -16,6 +17,8 @@ from tamis.errors import IllegalArgumentError
 from tamis.mapping.parameters import Configured, Definition, Parameter, Update, boolean, json_object, texts
 from tamis.mapping.similarity import Similarity
 from tamis.native import F64, I64
+from tamis.segment.field import Field
+from tamis.segment.reader import Segment
 from tamis.segment.schema import Detail, FieldSpec, NumbersSpec, TermsSpec
 from tamis.settings import IndexSettings
 
@@ -33,6 +36,25 @@ class Environment(NamedTuple):
 
 class NumberText(str):
     """A JSON number, as its document spells it."""
+
+
+def as_given(value: Any) -> Any:
+    """A document's value as plain JSON values."""
+    if isinstance(value, dict):
+        return {key: as_given(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(as_given, value))
+    return float(value) if isinstance(value, NumberText) else value
+
+
+class Identity(NamedTuple):
+    """Of the document that a value is in."""
+
+    id: str
+    is_routed: bool
+
+
+Entry = tuple["FieldType", int | bytes | None]  # a field, and what a segment is to hold for it
 
 
 class Bounds(Struct, gc=False):
@@ -61,6 +83,7 @@ class Form(IntEnum):
     DATE = 8
     IPV4 = 9
     POINT = 10
+    DATE_NANOS = 11
 
 
 class Shortcut(NamedTuple):
@@ -93,7 +116,14 @@ class FieldType(Configured):
     meta = Parameter[Definition]("meta", {}, _field_meta, Update.FREELY)
 
     takes_objects: ClassVar[bool] = False
+    takes_members: ClassVar[bool] = False  # `"field.key": 1` means `"field": {"key": 1}`
+    takes_one_value: ClassVar[bool] = False
+    takes_multi_fields: ClassVar[bool] = True
     is_metadata = False
+    is_hidden = False  # from patterns of field names
+    is_scored = True  # by BM25; otherwise each term or phrase that matches scores 1
+    sub_fields: Sequence["FieldType"] = ()  # they take the same values, like multi-fields that the type itself adds
+    parts: Sequence["FieldType"] = ()  # hidden fields, which hold what `entries` makes of a value
     shortcut = Shortcut()
     similarity = Similarity()
 
@@ -122,6 +152,23 @@ class FieldType(Configured):
         """A document's value as segments hold it, or None if it counts as null."""
         raise NotImplementedError
 
+    def entries(self, value: Any, document: Identity) -> Iterable[Entry]:
+        """All that segments hold for a document's value, in this field and its parts."""
+        return [(self, self.encode(value))]
+
+    def member(self, key: str) -> "FieldType | None":
+        """The field that `name.key` stands for, if the type makes fields of keys."""
+        return None
+
+    @property
+    def searched(self) -> "FieldType":
+        """The field whose terms a query on this one reads."""
+        return self
+
+    def in_segment(self, segment: Segment) -> Field:
+        """A type may add structures that the file does not hold."""
+        return segment.field(self.name)
+
     def sort_value(self, encoded: Any) -> Any:
         """An encoded value as a hit's `sort` shows it."""
         raise NotImplementedError
@@ -129,17 +176,27 @@ class FieldType(Configured):
     def formatted(self, encoded: Any, format: str | None = None) -> Any:
         """An encoded value as a hit's `fields` show it."""
         if format is not None:
-            raise IllegalArgumentError(f"Field [{self.name}] of type [{self.type}] does not support custom formats")
+            self.check_format(format)
         return self.sort_value(encoded)
+
+    def check_format(self, format: str) -> None:
+        raise IllegalArgumentError(f"Field [{self.name}] of type [{self.type}] does not support custom formats")
 
     def stored_value(self, value: Any) -> Any:
         """A document's value, other than null, as `stored_fields` shows it; None if the field leaves it out."""
         encoded = self.encode(value)
         return None if encoded is None else self.formatted(encoded)
 
+    def fetched_value(self, value: Any, format: str | None) -> Any:
+        """A document's value, other than null, as a hit's `fields` show it; None if the field leaves it out."""
+        if format is None:
+            return self.stored_value(value)
+        encoded = self.encode(value)
+        return None if encoded is None else self.formatted(encoded, format)
+
     def with_multi_fields(self) -> list["FieldType"]:
         """All the fields that take this field's values."""
-        return [self, *self.multi_fields.values()]
+        return [each for field in (self, *self.multi_fields.values()) for each in (field, *field.sub_fields)]
 
     def merged(self, update: Self) -> Self:
         """The update's parameters replace these, where they may. Multi-fields that it does not name stay."""

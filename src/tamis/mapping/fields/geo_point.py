@@ -32,9 +32,9 @@ class GeoPointField(NumbersField):
         column = min(math.floor(longitude / LONGITUDE_STEP), LAST_STEP)
         return row << 32 | column & LOW_HALF
 
-    def read_place(self, value: Any) -> tuple[float, float]:
+    def read_place(self, value: Any, wraps: bool = False) -> tuple[float, float]:
         latitude, longitude = self._read_point(value)
-        if self.ignore_malformed:
+        if self.ignore_malformed or wraps:
             latitude, longitude = _wrap_around(latitude, longitude)
         if not -90 <= latitude <= 90:
             raise IllegalArgumentError(f"illegal latitude value [{latitude}] for {self.name}")
@@ -76,6 +76,17 @@ class GeoPointField(NumbersField):
     def stored_value(self, value: Any) -> str:
         return "{}, {}".format(*self.read_place(value))
 
+    def check_format(self, format: str) -> None:
+        check_geometry_format(format)
+
+    def fetched_value(self, value: Any, format: str | None) -> Any:
+        latitude, longitude = self.read_place(value)
+        return (
+            f"POINT ({longitude} {latitude})"
+            if format == "wkt"
+            else {"type": "Point", "coordinates": [longitude, latitude]}
+        )
+
     def number_range(self, bounds: Bounds) -> tuple[int, int]:
         raise IllegalArgumentError(
             f"Geometry fields do not support exact searching, use dedicated geometry queries instead: [{self.name}]"
@@ -91,6 +102,11 @@ class GeoPointField(NumbersField):
         return (encoded >> 32) * LATITUDE_STEP, column * LONGITUDE_STEP
 
 
+def check_geometry_format(format: str) -> None:
+    if format not in ("geojson", "wkt"):
+        raise IllegalArgumentError(f"Unrecognized geometry format [{format}].")
+
+
 def _coordinate(value: Any) -> float:
     if not NUMBER.fullmatch(show(value).strip()) or not math.isfinite(float(show(value))):
         raise IllegalArgumentError(f"a coordinate must be a number, not [{show(value)[:100]}]")
@@ -98,12 +114,18 @@ def _coordinate(value: Any) -> float:
 
 
 def _read_geohash(geohash: str) -> tuple[float, float]:
-    """The south-west corner of the cell. Its bits halve the longitude and the latitude in turn."""
+    _, left, bottom, _ = geohash_cell(geohash)
+    return bottom, left
+
+
+def geohash_cell(geohash: str) -> tuple[float, float, float, float]:
+    """Its top, left, bottom and right. The bits halve the longitude and the latitude in turn."""
     if not geohash or geohash.strip(GEOHASH_DIGITS):
         raise IllegalArgumentError(f"unsupported symbol in geohash [{geohash[:100]}]")
     bits = "".join(f"{GEOHASH_DIGITS.index(digit):05b}" for digit in geohash[:MAX_GEOHASH_LENGTH])
-    east, north = (int(half, 2) / (1 << len(half)) for half in (bits[::2], bits[1::2]))
-    return north * 180 - 90, east * 360 - 180
+    width, height = 360 / (1 << len(bits[::2])), 180 / (1 << len(bits[1::2]))
+    left, bottom = int(bits[::2], 2) * width - 180, int(bits[1::2], 2) * height - 90
+    return bottom + height, left, bottom, left + width
 
 
 def _wrap_around(latitude: float, longitude: float) -> tuple[float, float]:

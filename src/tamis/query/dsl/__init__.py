@@ -4,7 +4,7 @@ from typing import Any
 
 from tamis.errors import IllegalArgumentError, QueryShardError
 from tamis.query import tree
-from tamis.query.dsl import compound, full_text, query_string, relevance, term_level
+from tamis.query.dsl import compound, full_text, geo, query_string, relevance, term_level
 from tamis.query.dsl.reader import Builder, QueryReader, QueryScope
 
 __all__ = ["QueryScope", "parse_query"]
@@ -16,6 +16,9 @@ BUILDERS: dict[str, Builder] = {
     "distance_feature": relevance.build_distance_feature,
     "exists": term_level.build_exists,
     "function_score": relevance.build_function_score,
+    "geo_bounding_box": geo.build_geo_bounding_box,
+    "geo_distance": geo.build_geo_distance,
+    "geo_polygon": geo.build_geo_polygon,
     "ids": term_level.build_ids,
     "match": full_text.build_match,
     "match_all": compound.build_match_all,

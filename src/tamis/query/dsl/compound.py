@@ -1,11 +1,16 @@
 """The queries that combine others, and the two that need no field."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tamis.query.dsl.minimum_should_match import Minimum, with_minimum
 from tamis.query.dsl.options import Options, TieBreaker, read_options
 from tamis.query.dsl.reader import QueryReader
+from tamis.query.filter_cache import CachedFilter
 from tamis.query.tree import Bool, ConstantScore, DisMax, MatchAll, MatchNone, Query
+
+# A `rewrite` that keeps the best terms would make a segment's matches depend on the other segments.
+_COSTLY_FILTERS = frozenset(("wildcard", "regexp", "match_phrase", "geo_distance", "geo_bounding_box", "geo_polygon"))
 
 
 class BoolOptions(Options):
@@ -38,9 +43,9 @@ def build_bool(body: dict[str, Any], reader: QueryReader) -> Query:
     options = read_options("bool", body, BoolOptions)
     query = Bool(
         must=_read_clauses(options.must, reader),
-        filter=_read_clauses(options.filter, reader),
+        filter=_read_clauses(options.filter, reader, _read_filter),
         should=_read_clauses(options.should, reader),
-        must_not=_read_clauses(options.must_not, reader),
+        must_not=_read_clauses(options.must_not, reader, _read_filter),
         boost=options.boost,
     )
     if not (query.must or query.filter or query.should):
@@ -60,11 +65,19 @@ def build_dis_max(body: dict[str, Any], reader: QueryReader) -> Query:
 
 def build_constant_score(body: dict[str, Any], reader: QueryReader) -> Query:
     options = read_options("constant_score", body, ConstantScoreOptions)
-    return ConstantScore(reader.read(options.filter), boost=options.boost)
+    return ConstantScore(_read_filter(reader, options.filter), boost=options.boost)
 
 
-def _read_clauses(clauses: Any, reader: QueryReader) -> list[Query]:
+def _read_filter(reader: QueryReader, body: Any) -> Query:
+    query = reader.read(body)
+    is_costly = not _COSTLY_FILTERS.isdisjoint(body) and "rewrite" not in str(body)
+    return CachedFilter(query) if is_costly and reader.scope.mapping.settings.query_cache_enabled else query
+
+
+def _read_clauses(
+    clauses: Any, reader: QueryReader, read: Callable[[QueryReader, Any], Query] = QueryReader.read
+) -> list[Query]:
     """Clients send a list, one query, or null."""
     if isinstance(clauses, list):
-        return [reader.read(clause) for clause in clauses]
-    return [] if clauses is None else [reader.read(clauses)]
+        return [read(reader, clause) for clause in clauses]
+    return [] if clauses is None else [read(reader, clauses)]

@@ -1,0 +1,54 @@
+"""The `inner_hits` of a collapsed search: as in Elasticsearch, one more search for each group."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from tamis.api.elastic.search_replies import hits_section
+from tamis.errors import IllegalArgumentError, ParsingError
+from tamis.hits.fetch import Hit
+from tamis.node.search import SearchResult
+from tamis.search.request import SearchRequest, parse_search
+
+INNER_SIZE = 3
+_NOT_INNER = {"query", "post_filter", "pit", "rescore", "search_after", "slice", "min_score", "profile"}
+
+
+async def expand_groups(
+    wanted: SearchRequest,
+    hits: list[Hit],
+    search: Callable[[SearchRequest], Awaitable[SearchResult]],
+    window_limit: int,
+    total_as_int: bool,
+) -> None:
+    assert wanted.collapse is not None
+    field, definitions = wanted.collapse.field, wanted.collapse.inner_hits
+    for definition in definitions if isinstance(definitions, list) else [definitions]:
+        name, inner = str(definition.get("name", field)), _read_inner(definition, window_limit)
+        inner = replace(inner, query=wanted.query, now_millis=wanted.now_millis, min_score=wanted.min_score)
+        for hit in hits:
+            [value] = (hit.fields or {})[field]
+            in_group = (
+                {"bool": {"must_not": {"exists": {"field": field}}}} if value is None else {"term": {field: value}}
+            )
+            result = await search(
+                replace(inner, post_filter={"bool": {"filter": [in_group, *filter(None, [wanted.post_filter])]}})
+            )
+            hit.inner_hits = (hit.inner_hits or {}) | {name: {"hits": hits_section(result, inner, total_as_int)}}
+
+
+def _read_inner(definition: dict[str, Any], window_limit: int) -> SearchRequest:
+    if unknown := definition.keys() & _NOT_INNER:
+        raise ParsingError(f"[inner_hits] unknown field [{min(unknown)}]")
+    body = {key: value for key, value in definition.items() if key != "name"}
+    inner = parse_search({"size": INNER_SIZE, "track_total_hits": True} | body)
+    if inner.collapse and inner.collapse.inner_hits:
+        raise ParsingError("the second level of [collapse] cannot have [inner_hits]")
+    if inner.window > window_limit:
+        raise IllegalArgumentError(
+            f"Inner result window is too large, from + size must be less than or equal to: [{window_limit}] but was "
+            f"[{inner.window}]. This limit can be set by changing the [index.max_inner_result_window] "
+            "index level setting."
+        )
+    return inner

@@ -1,0 +1,153 @@
+"""A hit's `fields`: values read from its source, or from columns, as the mapping understands them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tamis.errors import IllegalArgumentError, ParsingError
+from tamis.hits.criteria import check_has_column
+from tamis.mapping.fields import FieldType, NumbersField, NumericField
+from tamis.mapping.fields.base import NumberText
+from tamis.mapping.mapping import Mapping
+from tamis.mapping.source import read_value, values_at
+from tamis.query.dsl.options import Parameters, read_options
+from tamis.segment.stored import StoredDocument
+from tamis.view.view import View
+from tamis.wildcards import matches
+
+Fields = dict[str, list[Any]]
+
+_DECIMAL_PATTERN = re.compile(
+    r"(?P<before>[^#0,.]*)(?P<whole>[#,]*[0,]*)(?:\.(?P<fixed>0*)(?P<free>#*))?(?P<after>[^#0,.]*)"
+)
+
+
+class WantedField(Parameters):
+    field: str  # a name or a pattern
+    format: str | None = None
+    include_unmapped: bool = False
+
+
+def parse_fields(key: str, value: Any) -> tuple[WantedField, ...]:
+    if not isinstance(value, list) or not all(isinstance(entry, str | dict) for entry in value):
+        raise ParsingError(f"[{key}] takes a list of field names or objects")
+    return tuple(
+        WantedField(field=entry) if isinstance(entry, str) else read_options(key, entry, WantedField) for entry in value
+    )
+
+
+def docvalue_fields(view: View, docs: Sequence[int], wanted: Sequence[WantedField]) -> list[Fields]:
+    chosen = {}
+    for request in wanted:
+        for field in view.mapping.matching(request.field):
+            if field.doc_values or "*" not in request.field:
+                check_has_column(field)
+                chosen[field] = None if request.format == "use_field_mapping" else request.format
+    limit = view.mapping.settings.max_docvalue_fields
+    count = max(len(chosen), len(wanted))
+    if count > limit:
+        raise IllegalArgumentError(
+            f"Trying to retrieve too many docvalue_fields. Must be less than or equal to: [{limit}] but was "
+            f"[{count}]. This limit can be set by changing the [index.max_docvalue_fields_search] index level "
+            "setting."
+        )
+    found: list[Fields] = [{} for _ in docs]
+    for field, pattern in chosen.items():
+        _add_column(view, docs, field, pattern, found)
+    return found
+
+
+def source_fields(
+    view: View, index_name: str, docs: Sequence[int], documents: Sequence[StoredDocument], wanted: Sequence[WantedField]
+) -> list[Fields]:
+    mapping = view.mapping
+    chosen = {field: request.format for request in wanted for field in mapping.matching(request.field)}
+    unmapped = [request.field for request in wanted if request.include_unmapped]
+    origins = {field: mapping.source.origins(field) for field in chosen}
+    if not mapping.source.enabled and (unmapped or any(origins.values())):
+        raise IllegalArgumentError(
+            f"Unable to retrieve the requested [fields] since _source is disabled in the mappings for index "
+            f"[{index_name}]"
+        )
+    found: list[Fields] = []
+    for document in documents:
+        source = read_value(mapping.source.visible(document.source) or b"{}")
+        fields = {field.name: list(_in_source(source, field, origins[field], chosen[field])) for field in chosen}
+        own = {"_id": document.id, "_index": index_name, "_routing": document.routing}
+        fields |= {name: [value] for name, value in own.items() if name in fields and value is not None}
+        for path, value in _unmapped_values(mapping, source, "") if unmapped else ():
+            if any(matches(pattern, path) for pattern in unmapped):
+                fields.setdefault(path, []).append(float(value) if isinstance(value, NumberText) else value)
+        found.append({name: values for name, values in fields.items() if values})
+    for field, pattern in chosen.items():
+        if field.doc_values and not origins[field]:
+            _add_column(view, docs, field, pattern, found)
+    return found
+
+
+def column_values(view: View, docs: Sequence[int], field: FieldType) -> list[list[Any]]:
+    """Each doc's encoded values."""
+    if not isinstance(field, NumbersField):
+        return view.column_terms(field.name, docs) or [[] for _ in docs]
+    column = view.column(field.name, np.array(docs, np.int64))
+    numbers = column.values.tolist()
+    return [numbers[start:end] for start, end in pairwise(column.starts.tolist())]
+
+
+def _add_column(view: View, docs: Sequence[int], field: FieldType, pattern: str | None, found: list[Fields]) -> None:
+    for fields, values in zip(found, column_values(view, docs, field), strict=True):
+        if values:
+            fields[field.name] = [_from_column(field, value, pattern) for value in values]
+
+
+def _from_column(field: FieldType, encoded: Any, pattern: str | None) -> Any:
+    if not isinstance(field, NumericField):
+        return field.formatted(encoded, pattern)
+    number = field.sort_value(encoded)
+    if isinstance(number, float):  # a column shows a float32 as the double that it is
+        number = field.as_doubles(np.array([encoded])).item()
+    return number if pattern is None else _format_decimal(number, pattern)
+
+
+def _format_decimal(number: float, pattern: str) -> str:
+    """By the common part of Java's DecimalFormat: digits, one fraction, grouping by thousands, and text around them."""
+    parts = _DECIMAL_PATTERN.fullmatch(pattern)
+    if parts is None or not (parts["whole"] or parts["fixed"] or parts["free"]) or set(pattern) & set("%‰';E¤"):
+        raise IllegalArgumentError(f"number format [{pattern}] is not supported; it should look like [#,##0.00]")
+    fixed, free = len(parts["fixed"] or ""), len(parts["free"] or "")
+    whole, _, fraction = f"{abs(Decimal(number)):.{fixed + free}f}".partition(".")
+    fraction = fraction[:fixed] + fraction[fixed:].rstrip("0")
+    whole = whole.lstrip("0").zfill(max(parts["whole"].count("0"), not (fixed or parts["fixed"] == "")))
+    if "," in parts["whole"]:
+        whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
+    digits = f"{whole}.{fraction}" if fraction else whole or "0"
+    return "-" * (number < 0) + parts["before"] + digits + parts["after"]
+
+
+def _in_source(source: Any, field: FieldType, paths: Sequence[str], pattern: str | None) -> Iterator[Any]:
+    if pattern is not None:
+        field.check_format(pattern)  # a bad format is an error, though a bad value is not
+    for path in paths:
+        for value in values_at(source, path, field.takes_objects):
+            given = field.null_value if value is None else value
+            with suppress(IllegalArgumentError):
+                if given is not None and (shown := field.fetched_value(given, pattern)) is not None:
+                    yield shown
+
+
+def _unmapped_values(mapping: Mapping, value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if mapping.field(path) is not None:
+        return
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _unmapped_values(mapping, member, f"{path}.{key}" if path else key)
+    elif isinstance(value, list):
+        for element in value:
+            yield from _unmapped_values(mapping, element, path)
+    elif value is not None:
+        yield path, value

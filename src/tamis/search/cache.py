@@ -1,0 +1,45 @@
+"""The request cache: a shard's answers to searches that want no hits. Each is for one view, so none is stale."""
+
+from collections import OrderedDict
+
+import msgspec
+
+from tamis.search.request import SearchRequest
+from tamis.search.results import ShardTop
+from tamis.view.view import View
+
+BYTES_PER_ENTRY = 400
+_UNREPEATABLE = b"now", b"random_score", b"script"  # they may be mere text, and then a search is only not cached
+
+Key = tuple[object, bytes]
+
+
+class RequestCache:
+    """Lives on the event loop. The entry that was used longest ago goes first."""
+
+    def __init__(self, size_limit: int) -> None:
+        self._size_limit = size_limit
+        self._size = 0
+        self._answers: OrderedDict[Key, ShardTop] = OrderedDict()
+
+    @staticmethod
+    def key_for(request: SearchRequest, view: View) -> Key | None:
+        is_wanted = view.mapping.settings.request_cache_enabled if request.use_cache is None else request.use_cache
+        if request.size or request.profile or request.pin or not is_wanted:
+            return None
+        encoded = msgspec.json.encode(msgspec.structs.astuple(msgspec.structs.replace(request, now_millis=0)))
+        if any(word in encoded for word in _UNREPEATABLE):
+            return None
+        return view.derived.setdefault(RequestCache, object()), encoded  # a token, so that the view is not kept alive
+
+    def get(self, key: Key) -> ShardTop | None:
+        if key in self._answers:
+            self._answers.move_to_end(key)
+        return self._answers.get(key)
+
+    def put(self, key: Key, answer: ShardTop) -> None:
+        if not answer.timed_out and key not in self._answers:
+            self._answers[key] = answer
+            self._size += len(key[1]) + BYTES_PER_ENTRY
+        while self._size > self._size_limit:
+            self._size -= len(self._answers.popitem(last=False)[0][1]) + BYTES_PER_ENTRY
