@@ -8,6 +8,7 @@ import socket
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 from tamis.errors import TamisError
@@ -17,7 +18,8 @@ _HOW_TO_INSTALL = (
     "`dnf install etcd` (Fedora) or `brew install etcd` (macOS), or see https://etcd.io/docs/latest/install/"
 )
 # Below the ports that the system hands out by itself, so that one stays free until its process binds it.
-_PORTS = iter(random.sample(range(20_000, 32_000), 2_000))
+_PORTS = range(20_000, 32_000)
+_next_ports = cycle(random.sample(_PORTS, len(_PORTS)))
 
 
 def find_etcd() -> str:
@@ -28,7 +30,7 @@ def find_etcd() -> str:
 
 
 def free_port() -> int:
-    for port in _PORTS:
+    for port in islice(_next_ports, len(_PORTS)):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
     raise TamisError("no port of loopback is free")
