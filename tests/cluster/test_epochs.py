@@ -40,6 +40,7 @@ def test_the_newest_state_and_copies_come_back(nodes, restored, restarted):
     nodes.etcd.start()
     if restarted:
         stale.start()
+        assert not stale.node.cluster.is_master_in(stale.state)
         current.start()
     wait_for_epoch(nodes, 2)
     stale.ok("POST", "/_refresh")

@@ -1,5 +1,6 @@
 """The store on a real etcd: large edits, failures of etcd itself, TLS and sign-in."""
 
+import asyncio
 import base64
 import ipaddress
 import random
@@ -7,6 +8,7 @@ import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import count
 
 import pytest
 from cryptography import x509
@@ -15,6 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from msgspec.structs import replace
 
 from tamis.cluster.etcd import store
+from tamis.cluster.etcd.gateway import Gateway
 from tamis.cluster.etcd.journal import Journal
 from tamis.cluster.service import Edit
 from tamis.cluster.state import Tombstone
@@ -125,6 +128,27 @@ def test_the_master_compacts_etcds_history(nodes):
     put(member, Tombstone(index_uuid="a"))
     eventually(lambda: b"compacted" in nodes.etcd.http.request("POST", url, json={"key": "AA==", "revision": 1}).data)
     put(member, Tombstone(index_uuid="b"))
+
+
+@pytest.mark.parametrize("mishap", ["compacted", "stalled"])
+def test_a_node_whose_watch_fails_lists_again(nodes, monkeypatch, mishap):
+    writer, stream, watches = nodes.add(NO_MASTER), Gateway.stream, count()
+
+    async def first_stream_fails(gateway, *arguments):
+        if next(watches) == 0:
+            for uuid in "abc":
+                put(writer, Tombstone(index_uuid=uuid))
+            if mishap == "stalled":
+                await asyncio.Event().wait()
+            nodes.etcd.call(
+                "kv/compaction", {"revision": nodes.etcd.call("kv/range", {"key": "AA=="})["header"]["revision"]}
+            )
+        async for messages in stream(gateway, *arguments):
+            yield messages
+
+    monkeypatch.setattr(Gateway, "stream", first_stream_fails)
+    reader = nodes.add(NO_MASTER)
+    eventually(lambda: sorted(reader.state.tombstones) == ["a", "b", "c"])
 
 
 def write_certificate(path):

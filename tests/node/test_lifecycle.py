@@ -43,7 +43,11 @@ def test_a_damaged_shard_is_red_and_named_while_the_rest_serves(api, damage):
     health = api.ok("GET", "/_cluster/health?level=shards")
     assert (health["status"], health["indices"]["b"]["status"]) == ("red", "yellow")
     assert str(folder) in health["indices"]["a"]["shards"]["0"]["failure"]["reason"]
-    for method, target, body in (("GET", "/a/_doc/1", None), ("GET", "/a/_search", None), ("PUT", "/a/_doc/2", {})):
+    for method, target, body in (
+        ("GET", "/a/_doc/1", None),
+        ("GET", "/a/_search", None),
+        ("PUT", "/a/_doc/2?timeout=100ms", {}),
+    ):
         status, reply = api.call(method, target, body)
         assert status >= 500 and str(folder) in str(reply)
     assert api.ok("GET", "/b/_count")["count"] == 1

@@ -10,7 +10,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import urllib3
 from cyclopts import Parameter
 
@@ -19,6 +18,7 @@ from tamis.cli.serve import check_vacancy, split_override, warm
 from tamis.cli.terminal import counted, warn
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.detaching import detach_folder
+from tamis.node.identity import address
 from tamis.settings import NodeSettings
 
 MAX_NODES = 32
@@ -62,12 +62,15 @@ def cluster(
         processes: list[subprocess.Popen[bytes]] = []
         running.callback(_stop, processes)
         running.callback(_ignore_signals)
+        started = {"etcd": etcd}
         for batch in (members[:1], members[1:]):  # the first founds the cluster, and may bring indices
-            processes += map(_start_node, batch)
-            _wait_until_formed(
-                members[0], dict(zip(["etcd", *(m.node_name for m in members)], [etcd, *processes], strict=False)), data
-            )
-        urls = ", ".join(f"http://{settings.host}:{settings.port}" for settings in members)
+            for settings in batch:
+                started[settings.node_name] = _start_node(settings)
+                processes.append(started[settings.node_name])
+            while not all(_nodes_seen_by(settings) >= len(processes) for settings in members[: len(processes)]):
+                _check_alive(started, data)
+                time.sleep(POLL_SECONDS)
+        urls = ", ".join(f"http://{address(settings.host, settings.port)}" for settings in members)
         print(
             f"A cluster of {counted(nodes, 'node')} serves at {urls}. Its logs are in {data}. Ctrl-C stops it.",
             flush=True,
@@ -95,19 +98,19 @@ def _start_node(settings: NodeSettings) -> subprocess.Popen[bytes]:
         return subprocess.Popen(command, stdout=log, stderr=log)
 
 
-def _wait_until_formed(first: NodeSettings, processes: dict[str, subprocess.Popen[bytes]], data: Path) -> None:
-    url = f"http://{first.host}:{first.port}/_cluster/health?local=true"
-    while True:
-        for name, process in processes.items():
-            if process.poll() is not None:
-                log = data / f"{name}.log"
-                *_, last_line = ["", *log.read_text(errors="replace").splitlines()]
-                raise TamisError(f"{name} did not start; {log} ends with: {last_line}")
-        with suppress(urllib3.exceptions.HTTPError):
-            health = urllib3.request("GET", url, retries=False, timeout=1)
-            if msgspec.json.decode(health.data).get("number_of_nodes", 0) >= len(processes) - 1:
-                return
-        time.sleep(POLL_SECONDS)
+def _nodes_seen_by(node: NodeSettings) -> int:
+    url = f"http://{address(node.host, node.port)}/_cluster/health?local=true"
+    with suppress(urllib3.exceptions.HTTPError):
+        return int(urllib3.request("GET", url, retries=False, timeout=1).json().get("number_of_nodes", 0))
+    return 0
+
+
+def _check_alive(processes: dict[str, subprocess.Popen[bytes]], data: Path) -> None:
+    for name, process in processes.items():
+        if process.poll() is not None:
+            log = data / f"{name}.log"
+            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise TamisError(f"{name} did not start; {log} ends with: {last_line}")
 
 
 def _supervise(nodes: dict[str, subprocess.Popen[bytes]]) -> None:

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,8 +14,9 @@ from tamis.cluster.failure_detector import FailureDetector
 from tamis.cluster.founding import BOOKMARK_KEY, NOWHERE
 from tamis.cluster.patience import patience
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import ClusterState, Election, TransientSettings
+from tamis.cluster.state import ClusterState, Election, NodeRecord, TransientSettings
 from tamis.cluster.store import Store
+from tamis.cluster.transport import action
 from tamis.errors import TamisError
 from tamis.node import holdings
 from tamis.node.folder import FolderError
@@ -47,6 +50,7 @@ class Membership:
         self._node = node
         self._store = store
         self._detector = FailureDetector(node.cluster, node.transport, node.record)
+        node.transport.serve(self)
 
     @asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
@@ -63,7 +67,7 @@ class Membership:
         cluster = self._node.cluster
         tasks = [asyncio.create_task(self._stand())] if "master" in self._node.record.roles else []
         try:
-            if tasks and _is_assembled(cluster.state):
+            if tasks:
                 async with patience(ELECTION_SECONDS):
                     await cluster.wait_for(lambda: cluster.state.master is not None)
             yield
@@ -84,7 +88,7 @@ class Membership:
     async def _stand(self) -> None:
         node, cluster = self._node, self._node.cluster
         async with patience(node.settings.recover_after_time):
-            await cluster.wait_for(lambda: _is_assembled(cluster.state))
+            await self._wait_until_assembled()
         candidacy = Election(node=node.id, incarnation=node.record.incarnation)
         async with self._store.hold(candidacy.key, msgspec.json.encode(candidacy)):
             while True:
@@ -93,6 +97,28 @@ class Membership:
                     leading = term_of_office.create_task(node.master.lead())
                     await cluster.wait_for(lambda: not cluster.is_master_in(cluster.state))
                     leading.cancel()
+
+    async def _wait_until_assembled(self) -> None:
+        """After a full stop, no master is elected until the nodes with in-sync copies are back, or time is up.
+
+        They then keep their copies, and can object if etcd was restored from a backup meanwhile. A key in etcd is no
+        proof that a node is back, as a backup has those too.
+        """
+        cluster = self._node.cluster
+        while True:
+            state = cluster.state
+            answers = await asyncio.gather(*map(self._answers, state.nodes))
+            if _is_assembled(state, list(compress(state.nodes.values(), answers))):
+                return
+            async with patience(ELECTION_SECONDS):
+                await cluster.wait_for_change(state)
+
+    async def _answers(self, node_id: str) -> bool:
+        try:
+            await self._node.transport.call(node_id, _ping, None, time.monotonic() + ELECTION_SECONDS)
+        except TamisError:
+            return False
+        return True
 
     async def _end_transient_settings(self) -> None:
         """They last until all nodes have stopped."""
@@ -103,15 +129,17 @@ class Membership:
                 await self._store.compare_and_swap({transient: entry.revision}, {transient: None})
 
 
-def _is_assembled(state: ClusterState) -> bool:
-    """After a full stop, no master is elected until the nodes with in-sync copies are back, or time is up.
+@action()
+async def _ping(_membership: Membership, _question: None) -> None:
+    """The answer is all that counts."""
 
-    They then keep their copies, and can object if etcd was restored from a backup meanwhile.
-    """
-    shards, incarnations = state.shards.values(), {node.incarnation for node in state.nodes.values()}
+
+def _is_assembled(state: ClusterState, present: Sequence[NodeRecord]) -> bool:
+    ids, incarnations = {NOWHERE, *(node.id for node in present)}, {node.incarnation for node in present}
+    shards = state.shards.values()
     return (
-        state.master is not None
-        or all(node in state.nodes or node == NOWHERE for shard in shards for node in shard.in_sync)
+        state.master in ids
+        or all(ids.issuperset(shard.in_sync) for shard in shards)
         or any(not incarnations.isdisjoint(shard.assigned.values()) for shard in shards)  # it was no full stop
     )
 

@@ -115,11 +115,18 @@ class Gateway:
             raise EtcdRefusalError(f"etcd at [{endpoint}] refuses: {refusal}") from None
         except (StoreUnavailableError, aiohttp.ClientError, OSError, msgspec.DecodeError) as problem:
             self._move_on_from(endpoint)
-            raise StoreUnavailableError(f"etcd at [{endpoint}]: {str(problem) or 'no answer in time'}") from None
+            raise StoreUnavailableError(f"etcd at [{endpoint}]: {_in_words(problem)}") from None
 
     def _move_on_from(self, endpoint: str) -> None:
         if endpoint == self.endpoint:
             self.endpoint = self._endpoints[(self._endpoints.index(endpoint) + 1) % len(self._endpoints)]
+
+
+def _in_words(problem: Exception) -> str:
+    cause = problem.os_error if isinstance(problem, aiohttp.ClientConnectorError) else problem
+    if isinstance(cause, ConnectionResetError | aiohttp.ServerDisconnectedError):
+        return "it closed the connection, as it also does if the URL has http for https or the reverse"
+    return str(cause) or "no answer in time"
 
 
 def is_unguarded(settings: NodeSettings) -> bool:
