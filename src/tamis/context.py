@@ -25,7 +25,7 @@ class RequestContext:
         self.deadline = deadline  # on the clock of time.monotonic
         self.memory_left = memory_budget
         self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
-        self.stored_scripts: Mapping[str, Any] = _NO_SCRIPTS  # as they were when the search began on this node
+        self.stored_scripts: Mapping[str, Any] = _NO_SCRIPTS  # as they were when this node took the work up
         self.held: dict[object, Any] = {}  # what shards keep from one phase of the request to the next
         self.visits: dict[tuple[str, Any], str] = {}  # by node and shard, the names under which other nodes keep theirs
 

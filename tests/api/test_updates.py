@@ -39,7 +39,7 @@ def test_a_stale_condition_is_a_conflict_even_for_a_noop(api, partial):
 @pytest.mark.parametrize(
     ("query", "body", "reason"),
     [
-        ("", {"script": "ctx._source.n++"}, "scripted updates are not supported"),
+        ("", {"script": "ctx._source.n++", "doc": {}}, "both script and doc"),
         ("", {"dac": {}}, "unknown field [dac] did you mean [doc]?"),
         ("", {"upsert": {}}, "script or doc is missing"),
         ("", {"doc": [1]}, "[doc] must be an object"),

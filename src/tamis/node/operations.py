@@ -7,6 +7,7 @@ import msgspec
 from tamis.errors import BadRequestError, IllegalArgumentError, RejectedError, TamisError, ValidationError
 from tamis.mapping.source import SourceFilter
 from tamis.node.maintenance import RefreshPolicy
+from tamis.script import Script
 from tamis.shard.operations import Condition, Outcome, Write, WriteResult
 
 MAX_ID_BYTES = 512
@@ -43,6 +44,8 @@ class Update(msgspec.Struct, frozen=True, gc=False):
     upsert: bytes | None = None  # the document to create if there is none
     detect_noop: bool = True
     fetch: SourceFilter | None = None  # what to return of the resulting source
+    script: Script | None = None  # changes the document, instead of `partial`
+    scripted_upsert: bool = False  # the script also runs on `upsert`
 
 
 class Operation(Write, gc=False):

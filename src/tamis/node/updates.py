@@ -5,10 +5,13 @@ from typing import NamedTuple
 from tamis.errors import BadRequestError, NotFoundError, VersionConflictError
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.source import SourceFilter
-from tamis.node.operations import Operation, UpdateResult
+from tamis.node.operations import Operation, Update, UpdateResult
 from tamis.node.partial_documents import merge
+from tamis.node.update_scripts import UpdateScripts
 from tamis.shard.operations import Condition, Document, ShardId, Write, WriteResult
 from tamis.shard.versions import Latest, conflict
+
+_NEVER_WRITTEN = Document("", None, b"", version=-1, seq_no=-2, primary_term=0)  # as Elasticsearch numbers it
 
 
 class DocumentMissingError(NotFoundError):
@@ -32,25 +35,35 @@ class PlannedUpdate(NamedTuple):
         return UpdateResult(outcome or "noop", *numbers, self.write.routing, fetched)
 
 
-def plan_update(operation: Operation, current: Document | None, mapping: Mapping, shard: ShardId) -> PlannedUpdate:
+def plan_update(
+    operation: Operation, current: Document | None, mapping: Mapping, shard: ShardId, scripts: UpdateScripts
+) -> PlannedUpdate:
     update = operation.update
     assert update is not None
-    unchanged = None
     if current is None:
-        if update.upsert is None:
-            raise DocumentMissingError(f"[{operation.id}]: document missing", **shard.error_details())
-        source = update.upsert
-        write = Write(operation.id, source, operation.routing, create=True)
-    else:
-        condition = operation.condition or Condition(current.seq_no, current.primary_term)
-        write = Write(operation.id, None, current.routing or operation.routing, condition=condition)
-        if problem := conflict(write, Latest(current.version, current.seq_no, current.primary_term)):
-            raise VersionConflictError(f"[{operation.id}]: version conflict, {problem}", **shard.error_details())
-        old_source = mapping.source.visible(current.source)
-        if old_source is None:
-            raise SourceMissingError(f"[{operation.id}]: document source missing", **shard.error_details())
+        return _plan_upsert(operation, update, shard, scripts)
+    condition = operation.condition or Condition(current.seq_no, current.primary_term)
+    write = Write(operation.id, None, current.routing or operation.routing, condition=condition)
+    if problem := conflict(write, Latest(current.version, current.seq_no, current.primary_term)):
+        raise VersionConflictError(f"[{operation.id}]: version conflict, {problem}", **shard.error_details())
+    old_source = mapping.source.visible(current.source)
+    if old_source is None:
+        raise SourceMissingError(f"[{operation.id}]: document source missing", **shard.error_details())
+    if update.script is None:
         merged = merge(old_source, update.partial)
-        write.source = source = merged or old_source
-        if merged is None and update.detect_noop:
-            unchanged = current
-    return PlannedUpdate(write, source, unchanged, update.fetch)
+        action, source = "noop" if merged is None and update.detect_noop else "write", merged or old_source
+    else:
+        metadata = {"_index": shard.index, "_id": write.id, "_routing": write.routing, "_version": current.version}
+        action, source = scripts.run(update.script, old_source, "index", metadata)
+    write.source = None if action == "delete" else source
+    return PlannedUpdate(write, source, current if action == "noop" else None, update.fetch)
+
+
+def _plan_upsert(operation: Operation, update: Update, shard: ShardId, scripts: UpdateScripts) -> PlannedUpdate:
+    if update.upsert is None:
+        raise DocumentMissingError(f"[{operation.id}]: document missing", **shard.error_details())
+    action, source = "write", update.upsert
+    if update.script is not None and update.scripted_upsert:
+        action, source = scripts.run(update.script, source, "create", {"_index": shard.index, "_id": operation.id})
+    write = Write(operation.id, source, operation.routing, create=True)
+    return PlannedUpdate(write, source, None if action == "write" else _NEVER_WRITTEN, update.fetch)

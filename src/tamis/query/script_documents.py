@@ -1,23 +1,22 @@
 """Hands a view's columns and sources to scripts."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, partial
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from tamis.errors import IllegalArgumentError
+from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
 from tamis.mapping.fields import FieldType, GeoPointField, NumbersField
 from tamis.mapping.fields.numbers import LongField
 from tamis.native import I64
 from tamis.script.columns import settle, whole
 from tamis.script.documents import FieldValues, GeoPoint
-from tamis.script.moments import NANOS_PER_MILLI, ZonedDateTime
+from tamis.script.moments import ZonedDateTime
 from tamis.segment.schema import ID
 from tamis.view.view import View
-
-ORDINAL_BITS = 40
 
 
 class ViewDocuments:
@@ -58,18 +57,18 @@ class ViewDocuments:
         if isinstance(field, NumbersField):
             return FieldValues(starts, *_numbers(field, column.values))
         segments = np.searchsorted(self._view.bases, self._docs, side="right") - 1
-        return FieldValues(starts, segments.repeat(column.counts) << ORDINAL_BITS | column.values, self._terms(field))
+        codes = column.values * len(self._view.segments) + segments.repeat(column.counts)
+        terms = cache(partial(self._terms, field, codes))
+        # A string is never a column: the documents part ways by their term.
+        return FieldValues(starts, codes, lambda code: terms()[int(settle(code))])
 
-    def _terms(self, field: FieldType) -> Callable[[Any], Any]:
-        """A string is never a column: the documents part ways by their term."""
-
-        @lru_cache(maxsize=4096)
-        def term(code: int) -> Any:
-            segment, ordinal = divmod(code, 1 << ORDINAL_BITS)
-            [encoded] = self._view.terms_at(field.name, [self._view.bases[segment]], [ordinal])
-            return encoded if field.type == "binary" else field.formatted(encoded)
-
-        return lambda codes: term(int(settle(codes)))
+    def _terms(self, field: FieldType, codes: I64) -> dict[int, Any]:
+        distinct = np.flatnonzero(np.bincount(codes)) if codes.max() < len(codes) else np.unique(codes)
+        ordinals, segments = divmod(distinct, len(self._view.segments))
+        terms = self._view.terms_at(field.name, np.take(self._view.bases, segments).tolist(), ordinals.tolist())
+        return dict(
+            zip(distinct.tolist(), terms if field.type == "binary" else map(field.formatted, terms), strict=True)
+        )
 
 
 def _numbers(field: NumbersField, encoded: I64) -> tuple[Any, Callable[[Any], Any]]:
@@ -79,5 +78,10 @@ def _numbers(field: NumbersField, encoded: I64) -> tuple[Any, Callable[[Any], An
         return encoded, lambda millis: ZonedDateTime(whole(millis))
     if field.type == "date_nanos":
         return encoded, lambda nanos: ZonedDateTime(*divmod(whole(nanos), NANOS_PER_MILLI))
-    is_exact = isinstance(field, LongField) and not field.bias
-    return encoded if is_exact else field.as_doubles(encoded), lambda numbers: numbers
+    if isinstance(field, LongField):  # as in Java, an unsigned long past the greatest long wraps around
+        return (encoded.view(np.uint64) + np.uint64(field.bias)).view(np.int64) if field.bias else encoded, _unchanged
+    return field.as_doubles(encoded), _unchanged
+
+
+def _unchanged(numbers: Any) -> Any:
+    return numbers

@@ -14,7 +14,7 @@ from tamis.script import Script
 from tamis.script.budget import CURRENT
 from tamis.script.contexts import ScriptContext
 from tamis.script.documents import Rows
-from tamis.script.program import Finish, compile_script
+from tamis.script.program import Batch, Finish, compile_script
 from tamis.script.values import to_json
 from tamis.view.view import View
 
@@ -33,27 +33,34 @@ class ViewScript:
 
     def column(self, docs: I64, scores: NDArray[Any] | None = None) -> NDArray[Any]:
         """Each doc's result: float64 where the context returns a double, and bool where it returns a boolean."""
-        results = np.zeros(len(docs), np.bool_ if self._program.context.returns == "boolean" else np.float64)
+        results: NDArray[Any] = np.zeros(len(docs), bool if self._program.context.returns == "boolean" else float)
         for part, rows, result in self.groups(docs, scores, lambda result: result):
             results[part][rows] = result
         return results
 
     def values(self, docs: I64, scores: NDArray[Any] | None = None) -> list[Any]:
         """Each doc's result as a JSON value."""
-        results, places = [None] * len(docs), np.arange(len(docs))
-        for part, rows, result in self.groups(docs, scores, self._kept):
-            for place in np.atleast_1d(places[part][rows]).tolist():
-                results[place] = result
+        return list(map(self.results(docs, scores).get, range(len(docs))))
+
+    def results(self, docs: I64, scores: NDArray[Any] | None = None, ignore_failures: bool = False) -> dict[int, Any]:
+        """JSON values, by their doc's place in `docs`."""
+        results: dict[int, Any] = {}
+        places = np.arange(len(docs))
+        for part, rows, result in self.groups(docs, scores, self._kept, ignore_failures):
+            results |= dict.fromkeys(np.atleast_1d(places[part][rows]).tolist(), result)
         return results
 
-    def groups(self, docs: I64, scores: NDArray[Any] | None, finish: Finish) -> Iterator[tuple[slice, Rows, Any]]:
+    def groups(
+        self, docs: I64, scores: NDArray[Any] | None, finish: Finish, ignore_failures: bool = False
+    ) -> Iterator[tuple[slice, Rows, Any]]:
         """`docs[part][rows]` share a result, or have a column of them."""
         batch_size = min(BATCH_DOCS, self._program.max_batch)
         for start in range(0, len(docs), batch_size):
             part = slice(start, start + batch_size)
             documents = ViewDocuments(self._view, docs[part])
             part_scores = scores[part].astype(np.float64) if self.uses_score and scores is not None else None
-            for rows, result in self._program.run_batch(self._params, documents, part_scores, self._context, finish):
+            batch = Batch(self._program, self._params, documents, part_scores, self._context, finish, ignore_failures)
+            for rows, result in batch.results():
                 yield part, rows, result
 
     def _kept(self, result: Any) -> Any:

@@ -1,5 +1,11 @@
-"""Painless and Mustache."""
+"""Painless and Mustache.
 
-from tamis.script.definition import Script, StoredScript, parse_script
+    source → syntax (tokens, tree) → compiler (closures) → program, which runs them on values or on documents
 
-__all__ = ["Script", "StoredScript", "parse_script"]
+`classes` lists all that a script can reach, and `library` fills it. `columns` explains how one interpreter serves both
+a document and a batch. Importing this package is cheap; `program` and `mustache` load the languages.
+"""
+
+from tamis.script.definition import Script, parse_script
+
+__all__ = ["Script", "parse_script"]

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from tamis.errors import IllegalArgumentError
+
 
 class ScriptContext(Struct, frozen=True):
     name: str
@@ -11,6 +13,7 @@ class ScriptContext(Struct, frozen=True):
     has_source: bool = False  # as `params._source`
 
 
+PARAMS = ("Map", "params")
 _DOC = ("Map", "doc")
 _SCORE = ("double", "_score")
 _CTX = ("Map", "ctx")
@@ -29,3 +32,9 @@ CONTEXTS = {
     context.name: context
     for context in (TEST, SCORE, FILTER, FIELD, NUMBER_SORT, STRING_SORT, TERMS_SET, UPDATE, RUNTIME_FIELD)
 }
+
+
+def context_named(name: str) -> ScriptContext:
+    if name not in CONTEXTS:
+        raise IllegalArgumentError(f"Unknown context [{name}]; the contexts are [{', '.join(CONTEXTS)}]")
+    return CONTEXTS[name]

@@ -1,8 +1,9 @@
 """A script as a request names it: by its source, or by the id under which it is stored."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from tamis.errors import IllegalArgumentError, MalformedContentError, NotFoundError
@@ -12,10 +13,12 @@ MUSTACHE = "mustache"
 MAX_SOURCE_LENGTH = 65_535
 
 
-class StoredScript(Struct, frozen=True, omit_defaults=True):
-    lang: str
-    source: str
-    options: dict[str, str] = {}
+class StoredScript(Protocol):
+    @property
+    def lang(self) -> str: ...
+
+    @property
+    def source(self) -> str: ...
 
 
 class Script(Struct, frozen=True):
@@ -37,6 +40,18 @@ def stored_source(script_id: str, lang: str, stored: Mapping[str, StoredScript])
     if found.lang != lang:
         raise IllegalArgumentError(f"the stored script [{script_id}] is written in [{found.lang}], not in [{lang}]")
     return found.source
+
+
+def template_source(source: str | dict[str, Any]) -> str:
+    """A template that is valid JSON may be given as such."""
+    return source if isinstance(source, str) else msgspec.json.encode(source).decode()
+
+
+def check_length(source: str) -> None:
+    if len(source) > MAX_SOURCE_LENGTH:
+        raise IllegalArgumentError(
+            f"exceeded max allowed script size in bytes [{MAX_SOURCE_LENGTH}] with size [{len(source)}]"
+        )
 
 
 def parse_script(body: Any) -> Script:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 
-from tamis.script.columns import Column, Compound, Divergence, settle
+from tamis.script.columns import Column, Compound, settle
 from tamis.script.errors import JavaError
 from tamis.script.numbers import INT
 from tamis.script.values import Opaque
@@ -35,14 +35,12 @@ class Documents(Protocol):
 
 
 @dataclass(eq=False, slots=True)
-class Doc(Opaque, Compound):
+class Doc(Compound):
     documents: Documents
     rows: Rows
 
-    def settled(self) -> "Doc":
-        if type(self.rows) is not int:
-            raise Divergence
-        return self
+    def settled(self) -> NoReturn:
+        raise JavaError("UnsupportedOperationException", "[doc] can only be read a field at a time")
 
     def get(self, name: str) -> "DocValues":
         return DocValues(self.documents.field(name), self.rows)
@@ -61,6 +59,8 @@ class DocValues(Compound):
 
     def get(self, index: int = 0) -> Any:
         starts, values, decode = self.field
+        if starts is None and index == 0:
+            return decode(values[self.rows])
         if index < 0 or settle(self.size() <= index):
             if settle(self.size()):
                 raise IndexError(f"Index {index} out of bounds for length {settle(self.size())}")
@@ -69,7 +69,8 @@ class DocValues(Compound):
                 "A document doesn't have a value for a field! "
                 "Use doc[<field>].size()==0 to check if a document is missing a field!",
             )
-        return decode(values[self.rows] if starts is None else values[starts[:-1][self.rows] + index])
+        assert starts is not None
+        return decode(values[starts[:-1][self.rows] + index])
 
     def settled(self) -> list[Any]:
         return [settle(self.get(index)) for index in range(settle(self.size()))]

@@ -62,7 +62,7 @@ _JAVA_NAMES: dict[type[Exception], str] = {
     RecursionError: "StackOverflowError",
     TimeoutError: "PainlessError",
 }
-FAILURES = (JavaError, *_JAVA_NAMES)
+FAILURES: tuple[type[Exception], ...] = (JavaError, *_JAVA_NAMES)
 
 
 def located(failure: Exception, at: int) -> JavaError:

@@ -1,5 +1,6 @@
 """Calls methods, and reads and writes fields and elements, by the class that a value turns out to have."""
 
+import operator
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -27,7 +28,7 @@ def callable_for(member: Member, takes_receiver: bool = False) -> Function:
 
     def call(*arguments: Any) -> Any:
         step()
-        return finish(function(*[cast(argument) for cast, argument in zip(casts, arguments, strict=True)]))
+        return finish(function(*map(operator.call, casts, arguments)))
 
     return call
 
@@ -68,7 +69,7 @@ def _counted_text(text: str | None) -> str | None:
 @lru_cache(maxsize=4096)
 def _method(java_class: JavaClass, name: str, arity: int) -> Function | None:
     member = java_class.method(name, arity)
-    return member and callable_for(member, takes_receiver=True)
+    return None if member is None else callable_for(member, takes_receiver=True)
 
 
 def _receiver(value: Any, name: str) -> Any:
@@ -121,9 +122,9 @@ def load_element(container: Any, key: Any) -> Any:
         return container.get(map_key(key))
     if isinstance(container, list):
         return container[_position(container, key)]
-    if not _class_of(_receiver(container, "[]")).is_a("Map") and not isinstance(container, Compound):
-        raise illegal(f"Attempting to address a non-array type [{class_name(settle(container))}] as an array.")
-    return call_method(container, "get", key)
+    if isinstance(_receiver(container, "[]"), Compound):  # `doc`, or a field's values
+        return call_method(container, "get", key)
+    raise illegal(f"Attempting to address a non-array type [{class_name(settle(container))}] as an array.")
 
 
 def store_element(container: Any, key: Any, value: Any) -> None:
@@ -151,12 +152,13 @@ def map_key(key: Any) -> Any:
 def _position(elements: list[Any], index: Any) -> int:
     """Between brackets, a negative index counts from the end."""
     position = int(_to_int(settle(index)))
-    return checked_index(position + len(elements) if position < 0 else position, len(elements))
+    kind = "ArrayIndexOutOfBoundsException" if type(elements) is JavaArray else "IndexOutOfBoundsException"
+    return checked_index(position + len(elements) if position < 0 else position, len(elements), kind)
 
 
-def checked_index(index: int, length: int) -> int:
+def checked_index(index: int, length: int, exception: str = "IndexOutOfBoundsException") -> int:
     if not 0 <= index < length:
-        raise IndexError(f"Index {index} out of bounds for length {length}")
+        raise JavaError(exception, f"Index {index} out of bounds for length {length}")
     return index
 
 

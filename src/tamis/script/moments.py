@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from tamis.mapping.dates import date_format, gregorian
-from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
+from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, NANOS_PER_MILLI, SECOND
 from tamis.mapping.dates.zones import to_instant, to_wall_clock
 from tamis.script.columns import Compound, each_distinct, settle
 from tamis.script.values import Opaque
-
-NANOS_PER_MILLI = 1_000_000
 
 # The length of each ChronoUnit: on the time line, on the wall clock, or in the calendar.
 UNIT_NANOS = {"NANOS": 1, "MICROS": 1000}
@@ -72,7 +70,7 @@ class Moment(Opaque, Compound):
         return toward_zero(_less_a_started_one(months, days * DAY + millis), UNIT_MONTHS[unit])
 
     def written(self, pattern: str) -> str:
-        return date_format(pattern).format(self.millis, self.zone)
+        return date_format(pattern).format_nanos(self.millis * NANOS_PER_MILLI + self.nanos, self.zone)
 
     def local_text(self, shortest: bool = False) -> str:
         """ISO 8601 without a zone. The fraction has 0, 3, 6 or 9 digits, and the shortest form drops `:00`."""

@@ -1,6 +1,7 @@
 """A compiled script, and the two ways to run one: on some values, or on a batch of documents."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +18,7 @@ from tamis.script.columns import Column, Divergence
 from tamis.script.compiler.functions import SLOT_BYTES, Main, compile_main
 from tamis.script.compiler.scope import RESULT
 from tamis.script.contexts import ScriptContext
-from tamis.script.definition import MAX_SOURCE_LENGTH
+from tamis.script.definition import check_length
 from tamis.script.documents import Doc, Documents, Rows
 from tamis.script.errors import FAILURES, ScriptError, located
 from tamis.script.syntax.parser import parse
@@ -49,22 +50,9 @@ class Program:
     def run(self, params: dict[str, Any], variables: dict[str, Any], context: RequestContext, finish: Finish) -> Any:
         """`params` stay as they are, whatever the script does."""
         with np.errstate(all="ignore"):
-            return self._execute(Run(context), deepcopy(params), variables, finish)
+            return self.execute(Run(context), deepcopy(params), variables, finish)
 
-    def run_batch(
-        self,
-        params: dict[str, Any],
-        documents: Documents,
-        scores: Column | None,
-        context: RequestContext,
-        finish: Finish,
-    ) -> list[tuple[Rows, Any]]:
-        """Groups of the documents, each with its result: one value for all of them, or a column."""
-        batch = _Batch(self, params, documents, scores, context, finish)
-        with np.errstate(all="ignore"):
-            return list(batch.results(slice(None), np.arange(len(documents)), 0))
-
-    def _execute(self, run: Run, params: dict[str, Any], variables: dict[str, Any], finish: Finish) -> Any:
+    def execute(self, run: Run, params: dict[str, Any], variables: dict[str, Any], finish: Finish) -> Any:
         frame = [None, params, *[variables.get(name) for _, name in self.context.variables]]
         frame += [None] * (self.main.frame_size - len(frame))
         outer = CURRENT.set(run)
@@ -80,15 +68,23 @@ class Program:
 
 
 @dataclass(frozen=True, slots=True)
-class _Batch:
+class Batch:
+    """A program's run on some documents."""
+
     program: Program
     params: dict[str, Any]
     documents: Documents
     scores: Column | None
     context: RequestContext
     finish: Finish
+    ignore_failures: bool = False  # a document on which the script fails then has no result
 
-    def results(self, rows: Rows, members: Column, partings: int) -> Iterator[tuple[Rows, Any]]:
+    def results(self) -> list[tuple[Rows, Any]]:
+        """Groups of the documents, each with its result: one value for all of them, or a column."""
+        with np.errstate(all="ignore"):
+            return list(self._together(slice(None), np.arange(len(self.documents)), 0))
+
+    def _together(self, rows: Rows, members: Column, partings: int) -> Iterator[tuple[Rows, Any]]:
         """`members` lists `rows`."""
         keys = None
         if len(members) >= MIN_GROUP and partings < MAX_PARTINGS and not self._reads_source:
@@ -99,11 +95,11 @@ class _Batch:
                 keys = divergence.keys
             except ScriptError:  # it may concern only some of the documents
                 pass
-        if keys is None:
+        groups = [] if keys is None else _groups(members, keys)
+        for group in groups:
+            yield from self._together(group, group, partings + 1)
+        if not groups:
             yield from self._one_by_one(members)
-        else:
-            for group in _groups(members, keys):
-                yield from self.results(group, group, partings + 1)
 
     @property
     def _reads_source(self) -> bool:
@@ -115,34 +111,49 @@ class _Batch:
             if self.context.stop_flag[0] and self.context.expired and self.program.context.returns in _RANKING:
                 return  # the search has timed out, and takes no more matches
             params = self.params | {"_source": self.documents.source(row)} if reads_source else self.params
-            yield row, self._run(row, 1, params)
+            try:
+                yield row, self._run(row, 1, params)
+            except ScriptError:
+                if not self.ignore_failures:
+                    raise
 
     def _run(self, rows: Rows, width: int, params: dict[str, Any]) -> Any:
         self.context.raise_if_cancelled()
         doc = Doc(self.documents, rows)
         variables = {"doc": doc, "_score": 0.0 if self.scores is None else self.scores[rows]}
-        return self.program._execute(Run(self.context, doc, width), params, variables, self.finish)
+        return self.program.execute(Run(self.context, doc, width), params, variables, self.finish)
 
 
 def _groups(members: Column, keys: Column) -> list[Column]:
+    """None at all if most would be too small."""
     if keys.dtype == np.bool_:
         return [members.compress(keys), members.compress(~keys)]
-    order = np.argsort(keys, kind="stable")
-    return np.split(members[order], np.flatnonzero(np.diff(keys[order])) + 1)
+    is_narrow = int(keys.max()) - int(keys.min()) < 1 << 16  # 16 bits sort in linear time
+    order = np.argsort(keys.astype(np.uint16) if is_narrow else keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order])) + 1
+    return np.split(members[order], starts) if len(starts) < len(members) // 2 else []
 
 
 def compile_script(source: str, context: ScriptContext) -> Program:
-    if len(source) > MAX_SOURCE_LENGTH:
-        raise IllegalArgumentError(
-            f"exceeded max allowed inline script size in bytes [{MAX_SOURCE_LENGTH}] with size [{len(source)}]"
-        )
     return (_short_programs if len(source) <= CACHED_LENGTH else _long_programs)(source, context)
 
 
+def check_syntax(source: str) -> None:
+    with _compiling(source):
+        parse(source)
+
+
 def _compile(source: str, context: ScriptContext) -> Program:
+    with _compiling(source):
+        return Program(source, context, compile_main(*parse(source), context))
+
+
+@contextmanager
+def _compiling(source: str) -> Iterator[None]:
+    check_length(source)
     try:
         with np.errstate(all="ignore"):
-            return Program(source, context, compile_main(*parse(source), context))
+            yield
     except FAILURES as failure:
         raise located(failure, 0).reported("compile", source) from None
 

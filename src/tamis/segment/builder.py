@@ -1,7 +1,9 @@
 """Builds a segment from scanned documents, a field at a time."""
 
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from tamis.analysis.vocabulary import intern
 from tamis.native import I32, Strings
 from tamis.segment.batch import Additions
 from tamis.segment.bitmap import bitmap_of
+from tamis.segment.field import Field, read_field
 from tamis.segment.field_writer import FieldWriter
-from tamis.segment.file import FieldEntry, FileWriter, Footer, Sink
+from tamis.segment.file import FieldEntry, FileReader, FileWriter, Footer, Sink
 from tamis.segment.gather import FieldValues, gather, number_rows
 from tamis.segment.inverter import invert
 from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Detail, NumbersSpec, TermsSpec
@@ -36,6 +39,14 @@ def build_segment(out: Sink, additions: Sequence[Additions], dictionary: bytes |
         sections["roots"] = file.section(bitmap_of(_flags(root_rows, row_count)))
     file.finish(Footer(row_count, len(root_rows), sections, entries))
     return dictionary
+
+
+def field_in_memory(values: FieldValues, row_count: int) -> Field:
+    """As a segment of that many rows would hold it."""
+    content, name = BytesIO(), values.spec.name
+    file = FileWriter(content)
+    file.finish(Footer(row_count, row_count, {}, {name: _write_field(file, values, row_count)}))
+    return read_field(FileReader(Path(name), content.getvalue()), name)
 
 
 def _metadata(additions: Sequence[Additions], documents: Documents, root_rows: I32) -> Iterator[FieldValues]:

@@ -97,9 +97,10 @@ class FileWriter:
 
 
 class FileReader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        """With `content`, the path is only a name."""
         self.path = path
-        self.data: Bytes = np.asarray(_Mapping(path))
+        self.data: Bytes = np.asarray(_Mapping(path)) if content is None else np.frombuffer(content, np.uint8)
         footer_end = len(self.data) - _TRAILER.size
         footer_size, crc, version, magic = _TRAILER.unpack_from(self.data.data, footer_end)
         if magic != MAGIC or footer_size > footer_end:

@@ -1,8 +1,9 @@
 """An open segment file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from tamis.segment.stored import StoredDocument, StoredReader, shared
 
 __all__ = ["Segment", "StoredDocument"]
 
+T = TypeVar("T")
+
 
 class Segment:
     """Immutable, and safe to share between threads. Each part's checksum is verified when it is first used.
@@ -21,9 +24,10 @@ class Segment:
     Deletions are not the segment's own: they are a bitmap beside it, in which a set bit is a deleted row.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._file = FileReader(path)
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        self._file = FileReader(path, content)
         self._fields: dict[str, Field] = {}
+        self.derived: dict[Any, Any] = {}  # for higher layers: what they work out from it lives as long as it
         self.path = path
         self.size = len(self._file.data)
         self.row_count = self._file.footer.row_count
@@ -39,6 +43,12 @@ class Segment:
         if name not in self._fields:
             self._fields.setdefault(name, read_field(self._file, name))
         return self._fields[name]
+
+    def derive(self, key: Any, work_out: Callable[[], T]) -> T:
+        if key not in self.derived:
+            self.derived.setdefault(key, work_out())
+        found: T = self.derived[key]
+        return found
 
     @cached_property
     def roots(self) -> U64:

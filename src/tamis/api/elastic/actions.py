@@ -11,6 +11,7 @@ from tamis.errors import IllegalArgumentError, MalformedContentError, Validation
 from tamis.mapping.source import SourceFilter
 from tamis.node.operations import Operation, Target, Update
 from tamis.node.partial_documents import is_object
+from tamis.script import parse_script
 from tamis.settings.values import MAX_LONG
 from tamis.shard.operations import Condition, VersionType
 
@@ -19,8 +20,10 @@ Long = Annotated[int, Meta(ge=-MAX_LONG, le=MAX_LONG)]
 
 _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 _ANY = msgspec.json.Decoder()
-_UPDATE_MEMBERS = {"doc", "upsert", "doc_as_upsert", "detect_noop", "_source", "if_seq_no", "if_primary_term"}
-_SCRIPT_MEMBERS = {"script", "scripted_upsert"}
+_UPDATE_MEMBERS = {
+    *("doc", "upsert", "doc_as_upsert", "detect_noop", "_source", "if_seq_no", "if_primary_term"),
+    *("script", "scripted_upsert"),
+}
 
 
 class Action(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -89,16 +92,21 @@ def read_update(operation: Operation, body: bytes, action: Action, defaults: Def
     if not members.keys() <= _UPDATE_MEMBERS:
         raise _unknown_member(min(members.keys() - _UPDATE_MEMBERS))
     partial = _document(members, "doc")
-    if partial is None:
-        raise ValidationError("script or doc is missing")
+    script = parse_script(decode_as(_ANY, members["script"])) if "script" in members else None
+    if (partial is None) == (script is None):
+        raise ValidationError("script or doc is missing" if script is None else "can't provide both script and doc")
     upsert = _document(members, "upsert")
     if _option(members, "doc_as_upsert", bool, False):
+        if partial is None:
+            raise ValidationError("doc must be specified if doc_as_upsert is enabled")
         upsert = partial
 
     fetch = defaults.fetch if action.fetch is None else SourceFilter.parse(action.fetch)
     if "_source" in members:
         fetch = SourceFilter.parse(decode_as(_ANY, members["_source"]))
-    operation.update = Update(partial, upsert, _option(members, "detect_noop", bool, True), fetch)
+    detect_noop = _option(members, "detect_noop", bool, True)
+    scripted_upsert = _option(members, "scripted_upsert", bool, False)
+    operation.update = Update(partial or b"{}", upsert, detect_noop, fetch, script, scripted_upsert)
 
     if "if_seq_no" in members or "if_primary_term" in members:
         operation.condition = msgspec.structs.replace(
@@ -108,9 +116,7 @@ def read_update(operation: Operation, body: bytes, action: Action, defaults: Def
         )
 
 
-def _unknown_member(name: str) -> IllegalArgumentError | MalformedContentError:
-    if name in _SCRIPT_MEMBERS:
-        return IllegalArgumentError("scripted updates are not supported: send the changed fields as [doc]")
+def _unknown_member(name: str) -> MalformedContentError:
     close = difflib.get_close_matches(name, _UPDATE_MEMBERS, n=1)
     hint = f" did you mean [{close[0]}]?" if close else ""
     return MalformedContentError(f"[UpdateRequest] unknown field [{name}]{hint}")

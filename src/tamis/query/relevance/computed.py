@@ -40,7 +40,8 @@ class ScriptScored(Deferred):
     def explain_parts(
         self, searcher: Searcher, doc: int, explain: Callable[[Query], Explanation | None]
     ) -> Explanation:
-        return Explanation(0, ScriptScore.description, list(filter(None, [explain(self.query)])))
+        boost = None if self.boost == 1 else Explanation(self.boost, "boost")
+        return Explanation(0, ScriptScore.description, list(filter(None, [boost, explain(self.query)])))
 
 
 class ScriptFilter(Deferred):

@@ -11,7 +11,7 @@ from tamis.script.columns import settle
 from tamis.script.compiler.expressions import compiles
 from tamis.script.compiler.scope import RESULT, Callee, Code, Frame, Scope
 from tamis.script.compiler.statements import compile_block, returning_last_value
-from tamis.script.contexts import ScriptContext
+from tamis.script.contexts import PARAMS, ScriptContext
 from tamis.script.errors import illegal
 from tamis.script.members import callable_for
 from tamis.script.syntax import nodes
@@ -42,9 +42,7 @@ def compile_main(functions: list[nodes.Function], body: nodes.Block, context: Sc
     for function, callee in zip(functions, own.values(), strict=True):
         callee.call = _function(function, Scope(callees))
     scope = Scope(callees)
-    given = {
-        name: scope.declare(nodes.Parameter(0, kind, name)) for kind, name in (("Map", "params"), *context.variables)
-    }
+    given = {name: scope.declare(nodes.Parameter(0, kind, name)) for kind, name in (PARAMS, *context.variables)}
     code = compile_block(returning_last_value(body), scope)
     return Main(code, scope.frame_size, frozenset(name for name, variable in given.items() if variable.is_used))
 

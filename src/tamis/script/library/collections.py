@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cmp_to_key, partial
 from typing import Any
 
+import numpy as np
+
 from tamis.script.budget import allocate_entries, step
 from tamis.script.casts import cast_to
 from tamis.script.classes import define
@@ -43,12 +45,15 @@ def _copied(kind: Callable[[Iterable[Any]], Any], source: Any) -> Any:
     return kind(() if number_type(source) else iterate(source))
 
 
-def _index_of(elements: Iterable[Any], sought: Any) -> int:
+def _index_of(elements: list[Any], sought: Any) -> int:
+    plain = sought.item() if isinstance(sought, np.integer) else sought
+    if type(plain) in (str, int) and plain not in elements:  # Python's search is far quicker, but takes 1.0 for 1
+        return -1
     return next((index for index, element in enumerate(elements) if equals(element, sought)), -1)
 
 
 def _last_index_of(elements: list[Any], sought: Any) -> int:
-    from_end = _index_of(reversed(elements), sought)
+    from_end = _index_of(elements[::-1], sought)
     return from_end if from_end < 0 else len(elements) - 1 - from_end
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, timezone, tzinfo
 from functools import partial
 
+from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates import date_format
+from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
 from tamis.script.classes import define
 from tamis.script.errors import JavaError
 from tamis.script.library.dates import Zone, to_local_date, to_local_time, without_zone, zone_named
@@ -16,7 +18,6 @@ from tamis.script.values import Opaque
 ISO = "strict_date_optional_time"
 _REGION = re.compile(r"\[([\w/+-]{1,50})\]$")
 _TRAILING_ZONE = re.compile(r"(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|[A-Z][a-z]{1,20}/[\w/]{1,50})$")
-_BEYOND_MILLIS = re.compile(r":\d\d\.\d{3}(\d{1,6})")
 _OTHER_ZONE = zone_named("+01:00").rules
 
 
@@ -39,14 +40,14 @@ class Formatter(Opaque):
         region = _REGION.search(text)
         bare = text[: region.start()] if region else text
         zone = zone_named(region[1]).rules if region else self.zone or UTC
-        read = partial(date_format(self.pattern).try_parse, bare)
-        millis = read(zone=zone)
-        if millis is None:
-            raise JavaError(problem, f"Text '{text[:100]}' could not be parsed")
+        read = partial(date_format(self.pattern).parse_nanos, bare)
+        try:
+            millis, nanos = divmod(read(zone=zone), NANOS_PER_MILLI)
+        except IllegalArgumentError:
+            raise JavaError(problem, f"Text '{text[:100]}' could not be parsed") from None
         if not region and (named := _TRAILING_ZONE.search(bare)) and read(zone=UTC) == read(zone=_OTHER_ZONE):
             zone = zone_named(named[0]).rules
-        extra_digits = _BEYOND_MILLIS.search(bare)
-        return ZonedDateTime(millis, int(extra_digits[1].ljust(6, "0")) if extra_digits else 0, zone)
+        return ZonedDateTime(millis, nanos, zone)
 
 
 def _local(moment: Moment) -> str:

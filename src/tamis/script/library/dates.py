@@ -9,7 +9,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from tamis.mapping.dates import gregorian, parse_zone
-from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
+from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, NANOS_PER_MILLI, SECOND
 from tamis.mapping.dates.zones import to_instant
 from tamis.script import moments
 from tamis.script.classes import define
@@ -17,7 +17,6 @@ from tamis.script.columns import Compound, settle, whole
 from tamis.script.errors import JavaError
 from tamis.script.members import checked_index
 from tamis.script.moments import (
-    NANOS_PER_MILLI,
     Date,
     Instant,
     LocalDate,
@@ -243,7 +242,8 @@ for _name in ("ZonedDateTime", "OffsetDateTime"):
     define(_name, {
         "static columnar def ofInstant(Instant, ZoneId)": _zoned,
         "static def of(LocalDateTime, ZoneId)": _placed,
-        "static def of(int, int, int, int, int, int, int, ZoneId)": lambda *parts: _placed(_local(*parts[:-1]), parts[-1]),
+        "static def of(int, int, int, int, int, int, int, ZoneId)":
+            lambda *parts: _placed(_local(*parts[:-1]), parts[-1]),
     })  # fmt: skip
 define("ZonedDateTime", {
     "columnar def toInstant()": without_zone,

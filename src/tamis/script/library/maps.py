@@ -87,7 +87,7 @@ def _put_all(owner: Map, others: Map) -> Map:
     return owner
 
 
-def _copied(kind: type[Map], source: Any) -> Map:
+def _copied(kind: Callable[[], Map], source: Any) -> Map:
     """A constructor's argument is a map, or a capacity."""
     return kind() if number_type(source) else _put_all(kind(), cast_to("Map")(source) or {})
 
@@ -143,7 +143,8 @@ define("Map", {
     "def computeIfAbsent(def, Function)": _compute_if_absent,
     "def computeIfPresent(def, BiFunction)":
         lambda owner, key, function: None if _get(owner, key) is None else _compute(owner, key, function),
-    "void replaceAll(BiFunction)": lambda owner, change: owner.update((pair[0], change(*pair)) for pair in _pairs(owner)),
+    "void replaceAll(BiFunction)":
+        lambda owner, change: owner.update((pair[0], change(*pair)) for pair in _pairs(owner)),
     "void forEach(BiConsumer)": lambda owner, action: for_each(_pairs(owner), lambda pair: action(*pair)),
     "void each(BiConsumer)": lambda owner, action: for_each(_pairs(owner), lambda pair: action(*pair)),
     "def collect(BiFunction)": lambda owner, change: new_list(change(*pair) for pair in _pairs(owner)),
@@ -151,7 +152,8 @@ define("Map", {
     "int count(Predicate)": lambda owner, test: sum(test(*pair) for pair in _pairs(owner)),
     "boolean every(Predicate)": lambda owner, test: all(test(*pair) for pair in _pairs(owner)),
 })  # fmt: skip
-for _name, _kind in {"HashMap": dict, "LinkedHashMap": dict, "TreeMap": TreeMap}.items():
+_KINDS: dict[str, Callable[[], Map]] = {"HashMap": dict, "LinkedHashMap": dict, "TreeMap": TreeMap}
+for _name, _kind in _KINDS.items():
     define(_name, {"static def new()": _kind, "static def new(def)": partial(_copied, _kind)})
 define("HashMap", {"def clone()": partial(_copied, dict)}, extends="Map LinkedHashMap", instances=(dict,))
 define("SortedMap", extends="Map")

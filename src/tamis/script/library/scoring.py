@@ -64,7 +64,8 @@ define_functions("score", {
 for _name, _curve in CURVES.items():
     _shape = _name.capitalize()
     define_functions("score", {
-        f"columnar double decayNumeric{_shape}(double, double, double, double, double)": partial(_numeric_decay, _curve),
+        f"columnar double decayNumeric{_shape}(double, double, double, double, double)":
+            partial(_numeric_decay, _curve),
         f"columnar double decayGeo{_shape}(String, String, String, double, GeoPoint)": partial(_geo_decay, _curve),
         f"columnar double decayDate{_shape}(String, String, String, double, Temporal)": partial(_date_decay, _curve),
     })  # fmt: skip

@@ -24,7 +24,7 @@ Function = Callable[..., Any]
 @dataclass(eq=False, slots=True)
 class Stream(Opaque):
     elements: Iterable[Any]
-    zero: Any = INT(0)  # its sum when empty
+    zero: Any = 0  # its sum when empty
     stage: int = 0
 
     def __iter__(self) -> Iterator[Any]:
@@ -188,7 +188,8 @@ define("Optional", {
     "boolean isEmpty()": lambda optional: optional.value is None,
     "def orElse(def)": lambda optional, other: other if optional.value is None else optional.value,
     "def orElseGet(Supplier)": lambda optional, other: other() if optional.value is None else optional.value,
-    "def map(Function)": lambda optional, change: optional if optional.value is None else Optional(change(optional.value)),
+    "def map(Function)":
+        lambda optional, change: optional if optional.value is None else Optional(change(optional.value)),
     "def filter(Predicate)":
         lambda optional, test: optional if optional.value is None or test(optional.value) else Optional(),
     "void ifPresent(Consumer)": lambda optional, action: optional.value is None or action(optional.value),

@@ -51,7 +51,7 @@ def _char_at(text: str, index: int) -> int:
 
 
 def _sought(value: Any) -> str:
-    return code_units(chr(value) if number_type(value) else to_text(value))
+    return code_units(chr(int(value)) if number_type(value) else to_text(value))
 
 
 def _index_of(text: str, sought: Any, start: int = 0) -> int:
@@ -219,7 +219,7 @@ define("Character", {
     "static boolean isDigit(int)": _on_character(str.isdecimal),
     "static boolean isLetter(int)": _on_character(str.isalpha),
     "static boolean isAlphabetic(int)": _on_character(str.isalpha),
-    "static boolean isLetterOrDigit(int)": _on_character(lambda character: character.isalpha() or character.isdecimal()),
+    "static boolean isLetterOrDigit(int)": _on_character(lambda sign: sign.isalpha() or sign.isdecimal()),
     "static boolean isWhitespace(int)": _on_character(str.isspace),
     "static boolean isLowerCase(int)": _on_character(str.islower),
     "static boolean isUpperCase(int)": _on_character(str.isupper),
