@@ -65,8 +65,12 @@ class Cluster:
     async def update(self, derive: Callable[[ClusterState], Edit]) -> None:
         """Commits the edit, derived anew as often as it loses a race, and returns once this node has applied it."""
         async with self._updating:
-            while not await self._attempt(self.state, derive(self.state)):
-                pass
+            await self.update_unqueued(derive)
+
+    async def update_unqueued(self, derive: Callable[[ClusterState], Edit]) -> None:
+        """For a caller that makes one edit at a time, to keys of its own: users' edits need not wait for it."""
+        while not await self._attempt(self.state, derive(self.state)):
+            pass
 
     async def commit(self, state: ClusterState, edit: Edit) -> int | None:
         """One attempt that does not wait to be applied. Returns the new revision, or None if it lost a race."""

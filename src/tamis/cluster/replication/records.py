@@ -55,7 +55,7 @@ class RecordChanges:
         while self._queue:
             changes = [self._queue.popleft() for _ in range(min(len(self._queue), RECORDS_PER_TRANSACTION))]
             try:
-                await self._cluster.update(partial(_edit, changes))
+                await self._cluster.update_unqueued(partial(_edit, changes))
             except TamisError as error:
                 if not is_failing:
                     logger.warning("Cannot record which copies of shards are in sync, and will keep trying: %s", error)
