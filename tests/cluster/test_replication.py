@@ -51,6 +51,7 @@ def load(member, ids, refresh="false"):
 
 
 def hits(member):
+    eventually(lambda: member.node.id in record(member).active)
     query = {"query": {"match": {"text": "note"}}, "size": 1000}
     found = member.ok("POST", f"/i/_search?preference=_only_nodes:{member.node.name}", query)["hits"]["hits"]
     return {hit["_id"]: hit["_score"] for hit in found}
@@ -152,6 +153,28 @@ def test_a_replica_that_misses_a_write_is_dropped_first_and_answers_no_stale_sea
             replica.run(replica.node.maintenance.before_search(stale))
     eventually(lambda: len(record(replica).in_sync) == 2)
     assert sorted(hits(replica)) == ["1", "2"]
+
+
+def test_a_replica_whose_files_are_late_is_refused_a_lease(nodes):
+    first, *_ = nodes.start(2)
+    create(first)
+    primary, replica = holders(nodes)
+    arrived = threading.Event()
+
+    async def hold_files(action, send):
+        if action is actions.deliver:
+            await asyncio.to_thread(arrived.wait)
+        return await send()
+
+    with intercepted(primary, hold_files):
+        try:
+            load(primary, [1], refresh="true")
+            with pytest.raises(ShardUnavailableError, match="up to date"):
+                replica.run(replica.node.maintenance.before_search(shard(replica)))
+            assert replica.ok("GET", "/i/_count?preference=_local")["count"] == 1
+        finally:
+            arrived.set()
+    assert list(hits(replica)) == ["1"]
 
 
 def test_without_the_cluster_state_writes_go_on_only_while_every_copy_answers(nodes, monkeypatch):

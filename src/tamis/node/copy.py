@@ -25,6 +25,8 @@ from tamis.shard.terms import StaleTermError
 if TYPE_CHECKING:
     from tamis.node.node import Node
 
+REPORTING_SECONDS = 2.0  # for which a starting node waits to have said that a copy does not open
+
 logger = logging.getLogger(__name__)
 Step = Callable[[], Awaitable[None]]
 
@@ -66,11 +68,13 @@ class Copy:
         self._proceed()
 
     async def settle(self) -> None:
-        """Returns once the copy is open or closed as its record says, and has started if it is the only one."""
+        """Returns once the copy is open, closed or given up, and has started if its record says that it has."""
         while self._worker is not None:
             await asyncio.wait([self._worker])
         if self._starting is not None and self.record.started:
             await asyncio.wait([self._starting])
+        if self._report is not None:
+            await asyncio.wait([self._report], timeout=REPORTING_SECONDS)
 
     async def stop(self, commit: bool) -> None:
         """With `commit`, a primary first sends what it has buffered, so that no replica has to recover it later."""
@@ -82,9 +86,9 @@ class Copy:
                         await self._node.maintenance.refresh(primary.shard)
         self._is_stopping, self._commits_at_close = True, commit
         self.follow(self.record)
-        await self.settle()
         if self._report is not None:
             self._report.cancel()
+        await self.settle()
         self._node.replication.promises.forget(self.id)
 
     # Which step is next

@@ -13,6 +13,7 @@ from tamis.node.pools import Pool, Pools
 from tamis.settings import IndexSettings
 from tamis.shard.buffer import BufferSize
 from tamis.shard.errors import ShardUnavailableError
+from tamis.shard.requests import SENDER_SECONDS
 from tamis.shard.shard import Shard
 
 BUILD_THRESHOLD = 32 << 20  # bytes of buffered source: large enough that a load leaves few segments to merge
@@ -208,9 +209,9 @@ class Upkeep:
         return AT_ONCE if too_large and self.shard.needs_flush else NEVER
 
     def _rest_due(self) -> float:
-        if self._rest.started_at > self._written_at and not self.shard.needs_flush:
-            return NEVER
-        return self._written_at + self._inactive_seconds
+        if self._rest.started_at <= self._written_at or self.shard.needs_flush:
+            return self._written_at + self._inactive_seconds
+        return self._rest.started_at + SENDER_SECONDS if self.shard.remembers_requests else NEVER
 
     def _merge_due(self) -> float:
         return AT_ONCE if self.shard.leads and self.shard.merger.is_wanted() else NEVER

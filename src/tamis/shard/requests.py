@@ -45,6 +45,9 @@ class Requests:
     def __init__(self, saved: dict[str, Sender]) -> None:
         self._senders = saved
 
+    def __bool__(self) -> bool:
+        return bool(self._senders)
+
     def record(self, operations: Operations | Outline) -> None:
         if (origin := operations.origin) is None:
             return

@@ -215,6 +215,10 @@ class Shard:
         has_unbuilt = self.leads and self.built_seq_no < self._log.last_seq_no
         return has_unbuilt or not self._store.is_committed or self._log.would_shrink(self._trimmable_seq_no())
 
+    @property
+    def remembers_requests(self) -> bool:
+        return bool(self._history.requests)
+
     def stats(self) -> ShardStats:
         parts = self._store.current.parts
         return ShardStats(

@@ -59,7 +59,8 @@ class Parcel(Struct):
 
 
 class Farewell(Struct, array_like=True):
-    """The primary has stopped serving."""
+    """A primary has stopped serving."""
 
-    link: Link
-    lease_seconds: float  # for which other replicas may still search under its lease
+    shard: ShardId
+    term: int
+    lent_seconds: float  # for which other replicas may still search under its lease

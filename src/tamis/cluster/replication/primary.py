@@ -61,7 +61,7 @@ class Primary:
         self._shipment_numbers = count(1)
         self._shipment: Shipment | None = None
         self._announced = 0  # the shipment that a refresh has waited for, or is waiting for
-        self._stray_leases_until = -math.inf  # of replicas that have been dropped
+        self._stray_leases_until = -math.inf  # of dropped replicas, and those that the last primary lent
         self._writing: set[tuple[str, int]] = set()
         self._paused_until = -math.inf
         site.primaries[shard.id] = self
@@ -73,7 +73,7 @@ class Primary:
         if not self.shard.leads:
             await self.site.file_threads.run(self.shard.take_over)
         if self.record.in_sync and self.record.assigned[self.node] != ANY_INCARNATION:
-            await self.site.promises.wait_out(self.shard.id)
+            self._stray_leases_until = await self.site.promises.wait_out(self.shard.id)
         self._is_ready = True
         self.follow(self.record)
         if not self.record.started:
@@ -111,11 +111,10 @@ class Primary:
         self.shard.on_append = self._shipment = None
         for feed in self._feeds.values():
             feed.close()
-            if was_serving and feed.link is not None:
-                seconds = max(self._lent_until(but=feed) - time.monotonic(), 0)
-                self.site.batches.ask(feed.node, actions.release, Farewell(feed.link, seconds))
         if was_serving:
-            self.site.promises.replace(self.shard.id, self._lent_until())
+            self.site.promises.release(self._farewell(self.node))
+            for feed in self._counted:
+                self.site.batches.ask(feed.node, actions.release, self._farewell(feed.node))
         self.progress.notify()
         self._on_close()
 
@@ -274,7 +273,7 @@ class Primary:
         await self._until(lambda: feed.shown >= max(self._announced, 1) and feed.visible >= visible)
         if not self.is_serving or feed not in self._counted:
             return 0.0
-        feed.lease_until = self._lease_until()
+        feed.lease_until = max(feed.lease_until, self._lease_until())
         return feed.lease_until - time.monotonic()
 
     async def _await_replicas(self, seq_no: int, durable: bool, since: float) -> None:
@@ -315,8 +314,10 @@ class Primary:
         for feed in self._counted:
             feed.want_promise(since)
 
-    def _lent_until(self, but: Feed | None = None) -> float:
-        return max([self._stray_leases_until, *(feed.lease_until for feed in self._feeds.values() if feed is not but)])
+    def _farewell(self, node: str) -> Farewell:
+        lent = (feed.lease_until for feed in self._feeds.values() if feed.node != node)
+        lent_seconds = max(self._stray_leases_until, *lent, now := time.monotonic()) - now
+        return Farewell(self.shard.id, self.term, lent_seconds)
 
     def _expects_a_return(self) -> bool:
         """The retention lease of copies that are gone. It also ends when the log is due to be flushed."""

@@ -54,6 +54,7 @@ class Replica:
         self._files_turn = asyncio.Lock()
         self._lease_until = -math.inf
         self._renewal: asyncio.Task[None] | None = None
+        self._was_refused = False  # it lags, as while it copies a large merge, so searches should not wait for it
         site.replicas[shard.id] = self
         site.replica_added.notify()
 
@@ -132,7 +133,7 @@ class Replica:
         asked_at = time.monotonic()
         if self._lease_until < asked_at + LEASE_SECONDS / 4 and self._link is not None and self._renewal is None:
             self._renewal = asyncio.create_task(self._renew(self._link))
-        if self._lease_until <= asked_at and self._renewal is not None:
+        if self._lease_until <= asked_at and self._renewal is not None and not self._was_refused:
             await asyncio.wait([self._renewal], timeout=RENEWAL_SECONDS)
         if self._lease_until <= asked_at:
             reason = f"the replica of {self.shard.id} cannot tell from its primary that it is up to date"
@@ -161,14 +162,15 @@ class Replica:
     def _unlink(self) -> None:
         if self._renewal is not None:
             self._renewal.cancel()
-        self._link, self._lease_until, self._renewal = None, -math.inf, None
+        self._link, self._lease_until, self._renewal, self._was_refused = None, -math.inf, None, False
 
     async def _renew(self, link: Link) -> None:
         asked_at = time.monotonic()
-        seconds = await self._site.batches.ask(self._primary, actions.lend, link)
-        if not isinstance(seconds, TamisError):
+        answer = await self._site.batches.ask(self._primary, actions.lend, link)
+        seconds = 0 if isinstance(answer, TamisError) else answer
+        self._renewal, self._was_refused = None, seconds <= 0
+        if not self._was_refused:
             self._lease_until = max(self._lease_until, asked_at + seconds)
-        self._renewal = None
 
     async def _account_for(self, parcel: Parcel) -> None:
         recovery, size = self._recovery, sum(len(chunk.data) for chunk in parcel.chunks)
