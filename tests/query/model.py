@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from tamis.query import tree
+from tamis.query.multi_term import Wildcard
 
 WORDS = [f"{stem}{ending}" for stem in ("a", "be", "ça", "dog", "a_long_shared_prefix") for ending in range(12)]
 TEXT_FIELDS = "body", "title"
@@ -88,27 +89,40 @@ class Model:
     def _holds(self, field, term):
         return self.cells[field] == (WORDS.index(term.decode()) if term.decode() in WORDS else NONE - 1)
 
-    def _bm25(self, field, terms, frequencies, boost):
-        doc_count = self.real[field].any(axis=1).sum()
-        doc_freqs = [self._holds(field, term).any(axis=1).sum() for term in terms]
-        idf = sum(math.log(1 + (doc_count - count + 0.5) / (count + 0.5)) for count in doc_freqs)
-        average = max(self.real[field].sum(), 1) / max(doc_count, 1)
-        saturation = frequencies / (frequencies + 1.2 * (0.25 + 0.75 * self.lengths[field] / average))
+    def _doc_freq(self, field, term):
+        return self._holds(field, term).any(axis=1).sum()
+
+    def _bm25(self, weights, doc_freqs, frequencies, boost):
+        """Over fields that count as one, each repeated by its weight."""
+        doc_count = max(self.real[field].any(axis=1).sum() for field in weights)
+        idf = sum(math.log(1 + (doc_count - count + 0.5) / (count + 0.5)) for count in doc_freqs if count)
+        average = max(sum(self.real[field].sum() * weight for field, weight in weights.items()), 1) / max(doc_count, 1)
+        lengths = sum(self.lengths[field] * weight for field, weight in weights.items())
+        lengths = np.array([lossy_length(length) for length in range(lengths.max() + 1)])[lengths]
+        saturation = frequencies / (frequencies + 1.2 * (0.25 + 0.75 * lengths / average))
         return frequencies > 0, boost * 2.2 * idf * saturation
+
+    def _synonyms(self, weights, terms, boost):
+        pairs = [(field, term) for field in weights for term in terms]
+        frequencies = sum(weights[field] * self._holds(field, term).sum(axis=1) for field, term in pairs)
+        return self._bm25(weights, [max(self._doc_freq(*pair) for pair in pairs)], frequencies, boost)
 
     def _any_term(self, field, accepts):
         return np.isin(self.cells[field], [n for n, word in enumerate(WORDS) if accepts(word)]).any(axis=1)
 
-    def _phrase(self, query, boost):
+    def _phrase(self, query, slots, boost):
         """A sloppy phrase is modelled for its matches only: its terms differ, and it is used only as a filter."""
         width = self.cells[query.field].shape[1]
         margin = query.positions[-1] + query.slop
         starts = True
-        for term, position in zip(query.terms, query.positions, strict=True):
-            holds = np.pad(self._holds(query.field, term), ((0, 0), (margin, 2 * margin)))
+        for terms, position in zip(slots, query.positions, strict=True):
+            holds = np.pad(
+                np.any([self._holds(query.field, term) for term in terms], axis=0), ((0, 0), (margin, 2 * margin))
+            )
             shifts = range(position, position + query.slop + 1)
             starts = starts & np.any([holds[:, shift : shift + width + margin] for shift in shifts], axis=0)
-        return self._bm25(query.field, query.terms, starts.sum(axis=1), boost)
+        doc_freqs = [self._doc_freq(query.field, term) for terms in slots for term in terms]
+        return self._bm25({query.field: 1}, doc_freqs, starts.sum(axis=1), boost)
 
     def _constant(self, query):
         match query:
@@ -120,7 +134,7 @@ class Model:
                 return self._any_term(field, lambda word: word.encode() in terms)
             case tree.TermRange(field, low, high):
                 return self._any_term(field, lambda word: low <= word.encode() < (high or b"\xff"))
-            case tree.Wildcard(field, pattern, ignore_case):
+            case Wildcard(pattern, ignore_case, field=field):
                 return self._any_term(
                     field, lambda word: fnmatchcase(word, pattern.lower() if ignore_case else pattern)
                 )
@@ -136,9 +150,18 @@ class Model:
         nothing = np.zeros(len(self.live))
         match query:
             case tree.Term(field, term):
-                return self._bm25(field, [term], self._holds(field, term).sum(axis=1), boost)
+                return self._synonyms({field: 1}, [term], boost)
+            case tree.Synonyms(field, terms):
+                return self._synonyms({field: 1}, terms, boost)
+            case tree.CombinedFields(weights, terms):
+                return self._synonyms(weights, terms, boost)
             case tree.Phrase():
-                return self._phrase(query, boost)
+                return self._phrase(query, [[term] for term in query.terms], boost)
+            case tree.MultiPhrase():
+                return self._phrase(query, query.slots, boost)
+            case tree.Boosting(positive, negative, factor):
+                matches, scores = self._run(positive, boost)
+                return matches, np.where(self._run(negative, 1.0)[0], scores * factor, scores)
             case tree.DisMax(queries, tie_breaker):
                 matches, scores = zip(*(self._run(inner, boost) for inner in queries), strict=True)
                 best = np.max(scores, axis=0)
@@ -174,14 +197,28 @@ def random_query(rng: random.Random, size, depth=0, scored=True):
         positions = sorted([0, *rng.sample(range(1, 4), len(words) - 1)])
         return tree.Phrase(rng.choice(TEXT_FIELDS), [word.encode() for word in words], positions, slop)
 
+    def multi_phrase():
+        words = [word.encode() for word in rng.sample(WORDS[:10], 6)]
+        slots = rng.sample([words[:1], [*words[1:3], b"absent"], words[3:]], rng.randint(2, 3))
+        return tree.MultiPhrase(rng.choice(TEXT_FIELDS), slots, range(len(slots)), 0 if scored else rng.randrange(3))
+
+    def best_field():
+        words, role = [term() for _ in range(rng.randint(1, 3))], rng.choice(["should", "should", "must"])
+        fields = [tree.Bool(**{role: [tree.Term(field, word) for word in words]}) for field in (*TEXT_FIELDS, "tags")]
+        return tree.DisMax(fields, rng.choice([0, 0, 0.3]))
+
     terms_field, number_field = rng.choice(TEXT_FIELDS + KEYWORD_FIELDS), rng.choice(NUMBER_FIELDS)
     leaves = [
         *[lambda: tree.Term(rng.choice(TEXT_FIELDS), term())] * 12,
         *[lambda: tree.Term("tags", term()), phrase, lambda: tree.NumberRange(number_field, *bounds(number_field))] * 3,
+        *[multi_phrase, lambda: tree.Synonyms(rng.choice(TEXT_FIELDS), [term(), term()])] * 2,
+        lambda: tree.CombinedFields(
+            {"title": rng.choice([1, 3]), "body": 1}, [term() for _ in range(rng.randint(1, 2))]
+        ),
         lambda: rng.choice([tree.MatchAll, tree.MatchAll, tree.MatchNone])(),
         lambda: tree.TermSet(terms_field, [term() for _ in range(rng.randrange(5))]),
         lambda: tree.TermRange(terms_field, term(), rng.choice([None, term()])),
-        lambda: tree.Wildcard(terms_field, rng.choice(["*1", "?a*", "dog?", "*o*1?", "DOG1*"]), rng.random() < 0.5),
+        lambda: Wildcard(rng.choice(["*1", "?a*", "dog?", "*o*1?", "DOG1*"]), rng.random() < 0.5, field=terms_field),
         lambda: tree.NumberSet(number_field, [bounds(number_field)[0] for _ in range(rng.choice([0, 3, 100]))]),
         lambda: tree.Exists(rng.choice([terms_field, number_field])),
     ]
@@ -193,6 +230,8 @@ def random_query(rng: random.Random, size, depth=0, scored=True):
             some([0, 1]), some([0, 1], False), some([0, 1, 3]), some([0, 1], False), rng.choice([0, 0, 1])
         ),
         lambda: tree.DisMax(some([1, 2, 3]), rng.choice([0, 0.25])),
+        best_field,
+        lambda: tree.Boosting(*some([1]), *some([1], False), rng.choice([0, 0.5, 2])),
         lambda: tree.ConstantScore(*some([1], False)),
     ]
     query = rng.choice(branches if rng.random() < (0.8, 0.3, 0.2, 0)[depth] else leaves)()

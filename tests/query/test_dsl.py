@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tamis.errors import BadRequestError
 from tamis.query.dsl import BUILDERS
 from tamis.query.dsl.minimum_should_match import required_clauses
+from tamis.query.multi_term import Wildcard
 from tamis.query.tree import (
     Bool,
     ConstantScore,
@@ -14,13 +15,14 @@ from tamis.query.tree import (
     Exists,
     MatchAll,
     MatchNone,
+    MultiPhrase,
     NumberRange,
     NumberSet,
     Phrase,
+    Synonyms,
     Term,
     TermRange,
     TermSet,
-    Wildcard,
 )
 from tests.query.scope import DAY, MAPPING, NOW, parse, title
 
@@ -35,7 +37,7 @@ FOX = {"term": {"title": "fox"}}
         ({"term": {"tag": {"value": 7, "boost": "2"}}}, Term("tag", b"7", boost=2)),
         ({"term": {"folded": "RED"}}, Term("folded", b"red")),
         ({"term": {"unindexed": "a"}}, TermSet("unindexed", [b"a"])),
-        ({"term": {"tag": {"value": "A*", "case_insensitive": "true"}}}, Wildcard("tag", r"A\*", True)),
+        ({"term": {"tag": {"value": "A*", "case_insensitive": "true"}}}, Wildcard(r"A\*", True, field="tag")),
         ({"term": {"count": "5"}}, NumberRange("count", 5, 5)),
         ({"term": {"count": 5.5}}, MatchNone()),
         ({"term": {"sold": "true"}}, Term("sold", b"T")),
@@ -59,7 +61,7 @@ FOX = {"term": {"title": "fox"}}
         ({"range": {"at": {"gte": "now-1d/d", "lt": "now"}}}, NumberRange("at", 9 * DAY, NOW - 1)),
         ({"range": {"tag": {"gt": "a", "lte": "c"}}}, TermRange("tag", b"a\0", b"c\0")),
         ({"prefix": {"folded": "RE"}}, TermRange("folded", b"re", b"re\xff")),
-        ({"wildcard": {"folded": {"wildcard": r"R?\*D*"}}}, Wildcard("folded", r"r?\*d*")),
+        ({"wildcard": {"folded": {"wildcard": r"R?\*D*"}}}, Wildcard(r"r?\*d*", field="folded")),
         ({"exists": {"field": "box"}}, ConstantScore(Bool(should=[Exists("box.width"), Exists("box.label")]))),
         ({"exists": {"field": "_id"}}, MatchAll()),
         ({"exists": {"field": "unmapped"}}, MatchNone()),
@@ -80,13 +82,13 @@ def test_term_level_queries(body, expected):
         ({"match": {"body": "the"}}, MatchNone()),
         ({"match": {"body": {"query": "the", "zero_terms_query": "ALL"}}}, MatchAll()),
         ({"match": {"count": {"query": "many", "lenient": True}}}, MatchNone()),
-        ({"match": {"accents": "été"}}, DisMax([Term("accents", b"ete"), Term("accents", "été".encode())])),
+        ({"match": {"accents": "été"}}, Synonyms("accents", [b"ete", "été".encode()])),
         ({"match_phrase": {"body": "the foxes of Rome"}}, Phrase("body", [b"fox", b"rome"], [0, 2])),
         ({"match_phrase": {"title": {"query": "a b", "slop": "2"}}}, Phrase("title", [b"a", b"b"], [0, 1], 2)),
         ({"match_phrase": {"title": "Fox"}}, title("fox")),
         (
             {"match_phrase": {"accents": "a é"}},
-            DisMax([Phrase("accents", [b"a", b"e"], [0, 1]), Phrase("accents", [b"a", "é".encode()], [0, 1])]),
+            MultiPhrase("accents", [[b"a"], [b"e", "é".encode()]], [0, 1]),
         ),
         (
             {"multi_match": {"query": "foxes", "fields": ["title^2", "bod*", "unmapped"], "type": "most_fields"}},
@@ -138,7 +140,7 @@ def test_minimum_should_match(minimum, optional, required):
     [
         ([], "must start with start_object"),
         ({"bool": {"must": [{}]}}, "empty clause"),
-        ({"fuzzy": {"title": "a"}}, r"unknown query \[fuzzy\]"),
+        ({"fuzz": {"title": "a"}}, r"unknown query \[fuzz\]"),
         ({"match_all": {}, "size": 1}, r"but found \[size\]"),
         ({"match_all": {"boost": -1}}, r"failed to parse field \[boost\]"),
         ({"match_all": {"boost": "nan"}}, r"failed to parse field \[boost\]"),
@@ -147,21 +149,21 @@ def test_minimum_should_match(minimum, optional, required):
         ({"term": {"count": "many"}}, "For input string"),
         ({"term": {"place": "1,2"}}, "geo_point"),
         ({"term": {"hidden": "a"}}, "not indexed"),
-        ({"terms": {"tag": {"index": "a", "id": "1", "path": "b"}}}, "looking its terms up"),
+        ({"terms": {"tag": {"index": "a", "id": "1", "path": "b"}}}, "cannot look its terms up"),
         ({"terms": {"tag": list(range(65_537))}}, "index.max_terms_count"),
         ({"prefix": {"count": "1"}}, "Can only use prefix queries"),
-        ({"prefix": {"tag": {"value": "a", "rewrite": "top_terms_3"}}}, "rewrite"),
+        ({"prefix": {"tag": {"value": "a", "rewrite": "top_terms"}}}, "rewrite"),
         ({"wildcard": {"tag": "*a" * 501}}, "index.max_regex_length"),
         ({"range": {"at": {"gte": "soon"}}}, "failed to parse date field"),
         ({"range": {"at": {"gte": "now", "time_zone": "Mars"}}}, "time-zone"),
         ({"match": {"title": {}}}, r"requires \[query\]"),
-        ({"match": {"title": {"query": "a", "fuzziness": "AUTO"}}}, r"does not support \[fuzziness\]"),
+        ({"match": {"title": {"query": "a", "fuzziness": "AUTO:5"}}}, r"\[fuzziness\] must be"),
         ({"match": {"title": {"query": "a", "operator": "xor"}}}, "operator"),
         ({"match": {"title": {"query": "a", "analyzer": "klingon"}}}, "klingon"),
         ({"match": {"title": {"query": "a b", "minimum_should_match": "most"}}}, "minimum_should_match"),
         ({"match": {"title": "a" * 100_001}}, "characters"),
         ({"match_phrase": {"tag": {"query": "a b", "analyzer": "standard"}}}, "without position data"),
-        ({"multi_match": {"query": "a", "type": "cross_fields"}}, "cross_fields"),
+        ({"multi_match": {"query": "a", "type": "cross_fields", "fuzziness": 1}}, "cross_fields"),
         ({"multi_match": {"query": "a", "fields": ["title^high"]}}, "boost"),
         ({"multi_match": {"query": "a", "fields": ["title", "count"]}}, "For input string"),
     ],

@@ -1,7 +1,8 @@
 import pytest
 
 from tamis.errors import BadRequestError
-from tamis.query.tree import Bool, DisMax, Exists, MatchAll, MatchNone, NumberRange, Phrase, Term, TermRange, Wildcard
+from tamis.query.multi_term import Wildcard
+from tamis.query.tree import Bool, DisMax, Exists, MatchAll, MatchNone, NumberRange, Phrase, Term, TermRange
 from tests.query.scope import DAY, parse, title
 
 
@@ -55,7 +56,7 @@ def test_operators_have_no_precedence(text, operator, expected):
         ("[* TO *]", {}, TermRange("title", b"", None)),
         ("FO*", {}, TermRange("title", b"fo", b"fo\xff")),
         ("body:Running*", {"analyze_wildcard": True}, TermRange("body", b"run", b"run\xff")),
-        (r"F?\*X", {}, Wildcard("title", r"f?\*x")),
+        (r"F?\*X", {}, Wildcard(r"f?\*x", field="title")),
         ('"A b"', {"phrase_slop": 3}, Phrase("title", [b"a", b"b"], [0, 1], 3)),
         ('"A"', {"quote_analyzer": "whitespace"}, title("A")),
         ("tag:(a", {"escape": True, "analyzer": "keyword"}, title("tag:(a")),

@@ -13,6 +13,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.query import tree
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
+from tamis.query.searcher import Searcher
 from tamis.query.statistics import Statistics
 from tamis.segment.bitmap import flags_of
 from tamis.settings import IndexSettings
@@ -69,6 +70,9 @@ class Corpus:
         places = {id_: place for place, id_ in enumerate(current)}
         return lambda doc: places[self.view.stored([doc])[0].id]
 
+    def plan(self, query, statistics=None):
+        return Searcher(self.view, RequestContext(), statistics).plan(query)
+
     def queries(self):
         return [random_query(self.rng, self.size) for _ in range(250 if self.size < 10_000 else 120)]
 
@@ -85,7 +89,7 @@ def corpus(request, tmp_path_factory):
 def test_matches_and_scores_are_the_models(corpus):
     for query in corpus.queries():
         matches, scores = corpus.model.search(query)
-        found = top_scores(Plan(query, corpus.view), ALL, ALL, RequestContext())
+        found = top_scores(corpus.plan(query), ALL, ALL, RequestContext())
         indexes = [corpus.index_of_doc[doc] for doc in found.docs]
         assert (found.total, sorted(indexes)) == (len(matches), matches.tolist()), query
         np.testing.assert_allclose(found.scores, scores[indexes], rtol=1e-5, err_msg=str(query))
@@ -95,7 +99,7 @@ def test_pruning_never_changes_the_top_hits(corpus):
     rng = corpus.rng
     sloppy = [tree.Phrase("body", rng.choices([b"a0", b"a1", b"a5"], k=3), [0, 1, 2], slop) for slop in (1, 2, 5)]
     for query in corpus.queries() + sloppy:
-        plan, size, count_limit = Plan(query, corpus.view), rng.choice([0, 1, 10, 100]), rng.choice([0, 50, ALL])
+        plan, size, count_limit = corpus.plan(query), rng.choice([0, 1, 10, 100]), rng.choice([0, 50, ALL])
         every = top_sorted(plan, [SortKey("_score", True, True)], size, ALL, True, RequestContext())
         top = top_scores(plan, size, count_limit, RequestContext())
         assert (top.docs, top.scores) == (every.docs, every.scores), query
@@ -126,7 +130,7 @@ def test_sorted_hits_are_the_models(corpus):
             present = sorted((i for i in expected if values[i] is not None), key=values.get, reverse=key.descending)
             expected = missing + present if key.missing_first else present + missing
         count_limit = rng.choice([0, ALL])
-        found = top_sorted(Plan(query, corpus.view), keys, size, count_limit, False, RequestContext())
+        found = top_sorted(corpus.plan(query), keys, size, count_limit, False, RequestContext())
         assert found.docs == [corpus.docs[index] for index in expected[:size]], (query, keys)
         assert found.values == [tuple(value(key, index) for key in keys) for index in expected[:size]]
         assert found.total == len(expected) or not count_limit
@@ -143,8 +147,8 @@ def test_precomputed_matches_combine_with_other_clauses(corpus):
 
 def test_a_views_own_statistics_give_its_own_scores(corpus):
     for query in corpus.queries()[:20]:
-        plan = Plan(query, corpus.view)
-        shared = Plan(query, corpus.view, Statistics.combine([plan.statistics()]))
+        plan = corpus.plan(query)
+        shared = corpus.plan(query, Statistics.combine([plan.statistics()]))
         assert top_scores(shared, 10, ALL, RequestContext()) == top_scores(plan, 10, ALL, RequestContext())
 
 

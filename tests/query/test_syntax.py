@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tamis.errors import ParseError
 from tamis.query.syntax import escape, parse_syntax
-from tamis.query.syntax.nodes import Clause, Group, Pattern, Prefix, Quoted, Range, Word, Words
+from tamis.query.syntax.nodes import Clause, Fuzzy, Group, Pattern, Prefix, Quoted, Range, Regex, Word, Words
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 
@@ -23,6 +23,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300)
         ('"a b"~2.5', Quoted("a b", 2)),
         (r"a\*b*", Prefix("a*b")),
         (r"a?b\*", Pattern(r"a?b\*")),
+        ("colour~1", Fuzzy("colour", "1")),
+        (r"/a\/+/", Regex(r"a\/+")),
         ("a**", Pattern("a**")),
         ("*", Pattern("*")),
         ("[-10 TO *}", Range("-10", None, True, False)),
@@ -62,8 +64,6 @@ def test_an_operator_takes_its_word_out_of_a_row():
         ("a\\", "nothing to escape"),
         (r"\u00", "incomplete escape"),
         ("a/b", "for a slash"),
-        ("/a+/", "regular expressions"),
-        ("colour~1", "fuzzy"),
         ("(" * 5000 + "a", "nested more than"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from tamis.mapping.fields.base import NumbersField
 from tamis.mapping.mapping import Mapping
 from tamis.query import tree
+from tamis.query.multi_term import TermPattern
 
 
 def describe(query: tree.Query, mapping: Mapping) -> str:
@@ -22,6 +23,16 @@ def _without_boost(query: tree.Query, mapping: Mapping) -> str:
             return f"{field}:{_words([term])}"
         case tree.Phrase(field=field, terms=terms, slop=slop):
             return f'{field}:"{_words(terms)}"' + (f"~{slop}" if slop else "")
+        case tree.MultiPhrase(field=field, slots=slots, slop=slop):
+            words = " ".join(f"({_words(terms)})" if len(terms) > 1 else _words(terms) for terms in slots)
+            return f'{field}:"{words}"' + (f"~{slop}" if slop else "")
+        case tree.Synonyms(field, terms):
+            return f"Synonym({' '.join(f'{field}:{_words([term])}' for term in terms)})"
+        case tree.CombinedFields(weights, terms):
+            fields = " ".join(name if weight == 1 else f"{name}^{weight}" for name, weight in weights.items())
+            return f"CombinedFieldQuery(({fields})({_words(terms)}))"
+        case tree.FoundTerms(pattern=pattern) | (TermPattern() as pattern):
+            return str(pattern)
         case tree.TermSet(field, terms):
             return f"{field}:({_words(terms)})"
         case tree.TermRange(field, low, high) if high == low + b"\xff":

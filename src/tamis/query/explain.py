@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.query import tree
 from tamis.query.description import describe
-from tamis.query.evaluator.clauses import BM25
+from tamis.query.evaluator.clauses import BM25, BM25F
 from tamis.query.evaluator.state import Evaluator
 from tamis.query.explanation import Explanation, shown
 from tamis.query.matches import collect_batch
@@ -35,9 +35,12 @@ def explain(searcher: Searcher, doc: int, query: tree.Query, boost: float = 1.0)
         case tree.DisMax(queries, tie_breaker):
             description = f"max plus {tie_breaker} times others of:" if tie_breaker else "max of:"
             explanation = Explanation(0, description, list(filter(None, map(explain_inner, queries))))
+        case tree.Boosting(positive, negative, factor):
+            demotion = [Explanation(factor, "negative_boost")] if explain_inner(negative) else []
+            explanation = Explanation(0, "product of:", [*filter(None, [explain_inner(positive)]), *demotion])
         case tree.Deferred():
             explanation = query.explain_parts(searcher, doc, explain_inner)
-        case _ if node["clause"]["scoring"][0] == BM25:
+        case _ if node["clause"]["scoring"][0] in (BM25, BM25F):
             frequency, norm, weight = (node[name].item() for name in ("frequency", "norm", "weight"))
             explanation = _bm25(searcher, plan, frequency, norm, weight, boost, scores.item())
             row = searcher.view.locate(doc)[1]

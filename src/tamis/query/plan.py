@@ -1,19 +1,18 @@
 """Turns a query tree into the clauses that the evaluator runs on one view."""
 
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tamis.context import RequestContext
+from tamis.errors import IllegalArgumentError
 from tamis.native import PADDING, Array, Bytes
 from tamis.query import tree
 from tamis.query.evaluator import clauses as c
-from tamis.query.evaluator.bm25 import inverse_norms
 from tamis.query.evaluator.clauses import Clause, Given, SearchField
-from tamis.query.evaluator.wildcard import encode_pattern
-from tamis.query.statistics import FieldStatistics, Statistics
+from tamis.query.statistics import FieldStatistics, Statistics, counts_of, search_field
 from tamis.segment.postings import DENSE_SHARE
 from tamis.view.lookup import SegmentRows
 from tamis.view.view import View
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 
 _pack_clause = Clause.packer().pack
 _pack_length = struct.Struct("<I").pack
+_FLOAT32 = struct.Struct("<f")
+_MAX_BOOST = 1e36  # scores are float32, and BM25 multiplies a boost by up to about a hundred
 _NO_FIELD = bytes(SearchField())
 _NO_MATCHES = bytes(Given())
 _END_OF_OPERANDS = bytes(PADDING)
@@ -31,8 +32,6 @@ _END_OF_OPERANDS = bytes(PADDING)
 _TERM_COST = 2 / DENSE_SHARE
 _SCAN_COST = 0.5
 _POSITIONS_COST = 0.25
-_DICTIONARY_COST = 20
-_DEFERRED_COST = 8
 _SCRIPT_COST = 1 << 40  # in all: even on one document a script can be slow
 
 
@@ -60,8 +59,10 @@ class Plan:
         self._statistics = statistics
         self._clauses: list[bytes] = []
         self._operands = bytearray()
-        self._scored_terms: list[tuple[str, bytes]] = []
-        self._given: list[Given] = []  # keeps alive the arrays that clauses point to
+        self._scored_terms: list[tuple[str, bytes, int | None]] = []
+        self._surveyed: list[tree.Deferred] = []  # those that are scored
+        self._referents: list[Given | SearchField] = []  # keeps alive the arrays that clauses point to
+        self._deferred_cost = 0.0
         self._bitmap_count = 0
         self._cost_per_row = 0.0
         self._add(query, Place(c.NO_NODE, c.REQUIRED, 1.0, None))
@@ -71,17 +72,22 @@ class Plan:
         """Roughly the most nanoseconds that running it takes."""
         if self.has_script:
             return _SCRIPT_COST
-        return int(self._cost_per_row * self.view.row_count) + len(self._operands) * len(self.view.segments) * 50
+        row_cost = self._cost_per_row * self.view.row_count
+        return int(row_cost + self._deferred_cost) + len(self._operands) * len(self.view.segments) * 50
 
     @property
     def scratch_bytes(self) -> int:
         return len(self._clauses) * (10 << 10) + self._bitmap_count * self.view.row_count // 8
 
     def statistics(self) -> Statistics:
-        terms: dict[str, set[bytes]] = {}
-        for field, term in self._scored_terms:
-            terms.setdefault(field, set()).add(term)
-        return Statistics({field: FieldStatistics.of(self.view, field, wanted) for field, wanted in terms.items()})
+        expanded = [term for query in self._surveyed for term in query.weighed_terms(self.view)]
+        terms: dict[str, dict[bytes, int | None]] = {}
+        for field, term, doc_freq in [*self._scored_terms, *((t.field, t.term, t.doc_freq) for t in expanded)]:
+            terms.setdefault(field, {})[term] = doc_freq
+        fields = {field: FieldStatistics.of(self.view, field, wanted) for field, wanted in terms.items()}
+        for field, wanted in terms.items():
+            fields[field].doc_freqs |= {term: doc_freq for term, doc_freq in wanted.items() if doc_freq is not None}
+        return Statistics(fields)
 
     def arguments(self, context: RequestContext) -> tuple[Array[Clause], Bytes, Array[SegmentRows], Bytes]:
         """What `open_query` takes."""
@@ -91,7 +97,7 @@ class Plan:
 
     def _add(self, query: tree.Query, place: Place) -> None:
         if query.boost != 1 and place.scoring is None:
-            place = place._replace(boost=float(np.float32(place.boost) * np.float32(query.boost)))
+            place = Place(place.parent, place.role, _multiply_boosts(place.boost, query.boost), None)
         _PLANNERS.get(type(query), Plan._deferred)(self, query, place)
 
     def _emit(
@@ -105,6 +111,7 @@ class Plan:
         tie_breaker: float = 0.0,
         doc_freq: int = c.NOT_GIVEN,
         given: bytes = _NO_MATCHES,
+        slot: tuple[int, int] = (0, 0),
     ) -> int:
         parent, role, boost, inherited = place
         start = len(self._operands)
@@ -112,7 +119,9 @@ class Plan:
         scoring = scoring if inherited is None else inherited
         end = start + len(operand)
         self._clauses.append(
-            _pack_clause(kind, role, scoring, parent, boost, start, end, field, parameter, tie_breaker, doc_freq, given)
+            _pack_clause(
+                kind, role, scoring, parent, boost, start, end, field, parameter, tie_breaker, doc_freq, given, *slot
+            )
         )
         return len(self._clauses) - 1
 
@@ -122,37 +131,64 @@ class Plan:
         cache = self.view.derived if given is None else vars(self)
         key = f"search field {name}"
         if key not in cache:
-            counts = given or FieldStatistics.of(self.view, name)
-            field_type = self.view.mapping.field(name)
-            k1, b = field_type.similarity if field_type else (0.0, 0.0)
-            norms = inverse_norms(k1, b, counts.total_frequency / counts.doc_count if counts.doc_count else 1)
-            field = SearchField(id(self.view.field(name)), self.view.field(name), norms, counts.doc_count, k1)
+            field = search_field(self.view, name, given or FieldStatistics.of(self.view, name))
             cache.setdefault(key, (bytes(field), field))
         packed: bytes = cache[key][0]
         return packed
 
-    def _emit_term(self, place: Place, field: str, term: bytes, position: int = 0) -> None:
-        self._scored_terms.append((field, term))
+    def _emit_term(
+        self, place: Place, field: str, term: bytes, doc_freq: int | None = None, slot: tuple[int, int] = (0, 0)
+    ) -> None:
+        self._scored_terms.append((field, term, doc_freq))
         self._cost_per_row += _TERM_COST
-        doc_freq = c.NOT_GIVEN
         if self._statistics and field in self._statistics.fields:
-            doc_freq = self._statistics.fields[field].doc_freqs.get(term, c.NOT_GIVEN)
-        self._emit(place, c.TERM, c.BM25, term, self._field(field), position, doc_freq=doc_freq)
+            doc_freq = self._statistics.fields[field].doc_freqs.get(term, doc_freq)
+        doc_freq = c.NOT_GIVEN if doc_freq is None else doc_freq
+        self._emit(place, c.TERM, c.BM25, term, self._field(field), doc_freq=doc_freq, slot=slot)
 
-    def _emit_expansion(self, place: Place, kind: int, field: str, operand: bytes, parameter: int = 0) -> None:
+    def _emit_expansion(self, place: Place, kind: int, field: str, operand: bytes, given: bytes = _NO_MATCHES) -> None:
         self._bitmap_count += 1
         self._cost_per_row += _SCAN_COST
-        self._emit(place, kind, operand=operand, field=self._field(field), parameter=parameter)
+        self._emit(place, kind, operand=operand, field=self._field(field), given=given)
+
+    def _packed(self, referent: Given | SearchField) -> bytes:
+        self._referents.append(referent)
+        return bytes(referent)
 
     def _term(self, query: tree.Term, place: Place) -> None:
-        self._emit_term(place, query.field, query.term)
+        self._emit_term(place, query.field, query.term, query.doc_freq)
 
-    def _phrase(self, query: tree.Phrase, place: Place) -> None:
-        self._cost_per_row += _POSITIONS_COST * len(query.terms)
+    def _synonyms(self, query: tree.Synonyms, place: Place) -> None:
+        node = self._emit(place, c.BOOLEAN, c.BM25, field=self._field(query.field), parameter=1)
+        self._emit_alternatives(node, query.field, query.terms)
+
+    def _combined_fields(self, query: tree.CombinedFields, place: Place) -> None:
+        counts = {name: counts_of(self.view, name, self._statistics) for name in query.weights}
+        total_frequency = sum(int(weight * counts[name].total_frequency) for name, weight in query.weights.items())
+        combined = FieldStatistics(max(part.doc_count for part in counts.values()), total_frequency)
+        field = self._packed(search_field(self.view, next(iter(counts)), combined))
+        node = self._emit(place, c.BOOLEAN, c.BM25F, field=field, parameter=1)
+        for name, weight in query.weights.items():
+            self._emit_alternatives(node, name, query.terms, weight)
+
+    def _emit_alternatives(self, parent: int, field: str, terms: Iterable[bytes], weight: float = 1.0) -> None:
+        for term in terms:
+            self._emit_term(Place(parent, c.ALTERNATIVE, weight, c.UNSCORED), field, term)
+
+    def _phrase(self, query: tree.Phrase | tree.MultiPhrase, place: Place) -> None:
+        slots = query.slots if isinstance(query, tree.MultiPhrase) else [(term,) for term in query.terms]
+        self._cost_per_row += _POSITIONS_COST * len(slots)
         phrase = self._emit(place, c.PHRASE, c.BM25, field=self._field(query.field), parameter=query.slop)
-        inside = Place(phrase, c.REQUIRED, 1.0, c.UNSCORED)
-        for term, position in zip(query.terms, query.positions, strict=True):
-            self._emit_term(inside, query.field, term, position)
+        inside, groups = Place(phrase, c.REQUIRED, 1.0, c.UNSCORED), _repeat_groups(slots) if query.slop else None
+        for number, (terms, position) in enumerate(zip(slots, query.positions, strict=True)):
+            slot = position, groups[number] if groups else number
+            if len(terms) == 1:
+                self._emit_term(inside, query.field, terms[0], slot=slot)
+            else:
+                self._emit(inside, c.BOOLEAN, parameter=1, slot=slot)
+        for node, terms in enumerate(slots, phrase + 1):
+            if len(terms) > 1:
+                self._emit_alternatives(node, query.field, terms)
 
     def _term_set(self, query: tree.TermSet, place: Place) -> None:
         self._emit_expansion(place, c.TERM_SET, query.field, _with_lengths(sorted(set(query.terms))))
@@ -163,11 +199,8 @@ class Plan:
         else:
             self._emit_expansion(place, c.TERM_RANGE, query.field, _with_lengths((query.low, query.high or b"")))
 
-    def _wildcard(self, query: tree.Wildcard, place: Place) -> None:
-        pattern, prefix = encode_pattern(query.pattern, query.case_insensitive)
-        self._cost_per_row += 0 if prefix else _DICTIONARY_COST
-        operand = _with_lengths((prefix, prefix and prefix + b"\xff")) + pattern
-        self._emit_expansion(place, c.WILDCARD, query.field, operand, query.case_insensitive)
+    def _found_terms(self, query: tree.FoundTerms, place: Place) -> None:
+        self._emit_expansion(place, c.FOUND_TERMS, query.field, b"", self._packed(Given(query.places)))
 
     def _emit_ranges(self, place: Place, field: str, bounds: list[int]) -> None:
         self._cost_per_row += _SCAN_COST
@@ -189,14 +222,14 @@ class Plan:
         if place.scoring is None:
             given.scores = scores = query.scores if place.boost == 1 else query.scores * np.float32(place.boost)
             place = place._replace(boost=float(scores.max(initial=0)))  # a leaf's boost is taken for its bound
-        self._given.append(given)
-        self._emit(place, c.PRECOMPUTED, c.GIVEN, given=bytes(given))
+        self._emit(place, c.PRECOMPUTED, c.GIVEN, given=self._packed(given))
 
     def _deferred(self, query: tree.Deferred, place: Place) -> None:
         self.has_script |= query.has_script
         if self._searcher is None:
             self.can_run = False
-            self._cost_per_row += _DEFERRED_COST
+            self._deferred_cost += query.cost(self.view)
+            self._surveyed += [query] if place.scoring is None else []
             self._add_all(tree.children(query), place)
             return
         within = [condition for condition in self._within if not tree.has_deferred(condition)]
@@ -237,9 +270,40 @@ class Plan:
         scoring = None if place.scoring is None else c.UNSCORED
         self._add_all(query.queries, Place(node, c.ALTERNATIVE, place.boost, scoring))
 
+    def _boosting(self, query: tree.Boosting, place: Place) -> None:
+        if place.scoring is None:
+            node = self._emit(place, c.BOOLEAN, c.DEMOTED, tie_breaker=query.factor)
+            _multiply_boosts(place.boost, query.factor)
+            self._add(query.negative, Place(node, c.OPTIONAL, 0.0, c.CONSTANT))
+            place = Place(node, c.REQUIRED, place.boost, None)
+        self._add(query.positive, place)
+
     def _add_all(self, queries: Iterable[tree.Query], place: Place) -> None:
         for query in queries:
             self._add(query, place)
+
+
+def _multiply_boosts(inherited: float, own: float) -> float:
+    """Rounds as a product of float32s does."""
+    if max(own, inherited * own) > _MAX_BOOST:
+        raise IllegalArgumentError(f"the product of the boosts of nested queries must not exceed [{_MAX_BOOST}]")
+    return _as_float32(inherited * _as_float32(own))
+
+
+def _as_float32(value: float) -> float:
+    rounded: float = _FLOAT32.unpack(_FLOAT32.pack(value))[0]
+    return rounded
+
+
+def _repeat_groups(slots: Sequence[Sequence[bytes]]) -> list[int]:
+    """A number for each slot of a phrase, which is the same for those that share a term."""
+    groups, first_slots = list(range(len(slots))), dict[bytes, int]()
+    for number, terms in enumerate(slots):
+        for term in terms:
+            own, earlier = groups[number], groups[first_slots.setdefault(term, number)]
+            if own != earlier:
+                groups = [earlier if group == own else group for group in groups]
+    return groups
 
 
 def _with_lengths(strings: Iterable[bytes]) -> bytes:
@@ -250,10 +314,13 @@ _PLANNERS: dict[type[tree.Query], Callable[[Plan, Any, Place], object]] = {
     tree.MatchAll: lambda plan, _, place: plan._emit(place, c.EVERYTHING),
     tree.MatchNone: lambda plan, _, place: plan._emit(place, c.NOTHING),
     tree.Term: Plan._term,
+    tree.Synonyms: Plan._synonyms,
+    tree.CombinedFields: Plan._combined_fields,
     tree.Phrase: Plan._phrase,
+    tree.MultiPhrase: Plan._phrase,
     tree.TermSet: Plan._term_set,
     tree.TermRange: Plan._term_range,
-    tree.Wildcard: Plan._wildcard,
+    tree.FoundTerms: Plan._found_terms,
     tree.NumberRange: Plan._number_range,
     tree.NumberSet: Plan._number_set,
     tree.Exists: Plan._exists,
@@ -261,4 +328,5 @@ _PLANNERS: dict[type[tree.Query], Callable[[Plan, Any, Place], object]] = {
     tree.ConstantScore: Plan._constant_score,
     tree.Bool: Plan._bool,
     tree.DisMax: Plan._dis_max,
+    tree.Boosting: Plan._boosting,
 }

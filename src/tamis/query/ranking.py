@@ -7,16 +7,10 @@ import numpy as np
 from tamis.context import RequestContext
 from tamis.native import F32, I64, Array, Bytes, Float32, Struct, entry_point, inlined, kernel, trailing_zeros
 from tamis.query.evaluator.clauses import Clause
+from tamis.query.evaluator.leads import Pruner, can_beat
 from tamis.query.evaluator.matching import find_matches, match_rows
 from tamis.query.evaluator.opening import open_query, open_segment
-from tamis.query.evaluator.pruning import (
-    Pruner,
-    bound_window,
-    can_beat,
-    choose_leads,
-    segment_bound,
-    select_competitive,
-)
+from tamis.query.evaluator.pruning import bound_window, open_pruner, select_competitive
 from tamis.query.evaluator.scoring import match_scored_clauses, score_row
 from tamis.query.evaluator.state import Evaluator
 from tamis.query.evaluator.window import known_count, open_window
@@ -80,7 +74,7 @@ def replace_worst(docs: I64, scores: F32, doc: int, score: Float32) -> None:
 @kernel
 def collect_matches(ranking: Ranking) -> None:
     evaluator, pruner = ranking.evaluator, ranking.pruner
-    base, bits, bound = evaluator.segments[evaluator.segment].base, evaluator.nodes[0].bits, segment_bound(pruner)
+    base, bits, bound = evaluator.segments[evaluator.segment].base, evaluator.nodes[0].bits, pruner.bound
     match_scored_clauses(evaluator)
     for slot in range(len(evaluator.words)):
         unscored = bits[slot]
@@ -99,7 +93,7 @@ def collect_matches(ranking: Ranking) -> None:
 def rank_window(ranking: Ranking) -> None:
     """Scores all the window's matches or only those that survive pruning, whichever looks like less work."""
     evaluator, pruner = ranking.evaluator, ranking.pruner
-    wants_count, wants_hits = ranking.total <= ranking.count_limit, can_beat(pruner, segment_bound(pruner))
+    wants_count, wants_hits = ranking.total <= ranking.count_limit, can_beat(pruner, pruner.bound)
     can_prune = wants_hits and not can_beat(pruner, pruner.base)
     pruning_work = bound_window(pruner, evaluator) if can_prune else 0
     if wants_count and known_count(evaluator) >= 0:
@@ -126,10 +120,10 @@ def rank_window(ranking: Ranking) -> None:
 @kernel
 def rank_segment(ranking: Ranking, row_count: int) -> None:
     evaluator, pruner = ranking.evaluator, ranking.pruner
-    choose_leads(pruner, evaluator)
+    open_pruner(pruner, evaluator)
     start = 0
     while start < row_count and not evaluator.stop_flag[0]:
-        wants_hits = can_beat(pruner, segment_bound(pruner))
+        wants_hits = can_beat(pruner, pruner.bound)
         if not wants_hits and ranking.total > ranking.count_limit:
             return
         size = max(FIRST_WINDOW_ROWS, 3 * ranking.rows_seen & -FIRST_WINDOW_ROWS) if wants_hits else CHUNK_ROWS

@@ -6,6 +6,8 @@ from typing import Self
 import msgspec
 
 from tamis.native import PADDING, Array, Bytes, brief_entry_point
+from tamis.query.evaluator.bm25 import inverse_norms
+from tamis.query.evaluator.clauses import SearchField
 from tamis.query.evaluator.opening import locate_postings
 from tamis.segment.field import Field
 from tamis.segment.terms import TermFinder
@@ -43,6 +45,24 @@ class Statistics(msgspec.Struct):
                 for term, doc_freq in field.doc_freqs.items():
                     total.doc_freqs[term] = total.doc_freqs.get(term, 0) + doc_freq
         return cls(fields)
+
+
+def counts_of(view: View, field: str, statistics: Statistics | None) -> FieldStatistics:
+    return (statistics and statistics.fields.get(field)) or FieldStatistics.of(view, field)
+
+
+def doc_freq_of(view: View, field: str, term: bytes, statistics: Statistics | None) -> int:
+    return (
+        counts_of(view, field, statistics).doc_freqs.get(term)
+        or FieldStatistics.of(view, field, [term]).doc_freqs[term]
+    )
+
+
+def search_field(view: View, name: str, counts: FieldStatistics) -> SearchField:
+    field_type = view.mapping.field(name)
+    k1, b = field_type.similarity if field_type else (0.0, 0.0)
+    norms = inverse_norms(k1, b, counts.total_frequency / counts.doc_count if counts.doc_count else 1)
+    return SearchField(id(view.field(name)), view.field(name), norms, counts.doc_count, k1)
 
 
 @brief_entry_point

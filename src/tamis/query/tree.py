@@ -3,7 +3,7 @@
 Every DSL query and every piece of Lucene's syntax becomes these few nodes. Boosts multiply down the tree.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
@@ -14,6 +14,9 @@ from tamis.query.explanation import Explanation
 if TYPE_CHECKING:
     from tamis.native import F32, I64
     from tamis.query.searcher import Searcher
+    from tamis.view.view import View
+
+_DEFERRED_COST = 8  # in nanoseconds, for each row
 
 
 class Query(Struct, kw_only=True, gc=False):
@@ -33,6 +36,21 @@ class Term(Query):
 
     field: str
     term: bytes
+    doc_freq: int | None = None  # to weigh it by, in place of its own
+
+
+class Synonyms(Query):
+    """Terms that BM25 scores as one, which occurs as often as all of them and is as common as the commonest."""
+
+    field: str
+    terms: Sequence[bytes]
+
+
+class CombinedFields(Query):
+    """Synonyms in several fields that BM25 scores as one field, in which each is repeated by its weight (BM25F)."""
+
+    weights: dict[str, float]
+    terms: Sequence[bytes]
 
 
 class Phrase(Query):
@@ -40,6 +58,15 @@ class Phrase(Query):
 
     field: str
     terms: Sequence[bytes]
+    positions: Sequence[int]
+    slop: int = 0
+
+
+class MultiPhrase(Query):
+    """A phrase in which any of a slot's terms may stand at its position."""
+
+    field: str
+    slots: Sequence[Sequence[bytes]]
     positions: Sequence[int]
     slop: int = 0
 
@@ -59,12 +86,12 @@ class TermRange(Query):
     high: bytes | None
 
 
-class Wildcard(Query):
-    """Any term that fits a pattern of `*`, `?` and backslash escapes. Scores its boost."""
+class FoundTerms(Query):
+    """Any of the terms that an automaton found in this very view. Scores its boost."""
 
     field: str
-    pattern: str
-    case_insensitive: bool = False  # ASCII letters only, as in Lucene
+    places: "I64"
+    pattern: object  # what they fit, for descriptions
 
 
 class NumberRange(Query):
@@ -113,6 +140,14 @@ class DisMax(Query):
     tie_breaker: float = 0.0
 
 
+class Boosting(Query):
+    """Matches and scores as `positive` does, times `factor` where `negative` matches too."""
+
+    positive: Query
+    negative: Query
+    factor: float
+
+
 class ConstantScore(Query):
     """Scores its boost."""
 
@@ -134,6 +169,14 @@ class Deferred(Query):
     def has_script(self) -> bool:
         """Then it may be slow, and may not give the same answer twice."""
         return False
+
+    def cost(self, view: "View") -> float:
+        """Roughly the most nanoseconds that working it out takes, beside the cost of the queries that it holds."""
+        return _DEFERRED_COST * view.row_count
+
+    def weighed_terms(self, view: "View") -> Iterable[Term]:
+        """The terms whose statistics it needs, beside those of the queries that it holds."""
+        return ()
 
     def resolve(self, searcher: "Searcher", demand: Demand) -> Query:
         """An equal query of other nodes, often `Precomputed`, with the demand's boost in it."""

@@ -14,6 +14,7 @@ from tamis.mapping.fields.metadata import IGNORED, INDEX, SOURCE
 from tamis.mapping.mapping import Mapping
 from tamis.node.index import Index
 from tamis.node.node import Node
+from tamis.node.query_rewriting import rewrite_search
 from tamis.node.search import search
 from tamis.query.description import describe
 from tamis.query.dsl import QueryScope, parse_query
@@ -49,7 +50,7 @@ async def validate_query(node: Node, request: Request) -> dict[str, Any]:
     explains, all_shards = request.flag("explain") or request.flag("rewrite"), request.flag("all_shards")
     in_url = {key: value for key, value in body_from_url(request).items() if key == "query"}
     try:
-        wanted = parse_count(request.json() | in_url)
+        wanted = await rewrite_search(node, request.context, parse_count(request.json() | in_url))
     except BadRequestError as error:
         return {"valid": False} | ({"error": error.reason} if explains else {})
     explanations = []
@@ -101,7 +102,7 @@ async def _has_match(node: Node, context: RequestContext, index: Index, query: A
 
 def _capabilities(mapping: Mapping, patterns: list[str]) -> Iterator[tuple[str, _Capability]]:
     """Of the fields that fit, and of the objects around them."""
-    for name in [*mapping.fields, *_SHOWN_METADATA]:
+    for name in [*mapping.fields, *mapping.aliases, *_SHOWN_METADATA]:
         field = mapping.field(name)
         if field is not None and any(matches(pattern, name) for pattern in patterns):
             kind = name if field.is_metadata else _FAMILIES.get(field.type, field.type)

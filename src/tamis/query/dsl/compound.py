@@ -1,13 +1,17 @@
 """The queries that combine others, and the two that need no field."""
 
+import base64
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
+from tamis.errors import ParsingError
 from tamis.query.dsl.minimum_should_match import Minimum, with_minimum
-from tamis.query.dsl.options import Options, TieBreaker, read_options
+from tamis.query.dsl.options import Boost, Options, Parameters, TieBreaker, read_options
 from tamis.query.dsl.reader import QueryReader
 from tamis.query.filter_cache import CachedFilter
-from tamis.query.tree import Bool, ConstantScore, DisMax, MatchAll, MatchNone, Query
+from tamis.query.tree import Bool, Boosting, ConstantScore, DisMax, MatchAll, MatchNone, Query
 
 # A `rewrite` that keeps the best terms would make a segment's matches depend on the other segments.
 _COSTLY_FILTERS = frozenset(("wildcard", "regexp", "match_phrase", "geo_distance", "geo_bounding_box", "geo_polygon"))
@@ -29,6 +33,16 @@ class DisMaxOptions(Options):
 
 class ConstantScoreOptions(Options):
     filter: Any
+
+
+class BoostingOptions(Options):
+    positive: Any
+    negative: Any
+    negative_boost: Boost
+
+
+class WrapperOptions(Parameters):
+    query: str
 
 
 def build_match_all(body: dict[str, Any], _: QueryReader) -> Query:
@@ -71,7 +85,27 @@ def build_constant_score(body: dict[str, Any], reader: QueryReader) -> Query:
 def _read_filter(reader: QueryReader, body: Any) -> Query:
     query = reader.read(body)
     is_costly = not _COSTLY_FILTERS.isdisjoint(body) and "rewrite" not in str(body)
-    return CachedFilter(query) if is_costly and reader.scope.mapping.settings.query_cache_enabled else query
+    mapping = reader.scope.mapping
+    return CachedFilter(query) if is_costly and mapping.settings.query_cache_enabled and not mapping.runtime else query
+
+
+def build_boosting(body: dict[str, Any], reader: QueryReader) -> Query:
+    options = read_options("boosting", body, BoostingOptions)
+    positive, negative = reader.read(options.positive), reader.read(options.negative)
+    return Boosting(positive, negative, options.negative_boost, boost=options.boost)
+
+
+def build_wrapper(body: dict[str, Any], reader: QueryReader) -> Query:
+    return reader.read(unwrap(body))
+
+
+def unwrap(body: dict[str, Any]) -> Any:
+    """The query that a `wrapper` holds."""
+    options = read_options("wrapper", body, WrapperOptions)
+    try:
+        return msgspec.json.decode(base64.b64decode(options.query))
+    except (ValueError, RecursionError, msgspec.DecodeError) as problem:
+        raise ParsingError(f"[wrapper] query must be JSON in base64: {problem}") from None
 
 
 def _read_clauses(

@@ -7,7 +7,7 @@ from tamis.errors import ParsingError
 from tamis.mapping.fields import FieldType
 from tamis.mapping.mapping import Mapping
 from tamis.query.dsl.leaves import is_searchable
-from tamis.query.dsl.reader import MAX_CLAUSES, TooManyClausesError
+from tamis.query.limits import MAX_CLAUSES, TooManyClausesError
 
 EVERY_FIELD = "*"
 BOOST = re.compile(r"\s*(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\s*")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from tamis import wildcards
 from tamis.errors import IllegalArgumentError, QueryShardError
@@ -10,16 +11,26 @@ from tamis.mapping.fields import (
     Bounds,
     FieldType,
     GeoPointField,
+    GeoShapeField,
     IpField,
     NumbersField,
     StringField,
     TermsField,
+    TextField,
 )
 from tamis.mapping.fields.boolean import FALSE, TRUE
+from tamis.mapping.fields.features import RankFeaturesField
 from tamis.mapping.fields.metadata import INDEX, SOURCE
+from tamis.mapping.fields.ranges import RangeField
 from tamis.mapping.parameters import show
+from tamis.query.automata import DEFAULT_STATE_LIMIT, literally
+from tamis.query.automata.regexp_syntax import Syntax, parse_regexp
+from tamis.query.dsl.expansion import FuzzyRule
 from tamis.query.dsl.options import Scalar
 from tamis.query.dsl.reader import QueryReader, QueryScope, check_length
+from tamis.query.multi_term import BEYOND_UTF8, Between, Regexp, Rewrite, TermPattern, Wildcard
+from tamis.query.ranges import ranges_that
+from tamis.query.relevance.rank_feature import RankFeature
 from tamis.query.tree import (
     Bool,
     ConstantScore,
@@ -32,29 +43,30 @@ from tamis.query.tree import (
     Term,
     TermRange,
     TermSet,
-    Wildcard,
 )
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 
 ON_EVERY_DOCUMENT = (ID, INDEX, SEQ_NO, PRIMARY_TERM, VERSION)
-BEYOND_UTF8 = b"\xff"
-WILDCARD_SYNTAX = re.compile(r"[*?\\]")
 PATTERN_PART = re.compile(r"([*?]+|\\.?)|([^*?\\]+)", re.DOTALL)
 
 
 def is_searchable(field: FieldType) -> bool:
-    return field.searchable and not isinstance(field, GeoPointField)
+    return field.searchable and not isinstance(field, GeoPointField | GeoShapeField)
 
 
 def searchable(field: FieldType) -> TermsField | NumbersField:
-    if is_searchable(field) and isinstance(field, TermsField | NumbersField):
-        return field
-    if field.type in ("geo_point", "binary"):
+    if is_searchable(field) and isinstance(searched := field.searched, TermsField | NumbersField):
+        return searched
+    if field.type in ("geo_point", "geo_shape", "binary", "rank_feature", "rank_features"):
         raise QueryShardError(f"Field [{field.name}] of type [{field.type}] does not support this kind of query")
     raise IllegalArgumentError(f"Cannot search on field [{field.name}] since it is not indexed nor has doc values.")
 
 
 def equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
+    if isinstance(field, RangeField):
+        return between(field, Bounds(value, value, now=scope.now_millis))
+    if isinstance(field, RankFeaturesField):
+        return RankFeature(field.name, field.code_of(show(value)), "linear")
     field = searchable(field)
     if isinstance(field, NumbersField):
         return _number_range(field, *field.equal_range(value, scope.now_millis))
@@ -67,6 +79,9 @@ def equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
 
 def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) -> Query:
     """A value that stands for a range, such as a day or a network, takes a clause of its own."""
+    if isinstance(field, RangeField):
+        reader.count_clauses(len(values))
+        return _union([equals(field, value, reader.scope) for value in values])
     field, scope = searchable(field), reader.scope
     if isinstance(field, NumbersField):
         ranges = {field.equal_range(value, scope.now_millis) for value in values}
@@ -85,6 +100,9 @@ def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) 
 
 
 def between(field: FieldType, bounds: Bounds) -> Query:
+    if isinstance(field, RangeField) and field.searchable:
+        first, last = field.searched_range(bounds)
+        return ranges_that(field, bounds.relation, first, last) if first <= last else MatchNone()
     field = searchable(field)
     if isinstance(field, NumbersField):
         return _number_range(field, *field.number_range(bounds))
@@ -101,29 +119,78 @@ def equals_in_any_case(field: FieldType, value: Scalar, scope: QueryScope) -> Qu
         return equals(field, show(value).lower(), scope)
     check_length(show(value))
     term = _string_field(field, "case insensitive").term(value)
-    return Wildcard(field.name, _literally(term.decode()), case_insensitive=True)
+    return matching(field, Wildcard(literally(term.decode()), case_insensitive=True, field=field.name))
 
 
-def starts_with(field: FieldType, prefix: Scalar, scope: QueryScope, case_insensitive: bool = False) -> Query:
-    term = _string_field(field, "prefix").term(_short_enough("prefix", prefix, scope))
+def starts_with(
+    field: FieldType, prefix: Scalar, scope: QueryScope, case_insensitive: bool = False, rewrite: Rewrite | None = None
+) -> Query:
+    term = _string_field(field, "prefix").term(short_enough("prefix", prefix, scope))
     if field.name == INDEX:
         return _all_if(scope.index_name.encode().startswith(term.lower() if case_insensitive else term))
     if case_insensitive:
-        return Wildcard(field.name, _literally(term.decode()) + "*", case_insensitive=True)
+        return matching(field, Wildcard(literally(term.decode()) + "*", True, field=field.name, rewrite=rewrite))
+    if rewrite is not None:
+        return matching(field, Between(term, term + BEYOND_UTF8, field=field.name, rewrite=rewrite))
     return TermRange(field.name, term, term + BEYOND_UTF8)
 
 
-def fits(field: FieldType, pattern: Scalar, scope: QueryScope, case_insensitive: bool = False) -> Query:
+def fits(
+    field: FieldType, pattern: Scalar, scope: QueryScope, case_insensitive: bool = False, rewrite: Rewrite | None = None
+) -> Query:
     strings = _string_field(field, "wildcard")
-    text = _short_enough("wildcard", pattern, scope)
+    text = short_enough("wildcard", pattern, scope)
     if field.name == INDEX:
         return equals(field, text.lower() if case_insensitive else text, scope)
-    return Wildcard(field.name, normalized_pattern(text, lambda part: strings.term(part).decode()), case_insensitive)
+    text = normalized_pattern(text, lambda part: strings.term(part).decode())
+    return matching(field, Wildcard(text, case_insensitive, field=field.name, rewrite=rewrite))
+
+
+def fits_regexp(
+    field: FieldType,
+    pattern: Scalar,
+    scope: QueryScope,
+    syntax: Syntax = Syntax.ALL,
+    case_insensitive: bool = False,
+    state_limit: int = DEFAULT_STATE_LIMIT,
+    rewrite: Rewrite | None = None,
+) -> Query:
+    _string_field(field, "regexp")
+    text = short_enough("regex", pattern, scope)
+    parse_regexp(text, syntax, case_insensitive)  # so that a mistake in it is found before any search
+    return matching(field, Regexp(text, syntax, case_insensitive, state_limit, field=field.name, rewrite=rewrite))
+
+
+def resembles(field: FieldType, value: Scalar, rule: FuzzyRule, scope: QueryScope) -> Query:
+    term = _string_field(field, "fuzzy").term(short_enough("fuzzy", value, scope))
+    return matching(field, rule.pattern(field.name, term.decode()))
+
+
+def matching(field: FieldType, pattern: TermPattern) -> Query:
+    """Only terms that have postings can be scored."""
+    if field.name == INDEX:
+        raise QueryShardError(f"Field [{INDEX}] does not support fuzzy or regexp queries")
+    if not field.index:
+        pattern.rewrite = None
+    return pattern
+
+
+def has_positions(field: FieldType) -> bool:
+    return isinstance(field, TextField) and field.index and field.has_positions
+
+
+def with_positions(field: FieldType, query_name: str) -> TextField:
+    if not (isinstance(field, TextField) and has_positions(field)):
+        raise IllegalArgumentError(
+            f"Can only use {query_name} queries on text fields with positions - not on [{field.name}] which is of "
+            f"type [{field.type}]"
+        )
+    return field
 
 
 def normalized_pattern(pattern: str, normalize: Callable[[str], str]) -> str:
     """Normalises the text between the pattern's wildcards and escapes."""
-    return PATTERN_PART.sub(lambda part: part[1] or _literally(normalize(part[2])), pattern)
+    return PATTERN_PART.sub(lambda part: part[1] or literally(normalize(part[2])), pattern)
 
 
 def exists_under(pattern: str, reader: QueryReader) -> Query:
@@ -142,7 +209,7 @@ def exists(field: FieldType) -> Query:
 
 def _one_term(field: TermsField, term: bytes) -> Query:
     """Scored by BM25 only where Elasticsearch would look the term up in postings."""
-    if field.index and field.name != ID and not isinstance(field, IpField):
+    if field.index and field.is_scored and field.name != ID and not isinstance(field, IpField):
         return Term(field.name, term)
     return TermSet(field.name, [term])
 
@@ -175,20 +242,16 @@ def _string_field(field: FieldType, query_name: str) -> StringField:
             f"Can only use {query_name} queries on keyword and text fields - "
             f"not on [{field.name}] which is of type [{ID if field.name == ID else field.type}]"
         )
-    searchable(field)
-    return field
+    return cast(StringField, searchable(field))
 
 
-def _short_enough(query_name: str, value: Scalar, scope: QueryScope) -> str:
+def short_enough(query_name: str, value: Scalar, scope: QueryScope) -> str:
     text, limit = show(value), scope.mapping.settings.max_regex_length
     if len(text) > limit:
+        title = "Regexp" if query_name == "regex" else query_name.title()
         raise IllegalArgumentError(
-            f"The length of {query_name} [{len(text)}] used in the {query_name.title()} Query request has exceeded the "
+            f"The length of {query_name} [{len(text)}] used in the {title} Query request has exceeded the "
             f"allowed maximum of [{limit}]. This maximum can be set by changing the [index.max_regex_length] index "
             "level setting."
         )
     return text
-
-
-def _literally(text: str) -> str:
-    return WILDCARD_SYNTAX.sub(r"\\\g<0>", text)

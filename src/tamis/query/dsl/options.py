@@ -67,12 +67,6 @@ def read_choice(parameter: str, value: str, choices: tuple[str, ...]) -> str:
     return choice
 
 
-def check_rewrite(method: str | None) -> None:
-    """A query that expands to many terms scores a constant, which the other methods would change."""
-    if method is not None:
-        read_choice("rewrite", method, ("constant_score", "constant_score_blended", "constant_score_boolean"))
-
-
 def boosted(query: Query, boost: float) -> Query:
     query.boost *= boost
     if query.boost > MAX_FLOAT32:

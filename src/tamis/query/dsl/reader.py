@@ -1,15 +1,17 @@
 """Walks one query, hands each part to its builder, and keeps the whole within its limits."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from tamis.errors import BadRequestError, ParsingError, QueryShardError
+from tamis.errors import ParsingError, QueryShardError
 from tamis.mapping.mapping import Mapping
+from tamis.query.joins import Join
+from tamis.query.limits import MAX_CLAUSES, TooManyClausesError
 from tamis.query.tree import Query
 
-MAX_CLAUSES = 1024
 MAX_DEPTH = 30
 MAX_TEXT_LENGTH = 100_000
 NAME = "_name"
@@ -17,11 +19,12 @@ NAME = "_name"
 Builder = Callable[[dict[str, Any], "QueryReader"], Query]
 
 
-class TooManyClausesError(BadRequestError):
-    type = "too_many_clauses"
+class InnerHits(NamedTuple):
+    """A join whose matches on the other side are wanted with each hit."""
 
-    def __init__(self) -> None:
-        super().__init__(f"Query contains too many clauses; maxClauseCount is set to {MAX_CLAUSES}")
+    join: Join
+    query: Any  # this and the options are as the user wrote them
+    options: dict[str, Any]
 
 
 class QueryScope(Struct, frozen=True):
@@ -31,6 +34,7 @@ class QueryScope(Struct, frozen=True):
     index_name: str
     now_millis: int
     named: dict[str, Query] = field(default_factory=dict)  # reading adds each query that has a `_name`
+    inner_hits: dict[str, InnerHits] = field(default_factory=dict)  # and each that has those, by their name
 
 
 class QueryReader:
@@ -58,6 +62,13 @@ class QueryReader:
             self.count_clauses(1)
         if given_name is not None:
             self.scope.named[given_name] = query
+        return query
+
+    def read_apart(self, body: Any) -> Query:
+        """A query on other documents than the hits, so that its names and inner hits are not theirs."""
+        scope, self.scope = self.scope, replace(self.scope, named={}, inner_hits={})
+        query = self.read(body)
+        self.scope = scope
         return query
 
     def count_clauses(self, count: int) -> None:

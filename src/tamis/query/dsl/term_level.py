@@ -4,22 +4,36 @@ from typing import Any
 
 from tamis.errors import IllegalArgumentError, ParsingError
 from tamis.mapping.fields import Bounds
+from tamis.query.automata import DEFAULT_STATE_LIMIT
+from tamis.query.automata.regexp_syntax import Syntax
+from tamis.query.covering import Covering
 from tamis.query.dsl import leaves
+from tamis.query.dsl.expansion import (
+    DEFAULT_MAX_EXPANSIONS,
+    Count,
+    Expansions,
+    Fuzziness,
+    read_fuzzy_rule,
+    read_rewrite,
+    read_syntax,
+)
+from tamis.query.dsl.minimum_should_match import Minimum, with_minimum
 from tamis.query.dsl.options import (
     Options,
     Scalar,
     boosted,
-    check_rewrite,
     only_field,
     read_choice,
     read_field_options,
     read_options,
 )
 from tamis.query.dsl.reader import QueryReader
-from tamis.query.tree import MatchNone, Query
+from tamis.query.tree import Bool, MatchNone, Query
+from tamis.script import Script, parse_script
 from tamis.segment.schema import ID
 
 TERMS_PARAMETERS = ("boost",)
+INTEGER_TYPES = ("byte", "short", "integer", "long", "token_count")
 
 
 class TermOptions(Options):
@@ -29,6 +43,28 @@ class TermOptions(Options):
 
 class PatternOptions(TermOptions):
     rewrite: str | None = None
+
+
+class RegexpOptions(PatternOptions):
+    flags: str = ""
+    flags_value: int | None = None  # as Java clients send the flags
+    max_determinized_states: Count = DEFAULT_STATE_LIMIT
+
+
+class FuzzyOptions(Options):
+    value: Scalar
+    fuzziness: Fuzziness = "auto"
+    prefix_length: Count = 0
+    max_expansions: Expansions = DEFAULT_MAX_EXPANSIONS
+    transpositions: bool = True
+    rewrite: str | None = None
+
+
+class TermsSetOptions(Options):
+    terms: list[Scalar]
+    minimum_should_match: Minimum = None
+    minimum_should_match_field: str | None = None
+    minimum_should_match_script: Any = None
 
 
 class TermsOptions(Options):
@@ -71,7 +107,7 @@ def build_terms(body: dict[str, Any], reader: QueryReader) -> Query:
     parameters = {key: value for key, value in body.items() if key in TERMS_PARAMETERS and not isinstance(value, list)}
     name, values = only_field("terms", {key: value for key, value in body.items() if key not in parameters})
     if isinstance(values, dict):
-        raise ParsingError("[terms] query does not support looking its terms up in a document")
+        raise ParsingError("[terms] query cannot look its terms up here, or the lookup lacks [index], [id] or [path]")
     options = read_options("terms", {**parameters, "values": values}, TermsOptions)
     return boosted(_any_of("Terms", name, options.values, reader), options.boost)
 
@@ -94,9 +130,8 @@ def build_range(body: dict[str, Any], reader: QueryReader) -> Query:
     if not isinstance(parameters, dict):
         raise ParsingError(f"[range] query does not support [{name}] without an object of bounds")
     options = read_options("range", parameters, RangeOptions)
-    # A single value lies within, contains and intersects the same ranges.
-    read_choice("relation", options.relation, ("intersects", "within", "contains"))
     bounds = _read_bounds(parameters, options, reader.scope.now_millis)
+    bounds.relation = read_choice("relation", options.relation, ("intersects", "within", "contains"))
     field = reader.scope.mapping.field(name)
     if field is None:
         return MatchNone()
@@ -106,11 +141,13 @@ def build_range(body: dict[str, Any], reader: QueryReader) -> Query:
 
 def build_prefix(body: dict[str, Any], reader: QueryReader) -> Query:
     name, options = read_field_options("prefix", body, PatternOptions, shorthand="value")
-    check_rewrite(options.rewrite)
+    rewrite = read_rewrite(options.rewrite)
     field = reader.scope.mapping.field(name)
     if field is None:
         return MatchNone()
-    return boosted(leaves.starts_with(field, options.value, reader.scope, options.case_insensitive), options.boost)
+    return boosted(
+        leaves.starts_with(field, options.value, reader.scope, options.case_insensitive, rewrite), options.boost
+    )
 
 
 def build_wildcard(body: dict[str, Any], reader: QueryReader) -> Query:
@@ -118,11 +155,61 @@ def build_wildcard(body: dict[str, Any], reader: QueryReader) -> Query:
     if isinstance(parameters, dict) and "value" not in parameters:
         body = {name: {"value" if key == "wildcard" else key: value for key, value in parameters.items()}}
     name, options = read_field_options("wildcard", body, PatternOptions, shorthand="value")
-    check_rewrite(options.rewrite)
+    rewrite = read_rewrite(options.rewrite)
     field = reader.scope.mapping.field(name)
     if field is None:
         return MatchNone()
-    return boosted(leaves.fits(field, options.value, reader.scope, options.case_insensitive), options.boost)
+    return boosted(leaves.fits(field, options.value, reader.scope, options.case_insensitive, rewrite), options.boost)
+
+
+def build_regexp(body: dict[str, Any], reader: QueryReader) -> Query:
+    name, options = read_field_options("regexp", body, RegexpOptions, shorthand="value")
+    syntax = read_syntax(options.flags) if options.flags_value is None else Syntax.ALL & options.flags_value
+    tuning = syntax, options.case_insensitive, options.max_determinized_states, read_rewrite(options.rewrite)
+    leaves.short_enough("regex", options.value, reader.scope)
+    field = reader.scope.mapping.field(name)
+    if field is None:
+        return MatchNone()
+    return boosted(leaves.fits_regexp(field, options.value, reader.scope, *tuning), options.boost)
+
+
+def build_fuzzy(body: dict[str, Any], reader: QueryReader) -> Query:
+    name, options = read_field_options("fuzzy", body, FuzzyOptions, shorthand="value")
+    rule = read_fuzzy_rule(
+        options.fuzziness, options.prefix_length, options.max_expansions, options.transpositions, options.rewrite
+    )
+    field = reader.scope.mapping.field(name)
+    if field is None:
+        return MatchNone()
+    return boosted(leaves.resembles(field, options.value, rule, reader.scope), options.boost)
+
+
+def build_terms_set(body: dict[str, Any], reader: QueryReader) -> Query:
+    name, options = read_field_options("terms_set", body, TermsSetOptions, shorthand="terms")
+    minimums = options.minimum_should_match, options.minimum_should_match_field, options.minimum_should_match_script
+    if minimums.count(None) != 2:
+        raise ParsingError("[terms_set] query requires one of [minimum_should_match], with [_field] or with [_script]")
+    reader.count_clauses(len(options.terms))
+    field = reader.scope.mapping.field(name)
+    if field is None:
+        return MatchNone()
+    queries = [leaves.equals(field, value, reader.scope) for value in options.terms]
+    if options.minimum_should_match is not None:
+        return with_minimum(Bool(should=queries, boost=options.boost), options.minimum_should_match)
+    return Covering(queries, _minimum_source(options, reader), boost=options.boost)
+
+
+def _minimum_source(options: TermsSetOptions, reader: QueryReader) -> str | Script:
+    if options.minimum_should_match_field is None:
+        script = parse_script(options.minimum_should_match_script)
+        return Script(script.source, script.id, script.params | {"num_terms": len(options.terms)})
+    field = reader.scope.mapping.field(options.minimum_should_match_field)
+    if field is None or field.type not in INTEGER_TYPES or not field.doc_values:
+        raise IllegalArgumentError(
+            f"failed to find minimum_should_match field [{options.minimum_should_match_field}] among the integer "
+            "fields that have doc values"
+        )
+    return field.name
 
 
 def _any_of(query_name: str, field_name: str, values: list[Scalar], reader: QueryReader) -> Query:

@@ -1,100 +1,167 @@
-"""Analyses a query's text for one field, and makes a query of the tokens."""
+"""Analyses a query's text, and makes a query of the tokens for one field or for several that act as one."""
 
 import itertools
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
 
 from tamis.analysis.analyzer import Analyzer
 from tamis.errors import IllegalArgumentError, ParseError, QueryShardError
 from tamis.mapping.fields import FieldType, TextField
 from tamis.mapping.parameters import show
 from tamis.query.dsl import leaves
+from tamis.query.dsl.expansion import DEFAULT_MAX_EXPANSIONS, FuzzyRule
 from tamis.query.dsl.options import Scalar, read_choice
-from tamis.query.dsl.reader import MAX_CLAUSES, QueryReader, TooManyClausesError, check_length
-from tamis.query.tree import Bool, DisMax, MatchNone, Phrase, Query, Term
+from tamis.query.dsl.reader import QueryReader
+from tamis.query.dsl.token_graph import Stretch, analyse, spellings
+from tamis.query.multi_term import BEYOND_UTF8, Between, PhrasePrefix, Rewrite
+from tamis.query.spans import steps
+from tamis.query.spans.query import Source, SpanQuery
+from tamis.query.tree import Bool, DisMax, MatchNone, MultiPhrase, Phrase, Query, Synonyms, Term
 
 # What a lenient query forgives: a text that does not suit a field.
 UNSUITABLE = (IllegalArgumentError, ParseError, QueryShardError)
 
 
-class TextMatcher:
-    """Its methods return None for a text in which analysis leaves no token."""
+class Target(Protocol):
+    """Where tokens are looked for."""
 
-    __slots__ = ("analyzer", "lenient", "reader", "requires_all")
+    @property
+    def has_positions(self) -> bool: ...
+    def any_of(self, terms: Sequence[str], as_prefix: bool) -> Query: ...
+    def phrase(self, stretches: Sequence[Stretch], slop: int, as_prefix: bool) -> Query: ...
 
-    def __init__(
-        self, reader: QueryReader, analyzer: Analyzer | None, requires_all: bool = False, lenient: bool = False
-    ) -> None:
-        self.reader = reader
-        self.analyzer = analyzer  # overrides each field's own
-        self.requires_all = requires_all
-        self.lenient = lenient
 
-    def words(self, field: FieldType, value: Scalar) -> Query | None:
-        analyzer = self.analyzer or (field.search_analyzer if isinstance(field, TextField) else None)
+class TextMatcher(Struct, gc=False):
+    """Its methods return None for a text in which analysis leaves no token. `as_prefix` concerns the last token."""
+
+    reader: QueryReader
+    analyzer: Analyzer | None = None  # overrides each field's own
+    requires_all: bool = False
+    lenient: bool = False
+    fuzzy: FuzzyRule | None = None
+    synonyms_are_phrases: bool = True
+    max_expansions: int = DEFAULT_MAX_EXPANSIONS  # of a phrase's prefix
+    keeps_gaps: bool = True  # in phrases, where tokens were removed
+
+    def analyzer_of(self, field: FieldType) -> Analyzer | None:
+        return self.analyzer or (field.search_analyzer if isinstance(field, TextField) else None)
+
+    def words(self, field: FieldType, value: Scalar, as_prefix: bool = False) -> Query | None:
+        analyzer, target = self.analyzer_of(field), OneField(field, self)
         if analyzer is None:
-            return self._whole_value(field, value)
-        return self.combine(self.terms(field, analyse(value, analyzer).values()))
+            return target.value(value, as_prefix)
+        return self.words_in(target, analyse(value, analyzer), self.requires_all, as_prefix)
 
-    def phrase(self, field: FieldType, value: Scalar, slop: int) -> Query | None:
+    def phrase(self, field: FieldType, value: Scalar, slop: int, as_prefix: bool = False) -> Query | None:
+        if as_prefix and not isinstance(field, TextField):
+            problem = f"Can only use phrase prefix queries on text fields - not on [{field.name}] which is of type"
+            return self.forgive(QueryShardError(f"{problem} [{field.type}]"))
         analyzer = self.analyzer or (field.quote_analyzer if isinstance(field, TextField) else None)
         if analyzer is None:
-            return self._whole_value(field, value)
-        slots = analyse(value, analyzer)
-        if len(slots) < 2:
-            return self.combine(self.terms(field, slots.values()))
-        if not (isinstance(field, TextField) and field.index and field.has_positions):
-            problem = f"field:[{field.name}] was indexed without position data; cannot run PhraseQuery"
-            return self.forgive(IllegalArgumentError(problem))
-        self.reader.count_clauses(math.prod(map(len, slots.values())))
-        first = min(slots)
-        positions = [position - first for position in slots]
-        spellings = itertools.product(*slots.values())
-        return best_of([Phrase(field.name, [term.encode() for term in terms], positions, slop) for terms in spellings])
+            return OneField(field, self).value(value, False)
+        stretches = analyse(value, analyzer)
+        return OneField(field, self).phrase(stretches, slop, as_prefix) if stretches else None
 
-    def terms(self, field: FieldType, slots: Iterable[list[str]]) -> list[Query]:
-        """One query for each position, which any of the terms there satisfies."""
-        return [
-            self._term(field, slot[0]) if len(slot) == 1 else best_of([self._term(field, term) for term in slot])
-            for slot in slots
+    def words_in(
+        self, target: Target, stretches: Sequence[Stretch], requires_all: bool, as_prefix: bool
+    ) -> Query | None:
+        queries = [
+            (self._any_path(target, stretch.paths, is_last) if stretch.paths else target.any_of(stretch.terms, is_last))
+            for stretch in stretches
+            for is_last in [as_prefix and stretch is stretches[-1]]
         ]
-
-    def combine(self, queries: Sequence[Query]) -> Query | None:
-        if len(queries) > 1:
-            return Bool(must=queries) if self.requires_all else Bool(should=queries)
-        return queries[0] if queries else None
+        if len(queries) == 1 and not stretches[0].paths:
+            return queries[0]
+        return (Bool(must=queries) if requires_all else Bool(should=queries)) if queries else None
 
     def forgive(self, error: Exception) -> Query:
         if not self.lenient:
             raise error
         return MatchNone()
 
-    def _term(self, field: FieldType, term: str) -> Query:
-        if not (isinstance(field, TextField) and field.index):
-            return self._whole_value(field, term)
-        self.reader.count_clauses(1)
-        return Term(field.name, term.encode())
-
-    def _whole_value(self, field: FieldType, value: Scalar) -> Query:
+    def leaf(self, build: Callable[[], Query]) -> Query:
         try:
-            query = leaves.equals(field, value, self.reader.scope)
+            query = build()
         except UNSUITABLE as error:
             return self.forgive(error)
         self.reader.count_clauses(1)
         return query
 
+    def _any_path(self, target: Target, paths: Sequence[list[Stretch]], as_prefix: bool) -> Query:
+        if self.synonyms_are_phrases and target.has_positions:
+            return Bool(should=[target.phrase(path, 0, as_prefix) for path in paths])
+        return Bool(should=[self.words_in(target, path, True, as_prefix) or MatchNone() for path in paths])
 
-def analyse(value: Scalar, analyzer: Analyzer) -> dict[int, list[str]]:
-    """The terms at each position: one, unless a filter adds another spelling."""
-    text = show(value)
-    check_length(text)
-    tokens = analyzer.tokens(text)
-    if len(tokens) > MAX_CLAUSES:
-        raise TooManyClausesError
-    slots: dict[int, list[str]] = {}
-    for token in tokens:
-        slots.setdefault(token.position, []).append(token.term)
-    return slots
+
+class OneField(Struct, gc=False):
+    field: FieldType
+    matcher: TextMatcher
+
+    @property
+    def has_positions(self) -> bool:
+        return leaves.has_positions(self.field)
+
+    def value(self, value: Scalar, as_prefix: bool) -> Query:
+        field, fuzzy, scope = self.field, self.matcher.fuzzy, self.matcher.reader.scope
+        if as_prefix:
+            return self.matcher.leaf(lambda: leaves.starts_with(field, value, scope))
+        if fuzzy is not None:
+            return self.matcher.leaf(lambda: leaves.resembles(field, show(value), fuzzy, scope))
+        return self.matcher.leaf(lambda: leaves.equals(field, value, scope))
+
+    def any_of(self, terms: Sequence[str], as_prefix: bool) -> Query:
+        """As in Elasticsearch, synonyms are neither prefixes nor fuzzy."""
+        field = self.field
+        is_scored_text = isinstance(field, TextField) and field.index
+        if len(terms) == 1 and (as_prefix or self.matcher.fuzzy or not is_scored_text):
+            return self.value(terms[0], as_prefix)
+        if not is_scored_text:
+            return best_of([self.value(term, False) for term in terms])
+        self.matcher.reader.count_clauses(len(terms))
+        if len(terms) == 1:
+            return Term(field.name, terms[0].encode())
+        return Synonyms(field.name, [term.encode() for term in terms])
+
+    def phrase(self, stretches: Sequence[Stretch], slop: int, as_prefix: bool) -> Query:
+        name, matcher = self.field.name, self.matcher
+        is_one_word = len(stretches) == 1 and not stretches[0].paths
+        if is_one_word and not as_prefix:
+            return self.any_of(stretches[0].terms, False)
+        if not (self.has_positions or (is_one_word and self.field.index)):
+            problem = f"field:[{name}] was indexed without position data; cannot run PhraseQuery"
+            return matcher.forgive(IllegalArgumentError(problem))
+        if any(stretch.paths for stretch in stretches):
+            if slop:
+                return Bool(should=[self.phrase(spelling, slop, as_prefix) for spelling in spellings(stretches)])
+            return SpanQuery(name, self._chain(stretches, as_prefix))
+        slots = [[term.encode() for term in stretch.terms] for stretch in stretches]
+        advances = [1 + stretch.gap * matcher.keeps_gaps for stretch in stretches[1:]]
+        positions, term_count = list(itertools.accumulate(advances, initial=0)), sum(map(len, slots))
+        matcher.reader.count_clauses(1 + term_count - len(slots))
+        if as_prefix:
+            return PhrasePrefix(MultiPhrase(name, slots, positions, slop), matcher.max_expansions)
+        if term_count > len(slots):
+            return MultiPhrase(name, slots, positions, slop)
+        return Phrase(name, [term for [term] in slots], positions, slop)
+
+    def _chain(self, stretches: Sequence[Stretch], as_prefix: bool) -> Source:
+        parts: list[Source] = []
+        for stretch in stretches:
+            is_last = as_prefix and stretch is stretches[-1]
+            if parts and stretch.gap and self.matcher.keeps_gaps:
+                parts[-1] = parts[-1].then(steps.EXTEND, after=stretch.gap)
+            paths = [self._chain(path, is_last) for path in stretch.paths]
+            parts.append(Source.union(paths or [self._span_leaf(term.encode(), is_last) for term in stretch.terms]))
+        return Source(steps.CHAIN, parts).then(steps.MAX_GAPS) if len(parts) > 1 else parts[0]
+
+    def _span_leaf(self, term: bytes, as_prefix: bool) -> Source:
+        self.matcher.reader.count_clauses(1)
+        if not as_prefix:
+            return Source.of(Term(self.field.name, term))
+        rewrite = Rewrite("bm25", self.matcher.max_expansions)
+        return Source.of(Between(term, term + BEYOND_UTF8, field=self.field.name, rewrite=rewrite))
 
 
 def best_of(queries: Sequence[Query], tie_breaker: float = 0.0) -> Query:
@@ -111,11 +178,3 @@ def named_analyzer(name: str | None, reader: QueryReader) -> Analyzer | None:
 
 def requires_all(operator: str) -> bool:
     return read_choice("operator", operator, ("or", "and")) == "and"
-
-
-def read_field_mode(type_name: str, tie_breaker: float | None) -> tuple[bool, float]:
-    """Whether a query over several fields takes its text as a phrase, and how much the fields but the best count."""
-    mode = read_choice("type", type_name, ("best_fields", "most_fields", "phrase"))
-    if tie_breaker is None:
-        tie_breaker = 1.0 if mode == "most_fields" else 0.0
-    return mode == "phrase", tie_breaker

@@ -1,24 +1,28 @@
-"""A plan as kernels read it: an array of clauses in pre-order, so that a parent comes before its children."""
+"""A plan as kernels read it: an array of clauses in which each is followed by all its descendants.
+
+Only a phrase departs from that: its children, the *slots*, come first, and then the alternatives of each slot.
+"""
 
 from tamis.native import F32, I64, Array, Float32, Int32, Struct
 from tamis.segment.field import Field
 
 NO_NODE = -1
 NOT_GIVEN = -1
+SEGMENT_SHIFT = 44
 
 # What a clause matches, and what its operand is.
 NOTHING = 0
 EVERYTHING = 1
 BOOLEAN = 2
-PHRASE = 3  # its children are its terms
+PHRASE = 3  # each of its children is a term, or a boolean of alternative terms
 TERM = 4  # the term
 TERM_SET = 5  # ascending terms, each after its length as a u32
 TERM_RANGE = 6  # the low term and the high one (empty for no end), each after its length
-WILDCARD = 7  # the low and high terms as for a range, then the pattern
+FOUND_TERMS = 7  # its `given` docs are places: a segment's number, shifted, and a term's postings offset or ordinal
 NUMBER_RANGES = 8  # ascending, disjoint pairs of int64: the least and greatest value
 EXISTS = 9
 PRECOMPUTED = 10
-EXPANDED_KINDS = TERM_SET, TERM_RANGE, WILDCARD, PRECOMPUTED  # each takes a bitmap of the segment
+EXPANDED_KINDS = TERM_SET, TERM_RANGE, FOUND_TERMS, PRECOMPUTED  # each takes a bitmap of the segment
 
 # What it means to its parent, in the order in which a parent runs its children.
 REQUIRED = 0
@@ -29,10 +33,12 @@ OPTIONAL = 3  # only adds to the score
 # How it scores.
 UNSCORED = 0
 CONSTANT = 1
-BM25 = 2
+BM25 = 2  # of a term, a phrase, or a boolean of synonyms
 SUM = 3
 BEST = 4
 GIVEN = 5
+BM25F = 6  # of a boolean of terms, whose boosts weigh their fields
+DEMOTED = 7  # its required child's score, times `tie_breaker` where its first child matches
 
 
 class SearchField(Struct):
@@ -59,8 +65,9 @@ class Clause(Struct):
     operand_start: int
     operand_end: int
     field: SearchField
-    # A boolean's minimum_should_match, a phrase's slop, a phrase term's position, or whether a wildcard ignores case.
-    parameter: int
+    parameter: int  # a boolean's minimum_should_match, or a phrase's slop
     tie_breaker: Float32
-    doc_freq: int  # a term's, if it comes from other shards too; else NOT_GIVEN
+    doc_freq: int  # to weigh a term by, or NOT_GIVEN
     given: Given
+    position: int  # a slot's, in its phrase
+    repeat_group: int  # slots of a sloppy phrase that could stand on the same word have the same

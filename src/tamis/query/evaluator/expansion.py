@@ -3,14 +3,13 @@
 import numpy as np
 
 from tamis.native import Bytes, fill, inlined, kernel, load_u64, reinterpret, reserve, signed
-from tamis.query.evaluator.clauses import TERM_RANGE, TERM_SET
+from tamis.query.evaluator.clauses import FOUND_TERMS, SEGMENT_SHIFT, TERM_SET
 from tamis.query.evaluator.state import BITMAP, COLUMN, Evaluator, Node, field_of
-from tamis.query.evaluator.wildcard import fits_pattern
 from tamis.segment.bitmap import set_bit
 from tamis.segment.encoding import first_at_least
 from tamis.segment.field import Field
 from tamis.segment.postings import add_rows_to, open_postings
-from tamis.segment.terms import current_term, find_term, next_term
+from tamis.segment.terms import find_term, next_term
 
 ROWS_PER_TERM = 64  # testing this many rows of a column costs about as much as opening one term's postings
 
@@ -30,47 +29,52 @@ def add_range(evaluator: Evaluator, node: Node, low: int, high: int) -> None:
 
 
 @kernel
-def add_current_term(evaluator: Evaluator, node: Node, field: Field) -> None:
+def add_term(evaluator: Evaluator, node: Node, field: Field, postings_offset: int, ordinal: int) -> None:
     """Through its postings or, in a field that has none, through its ordinal in the column."""
-    cursor = evaluator.finder.cursor
     if not len(field.postings):
         node.source = COLUMN
-        add_range(evaluator, node, cursor.ordinal, cursor.ordinal)
+        add_range(evaluator, node, ordinal, ordinal)
         return
     if node.source != BITMAP:
         node.source, node.cost = BITMAP, 0
         fill(node.bitmap, 0)
-    open_postings(node.postings, field.postings, cursor.postings_offset, field.row_count)
+    open_postings(node.postings, field.postings, postings_offset, field.row_count)
     add_rows_to(node.bitmap, node.postings)
     node.cost += node.postings.doc_freq
 
 
 @kernel
 def expand_terms(evaluator: Evaluator, node: Node) -> None:
-    field, finder, rest = field_of(evaluator, node), evaluator.finder, node.operand
-    if node.clause.kind == TERM_SET:
+    field, finder, cursor, rest = field_of(evaluator, node), evaluator.finder, evaluator.finder.cursor, node.operand
+    if node.clause.kind == FOUND_TERMS:
+        base, next_base = evaluator.segment << SEGMENT_SHIFT, evaluator.segment + 1 << SEGMENT_SHIFT
+        for place in node.clause.given.docs[count_given_below(node, base) : count_given_below(node, next_base)]:
+            if not evaluator.stop_flag[0]:
+                add_term(evaluator, node, field, place - base, place - base)
+    elif node.clause.kind == TERM_SET:
         while len(rest):
             term, rest = split_operand(rest)
             if find_term(finder, field.terms, term):
-                add_current_term(evaluator, node, field)
-        return
-    low, rest = split_operand(rest)
-    high, pattern = split_operand(rest)
+                add_term(evaluator, node, field, cursor.postings_offset, cursor.ordinal)
+    else:
+        expand_range(evaluator, node, field)
+
+
+@kernel
+def expand_range(evaluator: Evaluator, node: Node, field: Field) -> None:
+    finder, cursor = evaluator.finder, evaluator.finder.cursor
+    low, rest = split_operand(node.operand)
+    high = split_operand(rest)[0]
     find_term(finder, field.terms, high)
-    end = finder.cursor.ordinal if len(high) else field.terms.count
+    end = cursor.ordinal if len(high) else field.terms.count
     find_term(finder, field.terms, low)
-    first = finder.cursor.ordinal
-    is_range = node.clause.kind == TERM_RANGE
-    if is_range and len(field.column.chunks) and (end - first) * ROWS_PER_TERM > field.row_count:
+    if len(field.column.chunks) and (end - cursor.ordinal) * ROWS_PER_TERM > field.row_count:
         node.source = COLUMN
-        add_range(evaluator, node, first, end - 1)
+        add_range(evaluator, node, cursor.ordinal, end - 1)
         return
-    for _ in range(first, end):
-        if evaluator.stop_flag[0]:
-            return
-        if is_range or fits_pattern(current_term(finder.cursor), pattern, node.clause.parameter != 0):
-            add_current_term(evaluator, node, field)
-        next_term(finder.cursor, field.terms)
+    while cursor.ordinal < end and not evaluator.stop_flag[0]:
+        add_term(evaluator, node, field, cursor.postings_offset, cursor.ordinal)
+        next_term(cursor, field.terms)
 
 
 @kernel

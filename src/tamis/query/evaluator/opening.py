@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from tamis.native import Array, Bytes, compare_bytes, fill, float32, kernel, reinterpret, reserve
+from tamis.native import Array, Bytes, fill, float32, kernel, reinterpret, reserve
 from tamis.query.evaluator.bm25 import idf, weight_of
 from tamis.query.evaluator.clauses import (
     BM25,
+    BM25F,
     BOOLEAN,
     EVERYTHING,
     EXISTS,
@@ -18,6 +19,7 @@ from tamis.query.evaluator.clauses import (
     PRECOMPUTED,
     REQUIRED,
     TERM,
+    UNSCORED,
     Clause,
 )
 from tamis.query.evaluator.expansion import add_range, expand_precomputed, expand_terms
@@ -61,17 +63,18 @@ def weigh_term(evaluator: Evaluator, index: int) -> None:
         offset, count = locate_postings(evaluator.finder, clause.field.segments[segment], node.operand)
         evaluator.postings_offsets[index * segment_count + segment] = offset
         doc_freq += count
-    term_idf = idf(doc_freq if clause.doc_freq == NOT_GIVEN else clause.doc_freq, clause.field.doc_count)
-    if clause.scoring == BM25:
-        node.weight = weight_of(clause.boost, clause.field.k1, term_idf)
-    elif index and evaluator.nodes[clause.parent].clause.kind == PHRASE:
-        phrase = evaluator.nodes[clause.parent]
-        phrase.idf_sum += term_idf
-        if phrase.clause.scoring == BM25:
-            phrase.weight = weight_of(phrase.clause.boost, clause.field.k1, float32(phrase.idf_sum))
-        node.same_term = clause.parent + 1
-        while compare_bytes(evaluator.nodes[node.same_term].operand, node.operand):
-            node.same_term += 1
+    doc_freq = doc_freq if clause.doc_freq == NOT_GIVEN else clause.doc_freq
+    scorer = node  # the term itself, or the phrase or synonyms that it is part of
+    while scorer.clause.scoring == UNSCORED and scorer.clause.parent != NO_NODE:
+        scorer = evaluator.nodes[scorer.clause.parent]
+    if scorer.clause.scoring in (BM25, BM25F):
+        field = scorer.clause.field
+        if scorer.clause.kind == PHRASE:
+            scorer.idf_sum += idf(doc_freq, field.doc_count) if doc_freq else 0.0
+        else:
+            scorer.doc_freq = max(scorer.doc_freq, doc_freq)
+            scorer.idf_sum = idf(scorer.doc_freq, field.doc_count)
+        scorer.weight = weight_of(scorer.clause.boost, field.k1, float32(scorer.idf_sum))
 
 
 @kernel
@@ -96,6 +99,8 @@ def open_query(
         node.weight = clause.boost
         if clause.kind == TERM:
             weigh_term(evaluator, index)
+        if index:
+            evaluator.nodes[clause.parent].child_count += 1
         ancestor = index
         while ancestor != NO_NODE:
             evaluator.nodes[ancestor].end = index + 1

@@ -1,7 +1,7 @@
 """Finds the few rows of a window that could beat the worst of the best hits so far, without scoring the others.
 
-This is block-max MaxScore (Turtle and Flood, 1995; Ding and Suel, 2011), run on an upper bound that holds for any
-tree: the sum of its scored leaves. Each leaf *leads* in turn, best first. It proposes those of its rows whose score,
+This is block-max MaxScore (Turtle and Flood, 1995; Ding and Suel, 2011), run on the upper bound that `leads`
+describes. Each leaf *leads* in turn, best first. It proposes those of its rows whose score,
 with the best that the leaves after it could add, beats the threshold; whole blocks are skipped by their impacts.
 Rows that earlier leaves proposed get its real score, and are dropped once they cannot make it.
 """
@@ -10,13 +10,7 @@ import numpy as np
 
 from tamis.native import (
     F32,
-    F64,
-    I32,
-    U64,
-    Array,
     Float32,
-    Growable,
-    Struct,
     UInt64,
     fill,
     float32,
@@ -27,10 +21,11 @@ from tamis.native import (
     unsigned,
 )
 from tamis.query.evaluator.bm25 import best_score, bm25, least_norm_of
-from tamis.query.evaluator.clauses import BEST, BM25, GIVEN, NO_NODE, PROHIBITED, REQUIRED, SUM, UNSCORED
+from tamis.query.evaluator.clauses import GIVEN
 from tamis.query.evaluator.expansion import count_given_below
+from tamis.query.evaluator.leads import Lead, Pruner, can_beat, choose_leads
 from tamis.query.evaluator.matching import match_rows
-from tamis.query.evaluator.state import NO_ROWS, POSITIONS, WINDOW_WORDS, Evaluator, Node, field_of
+from tamis.query.evaluator.state import WINDOW_WORDS, Evaluator, Node, field_of
 from tamis.query.evaluator.window import select_possible, select_rows
 from tamis.segment.bitmap import WORD_SHIFT, bit_of, has_bit, set_bit, without_lowest_bit
 from tamis.segment.columns import CHUNK_ROWS
@@ -48,141 +43,50 @@ from tamis.segment.postings import (
     repeats_before,
 )
 
-ROUNDING_ALLOWANCE = 1 + 16 * float(np.finfo(np.float32).eps)
 UNKNOWN = -1.0
 MOST_LEADS_TO_REFINE = 8
 PROBE_COST = 12  # of looking a row up, in units of scoring the next posting
 
 
-class Lead(Struct):
-    node: int
-    is_term: bool  # else it is constant or precomputed
-    is_required: bool
-    weight: Float32
-    bound: Float32  # in the segment
-    impacts: UInt64  # in the window
-    window_bound: Float32
-    rest: float  # the most that the leads after it, and the base, add in the current window
-
-
-class Pruner(Struct):
-    leads: Growable[Array[Lead]]
-    lead_count: int
-    base: float  # what the required constant clauses give every match
-    allowance: float  # a factor on bounds, for trees that round their partial sums
-    matching_helps: bool  # it is cheap, and rules out rows that the leads hold
-    threshold: Float32
-    candidates: Growable[I32]  # rows, counted from the window's first
-    candidate_count: int
-    is_candidate: Growable[U64]
-    may_match: Growable[U64]
-    partial_scores: Growable[F64]  # by row
-    rest_by_norm: Growable[F64]  # of the lead that is being scanned
-
-
-@inlined
-def can_beat(pruner: Pruner, bound: float) -> bool:
-    """Rows come in order, so a tie loses."""
-    return float32(bound * pruner.allowance) > pruner.threshold
-
-
 @kernel
-def add_lead(pruner: Pruner, evaluator: Evaluator, index: int, is_term: bool, weight: Float32) -> None:
-    """Keeps the leads in order: constant ones, which cannot be probed, then terms by falling bound."""
-    node, leads = evaluator.nodes[index], pruner.leads
-    bound = weight
-    if is_term and len(node.postings.impacts):
-        bound = best_score(weight, node.postings.impacts[0], node.clause.field.inverse_norms, 0)
-    place = pruner.lead_count
-    while place and leads[place - 1].is_term and (not is_term or leads[place - 1].bound < bound):
-        leads[place] = leads[place - 1]
-        place -= 1
-    lead = leads[place]
-    lead.node, lead.is_term, lead.is_required, lead.weight, lead.bound = index, is_term, node.is_required, weight, bound
-    pruner.lead_count += 1
-
-
-@kernel
-def count_roundings(nodes: Array[Node], node: Node) -> int:
-    """How often a node rounds as it combines its children. If a tree rounds just once, ties can be pruned."""
-    required_count = other_count = 0
-    index = node.first_child
-    while index != NO_NODE:
-        child = nodes[index]
-        required_count += child.clause.scoring != UNSCORED and child.clause.role == REQUIRED
-        other_count += child.clause.scoring != UNSCORED and child.clause.role != REQUIRED
-        index = child.next_sibling
-    return (required_count > 1) + (other_count > 1) + (required_count > 0 and other_count > 0)
-
-
-@kernel
-def choose_leads(pruner: Pruner, evaluator: Evaluator) -> None:
+def open_pruner(pruner: Pruner, evaluator: Evaluator) -> None:
     """For the current segment."""
-    nodes = evaluator.nodes
-    pruner.leads = reserve(pruner.leads, len(nodes))
     pruner.candidates = reserve(pruner.candidates, CHUNK_ROWS)
     pruner.partial_scores = reserve(pruner.partial_scores, CHUNK_ROWS)
     pruner.is_candidate = reserve(pruner.is_candidate, WINDOW_WORDS)
+    pruner.is_chosen = reserve(pruner.is_chosen, WINDOW_WORDS)
     pruner.may_match = reserve(pruner.may_match, WINDOW_WORDS)
     pruner.rest_by_norm = reserve(pruner.rest_by_norm, 256)
     fill(pruner.is_candidate, 0)
-    pruner.lead_count, pruner.base = 0, 0.0
-    roundings = 0
-    has_phrase = has_condition = False
-    for index in range(len(nodes)):
-        node = nodes[index]
-        has_phrase |= node.source == POSITIONS
-        has_condition |= index > 0 and node.clause.role in (REQUIRED, PROHIBITED)
-        if node.clause.scoring == UNSCORED or node.source == NO_ROWS:
-            continue
-        if node.clause.scoring in (SUM, BEST):
-            roundings += count_roundings(nodes, node)
-        elif node.clause.scoring != BM25:
-            if node.is_required and node.clause.scoring != GIVEN:
-                pruner.base += node.weight
-            else:
-                add_lead(pruner, evaluator, index, False, node.weight)
-        elif node.source != POSITIONS:
-            add_lead(pruner, evaluator, index, True, node.weight)
-        elif nodes[node.first_child].source != NO_ROWS:
-            # A phrase occurs no more often than its rarest term or, with slop, than all its terms together.
-            for term in range(index + 1, node.end):
-                if node.clause.parameter or term == node.first_child:
-                    add_lead(pruner, evaluator, term, True, node.weight)
-    pruner.matching_helps = has_condition and not has_phrase
-    pruner.allowance = 1.0 if roundings <= 1 else ROUNDING_ALLOWANCE**roundings
-
-
-@kernel
-def segment_bound(pruner: Pruner) -> float:
-    bound = pruner.base
-    for lead in pruner.leads[: pruner.lead_count]:
-        bound += lead.bound
-    return bound
+    fill(pruner.is_chosen, 0)
+    choose_leads(pruner, evaluator)
 
 
 @kernel
 def bound_window(pruner: Pruner, evaluator: Evaluator) -> int:
     """Bounds each lead in the window. Returns the number of postings of the leads that could propose rows."""
-    rest, work = pruner.base, 0
-    for place in range(pruner.lead_count - 1, -1, -1):
-        lead = pruner.leads[place]
-        node = evaluator.nodes[lead.node]
-        lead.rest, lead.window_bound = rest, lead.weight if node.estimate else float32(0)
-        if lead.is_term and node.estimate:
-            lead.impacts = impacts_of_ranks(node.postings, node.first_rank, node.end_rank)
-            lead.window_bound = best_score(lead.weight, lead.impacts, node.clause.field.inverse_norms, 0)
-        rest += lead.window_bound
-        work = 0 if lead.is_required else work
-        work += node.estimate if can_beat(pruner, rest) else 0
-    return work
+    total_work = 0
+    for case in pruner.cases[: pruner.case_count]:
+        rest, work = pruner.base, 0
+        for place in range(len(case.leads) - 1, -1, -1):
+            lead = case.leads[place]
+            node = evaluator.nodes[lead.node]
+            lead.rest, lead.window_bound = rest, lead.weight if node.estimate else float32(0)
+            if lead.is_term and node.estimate:
+                lead.impacts = impacts_of_ranks(node.postings, node.first_rank, node.end_rank)
+                lead.window_bound = best_score(lead.weight, lead.impacts, node.clause.field.inverse_norms, 0)
+            rest += lead.window_bound
+            work = 0 if lead.is_required else work
+            work += node.estimate if can_beat(pruner, rest) else 0
+        total_work += work
+    return total_work
 
 
 @kernel
 def refine_rest(pruner: Pruner, evaluator: Evaluator, place: int, norm: int) -> float:
     field = evaluator.nodes[pruner.leads[place].node].clause.field
     rest = pruner.base
-    for lead in pruner.leads[place + 1 : pruner.lead_count]:
+    for lead in pruner.leads[place + 1 :]:
         node = evaluator.nodes[lead.node]
         if lead.is_term and node.estimate and node.clause.field.number == field.number:
             rest += best_score(lead.weight, lead.impacts, field.inverse_norms, norm)
@@ -264,7 +168,7 @@ def scan_postings(pruner: Pruner, evaluator: Evaluator, place: int, may_propose:
     lead, start = pruner.leads[place], evaluator.start
     node, weight = evaluator.nodes[lead.node], lead.weight
     postings, inverse_norms, norms = node.postings, node.clause.field.inverse_norms, field_of(evaluator, node).norms
-    refines = 0 < pruner.lead_count - place - 1 <= MOST_LEADS_TO_REFINE
+    refines = 0 < len(pruner.leads) - place - 1 <= MOST_LEADS_TO_REFINE
     fill(pruner.rest_by_norm, -np.inf if not may_propose else UNKNOWN if refines else lead.rest)
     may_skip = len(postings.impacts) > 0 and not credits_all
     if may_skip and not block_can_beat(pruner, evaluator, place, lead.impacts, inverse_norms):
@@ -299,16 +203,10 @@ def drop_hopeless(pruner: Pruner, rest: float) -> None:
 
 
 @kernel
-def select_competitive(pruner: Pruner, evaluator: Evaluator, is_matched: bool) -> bool:
-    """Selects, for the root, rows among which are all that beat the threshold. False if there are none.
-
-    Follows `bound_window` and, if `is_matched`, `find_matches`.
-    """
-    fill(pruner.may_match, unsigned(0) if is_matched else ~unsigned(0))
-    for slot in range(len(evaluator.words) if is_matched else 0):
-        pruner.may_match[evaluator.words[slot] - (evaluator.start >> WORD_SHIFT)] = evaluator.nodes[0].bits[slot]
+def find_candidates(pruner: Pruner, evaluator: Evaluator) -> None:
+    """Of the current case."""
     pruner.candidate_count, may_propose = 0, True
-    for place in range(pruner.lead_count):
+    for place in range(len(pruner.leads)):
         lead = pruner.leads[place]
         postings_count = evaluator.nodes[lead.node].estimate
         may_propose &= can_beat(pruner, lead.window_bound + lead.rest)
@@ -326,8 +224,26 @@ def select_competitive(pruner: Pruner, evaluator: Evaluator, is_matched: bool) -
             run_constant_lead(pruner, evaluator, lead)
         drop_hopeless(pruner, lead.rest)
         may_propose &= not lead.is_required  # rows without it do not match
-    if not pruner.candidate_count:
-        return False
-    select_rows(evaluator, evaluator.nodes[0], pruner.is_candidate)
-    fill(pruner.is_candidate, 0)
-    return True
+
+
+@kernel
+def select_competitive(pruner: Pruner, evaluator: Evaluator, is_matched: bool) -> bool:
+    """Selects, for the root, rows among which are all that beat the threshold. False if there are none.
+
+    Follows `bound_window` and, if `is_matched`, `find_matches`.
+    """
+    fill(pruner.may_match, unsigned(0) if is_matched else ~unsigned(0))
+    for slot in range(len(evaluator.words) if is_matched else 0):
+        pruner.may_match[evaluator.words[slot] - (evaluator.start >> WORD_SHIFT)] = evaluator.nodes[0].bits[slot]
+    chosen_count = 0
+    for case in pruner.cases[: pruner.case_count]:
+        pruner.leads = case.leads
+        find_candidates(pruner, evaluator)
+        for candidate in pruner.candidates[: pruner.candidate_count]:
+            set_bit(pruner.is_chosen, candidate)
+            pruner.is_candidate[candidate >> WORD_SHIFT] = 0
+        chosen_count += pruner.candidate_count
+    if chosen_count:
+        select_rows(evaluator, evaluator.nodes[0], pruner.is_chosen)
+        fill(pruner.is_chosen, 0)
+    return chosen_count > 0

@@ -2,12 +2,13 @@
 
 from tamis.native import Float32, copy, float32, inlined, kernel
 from tamis.query.evaluator.bm25 import bm25
-from tamis.query.evaluator.clauses import BEST, BM25, CONSTANT, GIVEN, OPTIONAL, REQUIRED, UNSCORED
+from tamis.query.evaluator.clauses import BEST, BM25, BM25F, CONSTANT, DEMOTED, GIVEN, OPTIONAL, REQUIRED, UNSCORED
 from tamis.query.evaluator.expansion import count_given_below
 from tamis.query.evaluator.matching import match_rows
 from tamis.query.evaluator.phrase import phrase_frequency
-from tamis.query.evaluator.state import POSTINGS, Evaluator, bits_of, field_of
+from tamis.query.evaluator.state import POSITIONS, POSTINGS, Evaluator, bits_of, field_of
 from tamis.segment.bitmap import bit_of
+from tamis.segment.norms import LENGTH_OF_NORM, encode_norm
 from tamis.segment.postings import find_row, frequency_at, norm_at
 
 
@@ -26,17 +27,42 @@ def match_scored_clauses(evaluator: Evaluator) -> None:
                 bits[slot] &= parent_bits[slot]
 
 
+@kernel
+def summed_frequency(evaluator: Evaluator, index: int, row: int) -> Float32:
+    frequency = float32(0)
+    for term in evaluator.nodes[index + 1 : evaluator.nodes[index].end]:
+        if term.source == POSTINGS and find_row(term.postings, row):
+            frequency += term.clause.boost * float32(frequency_at(term.postings, term.postings.index))
+    return frequency
+
+
+@kernel
+def combined_norm(evaluator: Evaluator, index: int, row: int) -> int:
+    """The terms of each field lie together."""
+    length, counted_field = 0.0, 0
+    for term in evaluator.nodes[index + 1 : evaluator.nodes[index].end]:
+        field = field_of(evaluator, term)
+        if term.clause.field.number != counted_field and field.row_count:
+            length += term.clause.boost * LENGTH_OF_NORM[norm_at(field.norms, row)]
+        counted_field = term.clause.field.number
+    return encode_norm(int(min(length + 0.5, LENGTH_OF_NORM[len(LENGTH_OF_NORM) - 1])))
+
+
 @inlined
-def score_of_node(evaluator: Evaluator, index: int, row: int) -> Float32:
+def score_of_node(evaluator: Evaluator, index: int, slot: int, row: int) -> Float32:
     node = evaluator.nodes[index]
     scoring = node.clause.scoring
-    if scoring == BM25:
+    if scoring in (BM25, BM25F):
         if node.source == POSTINGS:
             find_row(node.postings, row)
             frequency = float32(frequency_at(node.postings, node.postings.index))
-        else:
+        elif node.source == POSITIONS:
             frequency = phrase_frequency(evaluator.nodes, index, row, True)
-        norm = norm_at(field_of(evaluator, node).norms, row)
+        else:
+            frequency = summed_frequency(evaluator, index, row)
+        norm = (
+            norm_at(field_of(evaluator, node).norms, row) if scoring == BM25 else combined_norm(evaluator, index, row)
+        )
         node.frequency, node.norm = frequency, norm
         return bm25(node.weight, frequency, node.clause.field.inverse_norms[norm])
     if scoring == CONSTANT:
@@ -49,6 +75,8 @@ def score_of_node(evaluator: Evaluator, index: int, row: int) -> Float32:
         score = float32(node.best + (node.other_sum - node.best) * node.clause.tie_breaker)
     else:
         score = float32(node.required_sum) + float32(node.other_sum)
+    if scoring == DEMOTED and evaluator.nodes[index + 1].bits[slot] & bit_of(row):
+        score *= node.clause.tie_breaker
     node.required_sum = node.other_sum = node.best = 0
     return score
 
@@ -61,7 +89,7 @@ def score_row(evaluator: Evaluator, slot: int, row: int) -> Float32:
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]
         if node.clause.scoring != UNSCORED and node.bits[slot] & bit:
-            score = score_of_node(evaluator, index, row)
+            score = score_of_node(evaluator, index, slot, row)
             if index:
                 parent = nodes[node.clause.parent]
                 parent.required_sum += score if node.clause.role == REQUIRED else 0.0

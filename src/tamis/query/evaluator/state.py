@@ -28,7 +28,8 @@ class Node(Struct):
     end: int  # the index after its last descendant
     weight: Float32  # no score of a leaf is above it
     idf_sum: float  # of a phrase's terms
-    same_term: int  # in a phrase, the first term that is equal to it
+    doc_freq: int  # of the commonest of its synonyms
+    child_count: int
     is_required: bool  # by the root: every match of the query matches it
 
     # In the current segment:

@@ -1,4 +1,4 @@
-"""A parsed query string. Backslash escapes are resolved everywhere but in a wildcard pattern."""
+"""A parsed query string. Backslash escapes are resolved everywhere but in patterns."""
 
 from typing import Literal
 
@@ -28,6 +28,15 @@ class Pattern(Struct):
     pattern: str
 
 
+class Fuzzy(Struct):
+    text: str
+    edits: str  # as written; empty leaves them to the query's `fuzziness`
+
+
+class Regex(Struct):
+    pattern: str
+
+
 class Range(Struct):
     """None is an open end."""
 
@@ -41,7 +50,7 @@ class Group(Struct):
     clauses: list["Clause"]
 
 
-Operand = Word | Words | Quoted | Prefix | Pattern | Range | Group
+Operand = Word | Words | Quoted | Prefix | Pattern | Fuzzy | Regex | Range | Group
 
 
 class Clause(Struct):

@@ -3,7 +3,7 @@
     query   = (words | clause) (words | [AND | OR] clause)*
     words   = term term+
     clause  = [+ | - | NOT] [field :] operand [^boost]
-    operand = term | prefix* | wild?card | "phrase"[~slop] | [low TO high] | ( query )
+    operand = term[~edits] | prefix* | wild?card | /regex/ | "phrase"[~slop] | [low TO high] | ( query )
 
 AND and OR have no precedence: each only changes whether the clauses on its two sides are required.
 """
@@ -12,7 +12,7 @@ import re
 from typing import Literal
 
 from tamis.errors import ParseError
-from tamis.query.syntax.nodes import Clause, Group, Operand, Pattern, Prefix, Quoted, Range, Word, Words
+from tamis.query.syntax.nodes import Clause, Fuzzy, Group, Operand, Pattern, Prefix, Quoted, Range, Regex, Word, Words
 from tamis.query.syntax.tokens import Token, range_bounds, tokenize, unescape
 
 MAX_GROUP_DEPTH = 100
@@ -71,7 +71,7 @@ class _Parser:
         tilde = self._accept("tilde")
         boost = self._accept("boost")
         if tilde := tilde or self._accept("tilde"):
-            operand = _with_slop(operand, tilde)
+            operand = _with_tilde(operand, tilde)
         return Clause(operand, field, float(boost.text[1:]) if boost else 1.0, conjunction, modifier)
 
     def _operand(self, depth: int) -> Operand:
@@ -93,9 +93,7 @@ class _Parser:
                 self.expect(")")
                 return group
             case "regex":
-                raise ParseError(
-                    f"regular expressions such as [{token.text}] are not supported; write [\\/] for a slash"
-                )
+                return Regex(token.text[1:-1])
         raise _unexpected(token)
 
     def _peek(self, ahead: int = 0) -> str:
@@ -109,9 +107,12 @@ class _Parser:
         return self._take() if self._tokens[self._at].kind == kind else None
 
 
-def _with_slop(operand: Operand, tilde: Token) -> Quoted:
+def _with_tilde(operand: Operand, tilde: Token) -> Operand:
+    """As in Lucene, it adds nothing to a pattern."""
     if isinstance(operand, Word):
-        raise ParseError(f"fuzzy terms such as [{operand.text}{tilde.text}] are not supported")
+        return Fuzzy(operand.text, tilde.text[1:])
+    if isinstance(operand, Prefix | Pattern | Regex):
+        return operand
     slop = SLOP.fullmatch(tilde.text)
     if not isinstance(operand, Quoted) or not (slop or tilde.text == "~"):
         raise _unexpected(tilde)

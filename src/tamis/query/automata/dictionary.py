@@ -1,0 +1,223 @@
+"""Runs an automaton along term dictionaries. Where a term fails, it seeks the next prefix that could succeed."""
+
+import sys
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tamis.context import RequestContext
+from tamis.native import (
+    I32,
+    I64,
+    PADDING,
+    U8,
+    Array,
+    Bytes,
+    Growable,
+    Struct,
+    compare_bytes,
+    copy,
+    entry_point,
+    inlined,
+    kernel,
+    reserve,
+)
+from tamis.query.automata.automaton import LAST_CODE_POINT, Automaton
+from tamis.query.automata.subsets import DEAD, NONE, REJECT, START, class_of
+from tamis.query.evaluator.clauses import SEGMENT_SHIFT
+from tamis.segment.encoding import Output, put_bytes, read_varint, written
+from tamis.segment.field import Field
+from tamis.segment.terms import BLOCK_TERMS, TermFinder, Terms, current_term, find_term, key_of, next_term
+from tamis.view.view import View
+
+ASCII_END = 128
+MAX_CHARACTER_BYTES = 4
+BYTES_PER_PLACE = 16
+BYTES_PER_TERM_MATCH = 250  # as Python objects
+
+
+class TermMatch(NamedTuple):
+    term: bytes
+    doc_freq: int  # zero in a field that has no postings
+    edits: int  # for a Levenshtein automaton
+
+
+class Walk(Struct):
+    automaton: Automaton
+    wants_text: bool
+    finder: TermFinder
+    ascii_classes: Growable[I32]
+    states: Growable[I32]  # the state before each character of the current term, at the character's offset
+    target: Growable[U8]
+    found: Growable[I64]  # each term's place or, with text, its doc_freq, label and end in the text
+    found_size: int
+    text: Output
+
+
+def locate_terms(
+    view: View, field: str, automaton: Automaton, context: RequestContext, low: bytes = b"", high: bytes | None = None
+) -> I64:
+    """The places of the accepted terms from `low` up to but not including `high`, for `tree.FoundTerms`."""
+    places = _walk(Walk(automaton), view, field, context, low, high, sys.maxsize)
+    context.reserve(len(places) * BYTES_PER_PLACE, "the terms that fit a pattern")
+    return places
+
+
+def matching_terms(
+    view: View,
+    field: str,
+    automaton: Automaton,
+    context: RequestContext,
+    low: bytes = b"",
+    high: bytes | None = None,
+    limit: int | None = None,
+) -> list[TermMatch]:
+    """The first `limit` accepted terms from `low` up to but not including `high`, in byte order."""
+    walk = Walk(automaton, True)
+    found = _walk(walk, view, field, context, low, high, sys.maxsize if limit is None else limit).reshape(-1, 3)
+    context.reserve(len(found) * BYTES_PER_TERM_MATCH, "the terms that fit a pattern")
+    doc_freqs, labels, ends = found.T.tolist()
+    text = written(walk.text).tobytes()
+    terms = [text[start:end] for start, end in pairwise([0, *ends])]
+    edits, totals = dict(zip(terms, labels, strict=True)), dict.fromkeys(terms, 0)
+    for term, doc_freq in zip(terms, doc_freqs, strict=True):
+        totals[term] += doc_freq
+    context.release(len(found) * BYTES_PER_TERM_MATCH)
+    return [TermMatch(term, totals[term], edits[term]) for term in sorted(totals)[:limit]]
+
+
+def _walk(
+    walk: Walk, view: View, field: str, context: RequestContext, low: bytes, high: bytes | None, limit: int
+) -> I64:
+    if high is not None and high <= low:
+        return np.zeros(0, np.int64)
+    bounds = low + bytes(PADDING), (high or b"") + bytes(PADDING)
+    size = walk_dictionaries(walk, view.field(field), *bounds, limit, context.stop_flag)  # type: ignore[arg-type]
+    context.raise_if_cancelled()
+    return walk.found[:size]
+
+
+@inlined
+def read_character(term: Bytes, offset: int) -> tuple[int, int]:
+    """The code point, and the offset after it."""
+    lead = term[offset]
+    if lead < ASCII_END:
+        return lead, offset + 1
+    length = 2 + (lead >= 0xE0) + (lead >= 0xF0)
+    code_point, end = lead & (0x7F >> length), min(offset + length, len(term))
+    for byte in term[offset + 1 : end]:
+        code_point = code_point << 6 | byte & 0x3F
+    return code_point, end
+
+
+@kernel
+def write_character(text: U8, offset: int, code_point: int) -> int:
+    """Returns the offset after it."""
+    length = 1 + (code_point >= ASCII_END) + (code_point >= 0x800) + (code_point >= 0x10000)
+    for index in range(length - 1, 0, -1):
+        text[offset + index], code_point = 0x80 | code_point & 0x3F, code_point >> 6
+    text[offset] = code_point | (0xF00 >> length) & 0xF0 if length > 1 else code_point
+    return offset + length
+
+
+@inlined
+def symbol_of(walk: Walk, code_point: int) -> int:
+    return (
+        int(walk.ascii_classes[code_point])
+        if code_point < ASCII_END
+        else class_of(walk.automaton.class_starts, code_point)
+    )
+
+
+@inlined
+def run_on_term(walk: Walk, term: Bytes) -> tuple[int, int]:
+    """The last state and, if that is DEAD, the offset of the character that led there."""
+    table, class_count, states = walk.automaton.table, len(walk.automaton.class_starts), walk.states
+    state, offset = START, 0
+    while offset < len(term):
+        states[offset] = state
+        code_point, end = read_character(term, offset)
+        state = table[state * class_count + symbol_of(walk, code_point)]
+        if state == DEAD:
+            break
+        offset = end
+    return state, offset
+
+
+@inlined
+def least_viable(walk: Walk, state: int, code_point: int) -> int:
+    """The first code point from this one on that does not lead from the state to DEAD, or NONE."""
+    class_starts = walk.automaton.class_starts
+    row = walk.automaton.table[state * len(class_starts) :]
+    for symbol in range(symbol_of(walk, code_point), len(class_starts) if code_point <= LAST_CODE_POINT else 0):
+        if row[symbol] != DEAD:
+            return int(max(code_point, class_starts[symbol]))
+    return NONE
+
+
+@kernel
+def next_prefix(walk: Walk, term: Bytes, offset: int) -> Bytes:
+    """No accepted term lies between this one, which failed at `offset`, and the result. Empty if none follows."""
+    while offset >= 0:
+        code_point = least_viable(walk, walk.states[offset], read_character(term, offset)[0] + 1)
+        if code_point != NONE:
+            copy(walk.target, term[:offset])
+            return walk.target[: write_character(walk.target, offset, code_point)]
+        offset -= 1
+        while offset > 0 and term[offset] & 0xC0 == 0x80:
+            offset -= 1
+    return walk.target[:0]
+
+
+@kernel
+def seek_forward(finder: TermFinder, terms: Terms, target: Bytes) -> None:
+    cursor, next_block = finder.cursor, finder.cursor.ordinal // BLOCK_TERMS + 1
+    if next_block < len(terms.block_keys) and terms.block_keys[next_block] < key_of(target):
+        find_term(finder, terms, target)
+        return
+    while next_term(cursor, terms) and compare_bytes(current_term(cursor), target) < 0:
+        pass
+
+
+@kernel
+def record_term(walk: Walk, field: Field, segment: int, label: int) -> None:
+    cursor, has_postings = walk.finder.cursor, len(field.postings) > 0
+    walk.found = reserve(walk.found, walk.found_size + 3)
+    found = walk.found[walk.found_size :]
+    if walk.wants_text:
+        put_bytes(walk.text, current_term(cursor))
+        found[0] = read_varint(field.postings, cursor.postings_offset)[0] if has_postings else 0
+        found[1], found[2] = label, walk.text.size
+    else:
+        found[0] = segment << SEGMENT_SHIFT | (cursor.postings_offset if has_postings else cursor.ordinal)
+    walk.found_size += 3 if walk.wants_text else 1
+
+
+@entry_point
+def walk_dictionaries(walk: Walk, fields: Array[Field], low: Bytes, high: Bytes, limit: int, stop_flag: Bytes) -> int:
+    """The bounds are padded, and an empty `high` is no bound. The limit is for each segment."""
+    finder, cursor = walk.finder, walk.finder.cursor
+    walk.ascii_classes = reserve(walk.ascii_classes, ASCII_END)
+    for code_point in range(ASCII_END):
+        walk.ascii_classes[code_point] = class_of(walk.automaton.class_starts, code_point)
+    for segment in range(len(fields)):
+        terms, count = fields[segment].terms, 0
+        walk.states = reserve(walk.states, terms.longest)
+        walk.target = reserve(walk.target, terms.longest + MAX_CHARACTER_BYTES + PADDING)
+        find_term(finder, terms, high[: len(high) - PADDING])
+        end = cursor.ordinal if len(high) > PADDING else terms.count
+        find_term(finder, terms, low[: len(low) - PADDING])
+        while cursor.ordinal < end and count < limit and not stop_flag[0]:
+            state, offset = run_on_term(walk, current_term(cursor))
+            if state == DEAD:
+                target = next_prefix(walk, current_term(cursor), offset)
+                if not len(target):
+                    break
+                seek_forward(finder, terms, target)
+                continue
+            if walk.automaton.labels[state] != REJECT:
+                record_term(walk, fields[segment], segment, walk.automaton.labels[state])
+                count += 1
+            next_term(cursor, terms)
+    return walk.found_size
