@@ -2,13 +2,10 @@
 
 import os
 import platform
-import random
 import shutil
 import socket
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
-from itertools import cycle, islice
 from pathlib import Path
 
 from tamis.errors import TamisError
@@ -17,9 +14,6 @@ _HOW_TO_INSTALL = (
     "`tamis cluster` needs etcd 3.4 or later on the PATH. Install it with `apt install etcd-server` (Debian, Ubuntu), "
     "`dnf install etcd` (Fedora) or `brew install etcd` (macOS), or see https://etcd.io/docs/latest/install/"
 )
-# Below the ports that the system hands out by itself, so that one stays free until its process binds it.
-_PORTS = range(20_000, 32_000)
-_next_ports = cycle(random.sample(_PORTS, len(_PORTS)))
 
 
 def find_etcd() -> str:
@@ -30,10 +24,11 @@ def find_etcd() -> str:
 
 
 def free_port() -> int:
-    for port in islice(_next_ports, len(_PORTS)):
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    raise TamisError("no port of loopback is free")
+    """It is left in TIME_WAIT, so for a minute the system gives it to nobody who does not ask for it by number."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
+        port: int = probe.getsockname()[1]
+    return port
 
 
 def start_etcd(
