@@ -8,10 +8,14 @@ from pathlib import Path
 import msgspec
 from cyclopts import App, Parameter
 
+from benchmarks.cluster.failover import measure_failover
+from benchmarks.cluster.replica_cost import measure_replica_cost
+from benchmarks.cluster.restarts import measure_restarts
+from benchmarks.cluster.storm import measure_storm
 from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
 from benchmarks.race import Race, say
-from benchmarks.report import judge, markdown_table, race_table, verdict
+from benchmarks.report import Measure, judge, measure_table, race_table
 from benchmarks.server import Server
 from benchmarks.startup import measure_startup
 
@@ -102,9 +106,37 @@ def startup(*, json: Path | None = None) -> None:
     json
         Also write the results to this file.
     """
-    measures = measure_startup()
-    rows = [(name, f"{value:,.1f}", f"≤ {limit}", verdict(value <= limit)) for name, value, limit in measures]
-    print(markdown_table(("Measure", "Tamis", "Target", "Met"), rows))
+    _show(measure_startup(), json)
+
+
+@app.command
+def failover(*, trials: int = 3, json: Path | None = None) -> None:
+    """Time how soon writes resume after a primary's node is killed or frozen."""
+    _show(measure_failover(trials), json)
+
+
+@app.command
+def restarts(*, json: Path | None = None) -> None:
+    """Count the requests that fail while three nodes restart in turn, and while a fourth joins."""
+    _show(measure_restarts(), json)
+
+
+@app.command
+def storm(*, indices: int = 300, json: Path | None = None) -> None:
+    """Kill one of three nodes that hold 1,000 small shards each, and let 200 of them recover at once."""
+    _show(measure_storm(indices), json)
+
+
+@app.command
+def replica_cost(
+    corpus_folder: Path, /, *, documents: int | None = None, trials: int = 3, json: Path | None = None
+) -> None:
+    """Compare the CPU time of loading a corpus with one replica and with none."""
+    _show(measure_replica_cost(Corpus(corpus_folder, documents), trials), json)
+
+
+def _show(measures: list[Measure], json: Path | None) -> None:
+    print(measure_table(measures))
     if json:
         _write_json(json, [measure._asdict() for measure in measures])
 

@@ -18,6 +18,14 @@ class Figure(NamedTuple):
     theirs: float
 
 
+class Measure(NamedTuple):
+    """Of Tamis alone."""
+
+    name: str
+    value: float
+    limit: float | None = None
+
+
 @dataclass(frozen=True)
 class Row:
     name: str
@@ -53,6 +61,14 @@ def race_table(rows: list[Row], names: Sequence[str]) -> str:
             for row in rows
         ),
     )
+
+
+def measure_table(measures: Iterable[Measure]) -> str:
+    rows = [
+        (name, f"{round(value, 2):,}", *(("", "") if limit is None else (f"≤ {limit}", verdict(value <= limit))))
+        for name, value, limit in measures
+    ]
+    return markdown_table(("Measure", "Tamis", "Target", "Met"), rows)
 
 
 def verdict(met: bool | None) -> str:

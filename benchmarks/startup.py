@@ -13,17 +13,12 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks.connection import BenchmarkError, Connection
+from benchmarks.report import Measure
 
 TAMIS = (sys.executable, "-m", "tamis")
 WARM_STARTS = 3
 IDLE_SECONDS = 3
 PATIENCE_SECONDS = 300
-
-
-class Measure(NamedTuple):
-    name: str
-    value: float
-    limit: float
 
 
 class _Start(NamedTuple):
@@ -61,7 +56,7 @@ def _start(data: Path, environment: dict[str, str]) -> _Start:
         if [hit["_id"] for hit in reply["hits"]["hits"]] != ["1"]:
             raise BenchmarkError(f"the first search gave {reply}")
         time.sleep(IDLE_SECONDS)
-        return _Start(seconds_to_answer, seconds_to_search, _resident_megabytes(node.pid))
+        return _Start(seconds_to_answer, seconds_to_search, resident_megabytes(node.pid))
 
 
 @contextmanager
@@ -84,7 +79,7 @@ def _connect(node: subprocess.Popen[bytes], port: int) -> Connection:
     raise BenchmarkError("the node did not start")
 
 
-def _resident_megabytes(pid: int) -> float:
+def resident_megabytes(pid: int) -> float:
     """Of the process and its children."""
     table = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "rss="])
     rows = [[int(cell) for cell in line.split()] for line in table.splitlines()]
