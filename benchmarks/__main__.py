@@ -4,24 +4,36 @@ import gc
 import random
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from cyclopts import App, Parameter
 
+from benchmarks.analyzers import measure_analyzers
 from benchmarks.cluster.failover import measure_failover
 from benchmarks.cluster.replica_cost import measure_replica_cost
 from benchmarks.cluster.restarts import measure_restarts
 from benchmarks.cluster.storm import measure_storm
 from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
-from benchmarks.race import Race, say
-from benchmarks.report import Measure, judge, measure_table, race_table
+from benchmarks.feature_queries import FeatureQueries
+from benchmarks.places import PlaceQueries, Places
+from benchmarks.race import Race, Workload, say
+from benchmarks.report import Figure, Measure, judge, measure_table, race_table
 from benchmarks.server import Server
 from benchmarks.startup import measure_startup
 
 SHOWN_DIFFERENCES = 20
 
 app = App(name="python -m benchmarks", version_flags=(), default_parameter=Parameter(negative=()))
+
+
+class Part(NamedTuple):
+    """The classes of a group that run on one index. Each group has a mean of its own."""
+
+    group: str
+    race: Race
+    workloads: list[Workload]
 
 
 @app.default
@@ -31,6 +43,7 @@ def race(
     corpus_folder: Path,
     /,
     *,
+    places: Path | None = None,
     seed: int | None = None,
     documents: int | None = None,
     skip_load: bool = False,
@@ -51,6 +64,8 @@ def race(
         The server to compare it with.
     corpus_folder
         A folder with docs.ndjson and mapping.json.
+    places
+        A corpus of places, on which to time the nested, completion and geo classes as well.
     seed
         Decides the queries; a new one each run by default.
     documents
@@ -58,11 +73,11 @@ def race(
     skip_load
         Search the index that an earlier run left.
     classes
-        The classes to time, between commas; all by default, or "none".
+        The classes to time, between commas; all by default, or "none". "common" and "features" name the two groups.
     requests
         The number of timed requests in each class.
     warm_up
-        The most seconds to spend on warming up.
+        The most seconds to spend on warming up, shared among the classes.
     queries
         Also time the queries of this file, in the format of search-benchmark-game.
     index
@@ -74,27 +89,52 @@ def race(
     corpus = Corpus(corpus_folder, documents)
     servers = Server(url), Server(peer_url)
     contest = Race(servers, corpus, index or f"benchmark-{corpus.name.lower()}", seed)
-    workloads = {workload.name: workload for workload in contest.workloads(requests, queries)}
-    chosen = list(workloads) if classes is None else [name for name in classes.split(",") if name != "none"]
-    if unknown := set(chosen) - set(workloads):
-        raise BenchmarkError(f"no class is named {', '.join(unknown)}; there are {', '.join(workloads)}")
+    parts = [
+        Part("common", contest, contest.workloads(requests, queries)),
+        Part(
+            "features",
+            contest,
+            contest.search_workloads(FeatureQueries(corpus, random.Random(seed)).classes(), requests),
+        ),
+    ]
+    if places:
+        gazetteer = Places(places, documents)
+        side_contest = Race(servers, gazetteer, f"{index or 'benchmark'}-gazetteer", seed)
+        draws = PlaceQueries(gazetteer, random.Random(seed)).classes()
+        parts.append(Part("features", side_contest, side_contest.search_workloads(draws, requests)))
+    if classes is not None:
+        parts = _chosen(parts, set(classes.split(",")) - {"none"})
 
-    figures = [] if skip_load else [contest.load()]
-    figures.append(contest.size())
+    groups: dict[str, list[Figure]] = {"common": [*([] if skip_load else [contest.load()]), contest.size()]}
+    if places and not skip_load:
+        side_contest.load()
     gc.freeze()  # a collection of the corpus's objects would land in some request's time
-    figures += contest.latencies([workloads[name] for name in chosen], warm_up)
+    class_count = sum(len(part.workloads) for part in parts)
+    for group, part_contest, workloads in parts:
+        seconds = warm_up * len(workloads) / class_count
+        groups.setdefault(group, []).extend(part_contest.latencies(workloads, seconds))
 
-    rows = judge(figures)
+    rows = {group: judge(figures) for group, figures in groups.items()}
+    differences = contest.differences + (side_contest.differences if places else [])
     names = [server.name for server in servers]
-    print(f"{corpus.name}: {len(corpus.lines):,} documents, seed {seed}. Times are medians; the mean is geometric.\n")
-    print(race_table(rows, names))
-    print(f"\n{len(contest.differences)} answers differ." if contest.differences else "\nAll answers agree.")
-    for difference in contest.differences[:SHOWN_DIFFERENCES]:
+    print(f"{corpus.name}: {len(corpus.lines):,} documents, seed {seed}. Times are medians; the mean is geometric.")
+    for table in rows.values():
+        print(f"\n{race_table(table, names)}")
+    print(f"\n{len(differences)} answers differ." if differences else "\nAll answers agree.")
+    for difference in differences[:SHOWN_DIFFERENCES]:
         print(f"- {difference}")
     if json:
         run = {"corpus": corpus.name, "documents": len(corpus.lines), "seed": seed, "servers": names}
-        _write_json(json, run | {"rows": rows, "differences": contest.differences})
-    return 1 if contest.differences else 0
+        _write_json(json, run | {"rows": rows, "differences": differences})
+    return 1 if differences else 0
+
+
+@app.command
+def analyzers(
+    url: str, corpus_folder: Path, /, *, documents: int | None = None, trials: int = 3, json: Path | None = None
+) -> None:
+    """Compare the speed at which a server loads a corpus with the english analyzer and with the standard one."""
+    _show(measure_analyzers(Server(url), Corpus(corpus_folder, documents), trials), json)
 
 
 @app.command
@@ -133,6 +173,14 @@ def replica_cost(
 ) -> None:
     """Compare the CPU time of loading a corpus with one replica and with none."""
     _show(measure_replica_cost(Corpus(corpus_folder, documents), trials), json)
+
+
+def _chosen(parts: list[Part], names: set[str]) -> list[Part]:
+    known = dict.fromkeys(name for part in parts for name in (part.group, *(w.name for w in part.workloads)))
+    if unknown := names - set(known):
+        raise BenchmarkError(f"no class is named {', '.join(unknown)}; there are {', '.join(known)}")
+    narrowed = (part._replace(workloads=[w for w in part.workloads if names & {part.group, w.name}]) for part in parts)
+    return [part for part in narrowed if part.workloads]
 
 
 def _show(measures: list[Measure], json: Path | None) -> None:

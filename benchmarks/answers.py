@@ -25,6 +25,22 @@ def search_difference(ours: Reply, theirs: Reply, page_size: int = PAGE_SIZE) ->
     return _unmatched_hit(our_hits, their_hits, page_size) or _unmatched_hit(their_hits, our_hits, page_size)
 
 
+def completion_difference(ours: Reply, theirs: Reply) -> str | None:
+    """Options are judged as hits."""
+    return search_difference(*(_with_hits(reply, reply["suggest"]["names"][0]["options"]) for reply in (ours, theirs)))
+
+
+def scroll_difference(ours: list[Reply], theirs: list[Reply]) -> str | None:
+    """`_doc` order is each server's own, so only the sizes of the pages and the documents as a whole must agree."""
+    sizes = [[len(page["hits"]["hits"]) for page in pages] for pages in (ours, theirs)]
+    if sizes[0] != sizes[1]:
+        return f"the pages hold {sizes[0]} and {sizes[1]} hits"
+    sources = [
+        {hit["_id"]: hit["_source"] for page in pages for hit in page["hits"]["hits"]} for pages in (ours, theirs)
+    ]
+    return None if sources[0] == sources[1] else "the documents differ"
+
+
 def get_difference(ours: Reply, theirs: Reply) -> str | None:
     return _member_difference(ours, theirs, ("_id", "found", "_source"))
 
@@ -36,8 +52,16 @@ def write_difference(ours: Reply, theirs: Reply) -> str | None:
 def audit_of(body: dict[str, Any], ours: Reply, theirs: Reply) -> tuple[dict[str, Any], int]:
     """A search that must find every hit of both replies, and how many they are. It proves that ties are real."""
     ids = sorted({hit["_id"] for reply in (ours, theirs) for hit in reply["hits"]["hits"]})
-    query = {"bool": {"must": body["query"], "filter": {"ids": {"values": ids}}}}
+    query = {"bool": {"must": query_of(body), "filter": {"ids": {"values": ids}}}}
     return body | {"query": query, "size": len(ids) + 1, "track_total_hits": True}, len(ids)
+
+
+def query_of(body: dict[str, Any]) -> Any:
+    return body.get("query", {"match_all": {}})
+
+
+def _with_hits(reply: Reply, hits: list[Reply]) -> Reply:
+    return reply | {"hits": {"hits": hits}}
 
 
 def _unmatched_hit(hits: list[Reply], others: list[Reply], page_size: int) -> str | None:
@@ -53,6 +77,8 @@ def _unmatched_hit(hits: list[Reply], others: list[Reply], page_size: int) -> st
             return f"one server has {_describe(hit)} and the other {_describe(counterpart)}"
         elif hit["_source"] != counterpart["_source"]:
             return f"document {hit['_id']} has two sources"
+        elif difference := _member_difference(hit, counterpart, ("highlight", "text")):
+            return f"in document {hit['_id']}, {difference}"
     return None
 
 

@@ -124,8 +124,11 @@ class Queries:
 
     def _time_range(self, document: dict[str, Any]) -> Body:
         """A window around the document that holds from 0.1% to half of the corpus."""
+        return self._time_window(document, 10 ** self._chance.uniform(-3, -0.3))
+
+    def _time_window(self, document: dict[str, Any], share: float) -> Body:
         times = self._sorted[self._time]
-        width = max(1, int(len(times) * 10 ** self._chance.uniform(-3, -0.3)))
+        width = max(1, int(len(times) * share))
         middle = bisect_left(times, document.get(self._time, times[0]))
         start = max(0, middle - self._chance.randrange(width))
         return {"range": {self._time: {"gte": times[start], "lte": times[min(start + width, len(times) - 1)]}}}

@@ -5,13 +5,25 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import msgspec
 
-from benchmarks.answers import Reply, audit_of, get_difference, search_difference, write_difference
+from benchmarks.answers import (
+    PAGE_SIZE,
+    Reply,
+    audit_of,
+    completion_difference,
+    get_difference,
+    query_of,
+    scroll_difference,
+    search_difference,
+    write_difference,
+)
 from benchmarks.connection import BenchmarkError, encode_request
 from benchmarks.corpus import Corpus
 from benchmarks.queries import Body, Queries
@@ -30,8 +42,9 @@ class Workload:
     name: str
     timed: list[bytes]
     warm_up: list[bytes]
-    difference: Callable[[Reply, Reply], str | None]
+    difference: Callable[[Any, Any], str | None]
     searches: list[Body] = field(default_factory=list)
+    exchange: Callable[[Server, bytes], bytes] = Server.exchange
 
 
 class Race:
@@ -65,17 +78,12 @@ class Race:
         return Figure("size", "MB", *(server.settle(self._index) / 1e6 for server in self._servers))
 
     def workloads(self, count: int, queries_file: Path | None) -> list[Workload]:
+        """The first group: the commonest searches, gets and writes."""
         chance = random.Random(self._seed)
         queries = Queries(self._corpus, chance)
-        classes = queries.classes()
-        drawn = {name: list(islice(_distinct(draw, count), count)) for name, draw in classes.items()}
-        timed = drawn | (queries.listed(queries_file) if queries_file else {})
-        timed_queries = {msgspec.json.encode(body["query"]) for bodies in timed.values() for body in bodies}
-        workloads = []
-        for name, bodies in timed.items():
-            others = [classes[name]() for _ in range(WARM_UP_REQUESTS)] if name in classes else []
-            warm_up = [body for body in others if msgspec.json.encode(body["query"]) not in timed_queries]
-            workloads.append(Workload(name, self._searches(bodies), self._searches(warm_up), search_difference, bodies))
+        workloads = self.search_workloads(
+            queries.classes(), count, queries.listed(queries_file) if queries_file else {}
+        )
         lines = self._corpus.lines
         numbers = chance.sample(range(len(lines)), min(len(lines), count + WARM_UP_REQUESTS))
         gets = [encode_request("GET", f"/{self._index}/_doc/{number}") for number in numbers]
@@ -85,6 +93,18 @@ class Race:
             Workload("get", gets[:count], gets[count:], get_difference),
             Workload("write", writes[:count], writes[count:], write_difference),
         ]
+
+    def search_workloads(
+        self, classes: dict[str, Callable[[], Body]], count: int, listed: dict[str, list[Body]] | None = None
+    ) -> list[Workload]:
+        """No timed query is among those that warm up, so none is answered from a cache."""
+        timed = {name: list(islice(_distinct(draw, count), count)) for name, draw in classes.items()} | (listed or {})
+        timed_keys = {_cache_key(body) for bodies in timed.values() for body in bodies}
+        workloads = []
+        for name, bodies in timed.items():
+            others = [classes[name]() for _ in range(WARM_UP_REQUESTS)] if name in classes else []
+            workloads.append(self._workload(name, bodies, [b for b in others if _cache_key(b) not in timed_keys]))
+        return workloads
 
     def latencies(self, workloads: list[Workload], warm_up_seconds: float) -> list[Figure]:
         reads = [workload for workload in workloads if workload.name != "write"]
@@ -98,8 +118,15 @@ class Race:
                 server.delete_index(self._scratch_index)
         return figures
 
-    def _searches(self, bodies: list[Body]) -> list[bytes]:
-        return [encode_request("POST", self._search_path, body) for body in bodies]
+    def _workload(self, name: str, timed: list[Body], warm_up: list[Body]) -> Workload:
+        path = self._search_path + ("&scroll=1m" if name == "scroll" else "")
+        requests, warming = ([encode_request("POST", path, body) for body in bodies] for bodies in (timed, warm_up))
+        if name == "scroll":
+            return Workload(name, requests, warming, scroll_difference, exchange=Server.scroll)
+        if name == "completion":
+            return Workload(name, requests, warming, completion_difference)
+        difference = partial(search_difference, page_size=timed[0].get("size", PAGE_SIZE))
+        return Workload(name, requests, warming, difference, timed)
 
     def _warm_and_time(self, workloads: list[Workload], warm_up_seconds: float) -> list[Figure]:
         deadline = time.monotonic() + warm_up_seconds
@@ -108,7 +135,7 @@ class Race:
             for workload in workloads:
                 for server in self._servers:
                     for request in workload.warm_up[sent : sent + TURN_REQUESTS]:
-                        server.exchange(request)
+                        workload.exchange(server, request)
             sent += TURN_REQUESTS
         say(f"Warmed up with {sum(len(workload.warm_up[:sent]) for workload in workloads):,} requests each")
         return [self._time(workload) for workload in workloads]
@@ -121,7 +148,7 @@ class Race:
             for server in reversed(self._servers) if turn % 2 else self._servers:
                 for request in workload.timed[start : start + TURN_REQUESTS]:
                     started = time.perf_counter()
-                    reply = server.exchange(request)
+                    reply = workload.exchange(server, request)
                     seconds[server].append(time.perf_counter() - started)
                     replies[server].append(reply)
         for place, pair in enumerate(zip(*replies.values(), strict=True)):
@@ -135,8 +162,8 @@ class Race:
         return Figure(workload.name, "µs", *(1e6 * median(times) for times in seconds.values()))
 
     def _audit(self, search: Body, ours: Reply, theirs: Reply) -> str | None:
-        """Checks, off the clock, what a page of ten hits leaves open: the exact count, and the ties at its end."""
-        counts = [s.call("POST", f"/{self._index}/_count", {"query": search["query"]})["count"] for s in self._servers]
+        """Checks, off the clock, what a page of hits leaves open: the exact count, and the ties at its end."""
+        counts = [s.call("POST", f"/{self._index}/_count", {"query": query_of(search)})["count"] for s in self._servers]
         if counts[0] != counts[1]:
             return f"the exact counts are {counts[0]} and {counts[1]}"
         audit, expected = audit_of(search, ours, theirs)
@@ -148,6 +175,10 @@ class Race:
 
 def say(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def _cache_key(body: Body) -> bytes:
+    return msgspec.json.encode(body.get("query", body))
 
 
 def _distinct(draw: Callable[[], Body], count: int) -> Iterator[Body]:

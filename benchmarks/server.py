@@ -1,6 +1,7 @@
 """One of the two servers in a race, and the loading of its index."""
 
 import copy
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -17,6 +18,7 @@ BULK_CONNECTIONS = 2
 BUSY_PAUSE_SECONDS = 0.05
 QUIET_SECONDS = 3
 PATIENCE_SECONDS = 600
+SCROLL_ID = re.compile(rb'"_scroll_id":"[^"]*"')
 
 
 def bulk_bodies(lines: list[bytes]) -> list[bytes]:
@@ -68,6 +70,17 @@ class Server(Connection):
                 sender.result()
         self.call("POST", f"/{index}/_refresh")
         return time.perf_counter() - started
+
+    def scroll(self, request: bytes) -> bytes:
+        """Opens a scroll, reads it to its end and clears it. Returns the pages as a JSON array."""
+        pages = [self.exchange(request)]
+        while found := SCROLL_ID.search(pages[-1]):
+            member = found[0].replace(b"_", b"", 1)
+            if b'"hits":[]' in pages[-1]:
+                self.exchange(encode_request("DELETE", "/_search/scroll", b"{%b}" % member))
+                break
+            pages.append(self.exchange(encode_request("POST", "/_search/scroll", b'{"scroll":"1m",%b}' % member)))
+        return b"[%b]" % b",".join(pages)
 
     def settle(self, index: str) -> int:
         """Waits until merges have ended and everything is flushed, and returns the index's bytes on disk."""
