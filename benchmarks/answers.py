@@ -1,10 +1,13 @@
 """Whether two servers gave the same answer."""
 
 import math
+import re
 from typing import Any
 
 SCORE_TOLERANCE = 1e-5
 PAGE_SIZE = 10
+MOST_FRAGMENTS = 5
+DISTANCE_TOLERANCE = 1e-6
 
 Reply = dict[str, Any]
 
@@ -77,15 +80,31 @@ def _unmatched_hit(hits: list[Reply], others: list[Reply], page_size: int) -> st
             return f"one server has {_describe(hit)} and the other {_describe(counterpart)}"
         elif hit["_source"] != counterpart["_source"]:
             return f"document {hit['_id']} has two sources"
-        elif difference := _member_difference(hit, counterpart, ("highlight", "text")):
+        elif difference := _member_difference(hit, counterpart, ("text",)) or _marks_difference(hit, counterpart):
             return f"in document {hit['_id']}, {difference}"
     return None
 
 
 def _tie(hit: Reply, other: Reply) -> bool:
     if "sort" in hit or "sort" in other:
-        return hit.get("sort") == other.get("sort")
+        ours, theirs = hit.get("sort", []), other.get("sort", [])
+        return len(ours) == len(theirs) and all(map(_sorts_alike, ours, theirs))
     return math.isclose(hit["_score"], other["_score"], rel_tol=SCORE_TOLERANCE)
+
+
+def _sorts_alike(ours: object, theirs: object) -> bool:
+    if isinstance(ours, float) and isinstance(theirs, float):  # Lucene's distances come from approximate sines
+        return math.isclose(ours, theirs, rel_tol=DISTANCE_TOLERANCE)
+    return ours == theirs
+
+
+def _marks_difference(hit: Reply, other: Reply) -> str | None:
+    """The same words must be marked, unless fragments were left out: the servers may cut them at other places."""
+    fragments = [[text for texts in each.get("highlight", {}).values() for text in texts] for each in (hit, other)]
+    ours, theirs = (re.findall("<em>(.*?)</em>", " ".join(texts)) for texts in fragments)
+    if ours == theirs or (ours and theirs and max(map(len, fragments)) == MOST_FRAGMENTS):
+        return None
+    return f"the marked words are {ours} and {theirs}"
 
 
 def _describe(hit: Reply) -> str:
