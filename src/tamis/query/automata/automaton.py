@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.errors import BadRequestError
 from tamis.native import I32, Struct
-from tamis.query.automata.subsets import EPSILON, NONE, REJECT, START, Edge, SubsetBuilder, build_subsets
+from tamis.query.automata.subsets import DEAD, EPSILON, NONE, REJECT, START, Edge, SubsetBuilder, build_subsets
 
 LAST_CODE_POINT = 0x10FFFF
 DEFAULT_STATE_LIMIT = 10_000
@@ -27,6 +27,23 @@ class Automaton(Struct):
         for character in term.decode(errors="replace"):
             state = table.item(state * len(class_starts) + bisect_right(class_starts, ord(character)) - 1)
         return bool(self.labels[state] != REJECT)
+
+    def as_prefix_after(self, start: str) -> "Automaton":
+        """Accepts `start`, then what this one accepts, then anything."""
+        edges = [*self.class_starts.tolist(), LAST_CODE_POINT + 1]
+        first = len(start) - START  # added to this automaton's states
+        draft = Draft(first + len(self.labels))
+        for state, character in enumerate(start):
+            draft.read_character(state, state + 1, character)
+        for state, targets in enumerate(self.table.reshape(len(self.labels), -1).tolist()):
+            if self.labels[state] != REJECT:
+                draft.labels[first + state] = 0
+                draft.read(first + state, first + state)
+                continue
+            for number, target in enumerate(targets):
+                if target != DEAD:
+                    draft.read(first + state, first + target, edges[number], edges[number + 1] - 1)
+        return draft.determinize(len(draft.labels))
 
 
 class Draft:

@@ -28,11 +28,21 @@ from tamis.query.automata.subsets import DEAD, NONE, REJECT, START, class_of
 from tamis.query.evaluator.clauses import SEGMENT_SHIFT
 from tamis.segment.encoding import Output, put_bytes, read_varint, written
 from tamis.segment.field import Field
-from tamis.segment.terms import BLOCK_TERMS, TermFinder, Terms, current_term, find_term, key_of, next_term
+from tamis.segment.terms import (
+    BLOCK_TERMS,
+    TermFinder,
+    Terms,
+    current_term,
+    find_term,
+    key_of,
+    next_term,
+    rewind_to_block,
+)
 from tamis.view.view import View
 
 ASCII_END = 128
 MAX_CHARACTER_BYTES = 4
+NEARBY_BLOCKS = 32
 BYTES_PER_PLACE = 16
 BYTES_PER_TERM_MATCH = 250  # as Python objects
 
@@ -172,12 +182,20 @@ def next_prefix(walk: Walk, term: Bytes, offset: int) -> Bytes:
 
 @kernel
 def seek_forward(finder: TermFinder, terms: Terms, target: Bytes) -> None:
-    cursor, next_block = finder.cursor, finder.cursor.ordinal // BLOCK_TERMS + 1
-    if next_block < len(terms.block_keys) and terms.block_keys[next_block] < key_of(target):
-        find_term(finder, terms, target)
-        return
-    while next_term(cursor, terms) and compare_bytes(current_term(cursor), target) < 0:
-        pass
+    """Like `find_term`, but quicker for a target that lies a little ahead."""
+    cursor, key, keys = finder.cursor, key_of(target), terms.block_keys
+    block = first_block = cursor.ordinal // BLOCK_TERMS
+    while block + 1 < len(keys) and keys[block + 1] <= key:
+        block += 1
+        if keys[block] == key or block - first_block > NEARBY_BLOCKS:
+            find_term(finder, terms, target)
+            return
+    if block > first_block:
+        rewind_to_block(cursor, block)
+    while next_term(cursor, terms):
+        term = current_term(cursor)
+        if key_of(term) > key or (key_of(term) == key and compare_bytes(term, target) >= 0):
+            return
 
 
 @kernel

@@ -29,9 +29,13 @@ class FuzzyRule(NamedTuple):
     transpositions: bool
     rewrite: Rewrite | None
 
+    def edits_for(self, text: str) -> int:
+        return (len(text) >= self.one_edit_from) + (len(text) >= self.two_edits_from)
+
     def pattern(self, field: str, text: str) -> Fuzzy:
-        edits = (len(text) >= self.one_edit_from) + (len(text) >= self.two_edits_from)
-        return Fuzzy(text, edits, self.prefix_length, self.transpositions, field=field, rewrite=self.rewrite)
+        return Fuzzy(
+            text, self.edits_for(text), self.prefix_length, self.transpositions, field=field, rewrite=self.rewrite
+        )
 
 
 def read_rewrite(method: str | None) -> Rewrite | None:

@@ -93,7 +93,7 @@ def build_intervals(body: dict[str, Any], reader: QueryReader) -> Query:
     rules = _RuleReader(reader, leaves.with_positions(field, "intervals"))
     rule = rules.read({key: value for key, value in parameters.items() if key != "boost"})
     reader.count_clauses(rule.leaf_count)
-    return SpanQuery(field.name, rule.source, max(rule.least_length, 1), boost=boost)
+    return SpanQuery(field.name, rule.source, rule.least_length, boost=boost)
 
 
 class _RuleReader:

@@ -43,7 +43,7 @@ class FieldMode(Struct, gc=False):
     ) -> Iterator[tuple[Query | None, float]]:
         groups: dict[Analyzer | None, WeightedFields] = {}
         for field, boost in fields:
-            groups.setdefault(matcher.analyzer_of(field) or getattr(field, "analyzer", None), []).append((field, boost))
+            groups.setdefault(matcher.normalizer_of(field), []).append((field, boost))
         for group in groups.values():
             (field, boost), target = group[0], BlendedFields(group, matcher, self.tie_breaker)
             if len(group) == 1:

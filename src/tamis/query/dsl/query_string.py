@@ -148,7 +148,8 @@ class Interpreter:
             case Pattern(pattern):
                 return self._pattern(pattern, name)
             case Fuzzy(text, edits):
-                rule = self._options.fuzzy_rule(edits or self._options.fuzziness, self._options.fuzzy_rewrite)
+                distance = self._options.fuzzy_rule(edits or self._options.fuzziness).edits_for(text)  # as it is typed
+                rule = self._options.fuzzy_rule(distance, self._options.fuzzy_rewrite)
                 return self._on_fields(name, lambda field: self._fuzzy(field, text, rule))
             case Regex(pattern):
                 leaves.short_enough("regex", pattern, self._scope)
@@ -182,7 +183,8 @@ class Interpreter:
 
     def _regex(self, field: FieldType, pattern: str) -> Query:
         """An escaped letter, such as that of `\\D`, keeps its case."""
-        pattern = UNESCAPED.sub(lambda part: part[1] or normalized(self._matcher, field, part[0]), pattern)
+        if analyzer := self._matcher.normalizer_of(field):
+            pattern = UNESCAPED.sub(lambda part: part[1] or analyzer.normalize(part[0]), pattern)
         state_limit = self._options.max_determinized_states
         return leaves.fits_regexp(field, pattern, self._scope, state_limit=state_limit, rewrite=self._rewrite)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tamis.errors import IllegalArgumentError, ParsingError
-from tamis.mapping.fields import Bounds
+from tamis.mapping.fields import Bounds, StringField
 from tamis.query.automata import DEFAULT_STATE_LIMIT
 from tamis.query.automata.regexp_syntax import Syntax
 from tamis.query.covering import Covering
@@ -135,6 +135,8 @@ def build_range(body: dict[str, Any], reader: QueryReader) -> Query:
     field = reader.scope.mapping.field(name)
     if field is None:
         return MatchNone()
+    if isinstance(field, StringField):
+        reader.scope.check_expensive("range")
     is_unbounded = bounds.low is None and bounds.high is None
     return boosted(leaves.exists(field) if is_unbounded else leaves.between(field, bounds), options.boost)
 

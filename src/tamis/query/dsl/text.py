@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tamis.analysis.analyzer import Analyzer
 from tamis.errors import IllegalArgumentError, ParseError, QueryShardError
-from tamis.mapping.fields import FieldType, TextField
+from tamis.mapping.fields import FieldType, StringField, TextField
 from tamis.mapping.parameters import show
 from tamis.query.dsl import leaves
 from tamis.query.dsl.expansion import DEFAULT_MAX_EXPANSIONS, FuzzyRule
@@ -18,7 +18,18 @@ from tamis.query.dsl.token_graph import Stretch, analyse, spellings
 from tamis.query.multi_term import BEYOND_UTF8, Between, PhrasePrefix, Rewrite
 from tamis.query.spans import steps
 from tamis.query.spans.query import Source, SpanQuery
-from tamis.query.tree import Bool, DisMax, MatchNone, MultiPhrase, Phrase, Query, Synonyms, Term
+from tamis.query.tree import (
+    Accelerated,
+    Bool,
+    ConstantScore,
+    DisMax,
+    MatchNone,
+    MultiPhrase,
+    Phrase,
+    Query,
+    Synonyms,
+    Term,
+)
 
 # What a lenient query forgives: a text that does not suit a field.
 UNSUITABLE = (IllegalArgumentError, ParseError, QueryShardError)
@@ -46,13 +57,19 @@ class TextMatcher(Struct, gc=False):
     keeps_gaps: bool = True  # in phrases, where tokens were removed
 
     def analyzer_of(self, field: FieldType) -> Analyzer | None:
-        return self.analyzer or (field.search_analyzer if isinstance(field, TextField) else None)
+        return self.analyzer or (field.search_analyzer if isinstance(field, StringField) else None)
+
+    def normalizer_of(self, field: FieldType) -> Analyzer | None:
+        """Its analyzer or, if it takes values whole, what normalises them."""
+        return self.analyzer_of(field) or (field.analyzer if isinstance(field, StringField) else None)
 
     def words(self, field: FieldType, value: Scalar, as_prefix: bool = False) -> Query | None:
         analyzer, target = self.analyzer_of(field), OneField(field, self)
         if analyzer is None:
             return target.value(value, as_prefix)
-        return self.words_in(target, analyse(value, analyzer), self.requires_all, as_prefix)
+        stretches = analyse(value, analyzer)
+        is_unfinished = as_prefix and any(stretch.ends_text for stretch in stretches)
+        return self.words_in(target, stretches, self.requires_all, is_unfinished)
 
     def phrase(self, field: FieldType, value: Scalar, slop: int, as_prefix: bool = False) -> Query | None:
         if as_prefix and not isinstance(field, TextField):
@@ -121,15 +138,25 @@ class OneField(Struct, gc=False):
             return best_of([self.value(term, False) for term in terms])
         self.matcher.reader.count_clauses(len(terms))
         if len(terms) == 1:
-            return Term(field.name, terms[0].encode())
-        return Synonyms(field.name, [term.encode() for term in terms])
+            return self._scored(Term(field.name, terms[0].encode()))
+        return self._scored(Synonyms(field.name, [term.encode() for term in terms]))
 
     def phrase(self, stretches: Sequence[Stretch], slop: int, as_prefix: bool) -> Query:
+        query, pairs = self._phrase(stretches, slop, as_prefix), getattr(self.field, "phrase_field", None)
+        if pairs and isinstance(query, Phrase) and not slop and query.positions[-1] == len(query.terms) - 1:
+            terms = list(map(b" ".join, itertools.pairwise(query.terms)))
+            faster = Phrase(pairs.name, terms, query.positions[:-1]) if terms[1:] else Term(pairs.name, terms[0])
+            return Accelerated(query, faster)
+        return self._scored(query)
+
+    def _scored(self, query: Query) -> Query:
+        return query if self.field.is_scored else ConstantScore(query)
+
+    def _phrase(self, stretches: Sequence[Stretch], slop: int, as_prefix: bool) -> Query:
         name, matcher = self.field.name, self.matcher
-        is_one_word = len(stretches) == 1 and not stretches[0].paths
-        if is_one_word and not as_prefix:
+        if len(stretches) == 1 and not (stretches[0].paths or as_prefix):
             return self.any_of(stretches[0].terms, False)
-        if not (self.has_positions or (is_one_word and self.field.index)):
+        if not self.has_positions:
             problem = f"field:[{name}] was indexed without position data; cannot run PhraseQuery"
             return matcher.forgive(IllegalArgumentError(problem))
         if any(stretch.paths for stretch in stretches):

@@ -23,6 +23,7 @@ class Stretch(Struct, gc=False):
     gap: int  # the positions before it that removed tokens have left empty
     terms: list[str]  # at one position
     paths: Sequence[list["Stretch"]] = ()
+    ends_text: bool = False  # nothing follows it, not even a space
 
 
 def analyse(value: Scalar, analyzer: Analyzer) -> list[Stretch]:
@@ -44,6 +45,8 @@ def analyse(value: Scalar, analyzer: Analyzer) -> list[Stretch]:
         else:
             stretches.append(Stretch(gap, [token.term for token in tokens[first:after]]))
         first = after
+    if tokens:
+        stretches[-1].ends_text = tokens[-1].end_offset == len(text.encode("utf-16-le")) // 2
     return stretches
 
 

@@ -222,7 +222,8 @@ def find_candidates(pruner: Pruner, evaluator: Evaluator) -> None:
             run_given_lead(pruner, evaluator, lead)
         else:
             run_constant_lead(pruner, evaluator, lead)
-        drop_hopeless(pruner, lead.rest)
+        if lead.is_required or not can_beat(pruner, lead.rest):  # else every candidate could still make it
+            drop_hopeless(pruner, lead.rest)
         may_propose &= not lead.is_required  # rows without it do not match
 
 

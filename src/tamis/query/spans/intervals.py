@@ -22,6 +22,8 @@ class Rule(Struct):
     least_length: int
     leaf_count: int
     split: Callable[[], Sequence["Rule"]] | None = None
+    mode: str = ""  # if it is all of its `parts`, with no other condition
+    parts: Sequence["Rule"] = ()
 
     def __post_init__(self) -> None:
         if self.leaf_count > MAX_CLAUSES:
@@ -59,6 +61,7 @@ def all_of(rules: Sequence[Rule], mode: str, max_gaps: int) -> Rule:
         pair = [all_of(rules[:-1], mode, max_gaps), rules[-1]]
         rule = any_of([_ordered(pair), _ordered(pair[::-1])])
     else:
+        rules = [part for rule in rules for part in (rule.parts if rule.mode == mode else [rule])]
         rule = _ordered(rules) if mode == "ordered" else _unordered(rules)
     if max_gaps < 0:
         return rule
@@ -86,7 +89,7 @@ def _ordered(rules: Sequence[Rule]) -> Rule:
     """Lucene counts the length of a repeated rule once."""
     source = Source(steps.CHAIN, [rule.source for rule in rules]).then(steps.MINIMAL)
     least_length = sum(next(same).least_length for _, same in itertools.groupby(rules, lambda rule: rule.source))
-    return Rule(source, least_length, _leaf_count(rules), lambda: _over_alternatives(rules, _ordered))
+    return Rule(source, least_length, _leaf_count(rules), lambda: _over_alternatives(rules, _ordered), "ordered", rules)
 
 
 def _unordered(rules: Sequence[Rule]) -> Rule:
@@ -100,7 +103,9 @@ def _unordered(rules: Sequence[Rule]) -> Rule:
     ]
     source = Source(steps.WINDOW, parts).then(steps.MINIMAL)
     least_length = sum(rule.least_length for rule in distinct)
-    return Rule(source, least_length, _leaf_count(rules), lambda: _over_alternatives(rules, _unordered))
+    return Rule(
+        source, least_length, _leaf_count(rules), lambda: _over_alternatives(rules, _unordered), "unordered", rules
+    )
 
 
 def _then(rule: Rule, kind: int, after: int) -> Rule:

@@ -83,13 +83,17 @@ class SpanQuery(Deferred):
 
     field: str
     source: Source
-    least_length: int = 0
+    least_length: int = steps.BY_GAPS
+
+    @property
+    def is_of_intervals(self) -> bool:
+        return self.least_length != steps.BY_GAPS
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
         view, context = searcher.view, searcher.context
         source = self.source.expanded(view, context)
         machine = self._machine(source, view)
-        if self.least_length or not demand.is_scored:
+        if self.is_of_intervals or not demand.is_scored:
             machine.weight, machine.inverse_norms = demand.boost, _NO_LENGTH_EFFECT
         else:
             field = search_field(view, self.field, counts_of(view, self.field, searcher.statistics))
@@ -114,7 +118,9 @@ class SpanQuery(Deferred):
     def explain_parts(
         self, searcher: Searcher, doc: int, explain: Callable[[Query], Explanation | None]
     ) -> Explanation:
-        measure = "saturation of the frequency of intervals" if self.least_length else "BM25 of the frequency of spans"
+        measure = (
+            "saturation of the frequency of intervals" if self.is_of_intervals else "BM25 of the frequency of spans"
+        )
         return Explanation(0, f"{measure} in [{self.field}], where looser ones count for less")
 
     def _machine(self, source: Source, view: View) -> Machine:

@@ -28,6 +28,8 @@ from tamis.segment.postings import Postings, find_row, norm_at, open_postings, p
 from tamis.segment.terms import TermFinder
 from tamis.view.lookup import SegmentRows
 
+BY_GAPS = -1  # a span is worth less the more gaps it has
+
 # These take no run.
 NOTHING = 0
 TERM = 1
@@ -82,7 +84,7 @@ class Machine(Struct):
     fields: Array[SpanField]  # the first has the norms
     inverse_norms: F32
     weight: Float32
-    least_length: int  # of an interval, which is worth less the longer it is; zero if gaps make a span worth less
+    least_length: int  # of an interval, which is worth less the longer it is; else BY_GAPS
     finder: TermFinder
     postings: Growable[Array[Postings]]  # of each step, in the current segment
     runs: Growable[Array[Run]]
@@ -166,21 +168,12 @@ def push_related(machine: Machine, step: Step, run: Run, others: Run) -> None:
 
 
 @kernel
-def earliest_run(spans: Array[Span], runs: Array[Run]) -> Run:
-    """Among those that have spans left, if any has."""
-    earliest = 0
-    for index in range(1, len(runs)):
-        run, best = runs[index], runs[earliest]
-        if run.at < run.end and (best.at == best.end or comes_before(spans[run.at], spans[best.at])):
-            earliest = index
-    return runs[earliest]
-
-
-@kernel
-def push_union(machine: Machine, runs: Array[Run]) -> None:
-    for _ in range(machine.size - runs[0].first):
-        run = earliest_run(machine.spans, runs)
-        push_copy(machine, machine.spans[run.at])
+def push_union(machine: Machine, left: Run, right: Run) -> None:
+    spans = machine.spans
+    for _ in range(right.end - left.first):
+        takes_right = left.at == left.end or (right.at < right.end and comes_before(spans[right.at], spans[left.at]))
+        run = right if takes_right else left
+        push_copy(machine, spans[run.at])
         run.at += 1
 
 
@@ -199,18 +192,35 @@ def push_chains(machine: Machine, runs: Array[Run]) -> None:
 
 
 @kernel
+def swap_if_earlier(spans: Array[Span], run: Run, parent: Run) -> bool:
+    is_earlier = comes_before(spans[run.at], spans[parent.at])
+    if is_earlier:
+        run.at, run.end, parent.at, parent.end = parent.at, parent.end, run.at, run.end
+    return is_earlier
+
+
+@kernel
 def push_windows(machine: Machine, runs: Array[Run]) -> None:
-    spans, end = machine.spans, 0
-    while True:
+    """Keeps the runs in a heap, as Lucene does: which of two equal spans moves on first changes what is found."""
+    spans, end, top = machine.spans, 0, runs[0]
+    for place in range(len(runs)):
+        if runs[place].at == runs[place].end:
+            return
+        child = place
+        while child and swap_if_earlier(spans, runs[child], runs[child - 1 >> 1]):
+            child = child - 1 >> 1
+    while top.at < top.end:
+        child = 1
+        while child < len(runs):
+            parent = child - 1 >> 1
+            child += child + 1 < len(runs) and comes_before(spans[runs[child + 1].at], spans[runs[child].at])
+            child = 2 * child + 1 if swap_if_earlier(spans, runs[child], runs[parent]) else len(runs)
         covered = 0
         for run in runs:
-            if run.at == run.end:
-                return
             span = spans[run.at]
             end, covered = max(end, span.end), covered + span.end - span.start - span.shown_gaps
-        run = earliest_run(spans, runs)
-        push(machine, spans[run.at].start, end, end - spans[run.at].start - covered, 0)
-        run.at += 1
+        push(machine, spans[top.at].start, end, end - spans[top.at].start - covered, 0)
+        top.at += 1
 
 
 @kernel
@@ -229,7 +239,7 @@ def find_spans(machine: Machine, row: int) -> Array[Span]:
         elif step.kind < UNION:
             push_related(machine, step, runs[0], runs[1])
         elif step.kind == UNION:
-            push_union(machine, runs)
+            push_union(machine, runs[0], runs[1])
         elif step.kind == CHAIN:
             push_chains(machine, runs)
         else:
@@ -270,7 +280,7 @@ def score_spans(machine: Machine, segments: Array[SegmentRows], docs: I64, score
             open_terms(machine, segment)
         row, frequency = doc - segments[segment].base, float32(0)
         for span in find_spans(machine, row):
-            slack = span.end - span.start - machine.least_length if machine.least_length else span.gaps
+            slack = span.end - span.start - machine.least_length if machine.least_length != BY_GAPS else span.gaps
             frequency = float32(frequency + 1 / (1 + max(slack, 0)))
         if frequency:
             inverse_norm = machine.inverse_norms[norm_at(machine.fields[0].segments[segment].norms, row)]
