@@ -1,14 +1,14 @@
 """Turns a view's docs into the hits of a reply."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from tamis.context import RequestContext
 from tamis.hits.fields import Fields, WantedField, docvalue_fields, source_fields
 from tamis.mapping.fields.metadata import IGNORED
-from tamis.mapping.source import SourceFilter, SourcePolicy
+from tamis.mapping.source import SourceFilter, SourcePolicy, objects_at
 from tamis.query.explanation import Explanation
 from tamis.segment.stored import StoredDocument
 from tamis.view.view import View
@@ -17,7 +17,7 @@ WHOLE_SOURCE = SourceFilter()
 DOCUMENTS_PER_READ = 32  # between two looks at the memory budget and the cancellation flag
 NO_SOURCE = Raw()
 
-_METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term")
+_METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term", "nested")
 _EXPLAINING = ("shard", "node", "explanation")
 
 
@@ -34,12 +34,20 @@ class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for nam
     seq_no: int | None = None
     primary_term: int | None = None
     fields: dict[str, list[Any]] | None = None
+    highlight: dict[str, list[str]] | None = None
     sort: Sequence[Any] | None = None
     matched_queries: list[str] | dict[str, float] | None = None
-    inner_hits: dict[str, Any] | None = None
+    inner_hits: "dict[str, dict[str, HitList]] | None" = None  # by name, and then under "hits"
+    nested: dict[str, Any] | None = None  # where a nested object lies in its document
     shard: str | None = None  # this and the next come with an explanation
     node: str | None = None
     explanation: Explanation | None = None
+
+
+class HitList(TypedDict, total=False):
+    total: int | dict[str, Any]
+    max_score: float | None
+    hits: list[Hit]
 
 
 class FetchOptions(Struct, frozen=True, gc=False):
@@ -71,6 +79,8 @@ def fetch_hits(
         _add_ignored(view, docs, hits)
     else:
         hits = [Hit(index_name, UNSET, score) for score in scores]
+    if view.path:
+        _add_nested_places(view, docs, hits)
     if options.version or options.seq_no_primary_term:
         _add_versions(view, docs, hits, options)
     if options.docvalue_fields:
@@ -88,7 +98,7 @@ def _read_hits(
 ) -> list[Hit]:
     documents = view.stored(docs)
     policy = view.mapping.source
-    sources = _sources(documents, policy, options.source)
+    sources = _sources(documents, policy, options.source, view.path)
     context.reserve(sum(map(len, sources)), "the sources of the hits")
     hits = [
         Hit(index_name, document.id, score, source, document.routing)
@@ -109,19 +119,28 @@ def add_fields(hits: Sequence[Hit], fields: Sequence[Fields]) -> None:
         hit.fields = (hit.fields or {}) | added or None
 
 
-def _sources(documents: list[StoredDocument], policy: SourcePolicy, wanted: SourceFilter | None) -> list[Raw]:
+def _sources(
+    documents: list[StoredDocument], policy: SourcePolicy, wanted: SourceFilter | None, path: str
+) -> list[Raw]:
     if wanted is None or not policy.enabled:
         return [NO_SOURCE] * len(documents)
-    if wanted == WHOLE_SOURCE and policy.is_verbatim:
+    if wanted == WHOLE_SOURCE and policy.is_verbatim and not path:
         return [Raw(document.source) for document in documents]
     visible = (policy.visible(document.source) for document in documents)
-    return [NO_SOURCE if source is None else Raw(wanted.apply(source)) for source in visible]
+    if path:
+        visible = (source and next(objects_at(source, path), b"{}") for source in visible)
+    return [NO_SOURCE if source is None else Raw(wanted.apply(source, path)) for source in visible]
+
+
+def _add_nested_places(view: View, docs: Sequence[int], hits: list[Hit]) -> None:
+    for hit, place in zip(hits, view.nested_places(docs), strict=True):
+        for path, offset in reversed(place):
+            hit.nested = {"field": path, "offset": offset} | ({"_nested": hit.nested} if hit.nested else {})
 
 
 def _add_ignored(view: View, docs: Sequence[int], hits: list[Hit]) -> None:
-    ignored = view.column_terms(IGNORED, docs)
-    if ignored is not None:
-        for hit, names in zip(hits, ignored, strict=True):
+    if IGNORED in view.field_names:
+        for hit, names in zip(hits, view.column_terms(IGNORED, docs), strict=True):
             hit.ignored = [name.decode() for name in names] or None
 
 

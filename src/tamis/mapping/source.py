@@ -1,6 +1,6 @@
 """The source of a document: how it is filtered, and how much of it an index keeps and shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 from tamis.errors import IllegalArgumentError, ParsingError
 from tamis.mapping.fields import FieldType
 from tamis.mapping.fields.base import NumberText
+from tamis.mapping.fields.keywords import ConstantKeywordField, FlattenedKey
 from tamis.mapping.objects import SourceOptions
 from tamis.mapping.parameters import show
 from tamis.wildcards import matches
@@ -141,12 +142,15 @@ class _Kept(Struct, array_like=True):
 
     source: Raw  # null if `_source` is off
     fields: dict[str, list[Any]]
+    objects: dict[str, list[dict[str, list[Any]]]] = {}  # the stored fields of the nested objects at each path
 
 
 class SourcePolicy:
     """What a mapping's `_source` and `store` parameters keep of each document."""
 
-    def __init__(self, options: SourceOptions, leaves: Sequence[FieldType]) -> None:
+    def __init__(
+        self, options: SourceOptions, leaves: Sequence[FieldType], nested_paths: Callable[[str], list[str]]
+    ) -> None:
         self.enabled = options.enabled
         self._filter = SourceFilter(tuple(options.includes), tuple(options.excludes))
         self.is_verbatim = options.enabled and self._filter == SourceFilter()  # stored, and shown, as it was sent
@@ -157,28 +161,41 @@ class SourcePolicy:
                 for field in receiver.with_multi_fields():
                     self._origins.setdefault(field, []).append(leaf.name)
         self._stored = [field for field in self._origins if field.store]
+        self._storing_paths = {path for field in self._stored for path in nested_paths(field.name)[:1]}
 
     def origins(self, field: FieldType) -> list[str]:
         """The paths in a source that give the field its values."""
-        return self._origins.get(field, [])
+        if isinstance(field, FlattenedKey):
+            return [field.name]
+        return [] if isinstance(field, ConstantKeywordField) else self._origins.get(field, [])
 
     def to_store(self, source: bytes) -> bytes:
         if self.is_verbatim:
             return source
         visible = self._filter.apply(source) if self.enabled else b"null"
-        return msgspec.json.encode(_Kept(Raw(visible), self._read_stored_fields(source)))
+        objects = {
+            path: [self._read_stored_fields(wrapped(each, path)) for each in objects_at(source, path)]
+            for path in self._storing_paths
+        }
+        return msgspec.json.encode(_Kept(Raw(visible), self._read_stored_fields(source), objects))
+
+    def of_objects(self, stored: bytes, path: str) -> Callable[[int], bytes]:
+        """What would be stored for a document that held only the nested object with this number among those at the path."""
+        objects = list(objects_at(self.visible(stored) or b"{}", path))
+        fields = [] if self.is_verbatim else msgspec.json.decode(stored, type=_Kept).objects.get(path, [])
+
+        def of_object(number: int) -> bytes:
+            source = wrapped(objects[number] if number < len(objects) else b"{}", path)
+            kept = _Kept(Raw(source), fields[number] if number < len(fields) else {})
+            return source if self.is_verbatim else msgspec.json.encode(kept)
+
+        return of_object
 
     def visible(self, stored: bytes) -> bytes | None:
         """A stored document's `_source`."""
         if self.is_verbatim:
             return stored
         return bytes(msgspec.json.decode(stored, type=_Kept).source) if self.enabled else None
-
-    def narrowed(self, visible: bytes) -> bytes:
-        """The stored form of a document of which only this is to be seen."""
-        return (
-            visible if self.is_verbatim else msgspec.json.encode(_Kept(Raw(visible), self._read_stored_fields(visible)))
-        )
 
     def stored_fields(self, stored: bytes, patterns: Sequence[str]) -> dict[str, list[Any]]:
         """The values of the `store: true` fields whose names fit a pattern."""
@@ -199,3 +216,11 @@ class SourcePolicy:
                     if given is not None and (shown := field.stored_value(given)) is not None:
                         fields.setdefault(field.name, []).append(shown)
         return fields
+
+
+def texts_of(policy: SourcePolicy, field: FieldType, document: Any) -> Iterator[str]:
+    """The values that a text or keyword field takes from a parsed source, as they are spelt there."""
+    for path in policy.origins(field):
+        for value in values_at(document, path, is_whole_array=False):
+            if value is not None and not isinstance(value, dict) and (text := field.stored_value(value)) is not None:
+                yield value if type(value) is str else text

@@ -17,7 +17,7 @@ from tamis.node.damage import report_if_damaged
 from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.preference import Preference
-from tamis.node.query_rewriting import rewrite_search
+from tamis.node.query_rewriting import Documents, rewrite_search
 from tamis.node.search_failures import SearchFailure, SearchPhaseError, SearchTimeoutError
 from tamis.node.search_targets import SearchTarget, choose_shards
 from tamis.node.shard_calls import Answer, ShardAction, ask_copy, release
@@ -78,7 +78,8 @@ async def search_shards(
     holders: Sequence[str] = (),
 ) -> SearchResult:
     """`holders` are the nodes to ask, if the request's views are pinned."""
-    request = await rewrite_search(node, context, request)
+    request = await rewrite_search(Documents(node, context, [index.name for index, _ in targets]), request)
+    request.allows_expensive = node.settings.allow_expensive_queries
     if not targets:
         _check_syntax(request)
     route = dispatch.route_to(Preference(node, options.preference).order)

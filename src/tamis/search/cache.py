@@ -25,7 +25,7 @@ class RequestCache:
     @staticmethod
     def key_for(request: SearchRequest, view: View) -> Key | None:
         is_wanted = view.mapping.settings.request_cache_enabled if request.use_cache is None else request.use_cache
-        if request.size or request.profile or request.pin or not is_wanted:
+        if request.size or request.suggest or request.profile or request.pin or not is_wanted:
             return None
         encoded = msgspec.json.encode(msgspec.structs.astuple(msgspec.structs.replace(request, now_millis=0)))
         if any(word in encoded for word in _UNREPEATABLE):

@@ -2,30 +2,37 @@
 
 import time
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
-from tamis.hits.fetch import Hit, add_fields, fetch_hits
+from tamis.hits.fetch import Hit, HitList, add_fields, fetch_hits
 from tamis.hits.scores import shortest_decimals
 from tamis.hits.script_fields import script_fields
 from tamis.hits.sort_clauses import BY_RELEVANCE
 from tamis.hits.sorting import sorter_for
 from tamis.hits.top_sorted import After, SortedDocs
 from tamis.query.dsl import QueryScope
+from tamis.query.dsl.reader import InnerHits
+from tamis.query.explanation import shown
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
 from tamis.query.runtime_view import RuntimeView
-from tamis.query.searcher import Searcher
+from tamis.query.searcher import Searcher, exactly
 from tamis.query.statistics import Statistics
-from tamis.query.tree import Query
+from tamis.query.tree import Bool, Precomputed, Query
 from tamis.search.collapse import collapsible_field, top_groups
+from tamis.search.inner_hits import add_inner_hits, parse_inner_search
 from tamis.search.profile import profile_search
 from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import ShardTop
 from tamis.search.shard_query import ShardPlace, ShardQuery
+from tamis.search.suggest import Shard, suggest
+from tamis.view.blocks import Groups
 from tamis.view.view import View
 
 MAX_CHEAP_COST = 5_000_000  # roughly nanoseconds, in the worst case
@@ -52,7 +59,8 @@ class ShardSearch:
         self._context = context
         self._scroll = scroll
         mapping = view.mapping.with_runtime(request.runtime) if request.runtime else view.mapping
-        self._query = ShardQuery(request, QueryScope(mapping, place.index_name, request.now_millis), place)
+        self._scope = scope = QueryScope(mapping, place.index_name, request.now_millis, request.allows_expensive)
+        self._query = ShardQuery(request, scope, place)
         if mapping.runtime or request.runtime:
             view = RuntimeView(view, mapping, context, self._query.scored)
         self._view = view
@@ -60,6 +68,8 @@ class ShardSearch:
         _check_window(request, view.mapping.settings.max_result_window)
         sort = request.sort or (scroll and BY_RELEVANCE)  # only a sort can go on from a hit
         self._sorter = sorter_for(sort, view.mapping, place.index_name, place.order) if sort else None
+        if self._sorter:
+            self._sorter.check_level(view)
         self._after = scroll.after if scroll else None
         if self._sorter and request.search_after:
             self._after = self._sorter.after(request.search_after)
@@ -67,11 +77,20 @@ class ShardSearch:
         # To the kernels, a limit of zero means not to count at all.
         self._count_limit = 0 if request.count_limit == COUNT_NONE else request.count_limit or 1
         self.plan = Plan(self._query.of_hits, view)
+        self._inner = [(name, each.join, self._inner_search(each, view)) for name, each in scope.inner_hits.items()]
         self._ranked = SortedDocs(0, [], None, [], False)
         self._groups: list[Any] | None = None
 
+    def _inner_search(self, wanted: InnerHits, view: View) -> "ShardSearch":
+        request = parse_inner_search(wanted.options, view.mapping.settings.max_inner_result_window)
+        request.query, request.now_millis = wanted.query, self._request.now_millis
+        request.named_scores, request.runtime = self._request.named_scores, self._request.runtime
+        return ShardSearch(request, wanted.join.other_side(view), self._place, self._context, None)
+
     @property
     def ranks_cheaply(self) -> bool:
+        if not all(suggestion.is_cheap for suggestion in self._request.suggest):
+            return False
         if self._query.rescorers or self._collapsed or self._request.profile or self._view.mapping.runtime:
             return False
         return self.plan.cost <= MAX_CHEAP_COST and not (self._sorter and self._sorter.is_computed)
@@ -79,7 +98,9 @@ class ShardSearch:
     @property
     def fetches_cheaply(self) -> bool:
         """If there are few hits."""
-        return not (self._query.adds_to_hits or self._request.script_fields or self._view.mapping.runtime)
+        return not (
+            self._query.adds_to_hits or self._inner or self._request.script_fields or self._view.mapping.runtime
+        )
 
     def statistics(self) -> Statistics:
         return Plan(self._query.with_rescorers(), self._view).statistics()
@@ -103,6 +124,8 @@ class ShardSearch:
         self._context.raise_if_cancelled()
         self._context.reserve(len(ranked.docs) * BYTES_PER_RANKED_HIT, "the best matches of each shard")
         top = self._summary()
+        if request.suggest:
+            top.suggestions = suggest(request.suggest, Shard(self._searcher, self._scope, request.fetch))
         if request.profile:
             nanos = time.perf_counter_ns() - started
             top.profile = profile_search(self._searcher, query.scored, query.size, self._count_limit, nanos)
@@ -118,15 +141,38 @@ class ShardSearch:
         if self._request.script_fields:
             add_fields(hits, script_fields(Searcher(view, self._context), docs, self._request.script_fields))
         if self._sorter and self._request.sort:
-            for hit, shown in zip(hits, self._sorter.shown([values[rank] for rank in ranks]), strict=True):
-                hit.sort = shown
+            for hit, sort in zip(hits, self._sorter.shown([values[rank] for rank in ranks]), strict=True):
+                hit.sort = sort
         if self._groups:
             self._add_groups(ranks, hits)
         if self._query.adds_to_hits:
             self._query.add_to_hits(self._searcher, docs, hits)
+        for name, join, inner in self._inner:
+            add_inner_hits(name, join, inner, self._searcher, docs, hits)
         if self._scroll is not None:
             self._scroll.after = After(values[ranks[-1]], docs[-1])
         return hits
+
+    def search_groups(self, groups: Groups, statistics: Statistics | None) -> list[HitList]:
+        """As if each group of docs were searched alone, though the query runs once and all hits are fetched at once."""
+        request, self._searcher.statistics = self._request, statistics
+        among_all = Bool(must=[self._query.of_hits], filter=[exactly(np.unique(groups.docs))])
+        docs, scores = self._searcher.collect(among_all, needs_scores=True)
+        found: list[HitList] = []
+        page = SortedDocs(0, [], [], [], False)
+        for group in groups.only(np.isin(groups.docs, docs)).split():
+            own_scores = scores[docs.searchsorted(group)]
+            top = self._top(Precomputed(group, own_scores), request.window)
+            for joined, part in ((page.docs, top.docs), (page.scores, top.scores), (page.values, top.values)):
+                joined += (part or [])[request.offset :]  # type: ignore[operator]
+            best = shown(own_scores.max()) if top.scores and request.size else None
+            hits: list[Any] = top.docs[request.offset :]
+            found.append({"total": {"value": len(group), "relation": "eq"}, "max_score": best, "hits": hits})
+        self._ranked = page._replace(scores=page.scores and shortest_decimals(page.scores))
+        fetched = iter(self.fetch(range(len(page.docs))) if page.docs else ())
+        for each in found:
+            each["hits"] = list(islice(fetched, len(each["hits"])))
+        return found
 
     def _top(self, query: Query, size: int) -> SortedDocs:
         plan = self.plan if query is self._query.of_hits else self._searcher.plan(query)

@@ -10,6 +10,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.hits.sorting import merge_order
 from tamis.search.request import SearchRequest
 from tamis.search.results import Page, ShardTop
+from tamis.search.suggest import merge_suggestions
 
 
 def reduce_tops(request: SearchRequest, tops: Mapping[int, ShardTop]) -> Page:
@@ -33,8 +34,13 @@ def reduce_tops(request: SearchRequest, tops: Mapping[int, ShardTop]) -> Page:
     for _, shard, rank in islice(merged, request.offset, request.window):
         order.append(shard)
         ranks.setdefault(shard, []).append(rank)
+    suggestions = (
+        merge_suggestions(request.suggest, [top.suggestions for top in tops.values()]) if request.suggest else []
+    )
     is_exact = total <= request.count_limit and not timed_out
-    return Page(min(total, request.count_limit), is_exact, max_score, timed_out, order, ranks, terminated_early)
+    return Page(
+        min(total, request.count_limit), is_exact, max_score, timed_out, order, ranks, terminated_early, suggestions
+    )
 
 
 def _first_of_each_group(

@@ -11,6 +11,7 @@ from msgspec import Struct
 from tamis.errors import IllegalArgumentError, ParsingError, ValidationError
 from tamis.hits.fetch import WHOLE_SOURCE, FetchOptions
 from tamis.hits.fields import parse_fields
+from tamis.hits.highlight import HighlightedField, parse_highlight
 from tamis.hits.script_fields import ScriptField, parse_script_fields
 from tamis.hits.sort_clauses import BY_RELEVANCE, BY_SHARD_DOC, SHARD_DOC, SortClause, parse_sort
 from tamis.mapping.fields.metadata import SOURCE
@@ -19,18 +20,20 @@ from tamis.mapping.source import SourceFilter
 from tamis.query.dsl.options import MAX_FLOAT32, read_options
 from tamis.search.paging import Collapse, PointInTime, Slice, parse_search_after, parse_slice
 from tamis.search.rescore import Rescore, parse_rescore
+from tamis.search.suggest import Suggestion, parse_suggest
 from tamis.settings import values
 
 T = TypeVar("T")
 
 MATCH_ALL: dict[str, Any] = {"match_all": {}}
+MATCH_NONE: dict[str, Any] = {"match_none": {}}
 COUNT_ALL = sys.maxsize
 COUNT_NONE = -1
 NO_STORED_FIELDS = "_none_"
 
 # Elasticsearch knows these. Each is refused by name, unless its value asks for nothing.
 _UNSUPPORTED_KEYS = {
-    *("aggregations", "aggs", "ext", "highlight", "knn", "rank", "retriever", "stats", "suggest"),
+    *("aggregations", "aggs", "ext", "knn", "rank", "retriever", "stats"),
 }
 _FETCH_KEYS = {
     "_source",
@@ -68,12 +71,15 @@ class SearchRequest(Struct, gc=False):
     slice: Slice | None = None
     collapse: Collapse | None = None
     terminate_after: int = 0  # matches on each shard; 0 is no limit
+    highlight: tuple[HighlightedField, ...] = ()
+    suggest: tuple[Suggestion, ...] = ()
     profile: bool = False
     use_cache: bool | None = None  # None: as the index's settings say
     point_in_time: PointInTime | None = None
     pin: str | None = None  # the name under which the shards keep the views to search
     keep_alive: float | None = None  # seconds, to keep them for from now on
     scrolls: bool = False  # each shard goes on from its last hit
+    allows_expensive: bool = True  # as the cluster's settings say
     body_size: int = 0  # in bytes, where known: a measure of the work of reading the query
 
     @property
@@ -92,6 +98,8 @@ def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
             _refuse(key, value)
     if not _FETCH_KEYS.isdisjoint(body):
         request.fetch = _parse_fetch(body)
+    if request.suggest and "query" not in body:
+        request.query = MATCH_NONE
     if request.sort == BY_RELEVANCE and not (request.search_after or request.point_in_time):
         request.sort = ()
     if request.sort or request.rescore or request.search_after:
@@ -225,6 +233,8 @@ def _names(key: str, value: Any) -> tuple[str, ...]:
 _OPTIONS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
     "collapse": ("collapse", lambda key, value: read_options(key, value, Collapse)),
     "pit": ("point_in_time", lambda key, value: read_options(key, value, PointInTime)),
+    "highlight": ("highlight", lambda _, value: parse_highlight(value)),
+    "suggest": ("suggest", lambda _, value: parse_suggest(value)),
     "profile": ("profile", _flag),
     "search_after": ("search_after", parse_search_after),
     "slice": ("slice", parse_slice),

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from tamis.hits.sorting import SortValue
+from tamis.search.suggest import Entry
 
 
 class ShardTop(Struct, gc=False):
@@ -19,6 +20,7 @@ class ShardTop(Struct, gc=False):
     terminated_early: bool = False
     groups: list[Any] | None = None  # each hit's value in the collapsed field
     profile: dict[str, Any] | None = None
+    suggestions: bytes = b""  # each suggestion's entries, as JSON, which can hold the sources of completions
 
 
 class Page(Struct, gc=False):
@@ -31,3 +33,4 @@ class Page(Struct, gc=False):
     order: list[int]  # for each hit, the shard that it comes from
     ranks: dict[int, list[int]]  # for each of those shards, the places in its ranking that are on the page
     terminated_early: bool
+    suggestions: list[list[Entry]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import Hit
+from tamis.hits.highlight import Highlighter
 from tamis.hits.top_sorted import SortedDocs
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.explain import explain
@@ -42,6 +43,7 @@ class ShardQuery:
             self.of_hits = Bool(must=[self.of_hits], filter=[parse_query(request.post_filter, scope)])
         if request.terminate_after:
             self.of_hits = FirstMatches(self.of_hits, request.terminate_after)
+        self._highlighter = Highlighter(request.highlight, self.scored, scope) if request.highlight else None
         self.rescorers = [Rescorer(stage, parse_query(stage.query.rescore_query, scope)) for stage in request.rescore]
         self.size = request.window  # how many hits to rank
         for stage in request.rescore:
@@ -50,7 +52,7 @@ class ShardQuery:
 
     @property
     def adds_to_hits(self) -> bool:
-        return self._request.explain or bool(self._named)
+        return self._request.explain or bool(self._named) or self._highlighter is not None
 
     @property
     def is_cut_short(self) -> bool:
@@ -67,7 +69,12 @@ class ShardQuery:
         return top._replace(docs=docs[: self._request.window].tolist(), scores=scores[: self._request.window].tolist())
 
     def add_to_hits(self, searcher: Searcher, docs: Sequence[int], hits: list[Hit]) -> None:
-        self._add_names(searcher, docs, hits)
+        if self._named:
+            self._add_names(searcher, docs, hits)
+        if self._highlighter is not None:
+            for hit, document in zip(hits, searcher.view.stored(docs), strict=True):
+                searcher.context.raise_if_cancelled()
+                hit.highlight = self._highlighter.highlight(document.source)
         for doc, hit in zip(docs if self._request.explain else (), hits, strict=False):
             hit.explanation = explain(searcher, doc, self.scored)
             for rescorer in self.rescorers:
@@ -75,15 +82,15 @@ class ShardQuery:
                 hit.explanation = rescorer.explain(searcher, doc, hit.explanation)
 
     def _add_names(self, searcher: Searcher, docs: Sequence[int], hits: list[Hit]) -> None:
-        order, with_scores = np.argsort(docs), self._request.named_scores
-        ascending = np.array(docs, np.int64)[order]
+        ascending, with_scores = np.unique(np.array(docs, np.int64)), self._request.named_scores
         found: dict[int, dict[str, float]] = {}
         for name, query in self._named.items():
             does_match, scores = searcher.among(query, ascending, with_scores)
-            for number, place in enumerate(order[does_match].tolist()):
-                found.setdefault(place, {})[name] = shown(scores[number]) if with_scores else 0
-        for place, names in found.items():
-            hits[place].matched_queries = names if with_scores else list(names)
+            for number, doc in enumerate(ascending[does_match].tolist()):
+                found.setdefault(doc, {})[name] = shown(scores[number]) if with_scores else 0
+        for doc, hit in zip(docs, hits, strict=True):
+            if names := found.get(doc):
+                hit.matched_queries = names if with_scores else list(names)
 
 
 def _with_index_boost(query: Query, boosts: Sequence[tuple[str, float]], index_name: str) -> Query:

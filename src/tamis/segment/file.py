@@ -46,6 +46,7 @@ class FieldEntry(msgspec.Struct, omit_defaults=True):
     longest_term: int = 0
     rows_with_terms: int = 0
     total_frequency: int = 0
+    posting_count: int = 0
     range_index: bool = False
 
 

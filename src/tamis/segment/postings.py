@@ -95,6 +95,7 @@ class PostingsWriter(Struct):
     positions: Growable[I32]
     rows_with_terms: U64
     total_frequency: int
+    posting_count: int
     layout: Postings
 
 
@@ -190,6 +191,7 @@ def write_postings(writer: PostingsWriter, doc_freq: int) -> None:
     for row in rows:
         set_bit(writer.rows_with_terms, row)
     writer.total_frequency += doc_freq + (writer.repeats[doc_freq] if writer.has_frequencies else 0)
+    writer.posting_count += doc_freq
     put_varint(output, doc_freq)
     skip_count, word_count = skip_and_word_counts(doc_freq, writer.row_count)
     if not skip_count:

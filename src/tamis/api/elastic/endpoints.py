@@ -11,6 +11,7 @@ from tamis.api.elastic import (
     multi_search,
     nodes,
     paging,
+    probes,
     reads,
     recovery,
     relevance,
@@ -20,6 +21,7 @@ from tamis.api.elastic import (
     search_templates,
     stats,
     tasks,
+    terms,
     upkeep,
     writes,
 )
@@ -35,6 +37,7 @@ ROUTES = [
     *multi_search.routes,
     *nodes.routes,
     *paging.routes,
+    *probes.routes,
     *reads.routes,
     *relevance.routes,
     *recovery.routes,
@@ -44,6 +47,7 @@ ROUTES = [
     *search_templates.routes,
     *stats.routes,
     *tasks.routes,
+    *terms.routes,
     *upkeep.routes,
     *writes.routes,
 ]

@@ -14,7 +14,7 @@ from tamis.mapping.fields.metadata import IGNORED, INDEX, SOURCE
 from tamis.mapping.mapping import Mapping
 from tamis.node.index import Index
 from tamis.node.node import Node
-from tamis.node.query_rewriting import rewrite_search
+from tamis.node.query_rewriting import Documents, rewrite_search
 from tamis.node.search import search
 from tamis.query.description import describe
 from tamis.query.dsl import QueryScope, parse_query
@@ -50,7 +50,8 @@ async def validate_query(node: Node, request: Request) -> dict[str, Any]:
     explains, all_shards = request.flag("explain") or request.flag("rewrite"), request.flag("all_shards")
     in_url = {key: value for key, value in body_from_url(request).items() if key == "query"}
     try:
-        wanted = await rewrite_search(node, request.context, parse_count(request.json() | in_url))
+        documents = Documents(node, request.context, [index.name for index in indices])
+        wanted = await rewrite_search(documents, parse_count(request.json() | in_url))
     except BadRequestError as error:
         return {"valid": False} | ({"error": error.reason} if explains else {})
     explanations = []
@@ -78,7 +79,7 @@ async def field_capabilities(node: Node, request: Request) -> dict[str, Any]:
     if not patterns:
         raise ValidationError("no fields specified")
     resolved = sorted(node.resolve(request.names("index"), request.index_options()), key=lambda index: index.name)
-    indices = [index for index in resolved if await _has_match(node, request.context, index, body.index_filter)]
+    indices = [index for index in resolved if await has_match(node, request.context, index, body.index_filter)]
     by_field: defaultdict[str, dict[str, _Capability]] = defaultdict(dict)
     for index in indices:
         for name, capability in _capabilities(index.mapping, patterns):
@@ -93,7 +94,7 @@ async def field_capabilities(node: Node, request: Request) -> dict[str, Any]:
     }
 
 
-async def _has_match(node: Node, context: RequestContext, index: Index, query: Any) -> bool:
+async def has_match(node: Node, context: RequestContext, index: Index, query: Any) -> bool:
     if query is None:
         return True
     wanted = parse_search({"query": query, "size": 0, "track_total_hits": 1})

@@ -31,7 +31,7 @@ async def scroll(node: Node, request: Request) -> dict[str, Any]:
     result = await node.tasks.run(f"{SEARCH_TASK}/scroll", bookmark.pin, work)
     if keep_alive is None:
         await paging.free(node, [bookmark])
-    reply = search_reply(result, bookmark.scroll, request.flag("rest_total_hits_as_int"), started)
+    reply = search_reply(request, bookmark.scroll, result, started)
     return reply if keep_alive is None else {"_scroll_id": given["scroll_id"], **reply}
 
 

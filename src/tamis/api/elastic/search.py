@@ -37,25 +37,18 @@ _BODY_PARAMS = (
     *("from", "size", "timeout", "track_scores", "track_total_hits", "version", "seq_no_primary_term"),
     *("explain", "terminate_after", "stats", "min_score"),
 )
-_UNSUPPORTED_PARAMS = ("suggest_field", "suggest_mode", "suggest_size", "suggest_text")
-# These tune what we do not have, or shape parts of a reply that we do not give, so only their spelling is checked.
-_IDLE_FLAGS = ("ccs_minimize_roundtrips", "ignore_throttled", "typed_keys")
+_SUGGEST_PARAMS = {"suggest_field": "field", "suggest_mode": "suggest_mode", "suggest_size": "size"}
+# These tune what we do not have, so only their spelling is checked.
+_IDLE_FLAGS = ("ccs_minimize_roundtrips", "ignore_throttled")
 _OPTION_PARAMS = (
     *("routing", "preference", "search_type", "allow_partial_search_results", "max_concurrent_shard_requests"),
-    *("batched_reduce_size", "pre_filter_shard_size", *_IDLE_FLAGS, *_UNSUPPORTED_PARAMS),
+    *("batched_reduce_size", "pre_filter_shard_size", *_IDLE_FLAGS),
 )
 _SHARED_PARAMS = (*INDEX_OPTIONS, *QUERY_STRING_PARAMS)
 _SEARCH_PARAMS = (
-    *(*_SHARED_PARAMS, *_BODY_PARAMS, *_OPTION_PARAMS, *SOURCE_PARAMS),
-    *(
-        "sort",
-        "stored_fields",
-        "docvalue_fields",
-        "scroll",
-        "request_cache",
-        "rest_total_hits_as_int",
-        "include_named_queries_score",
-    ),
+    *(*_SHARED_PARAMS, *_BODY_PARAMS, *_OPTION_PARAMS, *SOURCE_PARAMS, *_SUGGEST_PARAMS, "suggest_text"),
+    *("sort", "stored_fields", "docvalue_fields", "scroll", "request_cache"),
+    *("rest_total_hits_as_int", "typed_keys", "include_named_queries_score"),
 )
 _COUNT_PARAMS = (*_SHARED_PARAMS, "routing", "preference", "ignore_throttled", "min_score", "terminate_after")
 
@@ -69,11 +62,10 @@ async def search_indices(node: Node, request: Request) -> dict[str, Any]:
 
 async def _answer(node: Node, request: Request) -> dict[str, Any]:
     started, context = time.monotonic(), request.context
-    total_as_int = request.flag("rest_total_hits_as_int")
     wanted, options = read_search(request), search_options(request)
     if "scroll" in request.params:
         bookmark, result = await _start_scroll(node, request, wanted, options)
-        return {"_scroll_id": bookmark.encode(), **search_reply(result, wanted, total_as_int, started)}
+        return {"_scroll_id": bookmark.encode(), **search_reply(request, wanted, result, started)}
     if wanted.point_in_time is not None:
         if "index" in request.path or options.routings or options.preference:
             raise ValidationError("[indices], [routing] and [preference] cannot be used with point in time")
@@ -91,8 +83,8 @@ async def _answer(node: Node, request: Request) -> dict[str, Any]:
     result = await run(wanted)
     if wanted.collapse and result.hits:
         window_limit = min(index.settings.max_inner_result_window for index in indices)
-        await expand_groups(wanted, result.hits, run, window_limit, total_as_int)
-    reply = search_reply(result, wanted, total_as_int, started)
+        await expand_groups(wanted, result.hits, run, window_limit, request.flag("rest_total_hits_as_int"))
+    reply = search_reply(request, wanted, result, started)
     return {"pit_id": wanted.point_in_time.id, **reply} if wanted.point_in_time else reply
 
 
@@ -173,6 +165,11 @@ def body_from_url(request: Request) -> dict[str, Any]:
         if "q" not in params:
             raise IllegalArgumentError(f"[{min(params.keys() & QUERY_STRING_PARAMS)}] needs the parameter [q]")
         body["query"] = {"query_string": query_string}
+    if suggester := {key: params[name] for name, key in _SUGGEST_PARAMS.items() if name in params}:
+        text = params.get("suggest_text", params.get("q"))
+        body["suggest"] = {suggester.get("field", ""): {"text": text, "term": suggester}}
+    elif "suggest_text" in params:
+        raise IllegalArgumentError("[suggest_text] needs the parameter [suggest_field]")
     if "sort" in params:
         body["sort"] = [_sort_clause(text) for text in request.names("sort")]
     body |= {name: request.names(name) for name in ("stored_fields", "docvalue_fields") if name in params}
@@ -207,9 +204,6 @@ def search_options(request: Request) -> SearchOptions:
 
 
 def _check_idle_params(request: Request) -> None:
-    for name in _UNSUPPORTED_PARAMS:
-        if name in request.params:
-            raise IllegalArgumentError(f"[{name}] is not supported in a search")
     for name in _IDLE_FLAGS:
         request.flag(name)
     if request.integer("pre_filter_shard_size", 1) < 1:

@@ -3,27 +3,38 @@
 import time
 from typing import Any
 
+from tamis.api.elastic.messages import Request
+from tamis.hits.fetch import HitList
 from tamis.node.search import SearchResult
 from tamis.node.search_failures import distinct_failures
+from tamis.search.inner_hits import count_as_integers
 from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import Page
 
 
-def search_reply(result: SearchResult, wanted: SearchRequest, total_as_int: bool, started: float) -> dict[str, Any]:
+def search_reply(request: Request, wanted: SearchRequest, result: SearchResult, started: float) -> dict[str, Any]:
     reply = {
         "took": int((time.monotonic() - started) * 1000),
         "timed_out": result.page.timed_out,
         "_shards": shards_header(result),
-        "hits": hits_section(result, wanted, total_as_int),
+        "hits": hits_section(result, wanted, request.flag("rest_total_hits_as_int")),
     }
     if wanted.terminate_after:
         reply["terminated_early"] = result.page.terminated_early
+    if request.flag("typed_keys"):
+        names = [f"{suggestion.kind}#{suggestion.name}" for suggestion in wanted.suggest]
+    else:
+        names = [suggestion.name for suggestion in wanted.suggest]
+    if names:
+        reply["suggest"] = dict(zip(names, result.page.suggestions, strict=True))
     if wanted.profile:
         reply["profile"] = {"shards": result.profiles}
     return reply
 
 
-def hits_section(result: SearchResult, wanted: SearchRequest, total_as_int: bool) -> dict[str, Any]:
+def hits_section(result: SearchResult, wanted: SearchRequest, total_as_int: bool) -> HitList:
+    if total_as_int:
+        count_as_integers(result.hits)
     return {**_total(result.page, wanted, total_as_int), "max_score": result.page.max_score, "hits": result.hits}
 
 
@@ -35,7 +46,7 @@ def shards_header(result: SearchResult) -> dict[str, Any]:
     return header
 
 
-def _total(page: Page, wanted: SearchRequest, as_int: bool) -> dict[str, Any]:
+def _total(page: Page, wanted: SearchRequest, as_int: bool) -> HitList:
     if wanted.count_limit == COUNT_NONE:
         return {"total": -1} if as_int else {}
     relation = "eq" if page.total_is_exact else "gte"

@@ -1,0 +1,151 @@
+"""Highlights the hits of one search on one shard."""
+
+import html
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tamis.analysis.analyzer import Analyzer
+from tamis.errors import IllegalArgumentError
+from tamis.hits.highlight.cutters import cut, word_around
+from tamis.hits.highlight.matcher import Match, Matcher
+from tamis.hits.highlight.options import HighlightedField, HighlightOptions
+from tamis.hits.highlight.passages import Passage, passages_in, rank
+from tamis.mapping.fields import FieldType, StringField, TextField
+from tamis.mapping.fields.texts import SearchAsYouTypeField
+from tamis.mapping.mapping import Mapping
+from tamis.mapping.source import read_value, texts_of
+from tamis.query.dsl import QueryScope, parse_query
+from tamis.query.tree import Query
+
+
+class Highlighter:
+    def __init__(self, wanted: Sequence[HighlightedField], query: Query, scope: QueryScope) -> None:
+        self._mapping = mapping = scope.mapping
+        self._fields: dict[str, _FieldHighlighter] = {}
+        for request in wanted:
+            own_query = request.options.highlight_query
+            shown = query if own_query is None else parse_query(own_query, scope)
+            for field in mapping.matching(request.pattern):
+                if isinstance(field, StringField) and not field.is_metadata:
+                    self._fields[field.name] = _FieldHighlighter(mapping, field, request.options, shown)
+
+    def highlight(self, stored: bytes) -> dict[str, list[str]] | None:
+        fields = [field for field in self._fields.values() if field.may_show_something]
+        source = read_value(self._mapping.source.visible(stored) or b"{}") if fields else None
+        fragments = {field.name: field.fragments(source, stored) for field in fields}
+        return {name: found for name, found in fragments.items() if found} or None
+
+
+class _FieldHighlighter:
+    def __init__(self, mapping: Mapping, field: StringField, options: HighlightOptions, query: Query) -> None:
+        self.name = field.name
+        self._mapping, self._field, self._options = mapping, field, options
+        searched = [field, *(other for name in options.matched_fields for other in mapping.matching(name))]
+        matchers = [
+            (part.analyzer, Matcher(query, part.name.__eq__ if options.require_field_match else bool))
+            for each in dict.fromkeys(searched)
+            for part in (each, *_stand_ins(each))
+            if isinstance(part, StringField)
+        ]
+        keyword = mapping.analysis.analyzer("keyword")
+        self._matchers: list[tuple[Analyzer, Matcher]] = [
+            (analyzer or keyword, each) for analyzer, each in matchers if each
+        ]
+        self.may_show_something = bool(self._matchers or options.no_match_size)
+
+    def fragments(self, source: Any, stored: bytes) -> list[str]:
+        options, texts = self._options, list(self._texts(source, stored))
+        passages: list[Passage] = []
+        offset = 0
+        for text in texts:
+            passages += self._passages(text, offset)
+            offset += len(text) + 1
+        if not passages:
+            first = next(filter(None, texts), "") if options.no_match_size else ""
+            return [self._escaped(first[: word_around(first, options.no_match_size)[1]].strip())] if first else []
+        if len(passages) > 1:
+            rank(passages, offset - 1)
+            passages.sort(key=lambda passage: -passage.score)
+            del passages[options.number_of_fragments or len(passages) :]
+            if options.order != "score":
+                passages.sort(key=lambda passage: passage.offset + passage.start)
+        return list(map(self._marked, passages))
+
+    def _texts(self, source: Any, stored: bytes) -> Iterable[str]:
+        field, policy = self._field, self._mapping.source
+        return (
+            policy.stored_fields(stored, [field.name]).get(field.name, [])
+            if field.store
+            else texts_of(policy, field, source)
+        )
+
+    def _passages(self, text: str, offset: int) -> Iterable[Passage]:
+        options, analysed, matches = self._options, self._within_limit(text), []
+        for analyzer, matcher in self._matchers:
+            tokens = analyzer.indexed_tokens(analysed)
+            matches += matcher.find(tokens)
+        if not matches:
+            return ()
+        matches = _joined(sorted(matches), joins_phrases=options.type == "fvh")
+        if options.type == "fvh":
+            del matches[options.phrase_limit :]
+        is_whole = not options.number_of_fragments or not isinstance(self._field, TextField)
+        return passages_in(text, offset, [(0, len(text))] if is_whole else cut(text, tokens, matches, options), matches)
+
+    def _within_limit(self, text: str) -> str:
+        limit, asked = self._mapping.settings.max_analyzed_offset, self._options.max_analyzed_offset
+        if asked is not None and asked <= limit:
+            return text[: limit if asked < 0 else asked]
+        if len(text) > limit and not _is_mapped_for_long_texts(self._field, self._options):
+            raise IllegalArgumentError(
+                f"The length [{len(text)}] of field [{self.name}] exceeds the [index.highlight.max_analyzed_offset] "
+                f"limit [{limit}]. To avoid this error, set the query parameter [max_analyzed_offset] to a value less "
+                f"than index setting [{limit}] and this will tolerate long field values by truncating them."
+            )
+        return text
+
+    def _marked(self, passage: Passage) -> str:
+        text, written = passage.text, passage.start
+        pieces: list[str] = []
+        for match in passage.matches:
+            before, after = self._tags(match)
+            pieces += (
+                self._escaped(text[written : match.start]),
+                before,
+                self._escaped(text[match.start : match.end]),
+                after,
+            )
+            written = match.end
+        marked = "".join([*pieces, self._escaped(text[written : passage.end])])
+        return marked.strip() if self._options.type == "unified" else marked
+
+    def _tags(self, match: Match) -> tuple[str, str]:
+        """Only `fvh` gives each clause of the query its own tags."""
+        before, after = self._options.pre_tags or [], self._options.post_tags or []
+        number = match.clause if self._options.type == "fvh" else 0
+        return before[number % len(before)], after[number % len(after)]
+
+    def _escaped(self, text: str) -> str:
+        return html.escape(text).replace("/", "&#x2F;") if self._options.encoder == "html" else text
+
+
+def _stand_ins(field: FieldType) -> list[FieldType]:
+    """The sub-fields that answer queries on the field. Not those for typing ahead, whose tokens span later words."""
+    return [] if isinstance(field, SearchAsYouTypeField) else [part for part in field.sub_fields if part.is_hidden]
+
+
+def _is_mapped_for_long_texts(field: FieldType, options: HighlightOptions) -> bool:
+    """Elasticsearch would read stored offsets there, and so sets no limit."""
+    has_offsets = isinstance(field, TextField) and "offsets" in field.index_options + field.term_vector
+    return has_offsets and options.type != "plain"
+
+
+def _joined(matches: Sequence[Match], joins_phrases: bool) -> list[Match]:
+    """Matches that overlap become one."""
+    merged: list[Match] = []
+    for match in matches:
+        if merged and (match.start < merged[-1].end or (joins_phrases and match.continues_phrase)):
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, match.end))
+        else:
+            merged.append(match)
+    return merged

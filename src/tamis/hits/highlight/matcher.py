@@ -1,0 +1,124 @@
+"""Finds the tokens of a text that a query's terms, patterns and phrases match."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from tamis.analysis.tokens import Token
+from tamis.query import tree
+from tamis.query.multi_term import BEYOND_UTF8, PhrasePrefix, TermPattern
+from tamis.query.relevance.function_score import FunctionScore
+from tamis.query.spans.query import SpanQuery
+
+Test = Callable[[Collection[str]], Iterable[str]]  # gives those of some terms that pass
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    clause: int  # numbers the query's terms, patterns and phrases
+    term: str
+    continues_phrase: bool = False  # it stands right after another word of its phrase
+
+
+class _Phrase(NamedTuple):
+    slots: Sequence[Test]
+    positions: Sequence[int]
+    slop: int
+
+
+class Matcher:
+    """A term counts wherever it stands, even if the rest of its clause fails. A phrase counts only when whole."""
+
+    def __init__(self, query: tree.Query, is_wanted: Callable[[str], bool]) -> None:
+        self._clauses: list[Test | _Phrase] = [
+            clause for fields, clause in _clauses(query) if any(map(is_wanted, fields))
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._clauses)
+
+    def find(self, tokens: Sequence[Token]) -> list[Match]:
+        terms = {token.term for token in tokens}
+        clause_of: dict[str, int] = {}
+        found = []
+        for number, clause in enumerate(self._clauses):
+            if isinstance(clause, _Phrase):
+                words = _in_phrase(clause, tokens, terms)
+                positions = {word.position for word in words}
+                found += [_match(word, number, word.position - 1 in positions) for word in words]
+            else:
+                clause_of = dict.fromkeys(clause(terms), number) | clause_of
+        if clause_of:
+            found += [_match(token, clause_of[token.term]) for token in tokens if token.term in clause_of]
+        return found
+
+
+def _match(token: Token, clause: int, continues_phrase: bool = False) -> Match:
+    return Match(token.start_offset, token.end_offset, clause, token.term, continues_phrase)
+
+
+def _clauses(query: tree.Query) -> Iterator[tuple[Iterable[str], Test | _Phrase]]:
+    """Each with the fields that it searches."""
+    inner: Iterable[tree.Query] = ()
+    match query:
+        case tree.Term(field, term):
+            yield [field], _one_of([term])
+        case tree.TermSet(field, terms) | tree.Synonyms(field, terms):
+            yield [field], _one_of(terms)
+        case tree.CombinedFields(weights, terms):
+            yield weights, _one_of(terms)
+        case tree.TermRange(field, low, high):
+            yield [field], _between(low, high)
+        case TermPattern():
+            accepts, in_bounds = query.automaton().accepts, _between(*query.bounds())
+            yield [query.field], lambda terms: [term for term in in_bounds(terms) if accepts(term.encode())]
+        case tree.Phrase(field, terms, positions, slop):
+            yield [field], _Phrase([_one_of([term]) for term in terms], positions, slop)
+        case tree.MultiPhrase(field, slots, positions, slop):
+            yield [field], _Phrase(list(map(_one_of, slots)), positions, slop)
+        case PhrasePrefix(phrase):
+            tests = [*map(_one_of, phrase.slots[:-1]), _starting_with(phrase.slots[-1])]
+            yield [phrase.field], _Phrase(tests, phrase.positions, phrase.slop)
+        case SpanQuery():
+            inner = query.source.leaves()
+        case tree.Bool():
+            inner = *query.must, *query.should, *query.filter
+        case tree.Boosting(wanted) | FunctionScore(wanted):
+            inner = (wanted,)
+        case _:
+            inner = tree.children(query)
+    for part in inner:
+        yield from _clauses(part)
+
+
+def _one_of(terms: Iterable[bytes]) -> Test:
+    return frozenset(term.decode(errors="replace") for term in terms).intersection
+
+
+def _between(low: bytes, high: bytes | None) -> Test:
+    return lambda terms: [term for term in terms if low <= term.encode() < (high or BEYOND_UTF8)]
+
+
+def _starting_with(prefixes: Iterable[bytes]) -> Test:
+    starts = tuple(prefix.decode() for prefix in prefixes)
+    return lambda terms: [term for term in terms if term.startswith(starts)]
+
+
+def _in_phrase(phrase: _Phrase, tokens: Sequence[Token], terms: Collection[str]) -> list[Token]:
+    """Less its own position in the phrase, each word of an occurrence stands within `slop` of all the others."""
+    slots: list[list[Token]] = []
+    for test in phrase.slots:
+        if not (passing := set(test(terms))):
+            return []
+        slots.append([token for token in tokens if token.term in passing])
+    shifted = [[token.position - own for token in slot] for slot, own in zip(slots, phrase.positions, strict=True)]
+    found: list[Token] = []
+    taken = [0] * len(slots)
+    for start in sorted({position for positions in shifted for position in positions}):
+        ranges = [(bisect_left(each, start), bisect_right(each, start + phrase.slop)) for each in shifted]
+        if all(first < end for first, end in ranges):
+            for place, (first, end) in enumerate(ranges):
+                found += slots[place][max(first, taken[place]) : end]
+                taken[place] = end
+    return found

@@ -1,0 +1,78 @@
+"""Reads the `suggest` of a search body, runs it on a shard, and merges the shards' answers."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+from msgspec import Struct, json
+
+from tamis.errors import IllegalArgumentError, ParsingError
+from tamis.query.dsl.options import read_options
+from tamis.query.dsl.reader import check_length
+from tamis.search.suggest.completion import CompletionSuggester
+from tamis.search.suggest.phrase import PhraseSuggester
+from tamis.search.suggest.results import Entry, Shard, Suggester
+from tamis.search.suggest.term import TermSuggester
+
+SUGGESTERS: dict[str, type[Suggester]] = {
+    "completion": CompletionSuggester,
+    "phrase": PhraseSuggester,
+    "term": TermSuggester,
+}
+_decode_answer = json.Decoder(list[list[Entry]]).decode
+_TEXT_KEYS = ("regex", "prefix", "text")
+
+
+class Suggestion(Struct):
+    name: str
+    kind: str
+    parameters: dict[str, Any]
+    text: str
+    is_regex: bool
+
+    @property
+    def is_cheap(self) -> bool:
+        return (
+            self.kind == "completion" and not self.is_regex and self.parameters.keys() <= {"field", "skip_duplicates"}
+        )
+
+    @property
+    def suggester(self) -> Suggester:
+        return read_options(self.kind, self.parameters, SUGGESTERS[self.kind])
+
+
+def parse_suggest(body: Any) -> tuple[Suggestion, ...]:
+    if not isinstance(body, dict):
+        raise ParsingError("[suggest] takes an object")
+    return tuple(_parse_suggestion(name, given, body.get("text")) for name, given in body.items() if name != "text")
+
+
+def _parse_suggestion(name: str, given: Any, shared_text: Any) -> Suggestion:
+    kinds = given.keys() - _TEXT_KEYS if isinstance(given, dict) else set()
+    if len(kinds) != 1 or not kinds <= SUGGESTERS.keys():
+        raise ParsingError(f"suggestion [{name}] takes a text and one of [{', '.join(SUGGESTERS)}]")
+    [kind] = kinds
+    text = next((given[key] for key in _TEXT_KEYS if key in given), shared_text)
+    if text is None or isinstance(text, dict | list):
+        raise IllegalArgumentError(f"The required text option is missing in suggestion [{name}]")
+    if "regex" in given and kind != "completion":
+        raise IllegalArgumentError("only the completion suggester takes a [regex]")
+    check_length(str(text))
+    read_options(kind, given[kind], SUGGESTERS[kind])
+    return Suggestion(name, kind, given[kind], str(text), "regex" in given)
+
+
+def suggest(suggestions: Sequence[Suggestion], shard: Shard) -> bytes:
+    return json.encode([each.suggester.suggest(shard, each.text, each.is_regex) for each in suggestions])
+
+
+def merge_suggestions(suggestions: Sequence[Suggestion], encoded: Sequence[bytes]) -> list[list[Entry]]:
+    answers, merged = list(map(_decode_answer, encoded)), []
+    for place, suggestion in enumerate(suggestions):
+        suggester, entries = suggestion.suggester, []
+        for versions in zip_longest(*(answer[place] for answer in answers)):
+            first, *others = filter(None, versions)
+            options = [option for entry in (first, *others) if entry.text == first.text for option in entry.options]
+            entries.append(Entry(first.text, first.offset, first.length, suggester.merge(options)[: suggester.size]))
+        merged.append(entries)
+    return merged

@@ -1,0 +1,50 @@
+"""How common terms are in a view. As in Lucene, deleted documents count until a merge drops them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tamis.native import I64, Array, Strings, Struct, entry_point, string_at
+from tamis.segment.field import Field
+from tamis.segment.postings import Postings, enter_block, open_postings, repeats_before
+from tamis.segment.terms import TermFinder, find_term
+from tamis.view.view import View
+
+
+class TermCounts(NamedTuple):
+    doc_freq: int
+    occurrences: int
+
+
+class _Reader(Struct):
+    finder: TermFinder
+    postings: Postings
+
+
+def count_terms(view: View, field: str, terms: Sequence[str], with_occurrences: bool = True) -> list[TermCounts]:
+    """Occurrences take a pass over each term's blocks; without them, they equal the doc_freq."""
+    counts = np.zeros((2, len(terms)), np.int64)
+    _count(_Reader(), view.field(field), Strings.of([term.encode() for term in terms]), with_occurrences, *counts)
+    return list(map(TermCounts, counts[0].tolist(), counts.sum(axis=0).tolist()))
+
+
+@entry_point
+def _count(
+    reader: _Reader, fields: Array[Field], terms: Strings, with_repeats: bool, doc_freqs: I64, repeats: I64
+) -> None:
+    postings = reader.postings
+    for field in fields:
+        for index in range(len(doc_freqs) if len(field.postings) else 0):
+            if find_term(reader.finder, field.terms, string_at(terms, index)):
+                open_postings(postings, field.postings, reader.finder.cursor.postings_offset, field.row_count)
+                doc_freqs[index] += postings.doc_freq
+                for block in range(postings.block_count if with_repeats else 0):
+                    enter_block(postings, block)
+                    repeats[index] += repeats_before(postings, postings.block_size)
+
+
+def count_postings(view: View, field: str) -> int:
+    return sum(
+        segment.field_entries[field].posting_count for segment in view.segments if field in segment.field_entries
+    )
