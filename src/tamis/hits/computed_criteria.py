@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from tamis.errors import IllegalArgumentError, ParsingError
 from tamis.geo import METRES_PER_UNIT, arc_distance, plane_distance
-from tamis.hits.criteria import ENDS, FLOAT_ENDS, STRING, Criterion, check_has_column, encode_value, key_of
+from tamis.hits.criteria import ENDS, FLOAT_ENDS, STRING, Criterion, by_column, check_has_column, encode_value, key_of
+from tamis.hits.nested_sort import Nesting
 from tamis.hits.sort_clauses import FIRST, LAST, SortClause
 from tamis.hits.top_sorted import SortValue
-from tamis.mapping.dates import date_format
-from tamis.mapping.fields import GeoPointField, NumbersField
+from tamis.mapping.fields import DateField, FieldType, GeoPointField, NumbersField
+from tamis.mapping.fields.base import MAX_INT64
 from tamis.mapping.fields.numbers import read_number
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.parameters import show
@@ -25,6 +26,7 @@ from tamis.script import contexts, parse_script
 from tamis.view.columns import ColumnValues
 
 MAX_ORIGINS = 1024
+MAX_WHOLE_DOUBLE = float(MAX_INT64 - 1023)  # the greatest that is an int64
 
 
 class Values(NamedTuple):
@@ -37,9 +39,13 @@ class ComputedCriterion(Criterion):
 
     needs_scores = False
     ends = FLOAT_ENDS
+    nesting: Nesting | None = None
 
     def compute(self, searcher: Searcher, matches: Matches) -> Values:
         raise NotImplementedError
+
+    def column(self, searcher: Searcher, name: str, docs: I64) -> ColumnValues:
+        return self.nesting.column(searcher, name, docs) if self.nesting else searcher.view.column(name, docs)
 
     def shown(self, column: Sequence[Any]) -> Sequence[Any]:
         missing = self.shown_if_missing(self.ends)
@@ -72,22 +78,26 @@ def _quotient(totals: NDArray[Any], counts: I64 | int) -> NDArray[Any]:
 
 
 class ByCombination(ComputedCriterion):
-    """The sum, average or median of a document's values."""
+    """A number that no column holds: of several values, of nested objects, or of another `numeric_type`."""
 
-    def __init__(self, clause: SortClause, field: NumbersField) -> None:
+    def __init__(self, clause: SortClause, field: NumbersField, shown_as: FieldType) -> None:
         super().__init__(key_of(clause))
-        self._field, self._clause = field, clause
+        self._field, self._clause, self._shown_as = field, clause, shown_as
         self.ends = ENDS[clause.numeric_type or field.type]
-        self._is_whole = self.ends is not FLOAT_ENDS and field.type != "unsigned_long"
+        self._is_whole = FLOAT_ENDS not in (self.ends, ENDS[field.type]) and field.type != "unsigned_long"
         self._missing = (
-            None if clause.missing in (FIRST, LAST) else field.sort_value(encode_value(field, clause.missing))
+            None if clause.missing in (FIRST, LAST) else shown_as.sort_value(encode_value(shown_as, clause.missing))
         )
 
     def compute(self, searcher: Searcher, matches: Matches) -> Values:
-        column = searcher.view.column(self._field.name, matches.docs)
-        numbers = column.values if self._is_whole else self._field.as_doubles(column.values)
+        column = self.column(searcher, self._field.name, matches.docs)
+        numbers: NDArray[Any] = column.values if self._is_whole else self._field.as_doubles(column.values)
+        if ENDS[self._field.type] is FLOAT_ENDS and self.ends is not FLOAT_ENDS:
+            numbers = numbers.clip(-MAX_WHOLE_DOUBLE, MAX_WHOLE_DOUBLE).astype(np.int64)
+        elif isinstance(self._field, DateField) and isinstance(self._shown_as, DateField) and self._is_whole:
+            numbers = in_resolution(numbers, self._field, self._shown_as)
         values, has_value = combine(column, numbers, self._clause.mode), column.counts > 0
-        if self._field.type in ("float", "half_float"):
+        if self._shown_as.type in ("float", "half_float"):
             values = values.astype(np.float32).astype(str).astype(np.float64)
         if self._missing is None:
             return Values(values, has_value)
@@ -96,13 +106,51 @@ class ByCombination(ComputedCriterion):
     def shown(self, column: Sequence[Any]) -> Sequence[Any]:
         shown, pattern = super().shown(column), self._clause.format
         return [
-            self._field.formatted(raw, pattern) if pattern and raw is not None else each
+            self._shown_as.formatted(raw, pattern) if pattern and raw is not None else each
             for raw, each in zip(column, shown, strict=True)
         ]
 
     def raw(self, shown: Any) -> SortValue:
         pattern = self._clause.format
-        return date_format(pattern).parse(shown) if pattern and isinstance(shown, str) else super().raw(shown)
+        if pattern and isinstance(shown, str) and isinstance(self._shown_as, DateField):
+            return self._shown_as.parse(shown, pattern)
+        return super().raw(shown)
+
+
+def in_resolution(dates: I64, given: DateField, wanted: DateField) -> I64:
+    if given.nanos_per_unit <= wanted.nanos_per_unit:
+        return dates // (wanted.nanos_per_unit // given.nanos_per_unit)
+    if len(dates) and not 0 <= dates.min() <= dates.max() <= MAX_INT64 // given.nanos_per_unit:
+        raise IllegalArgumentError(f"[{given.name}] has dates outside 1970 to 2262, which nanoseconds cannot count")
+    return dates * given.nanos_per_unit
+
+
+class ByNestedTerm(ComputedCriterion):
+    """The least or greatest term of a document's nested objects."""
+
+    def __init__(self, clause: SortClause, field: FieldType) -> None:
+        self._plain, self._name, self._mode = by_column(clause, field), field.name, clause.mode
+        super().__init__(key_of(clause))
+        self.type = self._plain.type
+
+    def compute(self, searcher: Searcher, matches: Matches) -> Values:
+        column = self.column(searcher, self._name, matches.docs)
+        has_value, missing = column.counts > 0, self._plain.key.missing
+        ordinals = combine(column, column.values, self._mode)[has_value]
+        terms = np.array([missing or b""] * len(has_value), object)
+        terms[has_value] = np.array(
+            searcher.view.terms_of(self._name, matches.docs[has_value], ordinals).to_list(), object
+        )
+        return Values(terms, has_value | (missing is not None))
+
+    def comparable(self, column: Sequence[Any]) -> Sequence[SortValue]:
+        return self._plain.comparable(column)
+
+    def shown(self, column: Sequence[Any]) -> Sequence[Any]:
+        return self._plain.shown(column)
+
+    def raw(self, shown: Any) -> SortValue:
+        return self._plain.raw(shown)
 
 
 class _DistanceOptions(Parameters):
@@ -143,7 +191,7 @@ class ByDistance(ComputedCriterion):
         self.is_arc = read_choice("distance_type", options.distance_type, ("arc", "plane")) == "arc"
 
     def compute(self, searcher: Searcher, matches: Matches) -> Values:
-        column = searcher.view.column(self.field.name, matches.docs)
+        column = self.column(searcher, self.field.name, matches.docs)
         places, measure = self.field.as_places(column.values), arc_distance if self.is_arc else plane_distance
         searcher.context.reserve(8 * len(column.values) * len(self.origins), "sorting by distance")
         distances = np.stack([measure(*origin, *places) for origin in self.origins], axis=1).ravel()
@@ -164,10 +212,21 @@ class ByScript(ComputedCriterion):
     def __init__(self, clause: SortClause) -> None:
         super().__init__(key_of(clause))
         options = read_options("_script", msgspec.json.decode(clause.parameters), _ScriptOptions)
-        self._script = parse_script(options.script)
+        self._script, self._mode = parse_script(options.script), clause.mode
         self.type = read_choice("type", options.type, ("number", STRING))
 
     def compute(self, searcher: Searcher, matches: Matches) -> Values:
+        if self.nesting is None:
+            return self._run(searcher, matches)
+        level, objects = self.nesting.objects(searcher, matches.docs)
+        values, has_value = self._run(level, Matches(objects.docs, matches.scores.repeat(np.diff(objects.starts))))
+        column = ColumnValues(*objects.only(has_value), is_single=False)
+        if self.type != STRING:
+            return Values(combine(column, values[has_value], self._mode), column.counts > 0)
+        extreme = np.maximum if self._mode == "max" else np.minimum
+        return Values(column.reduce(extreme, values[has_value], b""), column.counts > 0)
+
+    def _run(self, searcher: Searcher, matches: Matches) -> Values:
         if self.type != STRING:
             values = searcher.script(self._script, contexts.NUMBER_SORT).column(*matches)
             return Values(values, ~np.isnan(values))

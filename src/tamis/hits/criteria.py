@@ -12,7 +12,6 @@ from tamis.errors import IllegalArgumentError, QueryShardError
 from tamis.hits.scores import shortest_decimals
 from tamis.hits.sort_clauses import DOC, FIRST, LAST, SortClause
 from tamis.hits.top_sorted import SortKey, SortValue
-from tamis.mapping.dates import date_format
 from tamis.mapping.fields import (
     BooleanField,
     DateField,
@@ -33,8 +32,8 @@ NUMBER, STRING = "number", "string"
 _INT32_ENDS = (-(1 << 31), (1 << 31) - 1)
 FLOAT_ENDS = ("-Infinity", "Infinity")
 ENDS: dict[str, tuple[Any, Any]] = {
-    **dict.fromkeys(("long", "date"), (MIN_INT64, MAX_INT64)),
-    **dict.fromkeys(("integer", "short", "byte", "boolean"), _INT32_ENDS),
+    **dict.fromkeys(("long", "date", "date_nanos"), (MIN_INT64, MAX_INT64)),
+    **dict.fromkeys(("integer", "short", "byte", "boolean", "token_count"), _INT32_ENDS),
     **dict.fromkeys(("double", "float", "half_float", "scaled_float"), FLOAT_ENDS),
     "unsigned_long": (0, (1 << 64) - 1),
 }
@@ -124,13 +123,18 @@ class ByNumber(Criterion):
     def raw(self, shown: Any) -> SortValue:
         if shown is None or (self.key.missing is None and show(shown) == show(self._shown_if_missing)):
             return None
-        if self._format is not None:
-            return date_format(self._format).parse(show(shown))
+        if self._format is not None and isinstance(self._field, DateField):
+            return self._field.parse(show(shown), self._format)
         return encode_value(self._field, shown)
 
 
+def column_key(clause: SortClause, field: FieldType) -> SortKey:
+    missing = None if clause.missing in (FIRST, LAST) else encode_value(field, clause.missing)
+    return key_of(clause, missing)._replace(field=field.name)
+
+
 def by_column(clause: SortClause, field: FieldType) -> Criterion:
-    key = key_of(clause, None if clause.missing in (FIRST, LAST) else encode_value(field, clause.missing))
+    key = column_key(clause, field)
     return ByNumber(key, field, clause) if isinstance(field, NumbersField | BooleanField) else ByString(key, field)
 
 
@@ -174,17 +178,12 @@ def _check_options(field: FieldType, clause: SortClause) -> None:
         return
     if not isinstance(field, NumbersField):
         raise QueryShardError(f"[numeric_type] option cannot be set on a non-numeric field, got {field.type}")
-    if clause.numeric_type != "double" and ENDS[field.type] is FLOAT_ENDS:
-        raise IllegalArgumentError(
-            f"[numeric_type] [{clause.numeric_type}] is not supported on [{field.name}] of type [{field.type}]; "
-            "leave it out, as numbers of different types are compared exactly"
-        )
 
 
 def encode_value(field: FieldType, value: Any) -> int | bytes | None:
     """A `missing` or `search_after` value."""
-    if type(value) is int and field.type in ("date", "integer", "short", "byte"):
-        return _clamped(value)  # it need not fit the field, and for a date it is milliseconds
+    if type(value) is int and field.type in ("date", "date_nanos", "token_count", "integer", "short", "byte"):
+        return _clamped(value)  # it need not fit the field, and for a date it is the encoded value
     if type(value) is int and isinstance(field, BooleanField):
         return field.encode(value > 0)
     return field.encode_number(read_number(value)) if isinstance(field, NumericField) else field.encode(value)

@@ -30,6 +30,7 @@ class SortClause(Struct, frozen=True, gc=False):
     format: str | None = None
     numeric_type: str | None = None
     parameters: bytes = b""  # of a sort by script or distance; as JSON, so that the clause can be hashed
+    nested: bytes = b""  # JSON too
 
 
 BY_RELEVANCE = (SortClause(SCORE, descending=True, mode="max"),)
@@ -55,7 +56,10 @@ def parse_sort(body: Any) -> tuple[SortClause, ...]:
 def _parse_clause(field: str, options: Any) -> SortClause:
     if type(options) is not dict:
         options = {"order": options}
-    parameters = b""
+    parameters = nested = b""
+    if "nested" in options and field not in (SCORE, DOC, SHARD_DOC):
+        options = dict(options)
+        nested = msgspec.json.encode(options.pop("nested"))
     if field in (SCRIPT, GEO_DISTANCE):
         parameters = msgspec.json.encode({key: options[key] for key in options if key not in ("order", "mode")})
         options = {key: options[key] for key in ("order", "mode") if key in options}
@@ -70,8 +74,9 @@ def _parse_clause(field: str, options: Any) -> SortClause:
         missing if type(missing) is int else show(missing),
         options.get("unmapped_type"),
         options.get("format"),
-        _choice(options, "numeric_type", ("long", "double", "date"), None),
+        _choice(options, "numeric_type", ("long", "double", "date", "date_nanos"), None),
         parameters,
+        nested,
     )
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.errors import IllegalArgumentError
-from tamis.hits.computed_criteria import ByCombination, ByDistance, ByScript, ComputedCriterion, Values
-from tamis.hits.criteria import ByDoc, ByScore, ByString, Criterion, by_column, key_of, sortable_field
+from tamis.errors import IllegalArgumentError, QueryShardError
+from tamis.hits.computed_criteria import ByCombination, ByDistance, ByNestedTerm, ByScript, ComputedCriterion, Values
+from tamis.hits.criteria import ENDS, FLOAT_ENDS, ByDoc, ByScore, ByString, Criterion, by_column, key_of, sortable_field
+from tamis.hits.nested_sort import Nesting
 from tamis.hits.sort_clauses import DOC, GEO_DISTANCE, SCORE, SCRIPT, SHARD_DOC, SortClause
 from tamis.hits.top_sorted import After, Computed, SortedDocs, SortKey, SortValue, comparable, top_sorted
-from tamis.mapping.fields import NumbersField
+from tamis.mapping.fields import DateField, NumbersField
 from tamis.mapping.fields.metadata import INDEX
 from tamis.mapping.mapping import Mapping
 from tamis.query.geo import nearest
@@ -21,6 +22,7 @@ from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
 from tamis.query.searcher import Searcher, exactly
 from tamis.query.tree import Precomputed, Query
+from tamis.view.view import View
 
 __all__ = ["SortValue", "Sorter", "merge_order", "sorter_for"]
 
@@ -34,7 +36,17 @@ class Sorter:
         self._keys = [criterion.key for criterion in self._criteria]
         self._computed = [criterion for criterion in self._criteria if isinstance(criterion, ComputedCriterion)]
         self.types = tuple(criterion.type for criterion in self._criteria)
+        for clause, criterion in zip(clauses, self._criteria, strict=True):
+            if clause.nested and isinstance(criterion, ComputedCriterion):
+                criterion.nesting = Nesting(clause.nested, mapping, index_name)
+        self._plain_fields = [clause.field for clause in clauses if not clause.nested]
         self.is_computed = bool(self._computed)
+
+    def check_level(self, view: View) -> None:
+        tree = view.mapping.tree
+        for name in self._plain_fields if tree.nested_count and not view.path else ():
+            if view.mapping.field(name) and 0 not in tree.holding_levels(name):
+                raise QueryShardError(f"it is mandatory to set the [nested] option on the nested sort field: [{name}].")
 
     def top(
         self, searcher: Searcher, plan: Plan, size: int, count_limit: int, track_scores: bool, after: After | None
@@ -56,7 +68,13 @@ class Sorter:
         is_nearest_first = (
             isinstance(first, ByDistance) and first.is_arc and first.mode == "min" and not first.key.descending
         )
-        if isinstance(first, ByDistance) and is_nearest_first and len(first.origins) == 1 and after is None:
+        if (
+            isinstance(first, ByDistance)
+            and is_nearest_first
+            and len(first.origins) == 1
+            and after is None
+            and not first.nesting
+        ):
             query = nearest(searcher, query, first.field.name, first.origins[0], size)
         return searcher.collect(query, needs_scores)
 
@@ -124,6 +142,11 @@ def _criterion(clause: SortClause, mapping: Mapping, index_name: str, shard_plac
     if clause.field == INDEX:  # no document stores it, so all take this value
         return ByString(key_of(clause, index_name.encode()), mapping.stand_in(INDEX, "keyword"))
     field = sortable_field(clause, mapping)
-    if isinstance(field, NumbersField) and clause.mode not in ("min", "max"):
-        return ByCombination(clause, field)
+    if not isinstance(field, NumbersField):
+        return ByNestedTerm(clause, field) if clause.nested else by_column(clause, field)
+    changes_resolution = isinstance(field, DateField) and clause.numeric_type in {"date", "date_nanos"} - {field.type}
+    if clause.numeric_type not in (None, "double") and (changes_resolution or ENDS[field.type] is FLOAT_ENDS):
+        return ByCombination(clause, field, mapping.stand_in(field.name, clause.numeric_type))
+    if clause.nested or clause.mode not in ("min", "max"):
+        return ByCombination(clause, field, field)
     return by_column(clause, field)

@@ -8,11 +8,11 @@ from typing import Any, Self, cast
 
 from tamis.errors import BadRequestError
 from tamis.mapping.dates import date_format
-from tamis.mapping.fields import FieldType
+from tamis.mapping.fields import ConstantKeywordField, FieldType
 from tamis.mapping.fields.base import NumberText
 from tamis.mapping.fields.numbers import NUMBER
 from tamis.mapping.objects import DYNAMIC_DATE_FORMATS, ObjectType
-from tamis.mapping.parameters import Definition
+from tamis.mapping.parameters import Definition, show
 from tamis.mapping.scanner.table import PathTable
 from tamis.mapping.templates import DEFAULT_TYPES, Template
 from tamis.mapping.tree import FieldTree, child_of, lineage, parent_of, split_name
@@ -43,8 +43,11 @@ class Draft:
 
     def keep(self) -> None:
         self._entry_count, self._checkpoint = len(self.tree.entries), self.table.checkpoint()
+        self._replaced: dict[str, FieldType] = {}
 
     def discard(self) -> None:
+        self.tree.entries.update(self._replaced)
+        self._replaced = {}
         while len(self.tree.entries) > self._entry_count:
             self.tree.remove_last()
         self.table.roll_back(self._checkpoint)
@@ -61,7 +64,7 @@ class Draft:
             self.tree.check_limits(entry)
             for affected in map(self.tree.entries.get, (entry.name, *self._copiers.get(entry.name, ()))):
                 if isinstance(affected, FieldType):
-                    self.tree.check_copies(affected)
+                    self.tree.check_references(affected)
         self.table.add(entry.name for entry in added)
 
     def _note_copiers(self, entries: Iterable[ObjectType | FieldType]) -> None:
@@ -70,9 +73,12 @@ class Draft:
                 for path in lineage(destination):
                     self._copiers[path].add(entry.name)
 
-    def add_copies(self, leaf_path: str, sample: Any) -> None:
-        """Maps the fields that a leaf copies its values to, with the objects around them."""
+    def settle(self, leaf_path: str, sample: Any) -> None:
+        """Gives a constant its value, or maps the fields that a leaf is copied to and the objects around them."""
         leaf = cast(FieldType, self.tree.entries[leaf_path])
+        if isinstance(leaf, ConstantKeywordField) and not isinstance(sample, dict):
+            self._replaced[leaf_path] = leaf
+            self.tree.add(leaf_path, leaf.to_dict() | {"value": str(show(sample))})
         for destination in leaf.copy_to:
             for path in reversed(list(lineage(destination))):
                 if path in self.tree.entries:
@@ -83,7 +89,7 @@ class Draft:
                 if self.tree.dynamic_of(parent) == "false":
                     break
                 self.add_field(parent, key, sample if path == destination else {})
-        self.table.add([leaf.name], copies_settled=True)
+        self.table.add([leaf.name], are_settled=True)
 
     def _define(self, path: str, sample: Any) -> Definition:
         kind, pattern = self._detect(sample)

@@ -8,16 +8,19 @@ from typing import Any, Self, TypeVar
 
 from tamis.analysis.registry import Analysis
 from tamis.errors import BadRequestError, MapperParsingError
-from tamis.mapping.fields import Environment, FieldType, build_field
+from tamis.mapping.fields import AliasField, Environment, FieldType, JoinField, build_field
 from tamis.mapping.fields.metadata import SOURCE
+from tamis.mapping.index_sort import read_index_sort
 from tamis.mapping.objects import RootType, RoutingOptions, SourceOptions
 from tamis.mapping.parameters import Definition, show
+from tamis.mapping.runtime import overlaid, read_runtime_fields
 from tamis.mapping.scan import BatchScanner, Scan
+from tamis.mapping.scanner.documents import Documents
 from tamis.mapping.scanner.table import PathTable
 from tamis.mapping.similarity import read_similarities
 from tamis.mapping.source import SourcePolicy
 from tamis.mapping.templates import Template
-from tamis.mapping.tree import ROOT, FieldTree
+from tamis.mapping.tree import MAX_DEPTH, ROOT, FieldTree
 from tamis.segment.schema import ROUTING
 from tamis.settings import IndexSettings
 from tamis.wildcards import matches
@@ -43,25 +46,50 @@ class Mapping:
             self._adopt(_read_tree(definition, environment))
 
     @classmethod
-    def create(cls, definition: Definition, settings: IndexSettings) -> Self:
-        mapping = cls(definition, settings)
+    def create(cls, definition: Definition, settings: IndexSettings, analysis: Analysis | None = None) -> Self:
+        mapping = cls(definition, settings, analysis)
+        mapping.analysis.check_limits(settings)
         mapping._check_new()
         return mapping
 
     def _adopt(self, tree: FieldTree) -> None:
         self.tree = tree
         leaves = [entry for entry in tree.entries.values() if isinstance(entry, FieldType)]
-        self.fields = {field.name: field for leaf in leaves for field in leaf.with_multi_fields()}
-        self._all_fields = self.fields | tree.metadata_fields
-        self.source = SourcePolicy(self._source_options, leaves)
+        self.aliases = {leaf.name: leaf for leaf in leaves if isinstance(leaf, AliasField)}
+        self.join = next((leaf for leaf in leaves if isinstance(leaf, JoinField)), None)
+        fields = [field for leaf in leaves if leaf.name not in self.aliases for field in leaf.with_multi_fields()]
+        self._indexed_fields = {field.name: field for field in fields if not field.is_hidden}
+        self._all_indexed = {each.name: each for field in fields for each in (field, *field.parts)}
+        self._adopt_runtime(tree.root.runtime)
+        self.source = SourcePolicy(self._source_options, leaves, tree.nested_paths)
+        self.index_sort = read_index_sort(self.settings, self._root_field)
         self.routing_required = self._routing_options.required
         vars(self).pop("paths", None)
+
+    def _root_field(self, name: str) -> FieldType | None:
+        return None if self.tree.nested_paths(name) else self._indexed_fields.get(name)
+
+    def _adopt_runtime(self, definitions: Definition) -> None:
+        """A runtime field hides an indexed one of the same name."""
+        self.runtime = read_runtime_fields(definitions, self.tree.environment)
+        self.fields = self._indexed_fields | {name: runtime.field for name, runtime in self.runtime.items()}
+        concrete = self._all_indexed | self.fields | self.tree.metadata_fields
+        targets = {name: concrete[alias.path] for name, alias in self.aliases.items() if alias.path in concrete}
+        self._listed_fields, self._all_fields = targets | self.fields, targets | concrete
+
+    def with_runtime(self, definitions: Definition) -> Self:
+        """With a search's `runtime_mappings`."""
+        changed = copy(self)
+        changed._adopt_runtime(overlaid(self.tree.root.runtime, definitions))
+        return changed
 
     def _check_new(self) -> None:
         for entry in self.tree.entries.values():
             self.tree.check_limits(entry)
             if isinstance(entry, FieldType):
-                self.tree.check_copies(entry)
+                self.tree.check_references(entry)
+        for alias in self.aliases.values():
+            self.tree.check_alias(alias, self._all_fields.get(alias.path))
         with _parsing():
             for template in map(Template, self.tree.root.dynamic_templates):
                 template.check(self.tree.environment)
@@ -93,14 +121,23 @@ class Mapping:
         return {name: printed for name, printed in options.items() if printed} | self.tree.to_dict()
 
     def field(self, name: str) -> FieldType | None:
-        """A leaf field, multi-field or metadata field. `fields` holds all but the last kind."""
-        return self._all_fields.get(name)
+        """A leaf field, multi-field, metadata field or key of a flattened one. An alias gives its target."""
+        if (field := self._all_fields.get(name)) is not None:
+            return field
+        keys = name.split(".", MAX_DEPTH)
+        for count in range(len(keys) - 1, 0, -1):
+            if (whole := self._all_fields.get(".".join(keys[:count]))) is not None:
+                return whole.member(".".join(keys[count:]))
+        return None
 
     def matching(self, pattern: str) -> list[FieldType]:
-        """The fields whose names fit. A metadata field has to be named in full."""
+        return list(dict.fromkeys(self.named(pattern).values()))
+
+    def named(self, pattern: str) -> dict[str, FieldType]:
+        """The names that fit, aliases too, and their fields. A metadata field or hidden one has to be named in full."""
         if "*" not in pattern:
-            return [self._all_fields[pattern]] if pattern in self._all_fields else []
-        return [field for name, field in self.fields.items() if matches(pattern, name)]
+            return {pattern: field} if (field := self.field(pattern)) else {}
+        return {name: field for name, field in self._listed_fields.items() if matches(pattern, name)}
 
     def fields_under(self, path: str) -> list[FieldType]:
         """The fields at any depth inside an object."""
@@ -111,9 +148,12 @@ class Mapping:
         """A field of this type with default parameters, which is not added: for a sort's `unmapped_type`."""
         return build_field(name, {"type": type_name}, self.tree.environment)
 
-    def scan(self, sources: Sequence[bytes], ids: Sequence[str]) -> Scan:
-        """Validates JSON documents and extracts their values. It changes nothing, so any thread may call it."""
-        return BatchScanner(self, sources, ids).run()
+    def scan(self, sources: Sequence[bytes], ids: Sequence[str], routings: Sequence[str | None] | None = None) -> Scan:
+        """Validates JSON documents and extracts their values. It changes nothing, so any thread may call it.
+
+        With `routings`, it also refuses a child in a join that has none.
+        """
+        return BatchScanner(self, Documents(sources, ids, routings)).run()
 
     @cached_property
     def paths(self) -> PathTable:

@@ -16,6 +16,7 @@ from tamis.mapping.parameters import (
     show,
     texts,
 )
+from tamis.mapping.runtime import overlaid
 from tamis.mapping.templates import read_templates
 
 DYNAMIC_DATE_FORMATS = ["strict_date_optional_time", "yyyy/MM/dd HH:mm:ss||yyyy/MM/dd"]
@@ -52,8 +53,8 @@ class NestedType(ObjectType):
 
     type = "nested"
 
-    include_in_parent = only_default("include_in_parent", False)
-    include_in_root = only_default("include_in_root", False)
+    include_in_parent = Parameter("include_in_parent", False, boolean, echoed=True)
+    include_in_root = Parameter("include_in_root", False, boolean, echoed=True)
 
 
 def _date_formats(value: Any) -> list[str]:
@@ -73,6 +74,13 @@ class RootType(ObjectType):
     dynamic_templates = Parameter[list[Definition]]("dynamic_templates", [], read_templates, Update.FREELY, echoed=True)
     date_detection = Parameter("date_detection", True, boolean, Update.FREELY, echoed=True)
     numeric_detection = Parameter("numeric_detection", False, boolean, Update.FREELY, echoed=True)
+    runtime = Parameter[Definition]("runtime", {}, json_object, Update.FREELY)
+
+    def merged(self, update: ObjectType) -> Self:
+        """Runtime fields are replaced one by one, and null removes one."""
+        if "runtime" in update.given:
+            update = RootType(self.name, update.given | {"runtime": overlaid(self.runtime, update.given["runtime"])})
+        return super().merged(update)
 
 
 class SourceOptions(Configured):

@@ -1,6 +1,6 @@
 """How the parameters of fields, objects and the mapping's root are declared, read, printed and updated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import Enum, auto
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
@@ -18,6 +18,7 @@ class Update(Enum):
     NEVER = auto()
     FREELY = auto()
     ONLY_OFF = auto()
+    ONCE = auto()  # it may be given if it has not been
 
 
 class Parameter(Generic[T]):
@@ -50,9 +51,10 @@ class Configured:
     type: ClassVar[str]
     parameters: ClassVar[dict[str, Parameter[Any]]] = {}
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, without: Collection[str] = ()) -> None:
+        """`without` names inherited parameters that the class does not take. They keep their defaults."""
         own = {member.name: member for member in vars(cls).values() if isinstance(member, Parameter)}
-        cls.parameters = cls.parameters | own
+        cls.parameters = {key: each for key, each in cls.parameters.items() if key not in without} | own
 
     def __init__(self, name: str, given: Definition, defaults: Definition | None = None) -> None:
         """`defaults` replaces the declared defaults that depend on the index's settings."""
@@ -90,8 +92,8 @@ class Configured:
         conflicts = []
         for key, parameter in self.parameters.items():
             old, new = self._values[key], update._values[key]
-            allowed = parameter.update is Update.FREELY or (parameter.update is Update.ONLY_OFF and not new)
-            if old != new and not allowed:
+            allowed = {Update.FREELY: True, Update.ONLY_OFF: not new, Update.ONCE: old is None}
+            if old != new and not allowed.get(parameter.update):
                 conflicts.append(f"\n\tCannot update parameter [{key}] from [{show(old)}] to [{show(new)}]")
         if conflicts:
             raise IllegalArgumentError(f"Mapper for [{self.name}] conflicts with existing mapper:{''.join(conflicts)}")
@@ -123,6 +125,10 @@ def scalar(value: Any) -> Any:
 
 def text(value: Any) -> str:
     return show(scalar(value))
+
+
+def optional_text(value: Any) -> str | None:
+    return None if value is None else text(value)
 
 
 def texts(value: Any) -> list[str]:

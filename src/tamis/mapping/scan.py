@@ -30,13 +30,13 @@ class Scan(NamedTuple):
 
 
 class BatchScanner:
-    def __init__(self, mapping: "Mapping", sources: Sequence[bytes], ids: Sequence[str]) -> None:
+    def __init__(self, mapping: "Mapping", documents: Documents) -> None:
         self._mapping = mapping
         self._table = mapping.paths
         self._draft: Draft | None = None  # made for the first unknown field
-        self._documents = Documents(sources, ids)
+        self._documents = documents
         self._walk = Walk()
-        self._row_counts = np.zeros(len(sources), np.int32)  # 0 for a document that was given up
+        self._row_counts = np.zeros(len(documents.sources), np.int32)  # 0 for a document that was given up
         self._errors: dict[int, TamisError] = {}
         self._conversions = Conversions(self._documents, self._errors)
 
@@ -47,7 +47,7 @@ class BatchScanner:
         output = self._walk.output
         self._conversions.catch_up(output, self._table)
         batch = DocumentBatch(self._table.specs, *self._conversions.finish(output), self._row_counts)
-        if self._draft is not None and len(self._draft.tree.entries) > len(mapping.tree.entries):
+        if self._draft is not None and self._draft.tree.entries != mapping.tree.entries:
             mapping = mapping.with_tree(self._draft.tree)
         if not mapping.source.is_verbatim:
             to_store = mapping.source.to_store
@@ -86,7 +86,7 @@ class BatchScanner:
             )
         path = self._table.node_paths[walk.node]
         _, position, *_ = tape.tokens.item(min(walk.at, tape.count - 1))
-        if stop not in (Stop.UNKNOWN_FIELD, Stop.UNMAPPED_COPIES, Stop.STRICT):
+        if stop not in (Stop.UNKNOWN_FIELD, Stop.UNSETTLED_FIELD, Stop.STRICT):
             raise documents.error(document, position, describe_stop(stop, path, self._mapping.settings))
         try:
             self._map_field(stop, path)
@@ -105,7 +105,7 @@ class BatchScanner:
         if stop is Stop.UNKNOWN_FIELD:
             self._draft.add_field(path, key, self._read_sample())
         else:
-            self._draft.add_copies(path, self._read_sample())
+            self._draft.settle(path, self._read_sample())
 
     def _read_sample(self) -> Any:
         walk = self._walk

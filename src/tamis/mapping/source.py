@@ -180,7 +180,7 @@ class SourcePolicy:
         return msgspec.json.encode(_Kept(Raw(visible), self._read_stored_fields(source), objects))
 
     def of_objects(self, stored: bytes, path: str) -> Callable[[int], bytes]:
-        """What would be stored for a document that held only the nested object with this number among those at the path."""
+        """Gives what would be stored for a document that held only one of the path's objects, by its number."""
         objects = list(objects_at(self.visible(stored) or b"{}", path))
         fields = [] if self.is_verbatim else msgspec.json.decode(stored, type=_Kept).objects.get(path, [])
 

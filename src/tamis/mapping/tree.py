@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from tamis.errors import IllegalArgumentError, MapperParsingError
-from tamis.mapping.fields import Environment, FieldType, build_field
+from tamis.mapping.fields import AliasField, Environment, FieldType, JoinField, build_field
 from tamis.mapping.fields.metadata import RESERVED_NAMES, metadata_fields
 from tamis.mapping.objects import NestedType, ObjectType, RootType
 from tamis.mapping.parameters import Definition, show
@@ -91,7 +91,7 @@ class FieldTree:
         if "type" not in definition and definition and not definition.keys() & {"properties", *ObjectType.parameters}:
             raise MapperParsingError(f"No type specified for field [{path}]")
         given = {key: value for key, value in definition.items() if key not in ("type", "properties")}
-        stays_nested = "type" not in definition and isinstance(self.entries.get(path), NestedType)
+        stays_nested = "type" not in definition and self.is_nested(path)
         self._put(NestedType(path, given) if type_name == "nested" or stays_nested else ObjectType(path, given))
         self.add_properties(path, definition.get("properties"))
 
@@ -115,9 +115,23 @@ class FieldTree:
         objects = [*map(self.entries.get, lineage(path)), self.root]
         return next((entry.dynamic for entry in objects if isinstance(entry, ObjectType) and entry.dynamic), "true")
 
+    def is_nested(self, path: str) -> bool:
+        return isinstance(self.entries.get(path), NestedType)
+
     def nested_paths(self, path: str) -> list[str]:
         """The nested objects at and around a path, innermost first."""
-        return [outer for outer in lineage(path) if isinstance(self.entries.get(outer), NestedType)]
+        return [outer for outer in lineage(path) if self.is_nested(outer)]
+
+    def holding_levels(self, path: str) -> list[int]:
+        """The rows that take a field's values, by how deeply they are nested: its own, and those that include it."""
+        around = [cast(NestedType, self.entries[outer]) for outer in self.nested_paths(path)]
+        levels = {len(around)}
+        for level, nested in zip(range(len(around), 0, -1), around, strict=True):
+            if level in levels and nested.include_in_parent:
+                levels.add(level - 1)
+            if level in levels and nested.include_in_root:
+                levels.add(0)
+        return sorted(levels)
 
     def check_limits(self, entry: ObjectType | FieldType) -> None:
         """Raises if the entry, or the tree with it, is past a limit that the index's settings set."""
@@ -136,11 +150,31 @@ class FieldTree:
                     f"Field name [{key}] is longer than the limit of [{settings.field_name_length_limit}] characters"
                 )
 
-    def check_copies(self, field: FieldType) -> None:
+    def check_references(self, field: FieldType) -> None:
+        self._check_copies(field)
+        if isinstance(field, JoinField):
+            joins = [name for name, entry in self.entries.items() if isinstance(entry, JoinField)]
+            if len(joins) > 1 or self.nested_paths(field.name):
+                raise IllegalArgumentError(f"Only one [join] field can be defined, outside nested ones, got {joins}")
+
+    def check_alias(self, alias: AliasField, target: FieldType | None) -> None:
+        if isinstance(self.entries.get(alias.path), AliasField):
+            problem = "an alias cannot refer to " + ("itself" if alias.path == alias.name else "another alias")
+        elif target is None or target.is_metadata:
+            problem = "an alias must refer to an existing field in the mappings"
+        elif self.nested_paths(alias.name) != self.nested_paths(alias.path):
+            problem = "an alias must have the same nested scope as its target"
+        else:
+            return
+        raise MapperParsingError(f"Invalid [path] value [{alias.path}] for field alias [{alias.name}]: {problem}.")
+
+    def _check_copies(self, field: FieldType) -> None:
         for destination in field.copy_to:
             split_name(destination)
             if destination in RESERVED_NAMES or isinstance(self.entries.get(destination), ObjectType):
                 raise IllegalArgumentError(f"Cannot copy to field [{destination}] since it is an object or metadata")
+            if isinstance(self.entries.get(destination), AliasField):
+                raise IllegalArgumentError(f"Cannot copy to a field alias [{destination}].")
             if any(isinstance(self.entries.get(outer), FieldType) for outer in lineage(parent_of(destination))):
                 raise IllegalArgumentError(f"[copy_to] may not be used to copy to a multi-field: [{destination}]")
             if not set(self.nested_paths(destination)) <= set(self.nested_paths(field.name)):

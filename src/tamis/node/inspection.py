@@ -11,19 +11,23 @@ from tamis.mapping.fields.strings import StringField
 from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.settings import IndexSettings
+from tamis.view.analysis import analysis_of
 
 
 def field_definitions(index: Index, patterns: Sequence[str], include_defaults: bool) -> dict[str, dict[str, Any]]:
-    fields = (field for pattern in patterns for field in index.mapping.matching(pattern))
+    mapping = index.mapping
+    fields = (
+        mapping.aliases.get(name, field) for pattern in patterns for name, field in mapping.named(pattern).items()
+    )
     return {field.name: field.to_dict(include_defaults) for field in fields}
 
 
 async def analyze(node: Node, context: RequestContext, index: Index | None, body: dict[str, Any]) -> dict[str, Any]:
     context.raise_if_cancelled()
-    analysis = index.mapping.analysis if index else None
+    analysis = index.mapping.analysis if index else analysis_of(None)
     field_analyzer = _field_analyzer(index, body["field"]) if index and isinstance(body.get("field"), str) else None
-    token_limit = (index.settings if index else IndexSettings()).analyze_max_token_count
-    return await node.pools.search.run(answer_analyze, body, analysis, field_analyzer, token_limit)
+    settings = index.settings if index else IndexSettings()
+    return await node.pools.search.run(answer_analyze, body, analysis, field_analyzer, settings)
 
 
 def _field_analyzer(index: Index, name: str) -> Analyzer | None:

@@ -18,6 +18,7 @@ from tamis.node.node import Node
 from tamis.node.operations import Operation, Result, UpdateResult
 from tamis.node.retries import earlier_results
 from tamis.node.shard_calls import shard_action
+from tamis.node.update_scripts import UpdateScripts
 from tamis.node.updates import PlannedUpdate, plan_update
 from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.operations import Origin, RequestId, Write, WriteResult
@@ -64,6 +65,7 @@ async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, contex
 async def _write(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> dict[int, Result]:
     """The replicas are sent each entry of the log as it is appended, and so sync while this copy does."""
     index = node.index(shard.id.index)
+    context.stored_scripts = node.cluster.state.scripts
     # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
     writer = _Writer(shard, question, context, syncs=node.pools.write.unfinished == 0)
     try:
@@ -125,6 +127,7 @@ class _Writer:
         self.has_synced = False
         self._shard = shard
         self._context = context
+        self._scripts = UpdateScripts(context)
         self._syncs = syncs
         self._has_updates = any(operation.update for operation in operations.values())
         self._rounds = deque(_rounds(operations) if self._has_updates else [operations])
@@ -142,7 +145,8 @@ class _Writer:
             writes = _writes(batch, updates) if self._has_updates else batch
             documents = [write for write in writes.values() if write.source is not None]
             sources = [write.source for write in documents if write.source is not None]
-            scan = mapping.scan(sources, [write.id for write in documents]) if documents else None
+            routings = [write.routing for write in documents] if mapping.join else None
+            scan = mapping.scan(sources, [write.id for write in documents], routings) if documents else None
             if scan is not None and scan.mapping is not mapping:
                 return scan.mapping
             if writes:
@@ -168,7 +172,7 @@ class _Writer:
         planned = {}
         for (position, operation), current in zip(updates.items(), documents, strict=True):
             try:
-                plan = plan_update(operation, current, mapping, self._shard.id)
+                plan = plan_update(operation, current, mapping, self._shard.id, self._scripts)
                 if plan.fetch is not None:
                     self._context.reserve(len(plan.source), "returning an updated source")
             except TamisError as error:

@@ -59,10 +59,10 @@ class CachedFilter(Deferred):
             return self.query
         docs = []
         for base, segment in zip(view.bases, view.segments, strict=True):
-            key = segment.path, text  # no segment's name is ever used again
+            key = (segment.path, view.path), text  # no segment's name is ever used again
             rows = _CACHE.get(key)
             if rows is None:  # deleted rows too, since an older view may still show them
-                alone = Searcher(View([segment], [None], view.mapping), searcher.context)
+                alone = Searcher(View([segment], [None], view.mapping).at(view.path), searcher.context)
                 rows = alone.collect(self.query, needs_scores=False).docs.astype(np.int32)
                 if not searcher.context.stop_flag[0]:
                     _CACHE.put(key, rows)

@@ -28,6 +28,10 @@ class Searcher:
         self.context = context
         self.statistics = statistics
 
+    def on(self, view: View) -> "Searcher":
+        """For another level of the same view."""
+        return Searcher(view, self.context, self.statistics)
+
     def plan(self, query: Query) -> Plan:
         """A plan that can be run. Making it does the work of the query's deferred parts."""
         return Plan(query, self.view, self.statistics, self)
@@ -50,6 +54,10 @@ class Searcher:
             return parts[0]
         docs, scores = zip(Matches(np.zeros(0, np.int64), np.zeros(0, np.float32)), *parts, strict=True)
         return Matches(np.concatenate(docs), np.concatenate(scores))
+
+    def kept(self, query: Query, docs: I64) -> NDArray[np.bool_]:
+        """Which of the docs match. They may come in any order, and a negative one never does."""
+        return np.isin(docs, self.collect(Bool(filter=[query, exactly(np.unique(docs[docs >= 0]))]), False).docs)
 
     def among(self, query: Query, docs: I64, needs_scores: bool = False) -> tuple[NDArray[np.bool_], F32]:
         """Which of the ascending docs match, and the scores of those that do."""

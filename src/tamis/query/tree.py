@@ -189,6 +189,24 @@ class Deferred(Query):
         return Explanation(0, type(self).__name__)
 
 
+class Accelerated(Deferred):
+    """A query, and another that finds its matches faster in a sub-field."""
+
+    query: Query
+    faster: Query
+
+    def cost(self, view: "View") -> float:
+        return 0
+
+    def resolve(self, searcher: "Searcher", demand: Demand) -> Query:
+        return Bool(must=[self.faster], boost=demand.boost)
+
+    def explain_parts(
+        self, searcher: "Searcher", doc: int, explain: Callable[[Query], Explanation | None]
+    ) -> Explanation:
+        return explain(self.faster) or super().explain_parts(searcher, doc, explain)
+
+
 def children(query: Query) -> Iterator[Query]:
     """The queries that it holds, in any member."""
     pending = list(astuple(query))[::-1]

@@ -15,7 +15,7 @@ from tamis.hits.scores import shortest_decimals
 from tamis.hits.script_fields import script_fields
 from tamis.hits.sort_clauses import BY_RELEVANCE
 from tamis.hits.sorting import sorter_for
-from tamis.hits.top_sorted import After, SortedDocs
+from tamis.hits.top_sorted import After, SortedDocs, SortValue
 from tamis.query.dsl import QueryScope
 from tamis.query.dsl.reader import InnerHits
 from tamis.query.explanation import shown
@@ -60,7 +60,7 @@ class ShardSearch:
         self._scroll = scroll
         mapping = view.mapping.with_runtime(request.runtime) if request.runtime else view.mapping
         self._scope = scope = QueryScope(mapping, place.index_name, request.now_millis, request.allows_expensive)
-        self._query = ShardQuery(request, scope, place)
+        self._query = ShardQuery(request, scope, place, context)
         if mapping.runtime or request.runtime:
             view = RuntimeView(view, mapping, context, self._query.scored)
         self._view = view
@@ -159,17 +159,20 @@ class ShardSearch:
         among_all = Bool(must=[self._query.of_hits], filter=[exactly(np.unique(groups.docs))])
         docs, scores = self._searcher.collect(among_all, needs_scores=True)
         found: list[HitList] = []
-        page = SortedDocs(0, [], [], [], False)
+        page_docs: list[int] = []
+        page_scores: list[float] = []
+        page_values: list[tuple[SortValue, ...]] = []
         for group in groups.only(np.isin(groups.docs, docs)).split():
             own_scores = scores[docs.searchsorted(group)]
             top = self._top(Precomputed(group, own_scores), request.window)
-            for joined, part in ((page.docs, top.docs), (page.scores, top.scores), (page.values, top.values)):
-                joined += (part or [])[request.offset :]  # type: ignore[operator]
+            page_docs += top.docs[request.offset :]
+            page_scores += (top.scores or [])[request.offset :]
+            page_values += top.values[request.offset :]
             best = shown(own_scores.max()) if top.scores and request.size else None
             hits: list[Any] = top.docs[request.offset :]
             found.append({"total": {"value": len(group), "relation": "eq"}, "max_score": best, "hits": hits})
-        self._ranked = page._replace(scores=page.scores and shortest_decimals(page.scores))
-        fetched = iter(self.fetch(range(len(page.docs))) if page.docs else ())
+        self._ranked = SortedDocs(0, page_docs, shortest_decimals(page_scores), page_values, False)
+        fetched = iter(self.fetch(range(len(page_docs))) if page_docs else ())
         for each in found:
             each["hits"] = list(islice(fetched, len(each["hits"])))
         return found

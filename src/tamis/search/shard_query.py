@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import Hit
 from tamis.hits.highlight import Highlighter
@@ -30,10 +31,10 @@ class ShardPlace(NamedTuple):
 
 
 class ShardQuery:
-    def __init__(self, request: SearchRequest, scope: QueryScope, place: ShardPlace) -> None:
+    def __init__(self, request: SearchRequest, scope: QueryScope, place: ShardPlace, context: RequestContext) -> None:
         self._request = request
         self._named = scope.named
-        self.scored = _with_index_boost(parse_query(request.query, scope), request.index_boosts, scope.index_name)
+        self.scored = _with_index_boost(_read_once(request, scope, context), request.index_boosts, scope.index_name)
         self.of_hits = self.scored  # what a hit has to match
         if request.min_score is not None:
             self.of_hits = FunctionScore(self.of_hits, min_score=request.min_score)
@@ -91,6 +92,20 @@ class ShardQuery:
         for doc, hit in zip(docs, hits, strict=True):
             if names := found.get(doc):
                 hit.matched_queries = names if with_scores else list(names)
+
+
+def _read_once(request: SearchRequest, scope: QueryScope, context: RequestContext) -> Query:
+    """The shards of an index share the tree, and what reading it has added to the scope."""
+    key = scope.mapping, id(request)  # the entry keeps the request alive, and so its id unique
+    query: Query
+    if key in context.queries:
+        _, query, named, inner_hits = context.queries[key]
+        scope.named.update(named)
+        scope.inner_hits.update(inner_hits)
+    else:
+        query = parse_query(request.query, scope)
+        context.queries[key] = request, query, scope.named.copy(), scope.inner_hits.copy()
+    return query
 
 
 def _with_index_boost(query: Query, boosts: Sequence[tuple[str, float]], index_name: str) -> Query:

@@ -1,11 +1,8 @@
 """One field of one segment: its structures together, as kernels read them."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-
 import numpy as np
 
-from tamis.native import I64, U64, Array, Bytes, Struct, brief_entry_point
+from tamis.native import I64, PADDING, U64, Array, Bytes, Strings, Struct, brief_entry_point
 from tamis.segment.columns import Chunk, Column
 from tamis.segment.encoding import Output, put_bytes, written
 from tamis.segment.file import FileReader
@@ -47,12 +44,12 @@ class TermReader(Struct):
     output: Output
 
 
-def terms_at(fields: Array[Field], segments: Sequence[int], ordinals: Sequence[int]) -> list[bytes]:
+def terms_at(fields: Array[Field], segments: I64, ordinals: I64) -> Strings:
     """The term that each ordinal stands for, in the field at that place of `fields`."""
-    reader, ends = TermReader(), np.array(ordinals, np.int64)
-    _read_terms(reader, fields, np.array(segments, np.int64), ends)
-    text = written(reader.output).tobytes()
-    return [text[start:end] for start, end in pairwise([0, *ends.tolist()])]
+    reader, offsets = TermReader(), np.zeros(len(ordinals) + 1, np.int64)
+    offsets[1:] = ordinals
+    _read_terms(reader, fields, segments, offsets[1:])
+    return Strings(np.frombuffer(written(reader.output).tobytes() + bytes(PADDING), np.uint8), offsets)
 
 
 @brief_entry_point

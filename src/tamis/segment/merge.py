@@ -1,13 +1,15 @@
 """Merges segments into one, without their deleted documents.
 
 It streams: stored source goes through a run of blocks at a time, columns a chunk at a time, and postings a term at a
-time. What stays in memory is a few bytes for each row, and the term dictionary of the field being written.
+time. What stays in memory is a few bytes for each row, and the term dictionary of the field being written; and if rows
+are reordered, that field's column.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from tamis.errors import CancelledError
@@ -16,7 +18,7 @@ from tamis.segment.bitmap import bitmap_of, flags_of
 from tamis.segment.columns import read_chunk
 from tamis.segment.field_writer import FieldWriter, IndexWriter
 from tamis.segment.file import FieldEntry, FileWriter, Footer, Sink
-from tamis.segment.merge_terms import DELETED, TermSource, write_merged
+from tamis.segment.merge_terms import DELETED, Reordering, TermSource, write_merged
 from tamis.segment.reader import Segment
 from tamis.segment.schema import Detail
 from tamis.segment.stored import Documents, Run, compress, write_stored
@@ -24,26 +26,37 @@ from tamis.segment.terms import new_cursor
 
 # Copying blocks would keep the tiny ones of tiny segments for ever.
 LEAST_DOCUMENTS_TO_COPY = 256
+DOCUMENTS_TO_REORDER = 1024  # at a time
 
 
 class _Input(NamedTuple):
     segment: Segment
     survives: NDArray[np.bool_]
     new_rows: I32  # DELETED for the others
-    surviving_rows: slice  # of the merged segment
+    surviving_rows: slice | I32  # of the merged segment
 
 
 def merge_segments(
-    out: Sink, segments: Sequence[Segment], deletions: Sequence[U64 | None], should_stop: Callable[[], bool]
+    out: Sink,
+    segments: Sequence[Segment],
+    deletions: Sequence[U64 | None],
+    should_stop: Callable[[], bool],
+    places: I32 | None = None,
 ) -> None:
-    """Rows keep their order. Raises CancelledError once `should_stop` says so."""
-    _Merge(out, segments, deletions, should_stop).run()
+    """Rows keep their order, unless `places` gives each survivor's. Raises CancelledError at `should_stop`."""
+    _Merge(out, segments, deletions, should_stop, places).run()
 
 
 class _Merge:
     def __init__(
-        self, out: Sink, segments: Sequence[Segment], deletions: Sequence[U64 | None], should_stop: Callable[[], bool]
+        self,
+        out: Sink,
+        segments: Sequence[Segment],
+        deletions: Sequence[U64 | None],
+        should_stop: Callable[[], bool],
+        places: I32 | None,
     ) -> None:
+        self._is_reordered = places is not None
         self._file = FileWriter(out)
         self._should_stop = should_stop
         self._inputs: list[_Input] = []
@@ -53,15 +66,17 @@ class _Merge:
             survives = np.ones(rows, np.bool_) if deleted is None else ~flags_of(deleted, rows)
             first, self._row_count = self._row_count, self._row_count + int(np.count_nonzero(survives))
             new_rows = np.full(rows, DELETED, np.int32)
-            new_rows[survives] = np.arange(first, self._row_count, dtype=np.int32)
-            self._inputs.append(_Input(segment, survives, new_rows, slice(first, self._row_count)))
+            span = slice(first, self._row_count)
+            new_rows[survives] = np.arange(first, self._row_count, dtype=np.int32) if places is None else places[span]
+            self._inputs.append(_Input(segment, survives, new_rows, span if places is None else places[span]))
 
     def run(self) -> None:
         names = dict.fromkeys(name for source in self._inputs for name in source.segment.field_entries)
         entries = {name: self._write_field(name) for name in names}
         largest_first = sorted((source.segment for source in self._inputs), key=lambda segment: -segment.size)
         dictionary = next((segment.dictionary for segment in largest_first if segment.dictionary), None)
-        sections = write_stored(self._file, self._stored_runs(dictionary), dictionary)
+        runs = self._reordered_runs(dictionary) if self._is_reordered else self._stored_runs(dictionary)
+        sections = write_stored(self._file, runs, dictionary)
         is_root = self._by_row(self._inputs, np.bool_, lambda segment: flags_of(segment.roots, segment.row_count))
         if not is_root.all():
             sections["roots"] = self._file.section(bitmap_of(is_root))
@@ -87,7 +102,8 @@ class _Merge:
         writer.write_presence(self._by_row(inputs, np.bool_, lambda segment: _presence(segment, name)))
         new_ordinals = self._write_index(writer, name, inputs) if "postings" in entries[0].sections else None
         if "column" in entries[0].sections:
-            writer.write_column(self._column_pieces(name, inputs, new_ordinals), entries[0].range_index)
+            pieces = self._column_pieces(name, inputs, new_ordinals)
+            writer.write_column([_in_row_order(pieces)] if self._is_reordered else pieces, entries[0].range_index)
         return writer.entry
 
     def _write_index(self, writer: FieldWriter, name: str, inputs: list[_Input]) -> list[I32]:
@@ -104,9 +120,11 @@ class _Merge:
         if all(len(field.norms) for field in fields):  # a mapping update can turn norms off
             norms = self._by_row(inputs, np.uint8, lambda segment: segment.field(name).norms)
 
+        reordering = Reordering(is_needed=self._is_reordered)
+
         def write_round(index_writer: IndexWriter) -> bool:
             self._stop_if_asked()
-            return write_merged(index_writer, sources)
+            return write_merged(index_writer, sources, reordering)
 
         writer.write_index(Detail(fields[0].detail), norms, write_round)
         return new_ordinals
@@ -142,6 +160,24 @@ class _Merge:
                 if can_copy:
                     yield run
         yield from compress(pending, dictionary)
+
+    def _reordered_runs(self, dictionary: bytes | None) -> Iterator[Run]:
+        origins = np.full((self._row_count, 2), DELETED, np.int32)  # of each document: its input, and its row there
+        for index, (segment, survives, new_rows, _) in enumerate(self._inputs):
+            rows = segment.root_rows[survives[segment.root_rows]]
+            origins[new_rows[rows], 0], origins[new_rows[rows], 1] = index, rows
+        origins = origins[origins[:, 0] != DELETED]
+        for first in range(0, len(origins), DOCUMENTS_TO_REORDER):
+            self._stop_if_asked()
+            wanted = origins[first : first + DOCUMENTS_TO_REORDER].tolist()
+            documents = [astuple(self._inputs[index].segment.document(row)) for index, row in wanted]
+            yield from compress(Documents(*map(list, zip(*documents, strict=True))), dictionary)
+
+
+def _in_row_order(pieces: Iterator[tuple[I32, I64]]) -> tuple[I32, I64]:
+    rows, values = map(np.concatenate, zip(*pieces, strict=True))
+    order = np.argsort(rows, kind="stable")
+    return rows[order], values[order]
 
 
 def _presence(segment: Segment, name: str) -> NDArray[np.bool_]:

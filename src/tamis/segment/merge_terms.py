@@ -1,6 +1,6 @@
 """The kernel of a merge: walks the term dictionaries of several segments in step, and joins their postings."""
 
-from tamis.native import I32, Array, Struct, UInt64, compare_bytes, entry_point, kernel
+from tamis.native import I32, Array, Growable, Struct, UInt64, compare_bytes, copy, entry_point, kernel, reserve
 from tamis.segment.field import Field
 from tamis.segment.field_writer import IndexWriter, begin_round, round_is_full, write_term
 from tamis.segment.postings import (
@@ -13,6 +13,7 @@ from tamis.segment.postings import (
     repeats_before,
     row_at,
 )
+from tamis.segment.sorting import Sorter, prepare_sorter, sort_by_key
 from tamis.segment.terms import TermCursor, current_term, key_of, next_term, rewind_to_block
 
 DELETED = -1
@@ -28,6 +29,15 @@ class TermSource(Struct):
     has_started: bool
     has_term: bool
     has_least_term: bool
+
+
+class Reordering(Struct):
+    """Working space, for when the new rows do not ascend as the old ones do."""
+
+    is_needed: bool
+    sorter: Sorter
+    repeats: Growable[I32]
+    positions: Growable[I32]
 
 
 @kernel
@@ -81,8 +91,26 @@ def stage_survivors(writer: PostingsWriter, source: TermSource, doc_freq: int) -
     return doc_freq
 
 
+@kernel
+def sort_staged(writer: PostingsWriter, space: Reordering, doc_freq: int) -> None:
+    sorter, position_count = space.sorter, doc_freq + writer.repeats[doc_freq] if writer.has_positions else 0
+    prepare_sorter(sorter, doc_freq)
+    space.repeats, space.positions = reserve(space.repeats, doc_freq + 1), reserve(space.positions, position_count)
+    copy(space.repeats, writer.repeats[: doc_freq + 1])
+    copy(space.positions, writer.positions[:position_count])
+    for index in range(doc_freq):
+        sorter.keys[index], sorter.items[index] = writer.rows[index], index
+    sort_by_key(sorter, 0, doc_freq)
+    for index in range(doc_freq):
+        old = sorter.items[index]
+        first, end = old + space.repeats[old], old + 1 + space.repeats[old + 1]
+        writer.rows[index], writer.repeats[index + 1] = sorter.keys[index], writer.repeats[index] + end - first - 1
+        if writer.has_positions:
+            copy(writer.positions[index + writer.repeats[index] :], space.positions[first:end])
+
+
 @entry_point
-def write_merged(writer: IndexWriter, sources: Array[TermSource]) -> bool:
+def write_merged(writer: IndexWriter, sources: Array[TermSource], reordering: Reordering) -> bool:
     begin_round(writer)
     for source in sources:
         if not source.has_started:
@@ -99,6 +127,8 @@ def write_merged(writer: IndexWriter, sources: Array[TermSource]) -> bool:
                 source.new_ordinals[source.cursor.ordinal] = writer.terms.count
                 if writer.has_postings:
                     doc_freq = stage_survivors(writer.postings, source, doc_freq)
+        if doc_freq > 1 and reordering.is_needed:
+            sort_staged(writer.postings, reordering, doc_freq)
         if doc_freq or not writer.has_postings:
             write_term(writer, current_term(sources[least].cursor), doc_freq)
         for source in sources[least:]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from tamis.errors import IllegalArgumentError
-from tamis.settings.base import Change, Setting, Settings
+from tamis.settings.base import Change, RawValue, Setting, Settings
 from tamis.settings.values import MAX_LONG, boolean, byte_size, choice, comma_list, duration, integer, number
 
 MAX_SHARDS = 1024
@@ -73,23 +73,36 @@ class IndexSettings(Settings):
     ignore_malformed = Setting("index.mapping.ignore_malformed", "false", boolean, Change.AT_START)
     coerce = Setting("index.mapping.coerce", "true", boolean, Change.AT_START)
 
+    sort_fields = Setting("index.sort.field", "", comma_list, Change.AT_START)
+    sort_orders = Setting("index.sort.order", "", comma_list, Change.AT_START)
+    sort_modes = Setting("index.sort.mode", "", comma_list, Change.AT_START)
+    sort_missing = Setting("index.sort.missing", "", comma_list, Change.AT_START)
+
     max_result_window = Setting("index.max_result_window", "10000", integer(1))
     max_script_fields = Setting("index.max_script_fields", "32", integer(0))
     max_rescore_window = Setting("index.max_rescore_window", "10000", integer(1))
     max_docvalue_fields = Setting("index.max_docvalue_fields_search", "100", integer())
     max_slices = Setting("index.max_slices_per_scroll", "1024", integer(1))
     max_inner_result_window = Setting("index.max_inner_result_window", "100", integer(1))
+    max_analyzed_offset = Setting("index.highlight.max_analyzed_offset", "1000000", integer(1))
     max_terms_count = Setting("index.max_terms_count", "65536", integer(1))
     max_regex_length = Setting("index.max_regex_length", "1000", integer(1))
     default_field = Setting("index.query.default_field", "*", comma_list)
     query_string_lenient = Setting("index.query_string.lenient", "false", boolean, Change.AT_START)
     analyze_max_token_count = Setting("index.analyze.max_token_count", "10000", integer(1))
+    max_ngram_diff = Setting("index.max_ngram_diff", "1", integer())
+    max_shingle_diff = Setting("index.max_shingle_diff", "3", integer())
+    analysis_files = Setting("index.analysis_files", "", str, Change.INTERNAL)  # packed; see tamis.analysis.files
     request_cache_enabled = Setting("index.requests.cache.enable", "true", boolean)
     query_cache_enabled = Setting("index.queries.cache.enabled", "true", boolean, Change.AT_START)
 
     @cached_property
     def sync_on_request(self) -> bool:
         return self.translog_durability == "request"
+
+    @property
+    def shown(self) -> dict[str, RawValue]:
+        return {name: value for name, value in self.raw.items() if name != IndexSettings.analysis_files.name}
 
     @cached_property
     def analysis(self) -> dict[str, Any]:

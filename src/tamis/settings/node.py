@@ -57,6 +57,7 @@ class NodeSettings(Settings):
     cluster_name = Setting("cluster.name", "tamis", str, Change.AT_START)
     node_name = Setting("node.name", "", str, Change.AT_START)  # empty: the machine's name
     data_path = Setting("path.data", "data", str, Change.AT_START)
+    config_path = Setting("path.conf", "config", str, Change.AT_START)  # holds the files that analyzers name
     processors = Setting("node.processors", "0", integer(), Change.AT_START)  # 0: all that the process may use
 
     roles = Setting("node.roles", "data,ingest,master", _roles, Change.AT_START)  # none: it only coordinates
@@ -85,6 +86,7 @@ class NodeSettings(Settings):
     inflight_requests_limit = Setting("network.breaker.inflight_requests.limit", "512mb", byte_size)
 
     search_queue_size = Setting("thread_pool.search.queue_size", "1000", integer(), Change.AT_START)
+    allow_expensive_queries = Setting("search.allow_expensive_queries", "true", boolean)
     max_keep_alive = Setting("search.max_keep_alive", "24h", duration)
     max_open_scrolls = Setting("search.max_open_scroll_context", "500", integer())
     request_cache_size = Setting("indices.requests.cache.size", "32mb", byte_size, Change.AT_START)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.native import U64
+from tamis.native import I32, U64
 from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
 from tamis.segment.reader import Segment
 from tamis.view.manifest import SegmentFiles
@@ -44,8 +44,8 @@ class Part:
         return flags_of(self.deletions, self.segment.row_count)
 
 
-def deleted_during_merge(sources: Sequence[Part], parts: Sequence[Part]) -> U64 | None:
-    """The delete marks for the segment merged from `sources`, now that the shard holds `parts`."""
+def deleted_during_merge(sources: Sequence[Part], parts: Sequence[Part], places: I32 | None = None) -> U64 | None:
+    """The delete marks for the segment merged from `sources` into these places, now that the shard holds `parts`."""
     by_name = {part.name: part for part in parts}
     if all(by_name.get(source.name) is source for source in sources):
         return None
@@ -55,7 +55,10 @@ def deleted_during_merge(sources: Sequence[Part], parts: Sequence[Part]) -> U64 
             masks.append(by_name[source.name].deleted_mask()[~source.deleted_mask()])
         else:  # dropped, as nothing in it was left
             masks.append(np.ones(source.live_rows, np.bool_))
-    return bitmap_of(np.concatenate(masks))
+    deleted = np.concatenate(masks)
+    if places is not None:
+        deleted[places] = deleted.copy()
+    return bitmap_of(deleted)
 
 
 def after_merge(sources: Sequence[Part], parts: Sequence[Part], merged: Part) -> list[Part]:

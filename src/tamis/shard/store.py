@@ -13,13 +13,13 @@ from tamis.errors import CorruptFileError
 from tamis.mapping.mapping import Mapping
 from tamis.native import U64
 from tamis.segment.batch import Additions
-from tamis.segment.builder import build_segment
 from tamis.segment.merge import merge_segments
 from tamis.segment.reader import Segment
 from tamis.settings import IndexSettings
 from tamis.shard.commit import Commit
 from tamis.shard.errors import DiskFullError
 from tamis.shard.folder import TEMPORARY_SUFFIX, Folder
+from tamis.shard.ordering import build_in_order, sorted_places
 from tamis.shard.parts import Part, after_merge, deleted_during_merge
 from tamis.view import manifest as manifests
 from tamis.view.manifest import Manifest, SegmentFiles
@@ -147,12 +147,13 @@ class Store:
             name = self._draft_name(_SEGMENT_SUFFIX, drafts)
             with self._folder.creating(name) as file:
                 segments, deletions = [part.segment for part in sources], [part.deletions for part in sources]
-                merge_segments(file, segments, deletions, should_stop)
+                places = sorted_places(View(segments, deletions, self._mapping))
+                merge_segments(file, segments, deletions, should_stop, places)
             merged = Part.of(SegmentFiles(name), Segment(self._folder.path / name), None)
 
             with self._lock:
                 parts = self.current.parts
-                if (late_deletions := deleted_during_merge(sources, parts)) is not None:
+                if (late_deletions := deleted_during_merge(sources, parts, places)) is not None:
                     merged = self._with_deletions(merged, late_deletions, drafts)
                 self._install(after_merge(sources, parts, merged), self.checkpoint)
         with self._lock:
@@ -205,7 +206,7 @@ class Store:
         dictionary = next(filter(None, trained), None)
         name = self._draft_name(_SEGMENT_SUFFIX, drafts)
         with self._folder.creating(name) as file:
-            build_segment(file, additions, dictionary)
+            build_in_order(file, additions, dictionary, self._mapping)
         return Part.of(SegmentFiles(name), Segment(self._folder.path / name), None)
 
     def _after_deleting(self, ids: Sequence[str], drafts: list[str]) -> list[Part]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tamis.native import I64, Array, brief_entry_point
 from tamis.segment.columns import CHUNK_SHIFT, value_at, values_of_row
 from tamis.segment.field import Field
-from tamis.view.lookup import SegmentRows
+from tamis.view.lookup import SegmentRows, segment_of
 
 
 class ColumnValues(NamedTuple):
@@ -22,7 +22,7 @@ class ColumnValues(NamedTuple):
     def counts(self) -> I64:
         return np.diff(self.starts)
 
-    def reduce(self, operation: np.ufunc, items: NDArray[Any], missing: float) -> NDArray[Any]:
+    def reduce(self, operation: np.ufunc, items: NDArray[Any], missing: float | bytes) -> NDArray[Any]:
         """Combines each doc's `items`, which are aligned with `values`. A doc that has none gets `missing`."""
         if self.is_single:
             return items
@@ -49,10 +49,7 @@ def _read_values(
     total = segment = 0
     is_single = True
     for index in range(len(docs)):
-        while docs[index] < segments[segment].base:
-            segment -= 1
-        while docs[index] >= segments[segment].base + segments[segment].count:
-            segment += 1
+        segment = segment_of(segments, segment, docs[index])
         row, column = docs[index] - segments[segment].base, fields[segment].column
         starts[index] = total
         if len(column.chunks):

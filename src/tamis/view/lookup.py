@@ -1,6 +1,6 @@
 """Kernels that look documents up across all the segments of a view."""
 
-from tamis.native import I64, U64, Array, Strings, Struct, entry_point, hash_bytes, kernel, string_at
+from tamis.native import I64, U64, Array, Strings, Struct, entry_point, hash_bytes, inlined, kernel, string_at
 from tamis.segment.bitmap import has_bit
 from tamis.segment.field import Field
 from tamis.segment.postings import NO_ROW, Postings, open_postings, seek_row
@@ -13,12 +13,21 @@ class SegmentRows(Struct):
     base: int
     count: int
     live_count: int
-    live: U64  # the documents that are not deleted; never a nested object
+    live: U64  # the rows of the view's level that are not deleted
 
 
 class IdFinder(Struct):
     terms: TermFinder
     postings: Postings
+
+
+@inlined
+def segment_of(segments: Array[SegmentRows], near: int, doc: int) -> int:
+    while doc < segments[near].base:
+        near -= 1
+    while doc >= segments[near].base + segments[near].count:
+        near += 1
+    return near
 
 
 @kernel

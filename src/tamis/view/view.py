@@ -2,24 +2,31 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
+from copy import copy
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from tamis.mapping.mapping import Mapping
+from tamis.mapping.tree import ROOT
 from tamis.native import I64, U64, Array, Strings
+from tamis.segment.bitmap import cardinality
 from tamis.segment.field import Field, terms_at
 from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.stored import StoredDocument
+from tamis.view.blocks import Groups, find_holders, level_rows, objects_inside
 from tamis.view.columns import ColumnValues, read_column
 from tamis.view.lookup import IdFinder, SegmentRows, find_ids
 
 
 class View:
-    """A *doc* numbers a row across the view: it is `bases[segment] + row`."""
+    """A *doc* numbers a row across the view: it is `bases[segment] + row`.
+
+    Queries match the rows of one *level*: the documents, or in a view from `at` the nested objects at a path.
+    """
 
     def __init__(self, segments: Sequence[Segment], deletions: Sequence[U64 | None], mapping: Mapping) -> None:
         self.segments = tuple(segments)
@@ -27,7 +34,9 @@ class View:
         self.mapping = mapping
         *self.bases, self.row_count = accumulate((segment.row_count for segment in segments), initial=0)
         self.derived: dict[Any, Any] = {}  # for higher layers: what they work out from a view lives as long as it
+        self.path = ROOT
         self._fields: dict[str, Array[Field]] = {}
+        self._levels: dict[str, tuple[Array[SegmentRows], dict[Any, Any]]] = {}  # each one's `rows` and `derived`
 
     def with_mapping(self, mapping: Mapping) -> "View":
         return View(self.segments, self.deletions, mapping)
@@ -49,16 +58,58 @@ class View:
             ]
         )
 
+    def at(self, path: str) -> "View":
+        if path == self.path:
+            return self
+        self._levels.setdefault(self.path, (self.rows, self.derived))
+        if path not in self._levels:
+            parts = zip(self.bases, self.segments, self.deletions, strict=True)
+            self._levels.setdefault(path, (SegmentRows.table([level_rows(*part, path) for part in parts]), {}))
+        level = copy(self)
+        level.path, (level.rows, level.derived) = path, self._levels[path]
+        return level
+
+    def holders(self, objects: Sequence[int] | I64) -> I64:
+        """The doc of this level that each nested object lies in."""
+        docs = np.array(objects, np.int64)
+        find_holders(self.rows, docs)
+        return docs
+
+    def objects_inside(self, docs: I64, path: str) -> Groups:
+        return objects_inside(self.rows, self.at(path).rows, docs)
+
+    def nested_places(self, docs: Sequence[int]) -> list[list[tuple[str, int]]]:
+        """The way from each nested object's document down to it: paths, each from the one before, and offsets."""
+        places: list[list[tuple[str, int]]] = [[] for _ in docs]
+        outer = self.at(ROOT)
+        for path in reversed(self.mapping.tree.nested_paths(self.path)):
+            siblings = outer.objects_inside(outer.holders(docs), path).split()
+            step, outer = path.removeprefix(f"{outer.path}."), self.at(path)
+            for place, group, own in zip(places, siblings, outer.holders(docs), strict=False):
+                place.append((step, int(group.searchsorted(own))))
+        return places
+
     def field(self, name: str) -> Array[Field]:
         """The field in each segment."""
         if name not in self._fields:
-            self._fields.setdefault(name, Field.table([segment.field(name) for segment in self.segments]))
+            mapped = self.mapping.field(name)
+            fields = [mapped.in_segment(segment) if mapped else segment.field(name) for segment in self.segments]
+            self._fields.setdefault(name, Field.table(fields))
         return self._fields[name]
 
     def find(self, ids: Sequence[str]) -> I64:
         """The live doc of each id, or -1."""
+        return self._find(Strings.of(list(map(str.encode, ids))))
+
+    def find_terms(self, name: str) -> tuple[I64, I64]:
+        """The same for all the terms of a field of ids, by segment and ordinal, after each segment's start."""
+        counts = self.field(name)["terms"]["count"]
+        firsts, segments = np.cumsum(counts) - counts, np.arange(len(counts)).repeat(counts)
+        return firsts, self._find(terms_at(self.field(name), segments, np.arange(len(segments)) - firsts[segments]))
+
+    def _find(self, ids: Strings) -> I64:
         docs = np.empty(len(ids), np.int64)
-        find_ids(self.rows, self.field(ID), Strings.of(list(map(str.encode, ids))), IdFinder(), docs)
+        find_ids(self.rows, self.field(ID), ids, IdFinder(), docs)
         return docs
 
     def locate(self, doc: int) -> tuple[int, int]:
@@ -67,28 +118,52 @@ class View:
         return index, doc - self.bases[index]
 
     def stored(self, docs: Sequence[int]) -> list[StoredDocument]:
+        """The source of a nested object is that of its document, with nothing left in it but the object."""
+        if self.path:
+            return self._stored_objects(docs)
         bases, segments = self.bases, self.segments
         indexes = [bisect_right(bases, doc) - 1 for doc in docs]
         return [segments[index].document(doc - bases[index]) for index, doc in zip(indexes, docs, strict=True)]
+
+    def _stored_objects(self, docs: Sequence[int]) -> list[StoredDocument]:
+        policy, root = self.mapping.source, self.at(ROOT)
+        holders, places = np.unique(root.holders(docs), return_inverse=True)
+        wholes, objects = root.stored(holders.tolist()), root.objects_inside(holders, self.path)
+        readers = [policy.of_objects(whole.source, self.path) for whole in wholes]
+        numbers = objects.docs.searchsorted(docs) - objects.starts[places]
+        return [
+            StoredDocument(wholes[place].id, wholes[place].routing, readers[place](number))
+            for place, number in zip(places.tolist(), numbers.tolist(), strict=True)
+        ]
+
+    def is_single_valued(self, name: str) -> bool:
+        """Whether no row has several values in the column."""
+
+        def in_segment(segment: Segment) -> bool:
+            field = segment.field(name)
+            holders = cardinality(field.present) if len(field.present) else field.row_count
+            return bool(field.column.chunks["value_count"].sum() <= holders)
+
+        return all(segment.derive((View, name), partial(in_segment, segment)) for segment in self.segments)
 
     def column(self, name: str, docs: I64) -> ColumnValues:
         return read_column(self.rows, self.field(name), docs)
 
     def versions(self, docs: Sequence[int] | I64) -> list[tuple[int, int, int]]:
         """The version, sequence number and primary term of each doc."""
-        wanted = np.asarray(docs, np.int64)
+        wanted = self.at(ROOT).holders(docs) if self.path else np.asarray(docs, np.int64)
         columns = (self.column(name, wanted).values.tolist() for name in (VERSION, SEQ_NO, PRIMARY_TERM))
         return list(zip(*columns, strict=True))
 
     def terms_at(self, name: str, docs: Sequence[int], ordinals: Sequence[int]) -> list[bytes]:
         """The term that each ordinal stands for in its doc's segment."""
-        return terms_at(self.field(name), [bisect_right(self.bases, doc) - 1 for doc in docs], ordinals)
+        return self.terms_of(name, np.array(docs, np.int64), np.array(ordinals, np.int64)).to_list()
 
-    def column_terms(self, name: str, docs: Sequence[int]) -> list[list[bytes]] | None:
-        """Each doc's terms, or None if no segment has the field."""
-        if name not in self.field_names:
-            return None
+    def terms_of(self, name: str, docs: I64, ordinals: I64) -> Strings:
+        return terms_at(self.field(name), self.rows["base"].searchsorted(docs, "right") - 1, ordinals)
+
+    def column_terms(self, name: str, docs: Sequence[int]) -> list[list[bytes]]:
         wanted = np.asarray(docs, np.int64)
         column = self.column(name, wanted)
-        terms = self.terms_at(name, wanted.repeat(column.counts).tolist(), column.values.tolist())
+        terms = self.terms_of(name, wanted.repeat(column.counts), column.values).to_list()
         return [terms[start:end] for start, end in pairwise(column.starts.tolist())]

@@ -6,13 +6,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from tamis.api.elastic.search_replies import hits_section
-from tamis.errors import IllegalArgumentError, ParsingError
+from tamis.errors import ParsingError
 from tamis.hits.fetch import Hit
 from tamis.node.search import SearchResult
-from tamis.search.request import SearchRequest, parse_search
-
-INNER_SIZE = 3
-_NOT_INNER = {"query", "post_filter", "pit", "rescore", "search_after", "slice", "min_score", "profile"}
+from tamis.search.inner_hits import parse_inner_search
+from tamis.search.request import SearchRequest
 
 
 async def expand_groups(
@@ -39,16 +37,7 @@ async def expand_groups(
 
 
 def _read_inner(definition: dict[str, Any], window_limit: int) -> SearchRequest:
-    if unknown := definition.keys() & _NOT_INNER:
-        raise ParsingError(f"[inner_hits] unknown field [{min(unknown)}]")
-    body = {key: value for key, value in definition.items() if key != "name"}
-    inner = parse_search({"size": INNER_SIZE, "track_total_hits": True} | body)
+    inner = parse_inner_search(definition, window_limit, "collapse")
     if inner.collapse and inner.collapse.inner_hits:
         raise ParsingError("the second level of [collapse] cannot have [inner_hits]")
-    if inner.window > window_limit:
-        raise IllegalArgumentError(
-            f"Inner result window is too large, from + size must be less than or equal to: [{window_limit}] but was "
-            f"[{inner.window}]. This limit can be set by changing the [index.max_inner_result_window] "
-            "index level setting."
-        )
     return inner

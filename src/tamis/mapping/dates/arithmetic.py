@@ -6,7 +6,7 @@ from datetime import UTC, tzinfo
 from tamis.errors import IllegalArgumentError, ParseError
 from tamis.mapping.dates import gregorian
 from tamis.mapping.dates.formats import INSTANTS, DateFormat
-from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
+from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, NANOS_PER_MILLI, SECOND
 from tamis.mapping.dates.zones import to_instant, to_wall_clock
 
 STEP = re.compile(r"(.)([0-9]{0,10})(.?)", re.DOTALL)
@@ -19,14 +19,26 @@ UNITS = {*CLOCK_UNITS, *DAYS_IN_UNIT, *MONTHS_IN_UNIT}
 
 def parse_date_math(text: str, date_format: DateFormat, now: int, *, round_up: bool = False, zone: tzinfo = UTC) -> int:
     """Reads a date, with or without math. `round_up` makes rounding and missing parts give the last millisecond."""
+    return parse_nano_math(text, date_format, now, round_up=round_up, zone=zone) // NANOS_PER_MILLI
+
+
+def parse_nano_math(text: str, date_format: DateFormat, now: int, *, round_up: bool = False, zone: tzinfo = UTC) -> int:
+    """The same in nanoseconds, though `now` is in milliseconds."""
     if text.startswith("now"):
-        return _apply_steps(now, text.removeprefix("now"), round_up, zone)
+        return _apply_to_nanos(now * NANOS_PER_MILLI, text.removeprefix("now"), round_up, zone)
     anchor, separator, steps = text.partition("||")
     try:
-        instant = date_format.parse(anchor, round_up=round_up and not separator, zone=zone)
+        nanos = date_format.parse_nanos(anchor, round_up=round_up and not separator, zone=zone)
     except IllegalArgumentError as error:
         raise ParseError(f"{error.reason}: [{error.reason}]") from error
-    return _apply_steps(instant, steps, round_up, zone) if steps else instant
+    return _apply_to_nanos(nanos, steps, round_up, zone) if steps else nanos
+
+
+def _apply_to_nanos(nanos: int, steps: str, round_up: bool, zone: tzinfo) -> int:
+    instant, rest = divmod(nanos, NANOS_PER_MILLI)
+    if "/" in steps:
+        rest = NANOS_PER_MILLI - 1 if round_up else 0
+    return _apply_steps(instant, steps, round_up, zone) * NANOS_PER_MILLI + rest
 
 
 def _apply_steps(instant: int, steps: str, round_up: bool, zone: tzinfo) -> int:

@@ -43,7 +43,8 @@ class Element(NamedTuple):
     digits: int = 0  # how many it takes, if it is a number of fixed width
 
 
-def fields_of(instant: int, zone: tzinfo) -> Fields:
+def fields_of(nanos: int, zone: tzinfo) -> Fields:
+    instant = nanos // gregorian.NANOS_PER_MILLI
     wall_clock = to_wall_clock(instant, zone)
     days, time_of_day = divmod(wall_clock, DAY)
     year, month, day = gregorian.to_date(days)
@@ -67,7 +68,7 @@ def fields_of(instant: int, zone: tzinfo) -> Fields:
         "half_day_clock_hour": hour % 12 or 12,
         "minute": time_of_day // MINUTE % 60,
         "second": time_of_day // SECOND % 60,
-        "nano": time_of_day % SECOND * 1_000_000,
+        "nano": nanos % (SECOND * gregorian.NANOS_PER_MILLI),
         "zone": zone,
         "offset": wall_clock - instant,
         "instant": instant,
@@ -219,5 +220,6 @@ EXTENSIONS = {
     "{year}": _year("year", 4)._replace(regex=r"\d{4}|[+-]\d{4,9}(?=-)"),
     "{short_year}": _year("year", 4)._replace(regex=r"\d{1,5}|-\d{1,5}(?=-)"),
     "{fraction}": _fraction(3)._replace(regex=r"\d{1,9}", digits=0),
+    "{exact_fraction}": _fraction(3)._replace(write=lambda fields: f"{fields['nano']:09}".rstrip("0").ljust(3, "0")),
     "{zone}": Element("zone", ZONE_REGEX, parse_zone, _write_zone_offset),
 }

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Protocol
 
 from tamis.errors import IllegalArgumentError
-from tamis.mapping.dates.gregorian import SECOND
+from tamis.mapping.dates.gregorian import NANOS_PER_MILLI, SECOND
 from tamis.mapping.dates.named import NAMED_PATTERNS
 from tamis.mapping.dates.patterns import Pattern
 
@@ -19,9 +19,9 @@ MAX_PATTERN_LENGTH = 2000
 
 class Notation(Protocol):
     def parse(self, text: str, round_up: bool, zone: tzinfo) -> int | None:
-        """None if the text is not a date in this notation."""
+        """Nanoseconds since 1970, or None if the text is not a date in this notation."""
 
-    def format(self, instant: int, zone: tzinfo) -> str: ...
+    def format(self, nanos: int, zone: tzinfo) -> str: ...
 
 
 class Epoch:
@@ -30,7 +30,7 @@ class Epoch:
     NUMBER = re.compile(r"(-?[0-9]{1,19})(?:\.([0-9]{0,9}))?")
 
     def __init__(self, unit: int) -> None:
-        self._unit = unit
+        self._unit = unit * NANOS_PER_MILLI
 
     def parse(self, text: str, round_up: bool, zone: tzinfo) -> int | None:
         match = self.NUMBER.fullmatch(text)
@@ -42,8 +42,8 @@ class Epoch:
             return int(whole + fraction) * self._unit // scale
         return int(whole) * self._unit + (self._unit - 1 if round_up else 0)
 
-    def format(self, instant: int, zone: tzinfo) -> str:
-        return str(Decimal(instant) / self._unit)
+    def format(self, nanos: int, zone: tzinfo) -> str:
+        return f"{Decimal(nanos) / self._unit:f}"
 
 
 class DateFormat:
@@ -62,20 +62,30 @@ class DateFormat:
 
     def parse(self, text: str, *, round_up: bool = False, zone: tzinfo = UTC) -> int:
         """`zone` serves a text that names none. With `round_up`, a missing time of day is 23:59:59.999."""
-        instant = self.try_parse(text, round_up=round_up, zone=zone)
-        if instant is None:
+        return self.parse_nanos(text, round_up=round_up, zone=zone) // NANOS_PER_MILLI
+
+    def parse_nanos(self, text: str, *, round_up: bool = False, zone: tzinfo = UTC) -> int:
+        nanos = self._read(text, round_up, zone)
+        if nanos is None:
             raise IllegalArgumentError(f"failed to parse date field [{text}] with format [{self.pattern}]")
-        return instant
+        return nanos
 
     def try_parse(self, text: str, *, round_up: bool = False, zone: tzinfo = UTC) -> int | None:
+        nanos = self._read(text, round_up, zone)
+        return None if nanos is None else nanos // NANOS_PER_MILLI
+
+    def _read(self, text: str, round_up: bool, zone: tzinfo) -> int | None:
         for notation in self._notations:
-            instant = notation.parse(text, round_up, zone)
-            if instant is not None and instant in INSTANTS:
-                return instant
+            nanos = notation.parse(text, round_up, zone)
+            if nanos is not None and nanos // NANOS_PER_MILLI in INSTANTS:
+                return nanos
         return None
 
     def format(self, instant: int, zone: tzinfo = UTC) -> str:
-        return self._notations[0].format(instant, zone)
+        return self.format_nanos(instant * NANOS_PER_MILLI, zone)
+
+    def format_nanos(self, nanos: int, zone: tzinfo = UTC) -> str:
+        return self._notations[0].format(nanos, zone)
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ ValueError.
 import calendar
 from datetime import date
 
+NANOS_PER_MILLI = 1_000_000
 SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE

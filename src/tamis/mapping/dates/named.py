@@ -87,6 +87,6 @@ NAMED_PATTERNS: dict[str, tuple[str, str]] = {
     "strict_year_month_day": ("{year}[-MM[-dd]]", _DATE),
     **{name: (pattern, pattern) for name, pattern in _BASIC.items()},
     **{f"strict_{name}": (pattern, pattern) for name, pattern in _BASIC.items() if "week" in name},
-    "strict_date_optional_time_nanos": (_OPTIONAL_TIME, _STRICT["date_optional_time"]),
+    "strict_date_optional_time_nanos": (_OPTIONAL_TIME, f"{_DATE}'T'HH:mm:ss.{{exact_fraction}}{{zone}}"),
     "iso8601": (_OPTIONAL_TIME, _STRICT["date_optional_time"]),
 }

@@ -9,7 +9,7 @@ from itertools import takewhile
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates import gregorian
 from tamis.mapping.dates.elements import EXTENSIONS, LETTERS, Element, Fields, fields_of
-from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
+from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, NANOS_PER_MILLI, SECOND
 from tamis.mapping.dates.zones import to_instant
 
 TOKEN = re.compile(r"(?P<letter>[A-Za-z])(?P=letter)*|'(?:[^']|'')*'|\{\w+\}|.", re.DOTALL)
@@ -46,10 +46,11 @@ class Pattern:
             wall_clock = _days(fields) * DAY + _time_of_day(fields, round_up)
         except (ValueError, IllegalArgumentError):  # no such date, or no such zone
             return None
-        return to_instant(wall_clock, fields.get("zone", zone))
+        nano: int = fields.get("nano", 999_999_999 if round_up else 0)
+        return to_instant(wall_clock, fields.get("zone", zone)) * NANOS_PER_MILLI + nano
 
-    def format(self, instant: int, zone: tzinfo) -> str:
-        fields = fields_of(instant, zone)
+    def format(self, nanos: int, zone: tzinfo) -> str:
+        fields = fields_of(nanos, zone)
         return "".join([part if isinstance(part, str) else part.write(fields) for part in self._written])
 
 
@@ -122,10 +123,9 @@ def _time_of_day(fields: Fields, round_up: bool) -> int:
     hour = fields["hour"] if "hour" in fields else _clock_hour(fields, default=23 if round_up else 0)
     minute: int = fields.get("minute", 59 if round_up else 0)
     second: int = fields.get("second", 59 if round_up else 0)
-    nano: int = fields.get("nano", 999_999_999 if round_up else 0)
     if hour > 23 or minute > 59 or second > 59:
         raise ValueError("no such time of day")
-    return int(hour) * HOUR + minute * MINUTE + second * SECOND + nano // 1_000_000
+    return int(hour) * HOUR + minute * MINUTE + second * SECOND
 
 
 def _clock_hour(fields: Fields, default: int) -> int:

@@ -3,26 +3,37 @@
 from typing import Any
 
 from tamis.errors import MapperParsingError
-from tamis.mapping.fields import numbers
+from tamis.mapping.fields import numbers, ranges
+from tamis.mapping.fields.alias import AliasField
 from tamis.mapping.fields.base import Bounds, Environment, FieldType, NumbersField, TermsField
 from tamis.mapping.fields.binary import BinaryField
 from tamis.mapping.fields.boolean import BooleanField
-from tamis.mapping.fields.date import DateField
+from tamis.mapping.fields.completion import CompletionField
+from tamis.mapping.fields.date import DateField, DateNanosField
+from tamis.mapping.fields.features import RankFeatureField, RankFeaturesField
 from tamis.mapping.fields.geo_point import GeoPointField
+from tamis.mapping.fields.geo_shape import GeoShapeField
 from tamis.mapping.fields.ip import IpField
+from tamis.mapping.fields.join import JoinField
+from tamis.mapping.fields.keywords import ConstantKeywordField, FlattenedField, WildcardField
 from tamis.mapping.fields.numbers import NumericField
 from tamis.mapping.fields.strings import KeywordField, StringField, TextField
+from tamis.mapping.fields.texts import MatchOnlyTextField, SearchAsYouTypeField, TokenCountField
 from tamis.mapping.parameters import Definition, show
 
 __all__ = [
+    "AliasField",
     "BinaryField",
     "BooleanField",
     "Bounds",
+    "ConstantKeywordField",
     "DateField",
     "Environment",
     "FieldType",
     "GeoPointField",
+    "GeoShapeField",
     "IpField",
+    "JoinField",
     "KeywordField",
     "NumbersField",
     "NumericField",
@@ -35,13 +46,26 @@ __all__ = [
 FIELD_TYPES: dict[str, type[FieldType]] = {
     field_class.type: field_class
     for field_class in (
+        AliasField,
         BinaryField,
         BooleanField,
+        CompletionField,
+        ConstantKeywordField,
         DateField,
+        DateNanosField,
+        FlattenedField,
         GeoPointField,
+        GeoShapeField,
         IpField,
+        JoinField,
         KeywordField,
+        MatchOnlyTextField,
+        RankFeatureField,
+        RankFeaturesField,
+        SearchAsYouTypeField,
         TextField,
+        TokenCountField,
+        WildcardField,
         numbers.ByteField,
         numbers.DoubleField,
         numbers.FloatField,
@@ -51,6 +75,12 @@ FIELD_TYPES: dict[str, type[FieldType]] = {
         numbers.ScaledFloatField,
         numbers.ShortField,
         numbers.UnsignedLongField,
+        ranges.DateRangeField,
+        ranges.DoubleRangeField,
+        ranges.FloatRangeField,
+        ranges.IntegerRangeField,
+        ranges.IpRangeField,
+        ranges.LongRangeField,
     )
 }
 
@@ -64,6 +94,8 @@ def build_field(name: str, definition: Definition, environment: Environment) -> 
     if not isinstance(multi_fields, dict):
         raise MapperParsingError(f"Expected map for property [fields] on field [{name}] but got [{show(multi_fields)}]")
     field = FIELD_TYPES[type_name](name, given, environment)
+    if multi_fields and not field.takes_multi_fields:
+        raise MapperParsingError(f"[{type_name}] field [{name}] does not support [fields]")
     field.multi_fields = {key: _build_multi_field(name, key, part, environment) for key, part in multi_fields.items()}
     return field
 
@@ -78,6 +110,8 @@ def _build_multi_field(parent: str, key: str, definition: Any, environment: Envi
     if definition.get("fields"):
         raise MapperParsingError(f"Encountered a multi-field [{key}] which itself contains a multi-field.")
     field = build_field(f"{parent}.{key}", definition, environment)
+    if not field.takes_multi_fields:
+        raise MapperParsingError(f"Type [{field.type}] cannot be used in multi field [{field.name}]")
     if field.copy_to:
         raise MapperParsingError(f"[copy_to] may not be used to copy from a multi-field: [{field.name}]")
     return field

@@ -3,7 +3,7 @@
 Methods that read a user's value raise IllegalArgumentError when it does not suit the field.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from enum import IntEnum
 from functools import cached_property
@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from tamis.analysis.registry import Analysis
 from tamis.errors import IllegalArgumentError
-from tamis.mapping.parameters import Configured, Definition, Parameter, Update, boolean, json_object, texts
+from tamis.mapping.parameters import Configured, Definition, Parameter, Update, boolean, json_object, show, texts
 from tamis.mapping.similarity import Similarity
 from tamis.native import F64, I64
 from tamis.segment.field import Field
@@ -24,6 +24,7 @@ from tamis.settings import IndexSettings
 
 MIN_INT64, MAX_INT64 = -(1 << 63), (1 << 63) - 1
 MAX_TERM_BYTES = 32_766
+MAX_BOOST = 1_000_000
 
 
 class Environment(NamedTuple):
@@ -52,13 +53,14 @@ class Identity(NamedTuple):
 
     id: str
     is_routed: bool
+    values_at: Callable[[str, bool], list[Any]]  # a path's values; the flag says that an array of numbers is one
 
 
 Entry = tuple["FieldType", int | bytes | None]  # a field, and what a segment is to hold for it
 
 
 class Bounds(Struct, gc=False):
-    """The ends of a range as a query gives them; None leaves an end open. Only dates use the last three members."""
+    """The ends of a range as a query gives them; None leaves an end open. `format` to `now` are for dates."""
 
     low: Any = None
     high: Any = None
@@ -67,6 +69,7 @@ class Bounds(Struct, gc=False):
     format: str | None = None
     time_zone: str | None = None
     now: int = 0
+    relation: str = "intersects"  # to the ranges of a range field
 
 
 class Form(IntEnum):
@@ -104,6 +107,12 @@ def _field_meta(value: Any) -> Definition:
     return entries
 
 
+def _boost(value: Any) -> float:
+    if not 0 <= (boost := float(show(value))) <= MAX_BOOST:
+        raise ValueError(f"[boost] must be from 0 to {MAX_BOOST}, but was [{show(value)}]")
+    return boost
+
+
 class FieldType(Configured):
     """A leaf field of a mapping. Immutable."""
 
@@ -113,6 +122,7 @@ class FieldType(Configured):
     null_value: Any = None
     store = Parameter("store", False, boolean)
     copy_to = Parameter[list[str]]("copy_to", [], texts, Update.FREELY)
+    boost = Parameter("boost", 1.0, _boost, Update.FREELY)  # gone from Elasticsearch 8, but Haystack sends it
     meta = Parameter[Definition]("meta", {}, _field_meta, Update.FREELY)
 
     takes_objects: ClassVar[bool] = False

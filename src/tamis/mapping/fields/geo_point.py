@@ -118,6 +118,14 @@ def _read_geohash(geohash: str) -> tuple[float, float]:
     return bottom, left
 
 
+def geohash_of(latitude: float, longitude: float, length: int) -> str:
+    columns, rows = (
+        f"{min(int(share * 2**32), LOW_HALF):032b}" for share in (longitude / 360 + 0.5, latitude / 180 + 0.5)
+    )
+    bits = "".join(column + row for column, row in zip(columns, rows, strict=True))
+    return "".join(GEOHASH_DIGITS[int(bits[start : start + 5], 2)] for start in range(0, 5 * length, 5))
+
+
 def geohash_cell(geohash: str) -> tuple[float, float, float, float]:
     """Its top, left, bottom and right. The bits halve the longitude and the latitude in turn."""
     if not geohash or geohash.strip(GEOHASH_DIGITS):

@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 from tamis.errors import BadRequestError, IllegalArgumentError, TamisError
+from tamis.mapping.fields import FieldType
 from tamis.mapping.scanner.documents import Documents
 from tamis.mapping.scanner.messages import describe_value
 from tamis.mapping.scanner.table import IGNORED_FIELD, PathTable
@@ -21,27 +22,30 @@ class Conversions:
         self._errors = errors
         self._seen_count = 0
         self._converted: list[tuple[int, int, int | bytes]] = []  # a value's place, its field, and what it holds
+        self._single_values: set[tuple[int, int, str]] = set()  # a document, a row of it, and a field that takes one
 
     def catch_up(self, output: Output, table: PathTable) -> None:
         """Converts what has been deferred since the last call."""
         if output.deferred_count > self._seen_count:
             for deferred in output.deferred[self._seen_count : output.deferred_count].tolist():
-                self._convert(table, *deferred)
+                self._convert(output, table, *deferred)
             self._seen_count = output.deferred_count
 
-    def _convert(
-        self, table: PathTable, document: int, place: int, target: int, kind: int, start: int, end: int
-    ) -> None:
+    def _convert(self, output: Output, table: PathTable, document: int, place: int, target: int, *token: int) -> None:
         if document in self._errors:
             return
-        field = table.target_fields[target]
+        field, (kind, start, end, key_start, key_end) = table.target_fields[target], token
         value = field.null_value if kind == Kind.NULL else self._documents.value(document, kind, start, end)
+        if key_start < key_end:
+            value = {self._documents.text(key_start, key_end): value}
         is_misplaced_object = isinstance(value, dict) and not field.takes_objects
         try:
             if is_misplaced_object:
                 raise IllegalArgumentError(f"Expected a value of type [{field.type}] but found an object")
-            if (encoded := field.encode(value)) is not None:
-                self._converted.append((place, table.spec_index(field), encoded))
+            if field.takes_one_value:
+                self._check_single(document, output.values["child"].item(place), field)
+            entries = field.entries(value, self._documents.identity(document))
+            self._converted += [(place, table.spec_index(part), held) for part, held in entries if held is not None]
         except BadRequestError as problem:
             if field.ignore_malformed and not is_misplaced_object:
                 self._converted.append((place, IGNORED_FIELD, field.name.encode()))
@@ -50,18 +54,27 @@ class Conversions:
                 self._errors[document] = self._documents.error(document, start, reason)
                 self._errors[document].__cause__ = problem
 
+    def _check_single(self, document: int, row: int, field: FieldType) -> None:
+        if (document, row, field.name) in self._single_values:
+            raise IllegalArgumentError(
+                f"[{field.type}] fields do not support indexing multiple values for the same field [{field.name}] in "
+                "the same document"
+            )
+        self._single_values.add((document, row, field.name))
+
     def finish(self, output: Output) -> tuple[Array[Value], Bytes]:
         """All values and their text. They are copied, since the output has room to spare and batches are kept."""
         values = cast(Array[Value], np.frombuffer(bytearray(output.values[: output.value_count]), Value.dtype))
         text = bytearray(output.text[: output.text_size])
         if self._converted:
-            self._fill_in(values, text)
+            values = self._fill_in(values, text)
         if self._errors:
             values["field"][np.isin(values["document"], list(self._errors))] = NONE
         text += bytes(PADDING)
         return values, np.frombuffer(text, np.uint8)
 
-    def _fill_in(self, values: Array[Value], text: bytearray) -> None:
+    def _fill_in(self, values: Array[Value], text: bytearray) -> Array[Value]:
+        """Each entry of a value gets a copy of the value's place, and all keep their order."""
         rows = []
         for place, field, encoded in self._converted:
             if isinstance(encoded, int):
@@ -70,5 +83,10 @@ class Conversions:
                 rows.append((place, field, len(encoded), len(text)))
                 text += encoded
         places, fields, lengths, numbers = np.array(rows).T
+        repeats = np.maximum(np.bincount(places, minlength=len(values)), 1)
+        if repeats.max() > 1:
+            values = cast(Array[Value], np.repeat(values, repeats))
+            places = (np.cumsum(repeats) - repeats)[places] + np.arange(len(places)) - places.searchsorted(places)
         values["field"][places], values["length"][places], values["number"][places] = fields, lengths, numbers
         values["child"][places[fields == IGNORED_FIELD]] = 0
+        return values

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tamis.errors import DocumentParsingError, IllegalArgumentError
-from tamis.mapping.fields.base import NumberText
+from tamis.mapping.fields.base import Identity, NumberText
 from tamis.mapping.scanner.tokenizer import Kind
-from tamis.mapping.source import read_value
+from tamis.mapping.source import read_value, values_at
 from tamis.native import PADDING
 
 MAX_BATCH_BYTES = (1 << 31) - 64  # positions are int32
@@ -17,14 +17,21 @@ NUMBER_KINDS = frozenset({Kind.INTEGER, Kind.DECIMAL})
 
 
 class Documents:
-    def __init__(self, sources: Sequence[bytes], ids: Sequence[str]) -> None:
+    def __init__(self, sources: Sequence[bytes], ids: Sequence[str], routings: Sequence[str | None] | None) -> None:
         self.sources = sources
         self.ids = ids
+        self._routings = routings
         self._buffer = bytearray(1).join([*sources, bytes(2 * PADDING)])  # a zero byte follows each
         if len(self._buffer) > MAX_BATCH_BYTES:
             raise IllegalArgumentError("a batch of documents must be smaller than 2 GB")
         self.data = np.frombuffer(self._buffer, np.uint8)
         self.sizes_before = np.fromiter(accumulate(map(len, sources), initial=0), np.int64, len(sources) + 1)
+
+    def identity(self, document: int) -> Identity:
+        def at_path(path: str, is_whole_array: bool) -> list[Any]:
+            return list(values_at(read_value(self.sources[document]), path, is_whole_array))
+
+        return Identity(self.ids[document], self._routings is None or self._routings[document] is not None, at_path)
 
     def offset(self, document: int, position: int) -> int:
         """Where a position of the buffer lies in its document's source."""

@@ -24,6 +24,7 @@ _DOUBT = 1e-15  # more than the relative error of a few operations on doubles
 _SPLITTER = float((1 << 27) + 1)
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
+FRACTION_START = len("2024-01-31T12:30:00.")
 _DAYS_BEFORE_MONTH = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _DAYS_BEFORE_1970 = 719_162  # counted from the year 1
 
@@ -168,6 +169,18 @@ def read_iso_date(text: Bytes) -> tuple[bool, int]:
     days += _DAYS_BEFORE_MONTH[month - 1] + (is_leap_year and month > 2) + day - 1
     is_read, time = _read_time(text[10:]) if len(text) > 10 else (True, 0)
     return is_read, days * DAY + time
+
+
+@kernel
+def nanos_within_milli(text: Bytes) -> int:
+    """The digits of an ISO date's fraction that come after the milliseconds."""
+    nanos, weight, position = 0, 1_000_000_000, FRACTION_START
+    if len(text) > position and text[position - 1] == DOT:
+        while position < len(text) and is_digit(text[position]):
+            weight //= 10
+            nanos += (text[position] - ZERO) * weight
+            position += 1
+    return nanos % 1_000_000
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from tamis.mapping.fields import FieldType
+from tamis.mapping.fields import ConstantKeywordField, FieldType
 from tamis.mapping.fields.metadata import IGNORED, NESTED_PATH, RESERVED_NAMES
 from tamis.mapping.objects import NestedType, ObjectType
 from tamis.mapping.scanner.tokenizer import NONE
@@ -43,6 +43,7 @@ class Role(IntEnum):
     METADATA = 3
     LEAF = 4
     POINT = 5  # a leaf to which an array of numbers is one value
+    MAP = 6  # a leaf inside which a dotted key may go on
 
 
 class Dynamic(IntEnum):
@@ -61,7 +62,7 @@ class Node(Struct):
     role: UInt8
     dynamic: UInt8
     nesting: UInt8  # how many nested objects are at or around it
-    awaits_copies: UInt8  # `copy_to` names a field that is not mapped yet
+    is_unsettled: UInt8  # its first value adds to the mapping: what it is copied to, or a constant
     bucket: Int32
     next_in_bucket: Int32
 
@@ -149,7 +150,7 @@ class PathTable:
             self.specs.append(field.spec)
         return self._spec_indexes.get(field.name, NONE)
 
-    def add(self, new_paths: Iterable[str], copies_settled: bool = False) -> None:
+    def add(self, new_paths: Iterable[str], are_settled: bool = False) -> None:
         """A path that is added again gets a new node, which hides the old one."""
         nodes: list[tuple[int, ...]] = []
         targets: list[tuple[float, ...]] = []
@@ -164,13 +165,14 @@ class PathTable:
         for path in new_paths:
             entry = self._tree.root if path == ROOT else self._tree.entries.get(path)
             first_target = len(self.target_fields)
-            receivers, awaits_copies = self._receivers(entry) if isinstance(entry, FieldType) else ([], False)
+            receivers, is_unsettled = self._receivers(entry) if isinstance(entry, FieldType) else ([], False)
             for field in receivers:
-                nesting, has_null_value = len(self._tree.nested_paths(field.name)), field.null_value is not None
-                targets.append(
-                    (self.spec_index(field), *add_name(field.name), nesting, has_null_value, *field.shortcut)
-                )
-            self.target_fields += receivers
+                named, has_null_value = (self.spec_index(field), *add_name(field.name)), field.null_value is not None
+                for nesting in self._tree.holding_levels(field.name):
+                    targets.append((*named, nesting, has_null_value, *field.shortcut))
+                    self.target_fields.append(field)
+                for part in field.parts:
+                    self.spec_index(part)
 
             if isinstance(entry, ObjectType):
                 self._object_nodes[path] = len(self.node_paths)
@@ -180,14 +182,16 @@ class PathTable:
             key_start = end - len(path.rpartition(".")[2].encode())
             dynamic, nesting = Dynamic[self._tree.dynamic_of(path).upper()], len(self._tree.nested_paths(path))
             place = parent, start, key_start, end, first_target, len(self.target_fields)
-            nodes.append((*place, _role(entry), dynamic, nesting, awaits_copies and not copies_settled, NONE, NONE))
+            nodes.append((*place, _role(entry), dynamic, nesting, is_unsettled and not are_settled, NONE, NONE))
         _append(self.paths, _array_of(Node, nodes), _array_of(Target, targets), np.frombuffer(names, np.uint8))
 
     def _receivers(self, leaf: FieldType) -> tuple[list[FieldType], bool]:
-        """The fields that take a leaf's values, and whether some are still to be mapped."""
+        """The fields that take a leaf's values, and whether the first value has to settle some."""
         destinations = [leaf, *map(self._tree.entries.get, leaf.copy_to)]
         mapped = [field for field in destinations if isinstance(field, FieldType)]
-        return [field for whole in mapped for field in whole.with_multi_fields()], len(mapped) < len(destinations)
+        receivers = [field for whole in mapped for field in whole.with_multi_fields()]
+        awaits_constant = isinstance(leaf, ConstantKeywordField) and leaf.value is None
+        return receivers, awaits_constant or len(mapped) < len(destinations)
 
     def checkpoint(self) -> tuple[int, int, int, int]:
         return len(self.node_paths), len(self.target_fields), len(self.specs), self.paths.name_size
@@ -212,7 +216,7 @@ def _role(entry: ObjectType | FieldType | None) -> Role:
     if entry is None:
         return Role.METADATA
     if isinstance(entry, FieldType):
-        return Role.POINT if entry.takes_objects else Role.LEAF
+        return Role.MAP if entry.takes_members else Role.POINT if entry.takes_objects else Role.LEAF
     if not entry.enabled:
         return Role.DISABLED
     return Role.NESTED if isinstance(entry, NestedType) else Role.OBJECT

@@ -1,9 +1,11 @@
 """Turns the token at a leaf into a value for each of the leaf's targets, or leaves it to Python."""
 
-from tamis.mapping.fields.base import MAX_TERM_BYTES, Form
+from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
+from tamis.mapping.fields.base import MAX_INT64, MAX_TERM_BYTES, Form
 from tamis.mapping.fields.boolean import FALSE, TRUE
 from tamis.mapping.scanner.characters import as_word, count_utf16_units, skip_number, spells
 from tamis.mapping.scanner.literals import (
+    nanos_within_milli,
     read_integer,
     read_ipv4,
     read_iso_date,
@@ -50,6 +52,8 @@ class Deferred(Struct):
     kind: Int32
     start: Int32
     end: Int32
+    key_start: Int32  # with `key_end`, the rest of a dotted key that goes on inside the field, or nothing
+    key_end: Int32
 
 
 class Output(Struct):
@@ -61,6 +65,8 @@ class Output(Struct):
     text_size: int
     deferred: Growable[Array[Deferred]]
     deferred_count: int
+    key_start: int  # as in `Deferred`
+    key_end: int
 
 
 @inlined
@@ -104,6 +110,15 @@ def add_leaf(output: Output, tape: Tape, at: int, paths: Paths, leaf: Node) -> N
             _defer(output, token, index)
 
 
+@kernel
+def add_member(output: Output, tape: Tape, key_at: int, paths: Paths, leaf: Node) -> None:
+    output.key_start, output.key_end = tape.tokens[key_at].start, tape.tokens[key_at].end
+    for index in range(leaf.first_target, leaf.last_target):
+        add_value(output, NONE, paths.targets[index].nesting)
+        _defer(output, tape.tokens[key_at + 1], index)
+    output.key_start = output.key_end = 0
+
+
 @inlined
 def _is_above_limit(tape: Tape, token: Token, target: Target) -> bool:
     if target.form != Form.STRING or token.end - token.start <= target.limit:
@@ -120,6 +135,7 @@ def _defer(output: Output, token: Token, target: int) -> None:
     output.deferred_count += 1
     deferred.document, deferred.value, deferred.target = output.document, output.value_count - 1, target
     deferred.kind, deferred.start, deferred.end = token.kind, token.start, token.end
+    deferred.key_start, deferred.key_end = output.key_start, output.key_end
 
 
 @inlined
@@ -141,8 +157,11 @@ def _convert(output: Output, tape: Tape, at: int, target: Target, value: Value) 
         term = _make_room_for_term(output, value, IP_SIZE)
         store_u64(term, 0, unsigned(0))
         store_u64(term, 8, byte_swap(IPV4_MARK | address))
-    elif target.form == Form.DATE:
+    elif target.form == Form.DATE or target.form == Form.DATE_NANOS:
         is_read, value.number = _read_date(tape, token, target)
+        if is_read and target.form == Form.DATE_NANOS:
+            is_read = 0 <= value.number < MAX_INT64 // NANOS_PER_MILLI
+            value.number = value.number * NANOS_PER_MILLI + nanos_within_milli(text) if is_read else 0
     elif is_number(token) or (target.reads_strings and _spells_number(tape, token)):
         is_read, value.number = _read_number(text, target)
     else:

@@ -8,7 +8,7 @@ from enum import IntEnum
 from tamis.mapping.scanner.characters import DOT, INVALID
 from tamis.mapping.scanner.table import NESTED_PATH_FIELD, ROOT_NODE, Dynamic, Node, Paths, Role, find_node
 from tamis.mapping.scanner.tokenizer import NONE, Kind, Tape, text_of, tokenize
-from tamis.mapping.scanner.values import Output, add_leaf, add_value, is_number, set_term
+from tamis.mapping.scanner.values import Output, add_leaf, add_member, add_value, is_number, set_term
 from tamis.mapping.tree import MAX_DEPTH
 from tamis.native import (
     I32,
@@ -30,7 +30,7 @@ class Stop(IntEnum):
     NONE = 0
     FLAWED_JSON = 1
     UNKNOWN_FIELD = 2  # the walk goes on once the field is mapped
-    UNMAPPED_COPIES = 3  # likewise
+    UNSETTLED_FIELD = 3  # likewise
     STRICT = 4
     METADATA_FIELD = 5
     VALUE_FOR_OBJECT = 6
@@ -99,11 +99,14 @@ def _step(walk: Walk, paths: Paths, frame: Frame) -> int:
         return Stop.NONE
     walk.node = frame.node
     node, token = paths.nodes[frame.node], walk.tape.tokens[walk.at]
-    is_leaf = node.role == Role.LEAF or node.role == Role.POINT
+    is_leaf = node.role >= Role.LEAF
     if node.role == Role.DISABLED:
         walk.at = frame.end
     elif node.role == Role.METADATA:
         return Stop.METADATA_FIELD
+    elif token.kind == Kind.KEY and node.role == Role.MAP:
+        add_member(walk.output, walk.tape, walk.at, paths, node)
+        walk.at = frame.end
     elif token.kind == Kind.KEY:
         return Stop.KEY_FOR_LEAF if is_leaf else _enter_member(walk, paths)
     elif token.kind == Kind.ARRAY and not (node.role == Role.POINT and _holds_coordinates(walk.tape, walk.at)):
@@ -144,7 +147,7 @@ def _open_object(walk: Walk, paths: Paths, node: Node) -> int:
 def _enter_member(walk: Walk, paths: Paths) -> int:
     key = walk.tape.tokens[walk.at]
     child = find_node(paths, walk.node, text_of(walk.tape, key), key.hash)
-    if child == NONE or paths.nodes[child].awaits_copies:
+    if child == NONE or paths.nodes[child].is_unsettled:
         return _enter_unusual_member(walk, paths)
     walk.at += 1
     _push(walk, child, walk.tape.tokens[walk.at].after)
@@ -176,9 +179,9 @@ def _enter_unusual_member(walk: Walk, paths: Paths) -> int:
             return Stop.UNKNOWN_FIELD
         walk.at = end
         return Stop.NONE
-    if paths.nodes[child].awaits_copies and walk.sample != NONE:
+    if paths.nodes[child].is_unsettled and walk.sample != NONE:
         walk.node = child
-        return Stop.UNMAPPED_COPIES
+        return Stop.UNSETTLED_FIELD
     _push(walk, child, end)
     if not is_dotted:
         walk.at += 1

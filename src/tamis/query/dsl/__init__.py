@@ -18,6 +18,7 @@ from tamis.query.dsl import (
     spans,
     term_level,
 )
+from tamis.query.dsl.more_like_this import build_more_like_this
 from tamis.query.dsl.reader import Builder, QueryReader, QueryScope
 
 __all__ = ["QueryScope", "parse_query"]
@@ -47,6 +48,7 @@ BUILDERS: dict[str, Builder] = {
     "match_none": compound.build_match_none,
     "match_phrase": full_text.build_match_phrase,
     "match_phrase_prefix": full_text.build_match_phrase_prefix,
+    "more_like_this": build_more_like_this,
     "multi_match": full_text.build_multi_match,
     "nested": joins.build_nested,
     "parent_id": joins.build_parent_id,

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tamis.errors import IllegalArgumentError, ParsingError, QueryShardError
+from tamis.errors import IllegalArgumentError, ParsingError
 from tamis.geo import read_distance
 from tamis.mapping.fields.geo_point import GeoPointField, geohash_cell
-from tamis.query.dsl.options import Options, only_field, read_choice, read_options
+from tamis.query.dsl.geo_shape import by_shape, geo_field
+from tamis.query.dsl.options import Options, boosted, only_field, read_choice, read_options
 from tamis.query.dsl.reader import QueryReader
 from tamis.query.geo import Area, Box, Circle, Place, PointsIn, Polygon
 from tamis.query.tree import MatchNone, Query
@@ -65,16 +66,24 @@ def _build(
         read_choice("validation_method", options.validation_method, ("strict", "coerce", "ignore_malformed"))
         != "strict"
     )
-    field = reader.scope.mapping.field(name)
-    if field is None and options.ignore_unmapped:
-        return MatchNone()
+    field = geo_field(name, options.ignore_unmapped, reader)
     if field is None:
-        raise QueryShardError(f"failed to find geo field [{name}]")
-    if not isinstance(field, GeoPointField) or not field.searchable:
-        raise QueryShardError(f"field [{name}] is not a searchable geo_point field")
-    return PointsIn(
-        field.name, read_area(definition, options, lambda point: field.read_place(point, wraps)), boost=options.boost
-    )
+        return MatchNone()
+    if isinstance(field, GeoPointField):
+        area = read_area(definition, options, lambda point: field.read_place(point, wraps))
+        return PointsIn(field.name, area, boost=options.boost)
+    points = GeoPointField(name, {}, reader.scope.mapping.tree.environment)
+    area = read_area(definition, options, lambda point: points.read_place(point, wraps))
+    return boosted(by_shape(field, "intersects", _as_shape(area)), options.boost)
+
+
+def _as_shape(area: Area) -> dict[str, Any]:
+    if isinstance(area, Circle):
+        return {"type": "circle", "coordinates": area.centre[::-1], "radius": area.radius}
+    if isinstance(area, Box):
+        return {"type": "envelope", "coordinates": [[area.left, area.top], [area.right, area.bottom]]}
+    assert isinstance(area, Polygon)
+    return {"type": "polygon", "coordinates": [[corner[::-1] for corner in (*area.corners, area.corners[0])]]}
 
 
 def _read_circle(centre: Any, options: DistanceOptions, read_place: PlaceReader) -> Area:

@@ -20,18 +20,21 @@ from tamis.mapping.fields import (
 )
 from tamis.mapping.fields.boolean import FALSE, TRUE
 from tamis.mapping.fields.features import RankFeaturesField
+from tamis.mapping.fields.keywords import FlattenedKey
 from tamis.mapping.fields.metadata import INDEX, SOURCE
 from tamis.mapping.fields.ranges import RangeField
 from tamis.mapping.parameters import show
 from tamis.query.automata import DEFAULT_STATE_LIMIT, literally
 from tamis.query.automata.regexp_syntax import Syntax, parse_regexp
 from tamis.query.dsl.expansion import FuzzyRule
-from tamis.query.dsl.options import Scalar
+from tamis.query.dsl.options import Scalar, boosted
 from tamis.query.dsl.reader import QueryReader, QueryScope, check_length
+from tamis.query.joins import ByDocument
 from tamis.query.multi_term import BEYOND_UTF8, Between, Regexp, Rewrite, TermPattern, Wildcard
 from tamis.query.ranges import ranges_that
 from tamis.query.relevance.rank_feature import RankFeature
 from tamis.query.tree import (
+    Accelerated,
     Bool,
     ConstantScore,
     Exists,
@@ -63,6 +66,10 @@ def searchable(field: FieldType) -> TermsField | NumbersField:
 
 
 def equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
+    return boosted(_equals(field, value, scope), field.boost)
+
+
+def _equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
     if isinstance(field, RangeField):
         return between(field, Bounds(value, value, now=scope.now_millis))
     if isinstance(field, RankFeaturesField):
@@ -74,14 +81,14 @@ def equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
         return _all_if(wildcards.matches(show(value), scope.index_name))
     if isinstance(field, IpField) and "/" in show(value):
         return TermRange(field.name, *field.network_range(show(value)))
-    return _one_term(field, field.term(value))
+    return _at_any_level(field, _one_term(field, field.term(value)), scope)
 
 
 def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) -> Query:
     """A value that stands for a range, such as a day or a network, takes a clause of its own."""
     if isinstance(field, RangeField):
         reader.count_clauses(len(values))
-        return _union([equals(field, value, reader.scope) for value in values])
+        return _union([_equals(field, value, reader.scope) for value in values])
     field, scope = searchable(field), reader.scope
     if isinstance(field, NumbersField):
         ranges = {field.equal_range(value, scope.now_millis) for value in values}
@@ -96,7 +103,8 @@ def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) 
     networks = {value for value in values if "/" in show(value)} if isinstance(field, IpField) else set()
     reader.count_clauses(len(networks))
     terms = sorted({field.term(value) for value in values if value not in networks})
-    return _union([TermSet(field.name, terms), *(equals(field, network, scope) for network in networks)])
+    listed = _at_any_level(field, TermSet(field.name, terms), scope)
+    return _union([listed, *(_equals(field, network, scope) for network in networks)])
 
 
 def between(field: FieldType, bounds: Bounds) -> Query:
@@ -128,11 +136,16 @@ def starts_with(
     term = _string_field(field, "prefix").term(short_enough("prefix", prefix, scope))
     if field.name == INDEX:
         return _all_if(scope.index_name.encode().startswith(term.lower() if case_insensitive else term))
+    query, is_plain = TermRange(field.name, term, term + BEYOND_UTF8), not (case_insensitive or rewrite)
+    if is_plain and isinstance(field, TextField) and field.prefix_field and len(term.decode()) in field.prefix_lengths:
+        by_prefix = ConstantScore(Term(field.prefix_field.name, term))
+        return Accelerated(query, by_prefix) if field.index_prefixes else by_prefix  # the latter spans words
+    _check_expensive(field, "prefix", scope)
     if case_insensitive:
         return matching(field, Wildcard(literally(term.decode()) + "*", True, field=field.name, rewrite=rewrite))
     if rewrite is not None:
         return matching(field, Between(term, term + BEYOND_UTF8, field=field.name, rewrite=rewrite))
-    return TermRange(field.name, term, term + BEYOND_UTF8)
+    return query
 
 
 def fits(
@@ -142,6 +155,7 @@ def fits(
     text = short_enough("wildcard", pattern, scope)
     if field.name == INDEX:
         return equals(field, text.lower() if case_insensitive else text, scope)
+    _check_expensive(field, "wildcard", scope)
     text = normalized_pattern(text, lambda part: strings.term(part).decode())
     return matching(field, Wildcard(text, case_insensitive, field=field.name, rewrite=rewrite))
 
@@ -155,7 +169,7 @@ def fits_regexp(
     state_limit: int = DEFAULT_STATE_LIMIT,
     rewrite: Rewrite | None = None,
 ) -> Query:
-    _string_field(field, "regexp")
+    _check_expensive(_string_field(field, "regexp"), "regexp", scope)
     text = short_enough("regex", pattern, scope)
     parse_regexp(text, syntax, case_insensitive)  # so that a mistake in it is found before any search
     return matching(field, Regexp(text, syntax, case_insensitive, state_limit, field=field.name, rewrite=rewrite))
@@ -163,6 +177,7 @@ def fits_regexp(
 
 def resembles(field: FieldType, value: Scalar, rule: FuzzyRule, scope: QueryScope) -> Query:
     term = _string_field(field, "fuzzy").term(short_enough("fuzzy", value, scope))
+    _check_expensive(field, "fuzzy", scope)
     return matching(field, rule.pattern(field.name, term.decode()))
 
 
@@ -170,7 +185,7 @@ def matching(field: FieldType, pattern: TermPattern) -> Query:
     """Only terms that have postings can be scored."""
     if field.name == INDEX:
         raise QueryShardError(f"Field [{INDEX}] does not support fuzzy or regexp queries")
-    if not field.index:
+    if not (field.index and field.is_scored):
         pattern.rewrite = None
     return pattern
 
@@ -214,6 +229,10 @@ def _one_term(field: TermsField, term: bytes) -> Query:
     return TermSet(field.name, [term])
 
 
+def _at_any_level(field: TermsField, query: Query, scope: QueryScope) -> Query:
+    return ByDocument(query) if field.name == ID and scope.mapping.tree.nested_count else query
+
+
 def _truth_values(field: BooleanField, terms: set[bytes]) -> Query:
     """OpenSearch scores a set or range that holds a single truth value as a term query."""
     if len(terms) == 1:
@@ -236,12 +255,19 @@ def _all_if(condition: bool) -> Query:
     return MatchAll() if condition else MatchNone()
 
 
+def _check_expensive(field: FieldType, query_name: str, scope: QueryScope) -> None:
+    if field.type not in ("wildcard", "constant_keyword"):
+        scope.check_expensive(query_name)
+
+
 def _string_field(field: FieldType, query_name: str) -> StringField:
     if not isinstance(field, StringField) or field.name == ID:
         raise QueryShardError(
             f"Can only use {query_name} queries on keyword and text fields - "
             f"not on [{field.name}] which is of type [{ID if field.name == ID else field.type}]"
         )
+    if isinstance(field, FlattenedKey) and query_name in ("wildcard", "regexp", "fuzzy"):
+        raise IllegalArgumentError(f"[{query_name}] queries are not currently supported on keyed [flattened] fields.")
     return cast(StringField, searchable(field))
 
 

@@ -15,6 +15,9 @@ from tamis.query.tree import Query
 MAX_DEPTH = 30
 MAX_TEXT_LENGTH = 100_000
 NAME = "_name"
+EXPENSIVE = {"script": "script", "script_score": "script score"} | dict.fromkeys(
+    ("nested", "has_child", "has_parent", "parent_id"), "joining"
+)
 
 Builder = Callable[[dict[str, Any], "QueryReader"], Query]
 
@@ -33,8 +36,15 @@ class QueryScope(Struct, frozen=True):
     mapping: Mapping
     index_name: str
     now_millis: int
+    allows_expensive: bool = True
     named: dict[str, Query] = field(default_factory=dict)  # reading adds each query that has a `_name`
     inner_hits: dict[str, InnerHits] = field(default_factory=dict)  # and each that has those, by their name
+
+    def check_expensive(self, kind: str) -> None:
+        if not self.allows_expensive:
+            raise QueryShardError(
+                f"[{kind}] queries cannot be executed when 'search.allow_expensive_queries' is set to false."
+            )
 
 
 class QueryReader:
@@ -53,6 +63,8 @@ class QueryReader:
             raise ParsingError(f"unknown query [{name}]; the supported queries are [{', '.join(self._builders)}]")
         if self._depth > MAX_DEPTH:
             raise ParsingError(f"The nested depth of the query exceeds the maximum of [{MAX_DEPTH}]")
+        if name in EXPENSIVE:
+            self.scope.check_expensive(EXPENSIVE[name])
         given_name, parameters = _take_name(name, parameters)
         clauses_before = self._clauses
         self._depth += 1

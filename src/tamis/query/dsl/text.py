@@ -12,7 +12,7 @@ from tamis.mapping.fields import FieldType, StringField, TextField
 from tamis.mapping.parameters import show
 from tamis.query.dsl import leaves
 from tamis.query.dsl.expansion import DEFAULT_MAX_EXPANSIONS, FuzzyRule
-from tamis.query.dsl.options import Scalar, read_choice
+from tamis.query.dsl.options import Scalar, boosted, read_choice
 from tamis.query.dsl.reader import QueryReader
 from tamis.query.dsl.token_graph import Stretch, analyse, spellings
 from tamis.query.multi_term import BEYOND_UTF8, Between, PhrasePrefix, Rewrite
@@ -138,7 +138,7 @@ class OneField(Struct, gc=False):
             return best_of([self.value(term, False) for term in terms])
         self.matcher.reader.count_clauses(len(terms))
         if len(terms) == 1:
-            return self._scored(Term(field.name, terms[0].encode()))
+            return self._scored(Term(field.name, terms[0].encode()), field.boost)
         return self._scored(Synonyms(field.name, [term.encode() for term in terms]))
 
     def phrase(self, stretches: Sequence[Stretch], slop: int, as_prefix: bool) -> Query:
@@ -149,8 +149,8 @@ class OneField(Struct, gc=False):
             return Accelerated(query, faster)
         return self._scored(query)
 
-    def _scored(self, query: Query) -> Query:
-        return query if self.field.is_scored else ConstantScore(query)
+    def _scored(self, query: Query, boost: float = 1.0) -> Query:
+        return boosted(query if self.field.is_scored else ConstantScore(query), boost)
 
     def _phrase(self, stretches: Sequence[Stretch], slop: int, as_prefix: bool) -> Query:
         name, matcher = self.field.name, self.matcher
