@@ -34,7 +34,7 @@ def send_log(primary, replica):
 def send_files(primary, replica):
     known = replica.mirror.follow(primary.terms).files
     files = dict(primary.built.files(known)) | dict(primary.published.files(known))
-    replica.mirror.receive([Chunk(name, 0, bytes(content)) for name, content in files.items()])
+    replica.mirror.receive([Chunk(name, 0, content) for name, content in files.items()])
     replica.mirror.install(primary.built.manifest, primary.published.manifest)
 
 

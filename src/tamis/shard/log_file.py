@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import google_crc32c
 import msgspec
+import numpy as np
 
 from tamis.errors import CorruptFileError
 from tamis.shard.operations import Operations, Origin
@@ -25,11 +26,12 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     first_seq_no: int
     last_seq_no: int
     mapping: bytes | None  # the one that accepted the documents, which a later one may not; None: as before
-    operations: bytes
+    operations: memoryview  # which is decoded without a copy
 
     @staticmethod
     def of(operations: Operations, mapping: bytes | None) -> "Entry":
-        return Entry(operations.first_seq_no, operations.last_seq_no, mapping, _encoder.encode(operations))
+        encoded = memoryview(_encoder.encode(operations))
+        return Entry(operations.first_seq_no, operations.last_seq_no, mapping, encoded)
 
     def with_mapping(self, mapping: bytes | None) -> "Entry":
         return Entry(self.first_seq_no, self.last_seq_no, mapping, self.operations)
@@ -62,9 +64,12 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     durable_seq_no: int  # how far this copy's log was synced when this was written
     entry: Entry
 
-    def encode(self) -> bytes:
-        body = _encoder.encode(self)
-        return _RECORD_HEADER.pack(_MARKER, len(body), google_crc32c.value(body)) + body
+    def encode(self) -> memoryview:
+        encoded = bytearray(_RECORD_HEADER.size)
+        _encoder.encode_into(self, encoded, _RECORD_HEADER.size)
+        body = np.frombuffer(encoded, np.uint8, offset=_RECORD_HEADER.size)  # the checksum takes no memoryview
+        _RECORD_HEADER.pack_into(encoded, 0, _MARKER, len(body), google_crc32c.value(body))
+        return memoryview(encoded)
 
 
 _encoder = msgspec.msgpack.Encoder()

@@ -34,7 +34,7 @@ class Holdings(msgspec.Struct):
 class Chunk(msgspec.Struct, array_like=True):
     name: str
     offset: int
-    data: bytes
+    data: memoryview
 
 
 class Mirror:

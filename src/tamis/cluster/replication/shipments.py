@@ -47,6 +47,6 @@ def parcels(files: dict[str, memoryview]) -> Iterator[tuple[list[Chunk], bool]]:
             if size >= PARCEL_BYTES:
                 yield chunks, False
                 chunks, size = [], 0
-            chunks.append(Chunk(name, offset, bytes(content[offset : offset + PARCEL_BYTES])))
+            chunks.append(Chunk(name, offset, content[offset : offset + PARCEL_BYTES]))
             size += len(chunks[-1].data)
     yield chunks, True
