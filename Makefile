@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+HAYSTACK := .venv/haystack/installed
 # The tests of the packages that hold or drive kernels.
 KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits search))
 
@@ -11,7 +12,7 @@ run: $(INSTALLED)
 	exec $(BIN)/tamis serve $(ARGS)
 
 # Kernels check no bounds in production, so their tests run a second time with the checks on.
-test: $(INSTALLED)
+test: $(INSTALLED) $(HAYSTACK)
 	$(BIN)/tamis warm
 	$(BIN)/pytest -q -rs
 	TAMIS_BOUNDS_CHECK=1 $(BIN)/tamis warm
@@ -32,4 +33,10 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Haystack needs version 7 of Elasticsearch's client, so its test has an environment of its own.
+$(HAYSTACK): tests/django_site/with_haystack/requirements.txt | $(INSTALLED)
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@

@@ -1,13 +1,21 @@
 """A real `tamis serve` process on a free port of loopback."""
 
+import os
 import re
 import subprocess
 import sys
 import time
 
+import pytest
+
 START_SECONDS = 300  # a first start compiles the kernels
 STOP_SECONDS = 60
 ANNOUNCEMENT = re.compile(rb" serves .* at (http://\S+)\n")
+
+
+def missing(what):
+    """Skips a test that needs something that this machine lacks. CI must lack nothing."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
 
 
 class Server:

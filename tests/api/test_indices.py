@@ -144,3 +144,15 @@ def test_cat_indices(api):
     [row] = api.ok("GET", "/_cat/indices?format=json&health=yellow&bytes=b")
     assert (row["index"], row["docs.count"], row["store.size"].isdigit()) == ("a", "1", True)
     assert api.ok("GET", "/_cat/indices/z*") == ""
+
+
+def test_tools_that_probe_find_no_aliases_streams_or_templates(api):
+    api.ok("PUT", "/a")
+    assert api.ok("GET", "/_alias") == api.ok("GET", "/a/_alias") == {"a": {"aliases": {}}}
+    assert api.ok("GET", "/a/_alias/*") == {}
+    assert api.ok("GET", "/_data_stream/*?expand_wildcards=all") == {"data_streams": []}
+    assert api.ok("GET", "/_index_template") == {"index_templates": []}
+    for kind in ("_alias", "a/_alias", "_data_stream", "_template", "_index_template", "_component_template"):
+        assert api.send("GET", f"/{kind}/named").status == 404
+    assert api.send("PUT", "/a/_alias/named").status == api.send("PUT", "/_template/named", {}).status == 400
+    assert api.send("GET", "/absent/_alias").status == api.send("HEAD", "/_alias/*").status == 404

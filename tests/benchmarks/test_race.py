@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import server as benchmark_server
 from benchmarks.corpus import Corpus
+from benchmarks.feature_queries import FeatureQueries
 from benchmarks.race import Race
 from tests.servers import Server
 
@@ -36,6 +37,7 @@ def test_a_race_notices_when_the_answers_part(corpus, server, tmp_path, monkeypa
         race = Race((ours, theirs), corpus, "trees", seed=1)
         race.load()
         workloads = race.workloads(5, None)
+        workloads += race.search_workloads(FeatureQueries(corpus, random.Random(1)).classes(), 5)
         for workload in workloads:
             assert not set(workload.timed) & set(workload.warm_up)
         assert len(race.latencies(workloads, warm_up_seconds=0.01)) == len(workloads)
