@@ -13,7 +13,11 @@ TAGS = ["red", "Red", "RED", "green", "blue sky", "blue", "", "é", "éa", "a*b"
 INTEGER_BITS = {"byte": 8, "short": 16, "integer": 32, "long": 64}
 DECIMAL_TYPES = ["half_float", "float", "double"]
 FIRST_DATE = datetime(2023, 10, 25, tzinfo=UTC)
-ANALYSIS = {"normalizer": {"folded": {"type": "custom", "filter": ["lowercase"]}}}
+ANALYSIS = {
+    "normalizer": {"folded": {"type": "custom", "filter": ["lowercase"]}},
+    "filter": {"graph": {"type": "synonym_graph", "synonyms": ["fox, foxes", "river, red stone", "of the => a, runs"]}},
+    "analyzer": {"synonyms": {"tokenizer": "standard", "filter": ["lowercase", "graph"]}},
+}
 
 
 @dataclass
@@ -44,6 +48,10 @@ def random_date(rng: random.Random) -> datetime:
     """Most fall within three weeks that hold the end of summer time in Europe and in America."""
     days = rng.randint(-30_000, 3000) if rng.random() < 0.1 else rng.randint(0, 20)
     return FIRST_DATE + timedelta(days=days, milliseconds=rng.choice([0, rng.randrange(86_400_000)]))
+
+
+def random_point(rng: random.Random) -> list[float]:
+    return [rng.uniform(-180, 180), rng.uniform(-80, 80)]
 
 
 def random_value(rng: random.Random, field: Field):

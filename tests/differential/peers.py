@@ -3,9 +3,11 @@
 import http.client
 import json
 import math
+import os
 from urllib.parse import urlsplit
 
 SCORE_TOLERANCE = 1e-5
+SEEDS = int(os.environ.get("TAMIS_DIFFERENTIAL_SEEDS", "6"))
 
 
 class Peer:
@@ -21,6 +23,16 @@ class Peer:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def fill(peer: Peer, index: str, definition: dict, bulks: list[list[dict]], merge: bool) -> None:
+    assert peer.call("PUT", index, definition).get("acknowledged")
+    for lines in bulks:
+        items = peer.call("POST", f"{index}/_bulk?refresh=true", lines)["items"]
+        assert [outcome["error"] for item in items for outcome in item.values() if "error" in outcome] == []
+    if merge:
+        peer.call("POST", f"{index}/_forcemerge?max_num_segments=1")
+        peer.call("POST", f"{index}/_refresh")
 
 
 def difference(request: dict, answer: dict, everything: dict, compare_scores: bool) -> str | None:

@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from tests.differential.peers import difference
-from tests.differential.test_against_opensearch import SEEDS, fill, index, oracle, tamis  # noqa: F401
+from tests.differential.peers import SEEDS, difference, fill
 
 TYPES = {"text": "text", "long": "long", "float": "float", "half": "half_float", "date": "date", "place": "geo_point"}
 WORDS = ["ash", "birch", "cedar", "elm", "fir", "oak"]
@@ -81,7 +80,7 @@ def random_query(rng, depth=0):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 3))
-def test_same_scores(oracle, tamis, index, seed):  # noqa: F811
+def test_same_scores(oracle, tamis, index, seed):
     rng = random.Random(seed)
     definition = {
         "settings": {"number_of_shards": 3 if seed % 2 else 1, "number_of_replicas": 0},

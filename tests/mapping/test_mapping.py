@@ -91,7 +91,7 @@ def test_analyzers_and_similarity_come_from_the_settings():
         ({"type": ["text"]}, "No handler for type"),
         ({"analyzer": "simple"}, "No type specified for field [f]"),
         ("text", "Expected map for property"),
-        ({"type": "text", "boost": 2}, "unknown parameter [boost] on mapper [f] of type [text]"),
+        ({"type": "text", "weight": 2}, "unknown parameter [weight] on mapper [f] of type [text]"),
         ({"type": "text", "doc_values": True}, "unknown parameter [doc_values]"),
         ({"type": "object", "store": True}, "Mapping definition for [f] has unsupported parameters:  [store : true]"),
         ({"type": "text", "index": "no"}, "only [true] or [false] are allowed"),
