@@ -3,10 +3,13 @@ import pytest
 from tamis.analysis.api import answer_analyze
 from tamis.analysis.registry import Analysis
 from tamis.errors import BadRequestError
+from tamis.settings import IndexSettings
 
 
 def analyze(analysis=None, field_analyzer=None, limit=100, **body):
-    return answer_analyze(body, analysis, field_analyzer, limit)
+    return answer_analyze(
+        body, analysis or Analysis(), field_analyzer, IndexSettings({"analyze.max_token_count": limit})
+    )
 
 
 def rows(reply):

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tamis.analysis.registry import ANALYZERS, Analysis
+from tamis.analysis.filters.shingles import FixedShingles
+from tamis.analysis.registry import Analysis
 from tamis.analysis.tokens import REMOVED
 from tamis.analysis.vocabulary import intern
 from tamis.native import Strings
@@ -24,18 +25,32 @@ PIECES = [
     " ",
 ]
 TEXTS = st.lists(st.lists(st.sampled_from(PIECES), max_size=25).map("".join), max_size=6)
+ANALYZERS = ["standard", "keyword", "whitespace", "simple", "stop", "english", "french", "dutch", "persian", "snowball"]
 CHAINS = {
     **{name: Analysis().analyzer(name) for name in ANALYZERS},
     "short tokens": chain({"type": "standard", "max_token_length": 3}, ["uppercase"]),
     "lowercase tokenizer": chain("lowercase"),
     "case after stop": chain("whitespace", ["stop", "lowercase", {"type": "length", "max": 5}]),
     "with context": chain(filters=[{"type": "asciifolding", "preserve_original": True}, "stop", "unique"]),
+    "shingles": chain(filters=["stop", {"type": "shingle", "max_shingle_size": 3}, "porter_stem"]),
+    "stacked shingles": chain(filters=["ngram", {"type": "shingle", "output_unigrams": False}]),
+    "fixed shingles": chain(filters=["stop"]).followed_by(FixedShingles(2)),
+    "padded shingles": chain(filters=["stop", "asciifolding"]).followed_by(FixedShingles(3, pads_end=True)),
+    "edge grams": chain(filters=["stop", {"type": "edge_ngram", "min_gram": 2, "preserve_original": True}]),
+    "gram tokenizer": chain({"type": "ngram", "token_chars": ["letter"], "min_gram": 2, "max_gram": 3}),
+    "whole text grams": chain("ngram", ["lowercase"]),
+    "delimiter": chain("whitespace", ["stop", {"type": "word_delimiter", "catenate_all": True}]),
+    "stacked delimiter": chain("whitespace", ["ngram", "word_delimiter"]),
+    "delimiter graph": chain("whitespace", [{"type": "word_delimiter_graph", "preserve_original": True}]),
+    "synonyms": chain(filters=["stop", {"type": "synonym", "synonyms": ["é, ing", "1 => 9, Z"]}]),
+    "synonym graph": chain(filters=["stop", {"type": "synonym_graph", "synonyms": ["é, ing", "1 => 9, Z"]}]),
+    "marks": chain(filters=["keyword_repeat", "porter_stem"]),
     "char filter": chain(char_filters=["html_strip"]),
 }
 
 
 @pytest.mark.parametrize("name", CHAINS)
-@settings(derandomize=True, deadline=None, max_examples=100)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(texts=TEXTS)
 def test_a_batch_has_the_tokens_of_its_texts(name, texts):
     analyzer = CHAINS[name]

@@ -1,6 +1,5 @@
 import pytest
 
-from tamis.analysis.stemmers.english import porter
 from tamis.analysis.stemmers.french import light_stem
 from tests.analysis.chains import chain, positions, terms
 
@@ -55,7 +54,7 @@ def test_a_preserved_original_shares_its_position():
 )
 def test_porter(pair):
     word, stem = pair.split()
-    assert porter(word) == stem
+    assert terms(chain("keyword", ["porter_stem"]), word)[0] == stem
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,10 @@ def test_a_normalizer_makes_one_token():
         ({"analyzer": {"a": {"type": "klingon"}}}, r"unknown type \[klingon\]"),
         ({"analyzer": {"a": {"tokenizer": "standard", "filter": ["x"]}}}, r"failed to find filter under \[x\]"),
         ({"analyzer": {"a": {"tokenizer": "standard", "filter": ["trim"] * 65}}}, r"at most \[64\]"),
-        ({"analyzer": {"a": {"type": "stop", "stopwords_path": "x"}}}, r"not support the parameter \[stopwords_path\]"),
+        (
+            {"analyzer": {"a": {"type": "stop", "stopwords_path": "x"}}},
+            r"may have a \[stopwords_path\] only in the settings of an index",
+        ),
         ({"analyzer": {"a": {"type": "stop", "stopwords": "_klingon_"}}}, r"stop words \[_klingon_\]"),
         ({"tokenizer": {"t": {"type": "standard", "max_token_length": "0"}}}, "must be >= 1"),
         ({"filter": {"f": {"language": "english"}}}, r"filter \[f\] requires \[type\]"),

@@ -2,23 +2,23 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Self
 
-import numpy as np
-
+from tamis.analysis.batches import batch_of, decoded, encoded, filter_distinct_terms
 from tamis.analysis.components import CharFilter, Component, TokenFilter, Tokenizer
-from tamis.analysis.filters.terms import ChangeCase
+from tamis.analysis.deadline import seconds_for, without_time_limit
 from tamis.analysis.offsets import Correction, apply_edits, to_utf16
-from tamis.analysis.tokens import REMOVED, Token, TokenBatch, TokenStream
+from tamis.analysis.tokens import MAX_TOKENS, Token, TokenBatch, TokenStream, too_many_tokens
 from tamis.analysis.unicode import SUPPLEMENTARY_CHARACTER
-from tamis.errors import IllegalArgumentError
 from tamis.native import Strings
+from tamis.settings import IndexSettings
 
 DEFAULT_POSITION_GAP = 100
-MAX_TOKENS = 1_000_000  # in a text that is not being indexed
 _MAX_GROWTH = 32  # how many times longer char filters may make a text...
 _FREE_GROWTH = 1 << 16  # ...beyond this many characters
-_BASE_SECONDS = 1.0  # what each char filter may take over a text...
-_SECONDS_PER_CHARACTER = 5e-6  # ...and for each of its characters
+_FREE_MULTIPLIERS = 3  # with more such filters in a chain, the tokens of each text are counted before it is accepted
 
 
 class Analyzer(Component):
@@ -34,15 +34,31 @@ class Analyzer(Component):
         self.filters = filters
         self.char_filters = char_filters
         self.position_gap = position_gap  # between the values of a field
-        self.may_refuse = bool(char_filters)  # if so, `check` a text before promising to index it
+        # If so, `check` a text before promising to index it.
+        self.may_refuse = bool(char_filters) or self._tokens_need_check
+        self.is_updateable = any(step.is_updateable for step in filters)
+
+    @cached_property
+    def _tokens_need_check(self) -> bool:
+        may_explode = sum(step.multiplies for step in self.filters) > _FREE_MULTIPLIERS
+        return may_explode or any(step.may_refuse for step in (self.tokenizer, *self.filters))
+
+    def followed_by(self, *filters: TokenFilter) -> Self:
+        longer = copy(self)
+        longer.filters = [*self.filters, *filters]
+        return longer
 
     def tokens(self, text: str) -> list[Token]:
         return self.stream(text).tokens
 
-    def stream(self, text: str, max_tokens: int = MAX_TOKENS) -> TokenStream:
+    def indexed_tokens(self, text: str) -> list[Token]:
+        """With offsets that index the Python string, where those of `tokens` count UTF-16 units."""
+        return self.stream(text, in_utf16=False).tokens
+
+    def stream(self, text: str, max_tokens: int = MAX_TOKENS, in_utf16: bool = True) -> TokenStream:
         filtered, corrections = filter_characters(text, self.char_filters) if self.char_filters else (text, [])
         stream = self._tokenize_and_filter(filtered, max_tokens)
-        if not text.isascii() and SUPPLEMENTARY_CHARACTER.search(text):
+        if in_utf16 and not text.isascii() and SUPPLEMENTARY_CHARACTER.search(text):
             corrections.append(to_utf16(text))
         for correct in corrections:
             for token in stream.tokens:
@@ -59,76 +75,56 @@ class Analyzer(Component):
         return text
 
     def check(self, text: str) -> None:
-        """Raises IllegalArgumentError if a char filter takes too long over the text or makes it too long."""
-        filter_characters(text, self.char_filters)
+        """Raises IllegalArgumentError if a step takes too long over the text, makes it too long or fails on it."""
+        text, _ = filter_characters(text, self.char_filters)
+        if self._tokens_need_check:
+            self._tokenize_and_filter(text, MAX_TOKENS + _MAX_GROWTH * len(text))
+
+    def check_limits(self, settings: IndexSettings) -> None:
+        for step in (self.tokenizer, *self.filters):
+            step.check_limits(settings)
 
     def analyze(self, texts: Strings) -> TokenBatch:
         """The tokens of texts that are valid UTF-8 and have passed `check`."""
-        if self.char_filters:
-            texts = Strings.of([self._filter_accepted(text.decode()).encode() for text in texts.to_list()])
-        if all(step.context_free for step in self.filters) and (batch := self.tokenizer.tokenize_all(texts)):
-            return self._filter_distinct_terms(batch)
-        return _batch_of(self._tokenize_and_filter(text.decode(), sys.maxsize) for text in texts.to_list())
+        with without_time_limit():
+            if self.char_filters:
+                texts = encoded([filter_characters(text, self.char_filters)[0] for text in decoded(texts)])
+            takes_batches = all(map(_takes_batches, self.filters))
+            if takes_batches and (batch := self._filter_all(self.tokenizer.tokenize_all(texts))):
+                return batch
+            return batch_of(self._tokenize_and_filter(text, sys.maxsize) for text in decoded(texts))
 
     def _tokenize_and_filter(self, text: str, max_tokens: int) -> TokenStream:
         stream = self.tokenizer.tokenize(text, max_tokens + 1)
         if len(stream.tokens) > max_tokens:
-            raise IllegalArgumentError(f"a text to analyze may hold at most [{max_tokens}] tokens")
+            raise too_many_tokens(max_tokens)
+        stream.text_length, stream.max_tokens = len(text), max_tokens
         for token_filter in self.filters:
             token_filter.apply(stream)
         return stream
 
-    def _filter_accepted(self, text: str) -> str:
-        """Has no limits: the text has passed `check`, and a busy machine must not make it fail now."""
-        for char_filter in self.char_filters:
-            text, _ = apply_edits(text, char_filter.edits(text, None), sys.maxsize)
-        return text
+    def _filter_all(self, batch: TokenBatch) -> TokenBatch | None:
+        for index, token_filter in enumerate(self.filters):
+            if token_filter.marks_keywords:  # a batch has no place for marks, so the rest must run in one go
+                rest = self.filters[index:]
+                is_possible = all(step.context_free for step in rest)
+                return filter_distinct_terms(batch, *(step.apply for step in rest)) if is_possible else None
+            if (filtered := token_filter.apply_all(batch)) is None:
+                return None
+            batch = filtered
+        return batch
 
-    def _filter_distinct_terms(self, batch: TokenBatch) -> TokenBatch:
-        terms, remaining = batch.terms, list(self.filters)
-        while remaining and isinstance(first := remaining[0], ChangeCase):
-            terms = first.case.convert_all(terms)
-            del remaining[0]
-        if not remaining:
-            return batch._replace(terms=terms)
 
-        # The dictionary goes through the filters as if it were a text, with each term's id as its position.
-        tokens = [Token(term.decode(), term_id, 0, 0) for term_id, term in enumerate(terms.to_list())]
-        stream = TokenStream(tokens, len(tokens))
-        for token_filter in remaining:
-            token_filter.apply(stream)
-        new_ids = np.full(len(terms), REMOVED, np.int32)
-        new_ids[[token.position for token in stream.tokens]] = np.arange(len(stream.tokens))
-        filtered = Strings.of([token.term.encode() for token in stream.tokens])
-        return batch._replace(terms=filtered, term_ids=new_ids[batch.term_ids])
+def _takes_batches(token_filter: TokenFilter) -> bool:
+    return token_filter.context_free or type(token_filter).apply_all is not TokenFilter.apply_all
 
 
 def filter_characters(text: str, char_filters: Iterable[CharFilter]) -> tuple[str, list[Correction]]:
     """The filtered text, and the corrections that lead its offsets back to `text`, in the order to apply them."""
     max_length = _FREE_GROWTH + _MAX_GROWTH * len(text)
-    seconds = _BASE_SECONDS + _SECONDS_PER_CHARACTER * len(text)
+    seconds = seconds_for(text)
     corrections: list[Correction] = []
     for char_filter in char_filters:
         text, correction = apply_edits(text, char_filter.edits(text, seconds), max_length)
         corrections.insert(0, correction)
     return text, corrections
-
-
-def _batch_of(streams: Iterable[TokenStream]) -> TokenBatch:
-    ids: dict[str, int] = {}
-    term_ids: list[int] = []
-    positions: list[int] = []
-    token_ends: list[int] = []
-    position_ends: list[int] = []
-    for stream in streams:
-        term_ids += [ids.setdefault(token.term, len(ids)) for token in stream.tokens]
-        positions += [token.position for token in stream.tokens]
-        token_ends.append(len(term_ids))
-        position_ends.append(stream.position_end)
-    return TokenBatch(
-        Strings.of([term.encode() for term in ids]),
-        np.array(term_ids, np.int32),
-        np.array(positions, np.int32),
-        np.array(token_ends, np.int64),
-        np.array(position_ends, np.int32),
-    )

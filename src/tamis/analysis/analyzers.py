@@ -1,23 +1,24 @@
-"""The built-in analyzers."""
+"""The built-in analyzers that are not for one language."""
 
 from tamis.analysis import grammars, tokenizers
 from tamis.analysis.analyzer import Analyzer
 from tamis.analysis.case import LOWER
 from tamis.analysis.components import TokenFilter
-from tamis.analysis.filters.removal import Remove
-from tamis.analysis.filters.stemming import MarkKeywords
-from tamis.analysis.filters.terms import FRENCH_ARTICLES, ChangeCase, Rewrite, RewriteUnmarked, remove_articles
+from tamis.analysis.filters.compounds import Classic, Fingerprint
+from tamis.analysis.filters.removal import RemoveWords
+from tamis.analysis.filters.stemming import SNOWBALL, STEMMERS
+from tamis.analysis.filters.terms import ChangeCase, Rewrite, fold_to_ascii
+from tamis.analysis.normalization import LOWERCASE_BY_LANGUAGE
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.stemmers.english import porter, without_possessive
-from tamis.analysis.stemmers.french import light_stem
+from tamis.analysis.patterns import PatternTokenizer, read_pattern
 from tamis.analysis.tokenizers import GrammarTokenizer, KeywordTokenizer
-from tamis.analysis.words import stop_words, word_test
+from tamis.analysis.words import stop_words
 
-_LOWERCASE = ChangeCase(LOWER)
+LOWERCASE = ChangeCase(LOWER)
 
 
 def standard(parameters: Parameters) -> Analyzer:
-    return Analyzer(tokenizers.standard(parameters), [_LOWERCASE, *_stop(parameters, "_none_")])
+    return Analyzer(tokenizers.standard(parameters), [LOWERCASE, *stop_filter(parameters, "_none_")])
 
 
 def keyword(_: Parameters) -> Analyzer:
@@ -29,30 +30,40 @@ def whitespace(_: Parameters) -> Analyzer:
 
 
 def simple(_: Parameters) -> Analyzer:
-    return Analyzer(GrammarTokenizer(grammars.letters), [_LOWERCASE])
+    return Analyzer(GrammarTokenizer(grammars.letters), [LOWERCASE])
 
 
 def stop(parameters: Parameters) -> Analyzer:
-    return Analyzer(GrammarTokenizer(grammars.letters), [_LOWERCASE, *_stop(parameters, "_english_")])
+    return Analyzer(GrammarTokenizer(grammars.letters), [LOWERCASE, *stop_filter(parameters, "_english_")])
 
 
-def english(parameters: Parameters) -> Analyzer:
-    cleaning = [_LOWERCASE, Rewrite(without_possessive), *_stop(parameters, "_english_")]
-    stemming = [*_stem_exclusion(parameters), RewriteUnmarked(porter)]
-    return Analyzer(GrammarTokenizer(grammars.standard), cleaning + stemming)
+def classic(parameters: Parameters) -> Analyzer:
+    return Analyzer(tokenizers.classic(parameters), [Classic(), LOWERCASE, *stop_filter(parameters, "_english_")])
 
 
-def french(parameters: Parameters) -> Analyzer:
-    cleaning = [_LOWERCASE, remove_articles(FRENCH_ARTICLES, ignore_case=False), *_stop(parameters, "_french_")]
-    stemming = [*_stem_exclusion(parameters), RewriteUnmarked(light_stem)]
-    return Analyzer(GrammarTokenizer(grammars.standard), cleaning + stemming)
+def pattern(parameters: Parameters) -> Analyzer:
+    case = [LOWERCASE] if parameters.flag("lowercase", True) else []
+    return Analyzer(PatternTokenizer(read_pattern(parameters, r"\W+")), [*case, *stop_filter(parameters, "_none_")])
 
 
-def _stop(parameters: Parameters, default: str) -> list[TokenFilter]:
+def fingerprint(parameters: Parameters) -> Analyzer:
+    folding = Rewrite(fold_to_ascii, normalizes=True)
+    filters = [LOWERCASE, folding, *stop_filter(parameters, "_none_"), Fingerprint(parameters)]
+    return Analyzer(GrammarTokenizer(grammars.standard), filters)
+
+
+def snowball(parameters: Parameters) -> Analyzer:
+    language = parameters.choose("language", "english", {language: language for language in SNOWBALL})
+    cleaning: list[TokenFilter] = [LOWERCASE]
+    if language == "turkish":
+        cleaning = [Rewrite(LOWERCASE_BY_LANGUAGE[language], normalizes=True)]
+    if language in ("english", "porter"):
+        cleaning.append(STEMMERS["possessive_english"]())
+    stop_list = {"english": "english", "dutch": "dutch", "german": "german", "german2": "german", "french": "french"}
+    stopping = stop_filter(parameters, f"_{stop_list.get(language, 'none')}_")
+    return Analyzer(GrammarTokenizer(grammars.standard), [*cleaning, *stopping, SNOWBALL[language]()])
+
+
+def stop_filter(parameters: Parameters, default: str) -> list[TokenFilter]:
     words, ignore_case = stop_words(parameters, default), parameters.flag("stopwords_case")
-    return [Remove(word_test(words, ignore_case))] if words else []
-
-
-def _stem_exclusion(parameters: Parameters) -> list[TokenFilter]:
-    words = parameters.words("stem_exclusion")
-    return [MarkKeywords(word_test(words))] if words else []
+    return [RemoveWords(words, ignore_case)] if words else []

@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from tamis.analysis.analyzer import MAX_TOKENS, Analyzer, filter_characters
+from tamis.analysis.analyzer import Analyzer, filter_characters
 from tamis.analysis.registry import Analysis
-from tamis.analysis.tokens import Token
+from tamis.analysis.tokens import MAX_TOKENS, Token
 from tamis.analysis.unicode import utf16_length
 from tamis.errors import IllegalArgumentError, MalformedContentError, ValidationError
+from tamis.settings import IndexSettings
 
 _OFFSET_GAP = 1  # between the texts of an array
 
@@ -27,18 +28,20 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def answer_analyze(
-    body: dict[str, Any], analysis: Analysis | None, field_analyzer: Analyzer | None, max_token_count: int
+    body: dict[str, Any], analysis: Analysis, field_analyzer: Analyzer | None, settings: IndexSettings
 ) -> dict[str, Any]:
-    """`analysis` is None if the request names no index; `field_analyzer` is that of the body's `field`, if mapped."""
+    """`field_analyzer` is that of the body's `field`, if mapped."""
     try:
         request = msgspec.convert(body, _Request, strict=False)
     except msgspec.ValidationError as problem:
         raise MalformedContentError(f"[analyze_request] {problem}") from None
-    _validate(request, has_index=analysis is not None)
-    analyzer = _choose_analyzer(request, analysis or Analysis(), field_analyzer)
+    _validate(request, has_index=not analysis.is_global)
+    analyzer = _choose_analyzer(request, analysis, field_analyzer)
+    if request.tokenizer is not None:
+        analyzer.check_limits(settings)
     # Elasticsearch's built-in analyzers leave a gap between texts only when they serve an index.
-    gap = analyzer.position_gap if analysis or analyzer.is_custom else 0
-    run = _Run(_as_list(request.text), gap, max_token_count, _as_list(request.attributes))
+    gap = analyzer.position_gap if not analysis.is_global or analyzer.is_custom else 0
+    run = _Run(_as_list(request.text), gap, settings.analyze_max_token_count, _as_list(request.attributes))
     if request.explain:
         return {"detail": run.explain(analyzer)}
     return {"tokens": [_describe(token) for token in run.tokens(analyzer)]}

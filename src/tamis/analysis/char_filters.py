@@ -16,18 +16,8 @@ _RULE_PADDING = "".join(map(chr, range(ord(" ") + 1)))
 class MappingFilter(CharFilter):
     """Applies rules such as `ph => f`. Where several fit, the longest wins."""
 
-    def __init__(self, parameters: Parameters) -> None:
-        if "mappings" not in parameters:
-            raise parameters.invalid("requires [mappings]")
-        self._replacements: dict[str, str] = {}
-        for rule in parameters.words("mappings"):
-            try:
-                source, replacement = _read_rule(rule)
-            except ValueError as problem:
-                raise parameters.invalid(f"has the invalid mapping rule [{rule[:200]}]: {problem}") from None
-            if source in self._replacements:
-                raise parameters.invalid(f"maps [{source}] twice")
-            self._replacements[source] = replacement
+    def __init__(self, replacements: dict[str, str]) -> None:
+        self._replacements = replacements
         self._lengths = sorted({len(source) for source in self._replacements}, reverse=True)
         initials = "".join({source[0] for source in self._replacements})
         self._initial = re.compile(f"[{re.escape(initials)}]" if initials else "(?!)")
@@ -50,6 +40,23 @@ class PatternReplaceFilter(CharFilter):
 
     def edits(self, text: str, seconds: float | None) -> Iterator[Edit]:
         return (Edit(*match.span(), self._replace(match)) for match in self._pattern.matches(text, seconds))
+
+
+def mapping(parameters: Parameters) -> CharFilter:
+    replacements: dict[str, str] = {}
+    for rule in parameters.lines("mappings", required=True):
+        source, replacement = read_rule(parameters, rule)
+        if source in replacements:
+            raise parameters.invalid(f"maps [{source}] twice")
+        replacements[source] = replacement
+    return MappingFilter(replacements)
+
+
+def read_rule(parameters: Parameters, rule: str) -> tuple[str, str]:
+    try:
+        return _read_rule(rule)
+    except ValueError as problem:
+        raise parameters.invalid(f"has the invalid mapping rule [{rule[:200]}]: {problem}") from None
 
 
 def _read_rule(rule: str) -> tuple[str, str]:

@@ -1,15 +1,22 @@
 """The three kinds of component in a chain. A new one subclasses one of these and gets a line in `registry`."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from tamis.analysis.batches import batch_of, decoded, filter_distinct_terms
 from tamis.analysis.tokens import TokenBatch, TokenStream
 from tamis.native import Strings
+from tamis.settings import IndexSettings
 
 
 class Component:
     name = ""  # as the settings or the request call it
+    may_refuse = False  # it may fail on a text: it runs a user's pattern or script, say
+
+    def check_limits(self, settings: IndexSettings) -> None:
+        """Asked of new definitions only: an index must still open after a limit has been lowered."""
 
 
 class Edit(NamedTuple):
@@ -31,18 +38,25 @@ class Tokenizer(Component, ABC):
     def tokenize(self, text: str, max_tokens: int) -> TokenStream:
         """May stop after `max_tokens` tokens."""
 
-    def tokenize_all(self, texts: Strings) -> TokenBatch | None:
-        """The same tokens for many texts, if the tokenizer has a faster way than one text at a time."""
-        return None
+    def tokenize_all(self, texts: Strings) -> TokenBatch:
+        """The same tokens for many texts. Most tokenizers have a faster way than this."""
+        return batch_of(self.tokenize(text, sys.maxsize) for text in decoded(texts))
 
 
 class TokenFilter(Component, ABC):
-    # A context-free filter changes, marks or drops a token by its term and mark alone. Indexing then runs it once for
-    # each distinct term instead of once for each token.
+    # A context-free filter changes, marks, drops or multiplies a token by its term and mark alone, and moves none.
+    # Indexing then runs it once for each distinct term instead of once for each token.
     context_free = False
+    marks_keywords = False
     uses_keyword_mark = False
+    multiplies = False  # it makes several tokens of one, so the rules of a synonym filter cannot go through it
+    is_updateable = False  # its files can be read again, so it must not serve for indexing
     # What it does to the terms of prefix and wildcard queries. Only a filter that has this may be in a normalizer.
     normalize: Callable[[str], str] | None = None
 
     @abstractmethod
     def apply(self, stream: TokenStream) -> None: ...
+
+    def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
+        """The same for many texts whose tokens have no marks, or None if it must see them one at a time."""
+        return filter_distinct_terms(batch, self.apply) if self.context_free else None

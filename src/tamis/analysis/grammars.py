@@ -3,6 +3,9 @@
 The longest match wins, and the first type among equally long ones. What no pattern matches is skipped.
 """
 
+from functools import reduce
+from operator import add, or_
+
 from tamis.analysis.automaton import OneOf, Pattern, Some, any_number, maybe
 
 Grammar = dict[str, Pattern]
@@ -22,6 +25,7 @@ _PICTURE = (
     r"\U0001f249-\U0001f3fa\U0001f400-\U0001f53d\U0001f546-\U0001f64f\U0001f680-\U0001f6ff\U0001f774-\U0001f77f"
     r"\U0001f7d5-\U0001f7ff\U0001f8ae-\U0001f8ff\U0001fa00-\U0001faff"
 )
+_GENERIC_DOMAINS = ("com", "org", "net", "edu", "gov", "mil", "int", "info", "biz", "app", "dev")
 
 
 def letters() -> Grammar:
@@ -56,6 +60,50 @@ def standard() -> Grammar:
         "<IDEOGRAPHIC>": _unit(_HAN),
         "<HIRAGANA>": _unit(r"\p{Script=Hiragana}"),
     }
+
+
+def with_addresses() -> Grammar:
+    """`standard`, with URLs and e-mail addresses kept whole. A host without a scheme needs a well-known last label."""
+    alphanumeric = OneOf("a-zA-Z0-9")
+    label = _joined(Some(alphanumeric), Some(OneOf(r"\-")))
+    host = _joined(label, OneOf("."))
+    two_letters = OneOf("a-zA-Z") + OneOf("a-zA-Z")
+    known_host = host + OneOf(".") + reduce(or_, map(_literal, _GENERIC_DOMAINS), two_letters)
+    path = OneOf("/?#") + any_number(OneOf(r"a-zA-Z0-9\-_.~%!$&'()*+,;=:@/?#"))
+    port_and_path = maybe(OneOf(":") + Some(OneOf("0-9"))) + maybe(path)
+    login = Some(OneOf(r"a-zA-Z0-9\-_.~%:")) + OneOf("@")
+    scheme = (_literal("http") + maybe(_literal("s")) | _literal("ftp")) + _literal("://")
+    url = (scheme + maybe(login) + host | known_host) + port_and_path | _literal("file://") + maybe(host) + path
+    mailbox = _joined(Some(OneOf(r"a-zA-Z0-9!#$%&'*+\-/=?\^_`{|}~")), OneOf("."))
+    return {"<URL>": url, "<EMAIL>": mailbox + OneOf("@") + host + OneOf(".") + label} | standard()
+
+
+def classic() -> Grammar:
+    """Lucene's first standard tokenizer, which is made for English."""
+    ideograph = r"\u3040-\u312f\u31f0-\u31ff\u3300-\u337f\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff65-\uff9f"
+    letter, dot, mark = OneOf(rf"\p{{L}}--[{ideograph}]"), OneOf("."), OneOf(r"_\-/.,")
+    character = letter | OneOf(r"\p{Nd}\u0e00-\u0e59")
+    word, alphanumeric = Some(letter), Some(character)
+    numeric = any_number(character) + OneOf(r"\p{Nd}") + any_number(character)
+    # Every other part of a number must have a digit.
+    alternating = _joined(numeric, mark + alphanumeric + mark)
+    number = maybe(alphanumeric + mark) + alternating + maybe(mark + alphanumeric)
+    mail_host = alphanumeric + Some(OneOf(r".\-") + alphanumeric)
+    return {
+        "<ALPHANUM>": alphanumeric,
+        "<APOSTROPHE>": word + Some(OneOf("'") + word),
+        "<ACRONYM>": letter + dot + Some(letter + dot),
+        "<COMPANY>": word + OneOf("&@") + word,
+        "<EMAIL>": _joined(alphanumeric, OneOf(r"._\-")) + OneOf("@") + mail_host,
+        "<HOST>": alphanumeric + Some(dot + alphanumeric),
+        "<NUM>": number,
+        "<CJ>": OneOf(ideograph),
+    }
+
+
+def _literal(text: str) -> Pattern:
+    """In either case."""
+    return reduce(add, (OneOf(character + character.upper()) for character in text))
 
 
 def _emoji() -> Pattern:

@@ -1,17 +1,31 @@
 """Reads the definition of one analysis component, and refuses what the component did not ask for."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
 
+from tamis.analysis.files import Files
+from tamis.analysis.tokens import Token
 from tamis.errors import IllegalArgumentError
 from tamis.settings import values
 from tamis.settings.base import Setting, Settings
 
 T = TypeVar("T")
 
+TokenTest = Callable[[Token, int], bool]  # also gets how far the token stands after the one before it
+
+
+class Resources(NamedTuple):
+    """What components need from outside their definitions."""
+
+    files: Files
+    compile_test: Callable[[Any], TokenTest] | None = None  # from a script, which only a higher layer can run
+
 
 class Parameters:
-    def __init__(self, kind: str, name: str, definition: Mapping[str, Any]) -> None:
+    def __init__(self, kind: str, name: str, definition: Mapping[str, Any], resources: Resources) -> None:
+        self.is_defined = bool(definition)  # rather than used by the bare name of its type
+        self.resources = resources
         self._subject = f"{kind} [{name}]"
         self._unread = {key: value for key, value in Settings.flatten(definition).items() if value is not None}
 
@@ -34,6 +48,43 @@ class Parameters:
         """Given as a list, or as one text with commas."""
         value = self._unread.pop(key, default)
         return values.comma_list(value) if isinstance(value, str) else value
+
+    def lines(self, key: str, default: str = "", required: bool = False, splits: bool = True) -> list[str]:
+        """A list that may also be in the file at `<key>_path`. With `splits`, commas divide a single text."""
+        if f"{key}_path" in self and key not in self:
+            return self.file(f"{key}_path")
+        if required and key not in self:
+            raise self.invalid(f"requires [{key}] or [{key}_path]")
+        if splits:
+            return self.words(key, default)
+        value = self._unread.pop(key, [])
+        return [line for text in ([value] if isinstance(value, str) else value) for line in text.splitlines() if line]
+
+    def verbatim(self, key: str) -> list[str]:
+        """A required list, whose entries may hold anything."""
+        if key not in self:
+            raise self.invalid(f"requires [{key}]")
+        value = self._unread.pop(key)
+        return [value] if isinstance(value, str) else value
+
+    def file(self, key: str) -> list[str]:
+        if (path := self.text(key)) not in self.resources.files:
+            raise self.invalid(f"may have a [{key}] only in the settings of an index")
+        lines = map(str.strip, self.resources.files[path].splitlines())
+        return [line for line in lines if line and not line.startswith("#")]
+
+    def group(self, key: str) -> Any:
+        """A required value that may be an object."""
+        if key in self:
+            return self._unread.pop(key)
+        names = [name for name in self._unread if name.startswith(f"{key}.")]
+        if not names:
+            raise self.invalid(f"requires [{key}]")
+        group: dict[str, Any] = {}
+        for name in names:
+            *outer, last = name.split(".")[1:]
+            reduce(lambda inner, part: inner.setdefault(part, {}), outer, group)[last] = self._unread.pop(name)
+        return group
 
     def choose(self, key: str, default: str, options: Mapping[str, T]) -> T:
         return options[self._read(key, default, values.choice(*options))]

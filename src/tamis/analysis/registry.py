@@ -1,80 +1,54 @@
-"""Every type of component by name, and the analyzers and normalizers that an index makes of them."""
+"""The analyzers and normalizers that an index makes of the components in the catalogue."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
-from tamis.analysis import analyzers, tokenizers
+from tamis.analysis import tokenizers
 from tamis.analysis.analyzer import DEFAULT_POSITION_GAP, Analyzer
 from tamis.analysis.case import LOWER, UPPER
-from tamis.analysis.char_filters import MappingFilter, PatternReplaceFilter
-from tamis.analysis.components import CharFilter, Component, TokenFilter, Tokenizer
-from tamis.analysis.filters import removal, stemming, terms
-from tamis.analysis.html_strip import HtmlStripFilter
-from tamis.analysis.parameters import Parameters
+from tamis.analysis.catalogue import ANALYZERS, CHAR_FILTERS, TOKEN_FILTERS, TOKENIZERS
+from tamis.analysis.components import Component, TokenFilter
+from tamis.analysis.filters.composite import Composite
+from tamis.analysis.filters.synonyms import SynonymFilter
+from tamis.analysis.filters.terms import Rewrite
+from tamis.analysis.parameters import Parameters, Resources
+from tamis.analysis.tokens import Token
 from tamis.errors import IllegalArgumentError
-
-CHAR_FILTERS: dict[str, Callable[[Parameters], CharFilter]] = {
-    "html_strip": HtmlStripFilter,
-    "mapping": MappingFilter,
-    "pattern_replace": PatternReplaceFilter,
-}
-TOKENIZERS: dict[str, Callable[[Parameters], Tokenizer]] = {
-    "keyword": tokenizers.keyword,
-    "letter": tokenizers.letter,
-    "lowercase": tokenizers.lowercase,
-    "standard": tokenizers.standard,
-    "whitespace": tokenizers.whitespace,
-}
-TOKEN_FILTERS: dict[str, Callable[[Parameters], TokenFilter]] = {
-    "asciifolding": terms.ascii_folding,
-    "elision": terms.elision,
-    "keyword_marker": stemming.keyword_marker,
-    "length": removal.length,
-    "lowercase": terms.lowercase,
-    "porter_stem": stemming.porter_stem,
-    "reverse": terms.reverse,
-    "snowball": stemming.snowball,
-    "stemmer": stemming.stemmer,
-    "stop": removal.stop,
-    "trim": terms.trim,
-    "truncate": terms.truncate,
-    "unique": removal.Unique,
-    "uppercase": terms.uppercase,
-}
-ANALYZERS: dict[str, Callable[[Parameters], Analyzer]] = {
-    "english": analyzers.english,
-    "french": analyzers.french,
-    "keyword": analyzers.keyword,
-    "simple": analyzers.simple,
-    "standard": analyzers.standard,
-    "stop": analyzers.stop,
-    "whitespace": analyzers.whitespace,
-}
+from tamis.settings import IndexSettings
 
 MAX_CHAIN_LENGTH = 64
 
 ComponentT = TypeVar("ComponentT", bound=Component)
 Reference = str | Mapping[str, Any]  # a component's name, or its definition
 
+_NO_RESOURCES = Resources({})
 _SECTIONS = ("analyzer", "char_filter", "filter", "normalizer", "tokenizer")
 
 
 class Analysis:
     """Built from the settings under `index.analysis`, all of which it checks at once."""
 
-    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, settings: Mapping[str, Any] | None = None, resources: Resources = _NO_RESOURCES) -> None:
         # Without an index there are only the built-in names, which Elasticsearch's messages call global.
         self._scope = "global " if settings is None else ""
+        self.is_global = settings is None
         sections = _read_sections(settings or {})
-        self._char_filters = _Catalogue("char_filter", CHAR_FILTERS, sections["char_filter"], self._scope)
-        self._tokenizers = _Catalogue("tokenizer", TOKENIZERS, sections["tokenizer"], self._scope)
-        self._filters = _Catalogue("filter", TOKEN_FILTERS, sections["filter"], self._scope)
-        self._analyzers = _build_all("analyzer", sections["analyzer"], self._define_analyzer)
-        self._normalizers = _build_all("normalizer", sections["normalizer"], self._define_normalizer)
+        self._char_filters = _Catalogue("char_filter", CHAR_FILTERS, sections["char_filter"], self._scope, resources)
+        self._tokenizers = _Catalogue("tokenizer", TOKENIZERS, sections["tokenizer"], self._scope, resources)
+        self._filters = _Catalogue("filter", TOKEN_FILTERS, sections["filter"], self._scope, resources)
+        self._analyzers = _build_all("analyzer", sections["analyzer"], self._define_analyzer, resources)
+        self._normalizers = _build_all("normalizer", sections["normalizer"], self._define_normalizer, resources)
         self.default = self.analyzer("default")
         self.default_search = self._analyzers.get("default_search", self.default)
         self.default_search_quoted = self._analyzers.get("default_search_quoted", self.default_search)
+
+    def check_limits(self, settings: IndexSettings) -> None:
+        for component in (*self._tokenizers.defined.values(), *self._filters.defined.values()):
+            component.check_limits(settings)
+
+    def updateable_analyzers(self) -> list[str]:
+        return [name for name, analyzer in self._analyzers.items() if analyzer.is_updateable]
 
     def defines(self, name: str) -> bool:
         """Whether the index's settings define an analyzer of this name."""
@@ -104,12 +78,8 @@ class Analysis:
     ) -> Analyzer:
         if len(filters) + len(char_filters) > MAX_CHAIN_LENGTH:
             raise IllegalArgumentError(f"a chain may hold at most [{MAX_CHAIN_LENGTH}] filters")
-        analyzer = Analyzer(
-            self._tokenizers.resolve(tokenizer),
-            [self._filters.resolve(reference) for reference in filters],
-            [self._char_filters.resolve(reference) for reference in char_filters],
-            position_gap,
-        )
+        start = Analyzer(self._tokenizers.resolve(tokenizer), [], [*map(self._char_filters.resolve, char_filters)])
+        analyzer = Analyzer(start.tokenizer, self._link(filters, start), start.char_filters, position_gap)
         analyzer.is_custom = True
         return analyzer
 
@@ -121,6 +91,20 @@ class Analysis:
         normalizer.tokenizer = tokenizers.KeywordTokenizer()  # an index may have given that name to another
         normalizer.filters = [_normalizing_part(token_filter) for token_filter in normalizer.filters]
         return normalizer
+
+    def _link(self, references: Sequence[Reference], before: Analyzer, is_nested: bool = False) -> list[TokenFilter]:
+        """The filters that follow `before`. Some depend on their place in the chain, or name other filters."""
+        filters: list[TokenFilter] = []
+        for reference in references:
+            step, so_far = self._filters.resolve(reference), before.followed_by(*filters)
+            if isinstance(step, SynonymFilter):
+                step = step.following(_rule_reader(so_far))
+            elif isinstance(step, Composite):
+                if is_nested:
+                    raise IllegalArgumentError(f"filter [{step.name}] cannot be used inside another filter")
+                step = step.linked(partial(self._link, before=so_far, is_nested=True))
+            filters.append(step)
+        return filters
 
     def _define_analyzer(self, parameters: Parameters) -> Analyzer:
         if "type" not in parameters and "tokenizer" not in parameters:
@@ -147,17 +131,21 @@ class _Catalogue(Generic[ComponentT]):
         types: Mapping[str, Callable[[Parameters], ComponentT]],
         definitions: Mapping[str, Any],
         scope: str,
+        resources: Resources,
     ) -> None:
         self._kind = kind
         self._types = types
         self._scope = scope
-        self._defined = _build_all(kind, definitions, self._define)
+        self._resources = resources
+        self.defined = _build_all(kind, definitions, self._define, resources)
 
     def resolve(self, reference: Reference) -> ComponentT:
         if not isinstance(reference, str):
-            return _build(self._kind, f"__anonymous__{reference.get('type', '')}", reference, self._define)
-        if reference in self._defined:
-            return self._defined[reference]
+            return _build(
+                self._kind, f"__anonymous__{reference.get('type', '')}", reference, self._define, self._resources
+            )
+        if reference in self.defined:
+            return self.defined[reference]
         if reference not in self._types:
             raise IllegalArgumentError(f"failed to find {self._scope}{self._kind} under [{reference}]")
         return _build(self._kind, reference, {}, self._types[reference])
@@ -167,8 +155,8 @@ class _Catalogue(Generic[ComponentT]):
 
 
 def derive_tables() -> None:
-    """Puts every table that analysis derives into the cache, so that no request has to wait for one."""
-    for name in TOKENIZERS:
+    """Puts the tables that most indices need into the cache, so that no request has to wait for them."""
+    for name in ("standard", "letter", "whitespace"):
         Analysis().custom_analyzer(name, [], []).tokens("")
     for case in (LOWER, UPPER):
         case.convert("é")
@@ -186,15 +174,19 @@ def _read_sections(settings: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
 
 
 def _build_all(
-    kind: str, definitions: Mapping[str, Any], define: Callable[[Parameters], ComponentT]
+    kind: str, definitions: Mapping[str, Any], define: Callable[[Parameters], ComponentT], resources: Resources
 ) -> dict[str, ComponentT]:
-    return {name: _build(kind, name, definition, define) for name, definition in definitions.items()}
+    return {name: _build(kind, name, definition, define, resources) for name, definition in definitions.items()}
 
 
 def _build(
-    kind: str, name: str, definition: Mapping[str, Any], define: Callable[[Parameters], ComponentT]
+    kind: str,
+    name: str,
+    definition: Mapping[str, Any],
+    define: Callable[[Parameters], ComponentT],
+    resources: Resources = _NO_RESOURCES,
 ) -> ComponentT:
-    parameters = Parameters(kind, name, definition)
+    parameters = Parameters(kind, name, definition, resources)
     component = define(parameters)
     parameters.finish()
     component.name = name
@@ -210,12 +202,24 @@ def _build_type(
     return types[type_name](parameters)
 
 
+def _rule_reader(chain: Analyzer) -> Callable[[str], list[Token]]:
+    """Synonym rules go through the steps before them, so that they match what those make of a text."""
+    steps = []
+    for step in chain.filters:
+        if isinstance(step, SynonymFilter | Composite):
+            continue
+        if step.multiplies and not step.normalize:
+            raise IllegalArgumentError(f"Token filter [{step.name}] cannot be used to parse synonyms")
+        steps.append(_normalizing_part(step) if step.normalize else step)
+    return Analyzer(chain.tokenizer, steps, chain.char_filters).tokens
+
+
 def _normalizing_part(token_filter: TokenFilter) -> TokenFilter:
     if token_filter.normalize is None:
         raise IllegalArgumentError(f"Custom normalizer may not use filter [{token_filter.name}]")
-    if token_filter.context_free:
+    if isinstance(token_filter, Rewrite):
         return token_filter
-    part = terms.Rewrite(token_filter.normalize, normalizes=True)
+    part = Rewrite(token_filter.normalize, normalizes=True)
     part.name = token_filter.name
     return part
 

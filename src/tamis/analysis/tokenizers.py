@@ -1,13 +1,14 @@
 """The built-in tokenizers."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from tamis.analysis import grammars
-from tamis.analysis.automaton import Tables, compile_rules
+from tamis.analysis.automaton import OneOf, Some, Tables, compile_rules
 from tamis.analysis.case import LOWER
+from tamis.analysis.char_filters import read_rule
 from tamis.analysis.components import Tokenizer
 from tamis.analysis.parameters import Parameters
 from tamis.analysis.scanner import Scanner, scan_text, scan_texts
@@ -18,6 +19,14 @@ from tamis.native import Strings
 
 DEFAULT_MAX_TOKEN_LENGTH = 255
 _TOKEN_LENGTH_LIMIT = 1 << 20
+
+CHARACTER_CLASSES = {
+    "letter": r"\p{L}",
+    "digit": r"\p{Nd}",
+    "whitespace": r"[\p{Z}\t-\r\x1c-\x1f--[\xa0\u2007\u202f]]",
+    "punctuation": r"\p{P}",
+    "symbol": r"\p{S}",
+}
 
 
 class GrammarTokenizer(Tokenizer):
@@ -31,7 +40,10 @@ class GrammarTokenizer(Tokenizer):
     def _scanner(self) -> Scanner:
         # Where the limit falls within a surrogate pair, only Lucene's standard tokenizer cuts before the pair.
         overhang = 0 if self._grammar is grammars.standard else 1
-        return Scanner.of(_tables(self._grammar), self._max_token_length, overhang)
+        return Scanner.of(self._compile(), self._max_token_length, overhang)
+
+    def _compile(self) -> Tables:
+        return _tables(self._grammar)
 
     @cached_property
     def _types(self) -> list[str]:
@@ -45,6 +57,17 @@ class GrammarTokenizer(Tokenizer):
 
     def tokenize_all(self, texts: Strings) -> TokenBatch:
         return scan_texts(self._scanner, texts)
+
+
+class CharacterRuns(GrammarTokenizer):
+    """Runs of the characters in a set of the user's choosing."""
+
+    def __init__(self, members: str, max_token_length: int) -> None:
+        super().__init__(lambda: {"word": Some(OneOf(members))}, max_token_length)
+        self._members = members
+
+    def _compile(self) -> Tables:
+        return _run_tables(self._members)
 
 
 class LowercaseTokenizer(GrammarTokenizer):
@@ -88,6 +111,36 @@ def lowercase(_: Parameters) -> Tokenizer:
 def keyword(parameters: Parameters) -> Tokenizer:
     parameters.integer("buffer_size", 256, minimum=1)  # a hint for Java's memory, with no effect on tokens
     return KeywordTokenizer()
+
+
+def classic(parameters: Parameters) -> Tokenizer:
+    return GrammarTokenizer(grammars.classic, _max_token_length(parameters))
+
+
+def uax_url_email(parameters: Parameters) -> Tokenizer:
+    return GrammarTokenizer(grammars.with_addresses, _max_token_length(parameters))
+
+
+def char_group(parameters: Parameters) -> Tokenizer:
+    separators = ""
+    for entry in parameters.words("tokenize_on_chars"):
+        if entry in CHARACTER_CLASSES:
+            separators += CHARACTER_CLASSES[entry]
+        elif len(character := entry if len(entry) == 1 else read_rule(parameters, f"{entry}=>")[0]) == 1:
+            separators += escaped(character)
+        else:
+            raise parameters.invalid(f"cannot tokenize on [{entry}], which is neither a character nor a class")
+    return CharacterRuns(f"^{separators}" if separators else r"\s\S", _max_token_length(parameters))
+
+
+def escaped(characters: str) -> str:
+    """As members of a set."""
+    return "".join(rf"\U{ord(character):08x}" for character in characters)
+
+
+@lru_cache(maxsize=32)
+def _run_tables(members: str) -> Tables:
+    return compile_rules([Some(OneOf(members))])
 
 
 def _max_token_length(parameters: Parameters) -> int:

@@ -4,9 +4,19 @@ from typing import NamedTuple
 
 import msgspec
 
+from tamis.errors import IllegalArgumentError
 from tamis.native import I32, I64, Strings
 
 REMOVED = -1
+MAX_TOKENS = 1_000_000  # in a text that is not being indexed
+
+
+class Morpheme(NamedTuple):
+    """What a segmenter's dictionary says of a word."""
+
+    tag: str  # its part of speech
+    base_form: str = ""
+    reading: str = ""
 
 
 class Token(msgspec.Struct, gc=False):
@@ -19,6 +29,11 @@ class Token(msgspec.Struct, gc=False):
     type: str = "word"
     position_length: int = 1
     keyword: bool = False  # stemmers leave it alone
+    payload: bytes = b""
+    morpheme: Morpheme | None = None
+
+    def with_term(self, term: str) -> "Token":
+        return msgspec.structs.replace(self, term=term)
 
 
 class TokenStream(msgspec.Struct, gc=False):
@@ -26,11 +41,23 @@ class TokenStream(msgspec.Struct, gc=False):
 
     tokens: list[Token]
     position_end: int  # the position that a further token would get
+    text_length: int = 0
+    max_tokens: int = MAX_TOKENS
+
+    def add(self, token: Token) -> None:
+        """For the filters that multiply tokens."""
+        if len(self.tokens) >= self.max_tokens:
+            raise too_many_tokens(self.max_tokens)
+        self.tokens.append(token)
 
     def increments(self) -> list[int]:
         """How far each token stands after the one before it."""
         before = [-1, *(token.position for token in self.tokens)]
         return [token.position - position for token, position in zip(self.tokens, before, strict=False)]
+
+
+def too_many_tokens(limit: int = MAX_TOKENS) -> IllegalArgumentError:
+    return IllegalArgumentError(f"a text to analyze may hold at most [{limit}] tokens")
 
 
 class TokenBatch(NamedTuple):

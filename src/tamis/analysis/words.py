@@ -25,7 +25,7 @@ def word_test(words: Iterable[str], ignore_case: bool = False) -> Callable[[str]
 def stop_words(parameters: Parameters, default: str) -> set[str]:
     """Among the `stopwords`, a name such as `_english_` stands for a whole list."""
     words: set[str] = set()
-    for word in parameters.words("stopwords", default):
+    for word in parameters.lines("stopwords", default):
         if word in _stop_lists():
             words.update(_stop_lists()[word])
         elif word[:1] == word[-1:] == "_" and word[1:-1].isalpha():

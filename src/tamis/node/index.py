@@ -10,6 +10,7 @@ from tamis.settings import IndexSettings
 from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.operations import ShardId
 from tamis.shard.shard import Shard
+from tamis.view.analysis import analysis_of
 
 
 class Index:
@@ -20,7 +21,7 @@ class Index:
         self.uuid = metadata.uuid
         self.metadata = metadata
         self.settings = IndexSettings(metadata.settings)
-        self.mapping = Mapping(metadata.mapping, self.settings)
+        self.mapping = Mapping(metadata.mapping, self.settings, analysis_of(self.settings))
         self.shard_count = self.settings.number_of_shards
         self.shards: dict[int, Shard] = {}  # those that are open here, by number
         self.growth_lock = asyncio.Lock()  # writers that add fields take turns, so that each rescans only once
@@ -28,7 +29,9 @@ class Index:
     def follow(self, metadata: IndexMetadata) -> None:
         if (metadata.settings, metadata.mapping) != (self.metadata.settings, self.metadata.mapping):
             self.settings = IndexSettings(metadata.settings)
-            self.mapping = Mapping(metadata.mapping, self.settings, self.mapping.analysis)
+            is_reloaded = self.settings.analysis_files != self.mapping.settings.analysis_files
+            analysis = analysis_of(self.settings) if is_reloaded else self.mapping.analysis
+            self.mapping = Mapping(metadata.mapping, self.settings, analysis)
             for shard in self.shards.values():
                 shard.set_mapping(self.mapping)
         self.metadata = metadata

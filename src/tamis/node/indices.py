@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
+from tamis.analysis import files
 from tamis.cluster.patience import patience
 from tamis.cluster.routing import routing_shards
 from tamis.cluster.service import Edit
@@ -18,6 +20,7 @@ from tamis.node.names import IndexOptions, check_index_name, is_wildcard
 from tamis.node.node import Node
 from tamis.settings import IndexSettings
 from tamis.settings.base import Change
+from tamis.view.analysis import analysis_of
 
 CREATION_SECONDS = 30.0
 VERSION_CREATED = "8536000"  # the index version of Elasticsearch 8.19, which tools read as a number
@@ -56,7 +59,7 @@ async def add_index(
     """Commits the index's metadata, for which the master then places shards."""
     context.raise_if_cancelled()
     check_index_name(name)
-    index_settings = _initial_settings(name, settings or {})
+    index_settings = _with_files(node, _initial_settings(name, settings or {}))
     copies = 1 + index_settings.number_of_replicas
     if (awaited_copies or 0) > copies and index_settings.auto_expand_replicas == "false":
         raise IllegalArgumentError(
@@ -67,7 +70,7 @@ async def add_index(
         name=name,
         uuid=index_settings.uuid,
         settings=index_settings.raw,
-        mapping=_checked(Mapping.create(mapping or {}, index_settings)),
+        mapping=_checked(Mapping.create(mapping or {}, index_settings, analysis_of(index_settings))),
         routing_shards=routing_shards(index_settings),
     )
 
@@ -161,6 +164,25 @@ async def put_settings(
         return replace(index.metadata, settings=_with_counts(updated).raw)
 
     await change_metadata(node, indices, change)
+
+
+async def reload_search_analyzers(node: Node, context: RequestContext, indices: Sequence[Index]) -> None:
+    """Reads the files of updateable filters again. If one is bad, no index changes."""
+    context.raise_if_cancelled()
+
+    def change(index: Index) -> IndexMetadata:
+        settings = _with_files(node, index.settings, only_updateable=True)
+        analysis_of(settings)
+        return replace(index.metadata, settings=settings.raw)
+
+    await change_metadata(node, indices, change)
+    await node.announcements.announce()
+
+
+def _with_files(node: Node, settings: IndexSettings, only_updateable: bool = False) -> IndexSettings:
+    read = files.read_files(settings.analysis, Path(node.settings.config_path), only_updateable)
+    packed = files.pack(files.unpack(settings.analysis_files) | read)
+    return IndexSettings(settings.raw | {IndexSettings.analysis_files.name: packed or None})
 
 
 def _creation_failure(state: ClusterState, record: ShardRecord) -> str | None:

@@ -26,6 +26,7 @@ NUMBER_SORT = ScriptContext("number_sort", (_DOC, _SCORE), "double", ("doc",), h
 STRING_SORT = ScriptContext("string_sort", (_DOC, _SCORE), "def", ("doc",), has_source=True)
 TERMS_SET = ScriptContext("terms_set", (_DOC,), "double", ("doc",), has_source=True)
 UPDATE = ScriptContext("update", (_CTX,), "void")
+ANALYSIS = ScriptContext("analysis", (("def", "token"),), "boolean")
 RUNTIME_FIELD = ScriptContext("runtime_field", (_DOC,), "void", ("doc", "emit"), has_source=True)
 
 CONTEXTS = {

@@ -1,5 +1,6 @@
 """A document's terms, field by field. They come from analysing its source again, so any text field has them."""
 
+from base64 import b64encode
 from collections import defaultdict
 from typing import Annotated, Any
 
@@ -34,7 +35,7 @@ class VectorOptions(Parameters):
     fields: list[str] | str | None = None
     offsets: bool = True
     positions: bool = True
-    payloads: bool = True  # no token has one
+    payloads: bool = True
     term_statistics: bool = False
     field_statistics: bool = True
     per_field_analyzer: dict[str, str] | None = None
@@ -62,9 +63,10 @@ def _by_term(texts: list[str], analyzer: Analyzer, position_gap: int) -> dict[st
     for text in texts:
         stream = analyzer.stream(text)
         for token in stream.tokens:
-            tokens[token.term].append(
-                Token(token.term, position + token.position, offset + token.start_offset, offset + token.end_offset)
-            )
+            token.position += position
+            token.start_offset += offset
+            token.end_offset += offset
+            tokens[token.term].append(token)
         position += stream.position_end + position_gap
         offset += len(text.encode("utf-16-le")) // 2 + 1
     return tokens
@@ -97,6 +99,7 @@ def _vector(view: View, field: str, tokens: dict[str, list[Token]], options: Vec
         described["tokens"] = [
             ({"position": token.position} if options.positions else {})
             | ({"start_offset": token.start_offset, "end_offset": token.end_offset} if options.offsets else {})
+            | ({"payload": b64encode(token.payload).decode()} if options.payloads and token.payload else {})
             for token in tokens[term]
         ]
     if not options.field_statistics:

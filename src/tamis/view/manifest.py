@@ -10,6 +10,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.native import U64
 from tamis.segment.reader import Segment
 from tamis.settings import IndexSettings
+from tamis.view.analysis import analysis_of
 from tamis.view.sealed import SealedFormat
 from tamis.view.view import View
 
@@ -65,7 +66,8 @@ def encode_mapping(mapping: Mapping) -> bytes:
 
 def decode_mapping(encoded: bytes) -> Mapping:
     decoded = msgspec.json.decode(encoded)
-    return Mapping(decoded["mappings"], IndexSettings(decoded["settings"]))
+    settings = IndexSettings(decoded["settings"])
+    return Mapping(decoded["mappings"], settings, analysis_of(settings))
 
 
 def view_name(generation: int) -> str:

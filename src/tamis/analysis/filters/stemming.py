@@ -1,71 +1,176 @@
-"""Filters that reduce words to their stems, and the one that protects words from them."""
+"""Filters that reduce words to their stems, and those that protect words from them."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import Stemmer
 
+from tamis.analysis import extras
+from tamis.analysis.batches import decoded, encoded
 from tamis.analysis.components import TokenFilter
-from tamis.analysis.filters.terms import Rewrite, RewriteUnmarked
+from tamis.analysis.deadline import seconds_for
+from tamis.analysis.filters.terms import APOSTROPHES, Rewrite, RewriteUnmarked, fold_to_ascii
+from tamis.analysis.java_regex import JavaPattern
+from tamis.analysis.normalization import Normalize, in_turn, respelling
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.stemmers import english, french
-from tamis.analysis.tokens import TokenStream
+from tamis.analysis.stemmers import english, french, light, porter, rslp
+from tamis.analysis.tokens import TokenBatch, TokenStream
 from tamis.analysis.words import word_test
 
 
-class MarkKeywords(TokenFilter):
+class Porter(TokenFilter):
     context_free = True
     uses_keyword_mark = True
 
-    def __init__(self, is_keyword: Callable[[str], bool]) -> None:
+    def apply(self, stream: TokenStream) -> None:
+        tokens = [token for token in stream.tokens if not token.keyword]
+        for token, stem in zip(tokens, decoded(porter.stem_all(encoded([t.term for t in tokens]))), strict=True):
+            token.term = stem
+
+    def apply_all(self, batch: TokenBatch) -> TokenBatch:
+        return batch._replace(terms=porter.stem_all(batch.terms))
+
+
+class _Marking(TokenFilter):
+    context_free = True
+    marks_keywords = True
+    uses_keyword_mark = True
+
+
+class MarkKeywords(_Marking):
+    def __init__(self, is_keyword: Callable[[str], bool], may_refuse: bool = False) -> None:
         self._is_keyword = is_keyword
+        self.may_refuse = may_refuse
 
     def apply(self, stream: TokenStream) -> None:
         for token in stream.tokens:
             token.keyword = token.keyword or self._is_keyword(token.term)
 
 
-def _snowball(algorithm: str) -> TokenFilter:
+class RepeatAsKeyword(_Marking):
+    """So that a word is indexed both as it is and stemmed."""
+
+    multiplies = True
+
+    def apply(self, stream: TokenStream) -> None:
+        originals, stream.tokens = stream.tokens, []
+        for token in originals:
+            twin = token.with_term(token.term)
+            token.keyword, twin.keyword = True, False
+            stream.add(token)
+            stream.add(twin)
+
+
+class OverrideStems(_Marking):
+    def __init__(self, stems: dict[str, str]) -> None:
+        self._stems = stems
+
+    def apply(self, stream: TokenStream) -> None:
+        for token in stream.tokens:
+            if not token.keyword and token.term in self._stems:
+                token.term, token.keyword = self._stems[token.term], True
+
+
+def _snowball(algorithm: str, *afterwards: Normalize) -> TokenFilter:
     # Without its cache a stemmer holds the GIL throughout a call, so threads can share it.
-    return RewriteUnmarked(Stemmer.Stemmer(algorithm, 0).stemWord)
+    stem = Stemmer.Stemmer(algorithm, 0).stemWord
+    return RewriteUnmarked(in_turn(stem, *afterwards) if afterwards else stem)
+
+
+def _greek() -> TokenFilter:
+    """Snowball leaves nothing of some short words."""
+    stem = Stemmer.Stemmer("greek", 0).stemWord
+    return RewriteUnmarked(light.from_length(4, lambda word: stem(word) or word))
+
+
+def _krovetz() -> TokenFilter:
+    load = cache(lambda: extras.library("kstem").Stemmer())
+    stemmer = RewriteUnmarked(lambda word: load().stem(word))
+    stemmer.may_refuse = extras.is_missing("kstem")
+    return stemmer
 
 
 _SNOWBALL_LANGUAGES = (
-    *("armenian", "basque", "catalan", "danish", "english", "estonian", "finnish", "french", "german", "hungarian"),
-    *("irish", "italian", "lithuanian", "norwegian", "portuguese", "romanian", "russian", "serbian", "spanish"),
-    *("swedish", "turkish"),
+    *("arabic", "armenian", "basque", "catalan", "danish", "english", "estonian", "finnish", "french", "german"),
+    *("hindi", "hungarian", "indonesian", "irish", "italian", "lithuanian", "nepali", "norwegian", "porter"),
+    *("portuguese", "russian", "serbian", "spanish", "swedish", "tamil", "turkish", "yiddish"),
 )
-_SNOWBALL: dict[str, Callable[[], TokenFilter]] = {
+SNOWBALL: dict[str, Callable[[], TokenFilter]] = {
     **{language: partial(_snowball, language) for language in _SNOWBALL_LANGUAGES},
     "dutch": partial(_snowball, "dutch_porter"),
-    "porter": partial(_snowball, "porter"),
+    "german2": partial(_snowball, "german"),
+    "greek": _greek,
+    "kp": partial(_snowball, "dutch"),
+    "romanian": partial(_snowball, "romanian", respelling(old="șț", new="şţ")),  # Lucene's stems have cedillas
 }
-_STEMMERS: dict[str, Callable[[], TokenFilter]] = _SNOWBALL | {
-    "english": partial(RewriteUnmarked, english.porter),
-    "porter": partial(RewriteUnmarked, english.porter),
-    "porter2": partial(_snowball, "english"),
-    "minimal_english": partial(RewriteUnmarked, english.singular),
-    "possessive_english": partial(Rewrite, english.without_possessive),
-    "light_french": partial(RewriteUnmarked, french.light_stem),
+_OWN: dict[str, Normalize] = {
+    "arabic": light.arabic,
+    "bengali": light.bengali,
+    "bulgarian": light.bulgarian,
+    "czech": light.czech,
+    "galician": rslp.galician,
+    "hindi": light.hindi,
+    "latvian": light.latvian,
+    "light_french": french.light_stem,
+    "light_german": light.german,
+    "light_italian": light.italian,
+    "light_portuguese": light.portuguese,
+    "light_russian": light.russian,
+    "light_spanish": light.spanish,
+    "light_swedish": light.swedish,
+    "minimal_english": english.singular,
+    "minimal_french": light.minimal_french,
+    "minimal_galician": partial(rslp.singular, "galician"),
+    "minimal_german": light.minimal_german,
+    "minimal_portuguese": partial(rslp.singular, "portuguese"),
+    "persian": light.persian,
+    "portuguese_rslp": rslp.portuguese,
+    "sorani": light.sorani,
+}
+STEMMERS: dict[str, Callable[[], TokenFilter]] = {
+    **SNOWBALL,
+    **{name: partial(RewriteUnmarked, stem) for name, stem in _OWN.items()},
+    "brazilian": partial(_snowball, "portuguese", fold_to_ascii),
+    "dutch_kp": SNOWBALL["kp"],
+    "english": Porter,
+    "kstem": _krovetz,
+    "light_english": _krovetz,
+    "porter": Porter,
+    "porter2": SNOWBALL["english"],
+    "possessive_english": partial(Rewrite, english.without_possessive, triggers=APOSTROPHES),
 }
 
 
 def stemmer(parameters: Parameters) -> TokenFilter:
-    return _choose(parameters, _STEMMERS)
+    return _choose(parameters, STEMMERS)
 
 
 def snowball(parameters: Parameters) -> TokenFilter:
-    return _choose(parameters, _SNOWBALL)
+    return _choose(parameters, SNOWBALL)
 
 
-def porter_stem(_: Parameters) -> TokenFilter:
-    return RewriteUnmarked(english.porter)
+def named(name: str) -> Callable[[Parameters], TokenFilter]:
+    """For the filter types that each stand for one stemmer."""
+    return lambda _: STEMMERS[name]()
 
 
 def keyword_marker(parameters: Parameters) -> TokenFilter:
-    if "keywords" not in parameters:
-        raise parameters.invalid("requires [keywords]")
-    return MarkKeywords(word_test(parameters.words("keywords"), parameters.flag("ignore_case")))
+    if "keywords_pattern" not in parameters:
+        return MarkKeywords(word_test(parameters.lines("keywords", required=True), parameters.flag("ignore_case")))
+    pattern = JavaPattern(f"^(?:{parameters.text('keywords_pattern')})\\z")
+    return MarkKeywords(lambda term: any(pattern.matches(term, seconds_for(term))), may_refuse=True)
+
+
+def stemmer_override(parameters: Parameters) -> TokenFilter:
+    stems: dict[str, str] = {}
+    for rule in parameters.lines("rules", required=True, splits=False):
+        listed, _, stem = (side.strip() for side in rule.partition("=>"))
+        words = [word.strip() for word in listed.split(",")]
+        if not all(words) or not stem or "," in stem or "=>" in stem:
+            raise parameters.invalid(f"has the rule [{rule[:200]}], which must look like [word, word => stem]")
+        for word in words:
+            stems.setdefault(word, stem)
+    return OverrideStems(stems)
 
 
 def _choose(parameters: Parameters, stemmers: dict[str, Callable[[], TokenFilter]]) -> TokenFilter:

@@ -4,15 +4,19 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
-import msgspec
+import numpy as np
 
+from tamis.analysis.batches import concatenated, decoded, encoded, renumbered
 from tamis.analysis.case import LOWER, UPPER, CaseMap
 from tamis.analysis.components import TokenFilter
+from tamis.analysis.normalization import LOWERCASE_BY_LANGUAGE
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.tokens import TokenStream
+from tamis.analysis.tokens import TokenBatch, TokenStream
 from tamis.analysis.words import read_lines, word_test
 
 FRENCH_ARTICLES = ("c", "d", "j", "l", "m", "n", "s", "t", "qu", "jusqu", "lorsqu", "puisqu", "quoiqu")
+NON_ASCII = bytes(range(0xC0, 0x100))  # the bytes with which such characters begin
+APOSTROPHES = b"'\x99\x87"  # the last bytes of ', ’ and ＇
 
 _APOSTROPHE = re.compile("['’]")
 # As in Java, a no-break space is not whitespace.
@@ -24,9 +28,24 @@ _WHITESPACE = " \t\n\v\f\r\x1c\x1d\x1e\x1f\u1680\u2028\u2029\u205f\u3000" + "".j
 class Rewrite(TokenFilter):
     context_free = True
 
-    def __init__(self, rewrite: Callable[[str], str], normalizes: bool = False) -> None:
+    def __init__(self, rewrite: Callable[[str], str], normalizes: bool = False, triggers: bytes | None = None) -> None:
+        """If there are `triggers`, a term whose UTF-8 has none of these bytes stays as it is."""
         self._rewrite = rewrite
+        self._triggers = triggers
         self.normalize = rewrite if normalizes else None
+
+    def apply_all(self, batch: TokenBatch) -> TokenBatch:
+        terms = batch.terms
+        if self._triggers is None:
+            return batch._replace(terms=encoded(map(self._rewrite, decoded(terms))))
+        data, offsets = terms.data[: terms.offsets[-1]], terms.offsets
+        places = np.flatnonzero(np.isin(np.arange(256), list(self._triggers))[data])
+        changing = np.unique(np.searchsorted(offsets, places, "right") - 1)
+        text, spans = data.tobytes(), zip(offsets[changing].tolist(), offsets[changing + 1].tolist(), strict=True)
+        rewritten = encoded([self._rewrite(text[start:end].decode()) for start, end in spans])
+        new_ids = np.arange(len(terms), dtype=np.int32)
+        new_ids[changing] = np.arange(len(changing)) + len(terms)
+        return renumbered(batch, concatenated(terms, rewritten), new_ids)
 
     def apply(self, stream: TokenStream) -> None:
         rewrite = self._rewrite
@@ -49,24 +68,32 @@ class RewriteUnmarked(Rewrite):
 class ChangeCase(Rewrite):
     def __init__(self, case: CaseMap) -> None:
         super().__init__(case.convert, normalizes=True)
-        self.case = case
+        self._case = case
+
+    def apply_all(self, batch: TokenBatch) -> TokenBatch:
+        return batch._replace(terms=self._case.convert_all(batch.terms))
 
 
-class FoldAndPreserve(TokenFilter):
-    """Puts the ASCII form of a term before the original, at the same position."""
+class Multiply(TokenFilter):
+    """Puts any number of terms in the place of each, all at its position."""
 
-    def __init__(self) -> None:
-        self.normalize = _fold_to_ascii
+    context_free = True
+    multiplies = True
+
+    def __init__(self, variants: Callable[[str], Iterable[str]], normalize: Callable[[str], str] | None = None) -> None:
+        self._variants = variants
+        self.normalize = normalize
 
     def apply(self, stream: TokenStream) -> None:
         originals, stream.tokens = stream.tokens, []
         for token in originals:
-            if (folded := _fold_to_ascii(token.term)) != token.term:
-                stream.tokens.append(msgspec.structs.replace(token, term=folded))
-            stream.tokens.append(token)
+            for term in self._variants(token.term):
+                stream.add(token.with_term(term))
 
 
-def lowercase(_: Parameters) -> TokenFilter:
+def lowercase(parameters: Parameters) -> TokenFilter:
+    if "language" in parameters:
+        return Rewrite(parameters.choose("language", "", LOWERCASE_BY_LANGUAGE), normalizes=True)
     return ChangeCase(LOWER)
 
 
@@ -75,12 +102,14 @@ def uppercase(_: Parameters) -> TokenFilter:
 
 
 def ascii_folding(parameters: Parameters) -> TokenFilter:
-    return FoldAndPreserve() if parameters.flag("preserve_original") else Rewrite(_fold_to_ascii, normalizes=True)
+    if parameters.flag("preserve_original"):
+        return Multiply(lambda term: dict.fromkeys([fold_to_ascii(term), term]), normalize=fold_to_ascii)
+    return Rewrite(fold_to_ascii, normalizes=True, triggers=NON_ASCII)
 
 
 def elision(parameters: Parameters) -> TokenFilter:
-    if "articles" in parameters:
-        return remove_articles(parameters.words("articles"), ignore_case=parameters.flag("articles_case"))
+    if "articles" in parameters or "articles_path" in parameters:
+        return remove_articles(parameters.lines("articles"), ignore_case=parameters.flag("articles_case"))
     return remove_articles(FRENCH_ARTICLES, ignore_case=parameters.flag("articles_case", True))
 
 
@@ -91,7 +120,15 @@ def remove_articles(articles: Iterable[str], ignore_case: bool) -> TokenFilter:
         apostrophe = _APOSTROPHE.search(term)
         return term[apostrophe.end() :] if apostrophe and is_article(term[: apostrophe.start()]) else term
 
-    return Rewrite(elide, normalizes=True)
+    return Rewrite(elide, normalizes=True, triggers=APOSTROPHES)
+
+
+def apostrophe(_: Parameters | None = None) -> TokenFilter:
+    return Rewrite(lambda term: _APOSTROPHE.split(term, 1)[0], triggers=APOSTROPHES)
+
+
+def normalizing(normalize: Callable[[str], str]) -> Callable[[Parameters], TokenFilter]:
+    return lambda _: Rewrite(normalize, normalizes=True)
 
 
 def trim(_: Parameters) -> TokenFilter:
@@ -107,7 +144,7 @@ def reverse(_: Parameters) -> TokenFilter:
     return Rewrite(lambda term: term[::-1])
 
 
-def _fold_to_ascii(term: str) -> str:
+def fold_to_ascii(term: str) -> str:
     return term if term.isascii() else term.translate(_foldings())
 
 

@@ -99,7 +99,7 @@ async def put_settings(node: Node, request: Request) -> dict[str, bool]:
 
 
 def _describe_settings(index: Index, patterns: list[str], request: Request) -> dict[str, Any]:
-    given = index.settings.raw | (_readable_settings(index) if request.flag("human") else {})
+    given = index.settings.shown | (_readable_settings(index) if request.flag("human") else {})
     sections = {"settings": given}
     if request.flag("include_defaults"):
         sections["defaults"] = index.settings.defaults()

@@ -1,4 +1,4 @@
-"""`_mapping` and `_analyze`."""
+"""`_mapping`, `_analyze` and `_reload_search_analyzers`."""
 
 from typing import Any
 
@@ -54,3 +54,20 @@ async def get_field_mapping(node: Node, request: Request) -> dict[str, Any]:
 async def analyze(node: Node, request: Request) -> dict[str, Any]:
     name = request.path.get("index") or request.params.get("index")
     return await inspection.analyze(node, request.context, node.index(name) if name else None, request.json())
+
+
+@routes.add("GET POST", "/{index}/_reload_search_analyzers", params=INDEX_OPTIONS)
+async def reload_search_analyzers(node: Node, request: Request) -> dict[str, Any]:
+    found = node.resolve(request.names("index"), request.index_options())
+    await indices.reload_search_analyzers(node, request.context, found)
+    node_ids = sorted(node.cluster.state.nodes)
+    details = [
+        {
+            "index": index.name,
+            "reloaded_analyzers": index.mapping.analysis.updateable_analyzers(),
+            "reloaded_node_ids": node_ids,
+        }
+        for index in found
+    ]
+    count = len(found) * len(node_ids)
+    return {"_shards": {"total": count, "successful": count, "failed": 0}, "reload_details": details}

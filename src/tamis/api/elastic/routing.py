@@ -162,7 +162,7 @@ class _StateDescriber:
         return {
             "state": "open",
             "routing_num_shards": index.metadata.routing_shards,
-            "settings": self._render_settings(index.settings.raw),
+            "settings": self._render_settings(index.settings.shown),
             "mappings": {"_doc": index.metadata.mapping} if index.metadata.mapping else {},
             "aliases": [],
             "primary_terms": {str(record.number): record.term for record in records},

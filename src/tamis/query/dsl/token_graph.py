@@ -14,7 +14,7 @@ from tamis.query.dsl.reader import check_length
 from tamis.query.limits import MAX_CLAUSES, TooManyClausesError
 
 # Shingles and CJK bigrams are longer than one position, but are indexed that way too, so they open no path.
-STACKED_TYPES = ("shingle", "<DOUBLE>")
+STACKED_TYPES = ("shingle", "gram", "<DOUBLE>")
 
 
 class Stretch(Struct, gc=False):

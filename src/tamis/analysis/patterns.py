@@ -1,0 +1,120 @@
+"""The tokenizers and token filters that cut text by a pattern or a delimiter."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from tamis.analysis.components import TokenFilter, Tokenizer
+from tamis.analysis.deadline import seconds_for
+from tamis.analysis.filters.terms import Multiply, Rewrite
+from tamis.analysis.java_regex import JavaPattern
+from tamis.analysis.parameters import Parameters
+from tamis.analysis.tokens import Token, TokenStream
+
+_SPLIT = -1
+_MAX_PATH_CHARACTERS = 1 << 24  # in all the tokens of one path, which grow with the square of its depth
+
+
+class PatternTokenizer(Tokenizer):
+    """A token is a group of each match, or what lies between matches."""
+
+    may_refuse = True
+
+    def __init__(self, pattern: JavaPattern, group: int = _SPLIT) -> None:
+        self._pattern = pattern
+        self._group = group
+
+    def tokenize(self, text: str, max_tokens: int) -> TokenStream:
+        spans = islice(((start, end) for start, end in self._spans(text) if start < end), min(max_tokens, len(text)))
+        tokens = [Token(text[start:end], position, start, end) for position, (start, end) in enumerate(spans)]
+        return TokenStream(tokens, len(tokens))
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        start = 0
+        for match in self._pattern.matches(text, seconds_for(text)):
+            yield (start, match.start()) if self._group == _SPLIT else match.span(self._group)
+            start = match.end()
+        if self._group == _SPLIT:
+            yield start, len(text)
+
+
+class PathTokenizer(Tokenizer):
+    """`/a/b` gives `/a` and `/a/b`, all at one position."""
+
+    may_refuse = True
+
+    def __init__(self, parameters: Parameters) -> None:
+        self._delimiter = parameters.text("delimiter", "/")
+        self._replacement = parameters.text("replacement", self._delimiter)
+        if len(self._delimiter) != 1 or len(self._replacement) != 1:
+            raise parameters.invalid("needs a [delimiter] and a [replacement] of one character")
+        self._skip, self._is_reversed = parameters.integer("skip", 0), parameters.flag("reverse")
+        parameters.integer("buffer_size", 1024, minimum=1)  # a hint for Java's memory, with no effect on tokens
+        self._invalid = parameters.invalid
+
+    def tokenize(self, text: str, max_tokens: int) -> TokenStream:
+        path = text[::-1] if self._is_reversed else text
+        cuts = [0, *(index for index in range(1, len(path)) if path[index] == self._delimiter), len(path)]
+        start, *ends = cuts[self._skip :] or [0]
+        if sum(ends) > _MAX_PATH_CHARACTERS:
+            raise self._invalid(f"would make more than [{_MAX_PATH_CHARACTERS}] characters of one path")
+        spans = [(start, end) for end in ends if end > start]
+        if self._is_reversed:
+            spans = [(len(text) - end, len(text) - start) for start, end in reversed(spans)]
+        text = text.replace(self._delimiter, self._replacement)
+        return TokenStream([Token(text[start:end], 0, start, end) for start, end in spans], int(bool(spans)))
+
+
+def pattern_tokenizer(parameters: Parameters) -> Tokenizer:
+    pattern = read_pattern(parameters, r"\W+")
+    return PatternTokenizer(pattern, parameters.integer("group", _SPLIT, _SPLIT, pattern.compiled.groups))
+
+
+def simple_pattern(parameters: Parameters) -> Tokenizer:
+    return PatternTokenizer(_longest_matching(parameters), group=0)
+
+
+def simple_pattern_split(parameters: Parameters) -> Tokenizer:
+    return PatternTokenizer(_longest_matching(parameters))
+
+
+def replace_filter(parameters: Parameters) -> TokenFilter:
+    pattern = read_pattern(parameters)
+    fill, count = pattern.replacer(parameters.text("replacement", "")), None if parameters.flag("all", True) else 1
+
+    def replace(term: str) -> str:
+        pieces, copied = [], 0
+        for match in islice(pattern.matches(term, seconds_for(term)), count):
+            pieces += [term[copied : match.start()], fill(match)]
+            copied = match.end()
+        return "".join([*pieces, term[copied:]])
+
+    return _refusing(Rewrite(replace, normalizes=True))
+
+
+def capture_filter(parameters: Parameters) -> TokenFilter:
+    patterns = [JavaPattern(source) for source in parameters.verbatim("patterns")]
+    return _refusing(Multiply(_captures(patterns, parameters.flag("preserve_original", True))))
+
+
+def read_pattern(parameters: Parameters, default: str | None = None) -> JavaPattern:
+    return JavaPattern(parameters.text("pattern", default), parameters.text("flags", ""))
+
+
+def _captures(patterns: list[JavaPattern], keeps_original: bool) -> Callable[[str], Iterable[str]]:
+    def captures(term: str) -> list[str]:
+        matches = (match for pattern in patterns for match in pattern.matches(term, seconds_for(term)))
+        spans = [match.span(group) for match in matches for group in range(1, len(match))]
+        found = [term[start:end] for start, end in sorted(spans, key=lambda span: span[0]) if start < end]
+        return [term, *(each for each in found if each != term)] if keeps_original else found or [term]
+
+    return captures
+
+
+def _longest_matching(parameters: Parameters) -> JavaPattern:
+    """Like an automaton, it takes the longest of the alternatives, and never matches nothing."""
+    return JavaPattern(f"(?ps)(?:{parameters.text('pattern', '')})(?<!\\G)")
+
+
+def _refusing(token_filter: TokenFilter) -> TokenFilter:
+    token_filter.may_refuse = True
+    return token_filter

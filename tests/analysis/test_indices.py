@@ -1,0 +1,77 @@
+"""Analysis as an index uses it: its limits, its files and its scripts."""
+
+import pytest
+from elasticsearch import BadRequestError
+
+RULES = {"type": "synonym_graph", "synonyms_path": "rules.txt", "updateable": True}
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config").mkdir()
+    return tmp_path / "config"
+
+
+def create(es, definition, use="search_analyzer", **settings):
+    analysis = {"filter": {"it": definition}, "analyzer": {"mine": {"tokenizer": "standard", "filter": ["it"]}}}
+    field = {"type": "text", "analyzer": "standard", use: "mine"}
+    es.indices.create(index="shop", settings={"analysis": analysis, **settings}, mappings={"properties": {"t": field}})
+
+
+def count(es, text):
+    return es.search(index="shop", query={"match_phrase": {"t": text}}, size=0)["hits"]["total"]["value"]
+
+
+def test_synonyms_reload_without_a_reindex(es, config):
+    rules = config / "rules.txt"
+    rules.write_text("\ufeff# comment\r\n\r\nny, new york\r\n")
+    create(es, RULES)
+    es.index(index="shop", document={"t": "new york pizza"}, refresh=True)
+    rules.write_text("nyc, new york")
+    assert (count(es, "ny pizza"), count(es, "nyc pizza")) == (1, 0)
+
+    reply = es.indices.reload_search_analyzers(index="shop")
+    assert reply["reload_details"][0]["reloaded_analyzers"] == ["mine"]
+    assert (count(es, "ny pizza"), count(es, "nyc pizza")) == (0, 1)
+
+    rules.write_text("a => b => c")
+    with pytest.raises(BadRequestError, match="more than one explicit mapping"):
+        es.indices.reload_search_analyzers(index="shop")
+    assert count(es, "nyc pizza") == 1
+    assert "analysis_files" not in es.indices.get_settings(index="shop")["shop"]["settings"]["index"]
+
+
+def test_an_updateable_filter_cannot_index(es, config):
+    (config / "rules.txt").write_text("a, b")
+    with pytest.raises(BadRequestError, match="index time mode"):
+        create(es, RULES, use="analyzer")
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [("../outside.txt", "outside"), ("link.txt", "outside"), ("none.txt", "no such file"), ("latin.txt", "UTF-8")],
+)
+def test_only_text_in_the_config_folder_is_read(es, config, path, reason):
+    (config.parent / "outside.txt").write_text("a, b")
+    (config / "link.txt").symlink_to(config.parent / "outside.txt")
+    (config / "latin.txt").write_bytes("café, bar".encode("latin-1"))
+    with pytest.raises(BadRequestError, match=reason):
+        create(es, RULES | {"synonyms_path": path})
+
+
+def test_the_spread_of_ngrams_is_limited_for_new_indices_only(es):
+    grams = {"type": "ngram", "min_gram": 1, "max_gram": 4}
+    with pytest.raises(BadRequestError, match=r"index\.max_ngram_diff"):
+        create(es, grams, use="analyzer")
+    create(es, grams, use="analyzer", max_ngram_diff=3)
+    es.indices.put_settings(index="shop", settings={"max_ngram_diff": 1})
+    es.index(index="shop", document={"t": "banana split"}, refresh=True)
+    assert (count(es, "nan pli"), count(es, "pli nan")) == (1, 0)
+
+
+def test_a_script_chooses_tokens(es):
+    create(es, {"type": "predicate_token_filter", "script": {"source": "token.getTerm().length() > 3"}}, "analyzer")
+    es.index(index="shop", document={"t": "big pizza"}, refresh=True)
+    found = [es.count(index="shop", query={"term": {"t": term}})["count"] for term in ("big", "pizza")]
+    assert found == [0, 1]
