@@ -18,7 +18,7 @@ _CASED_END = 0x1F000  # no later code point has a case
 class CaseMap:
     def __init__(self, name: str, of_ascii: Callable[[str], str], of_character: Callable[[str], str]) -> None:
         self._name = name
-        self._of_ascii = of_ascii
+        self.of_ascii = of_ascii
         self._of_character = of_character
 
     @cached_property
@@ -29,7 +29,7 @@ class CaseMap:
         return np.array([ord(self._of_character(chr(code_point))) for code_point in range(_CASED_END)], np.int32)
 
     def convert(self, text: str) -> str:
-        return self._of_ascii(text) if text.isascii() else text.translate(self.table.data)
+        return self.of_ascii(text) if text.isascii() else text.translate(self.table.data)
 
     def convert_all(self, strings: Strings) -> Strings:
         # At worst, a letter of two bytes becomes one of three.

@@ -107,6 +107,8 @@ def values_at(value: Any, path: str, is_whole_array: bool) -> Iterator[Any]:
         yield value
     elif isinstance(value, dict):
         for key, member in value.items():
+            if key[:1] != path[0]:
+                continue
             if f"{path}.".startswith(f"{key.rstrip('.')}."):
                 yield from values_at(member, path[len(key.rstrip(".")) + 1 :], is_whole_array)
             elif key.startswith(f"{path}."):

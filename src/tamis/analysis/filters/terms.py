@@ -70,6 +70,11 @@ class ChangeCase(Rewrite):
         super().__init__(case.convert, normalizes=True)
         self._case = case
 
+    def apply(self, stream: TokenStream) -> None:
+        of_ascii, convert = self._case.of_ascii, self._case.convert
+        for token in stream.tokens:
+            token.term = of_ascii(token.term) if token.term.isascii() else convert(token.term)
+
     def apply_all(self, batch: TokenBatch) -> TokenBatch:
         return batch._replace(terms=self._case.convert_all(batch.terms))
 

@@ -63,7 +63,7 @@ class _FieldHighlighter:
         if not passages:
             first = next(filter(None, texts), "") if options.no_match_size else ""
             return [self._escaped(first[: word_around(first, options.no_match_size)[1]].strip())] if first else []
-        if len(passages) > 1:
+        if len(passages) > (1 if options.order == "score" else options.number_of_fragments or len(passages)):
             rank(passages, offset - 1)
             passages.sort(key=lambda passage: -passage.score)
             del passages[options.number_of_fragments or len(passages) :]

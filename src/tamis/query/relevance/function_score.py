@@ -5,27 +5,26 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tamis.errors import IllegalArgumentError
-from tamis.native import F32, F64
+from tamis.native import F32, F64, I64
 from tamis.query.explanation import Explanation, shown
 from tamis.query.matches import Matches
 from tamis.query.relevance.functions import Function, ScriptScore
 from tamis.query.searcher import Searcher
 from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query
 
-# How a function's score joins those of the functions before it.
-SCORE_MODES: dict[str, Callable[[F64, F64], F64]] = {
-    "multiply": np.multiply,
-    "sum": np.add,
-    "avg": np.add,
-    "first": lambda earlier, _: earlier,
-    "max": np.maximum,
-    "min": np.minimum,
+# What the factor starts as, and how each function's score joins it.
+SCORE_MODES: dict[str, tuple[float, Callable[[F64, F64], F64]]] = {
+    "multiply": (1.0, np.multiply),
+    "sum": (0.0, np.add),
+    "avg": (0.0, np.add),
+    "first": (0.0, np.add),
+    "max": (-np.inf, np.maximum),
+    "min": (np.inf, np.minimum),
 }
 # How the query's score joins that of the functions.
-BOOST_MODES: dict[str, Callable[[F32, F64], F64]] = {
+BOOST_MODES: dict[str, Callable[[F32, F64, I64], F64]] = {
     "multiply": np.multiply,
     "replace": lambda _, factor: factor,
     "sum": np.add,
@@ -71,21 +70,23 @@ class FunctionScore(Deferred):
 
     def _factors(self, searcher: Searcher, matches: Matches) -> F64:
         """1 where no function applies."""
-        factors, weights = np.ones(len(matches.docs)), np.zeros(len(matches.docs))
-        has_factor = np.zeros(len(matches.docs), np.bool_)
+        neutral, join = SCORE_MODES[self.score_mode]
+        factors, weights = np.full(len(matches.docs), neutral), np.zeros(len(matches.docs), np.float64)
+        is_left = np.ones(len(matches.docs), np.bool_)
         for function, condition, weight in self.functions:
-            applies: NDArray[np.bool_] | slice = slice(None)
-            if condition is not None:
-                applies = searcher.among(condition, matches.docs)[0]
-            if self.score_mode == "first":  # a later function must not fail on a document that it does not score
-                applies = ~has_factor if isinstance(applies, slice) else applies & ~has_factor
-            scores = function(searcher, Matches(matches.docs[applies], matches.scores[applies])) * weight
-            joined = SCORE_MODES[self.score_mode](factors[applies], scores)
-            factors[applies] = np.where(has_factor[applies], joined, scores)
-            weights[applies] += weight
-            has_factor[applies] = True
+            applies: I64 | slice = slice(None)
+            if condition is not None or self.score_mode == "first":
+                # A later function must not fail on a document that it does not score.
+                is_wanted = is_left if self.score_mode == "first" else True
+                applies = np.flatnonzero(is_wanted & (condition is None or searcher.among(condition, matches.docs)[0]))
+            scores = function(searcher, Matches(matches.docs[applies], matches.scores[applies]))
+            factors[applies] = join(factors[applies], scores if weight == 1 else scores * weight)
+            is_left[applies] = False
+            if self.score_mode in ("sum", "avg"):
+                weights[applies] += weight
         if self.score_mode in ("sum", "avg"):
             return np.where(weights != 0, factors / weights if self.score_mode == "avg" else factors, 1)
+        factors[is_left] = 1
         return factors
 
     def explain_parts(

@@ -1,14 +1,15 @@
 """The completion suggester: the heaviest inputs that start with a prefix."""
 
+import math
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 from msgspec import Meta
 
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import fetch_hits
+from tamis.hits.scores import shortest_decimals
 from tamis.mapping.fields.completion import (
     CONTEXT_END,
     INPUT_END,
@@ -26,12 +27,9 @@ from tamis.query.dsl.expansion import read_fuzzy_rule, read_syntax
 from tamis.query.dsl.leaves import short_enough
 from tamis.query.dsl.options import Boost, Parameters, read_options
 from tamis.query.multi_term import BEYOND_UTF8
-from tamis.query.ranking import top_scores
-from tamis.query.tree import ConstantScore, Term
-from tamis.search.suggest.heaviest import heaviest_terms
+from tamis.search.suggest.heaviest import heaviest
 from tamis.search.suggest.results import Entry, Option, Shard, Suggester, listed, whole_text
 
-TERMS_PER_OPTION = 2  # asked for at first: one document may have several, and some are deleted
 MAX_QUERY_CONTEXTS = 1024
 
 
@@ -70,8 +68,11 @@ class Scope(NamedTuple):
 
 
 class Found(NamedTuple):
-    score: float
+    """The best sorts first."""
+
+    cost: float  # minus the score
     text: str
+    doc: int
     term: bytes
 
 
@@ -91,18 +92,14 @@ class CompletionSuggester(Suggester, kw_only=True):
         analyzer = mapping.analysis.analyzer(self.analyzer) if self.analyzer else field.search_analyzer
         readings = [text] if is_regex else [reading for reading in field.readings(text, analyzer) if reading]
         searches = [(scope, reading) for scope in self._scopes(field) for reading in readings]
-        limit = size * TERMS_PER_OPTION
+        limit = size
         while True:
             parts = [self._search(shard, scope, reading, is_regex, limit) for scope, reading in searches]
-            # What is lighter than the last of a part that was cut short may yet be overtaken.
-            floor = max((part[-1].score for part in parts if len(part) == limit), default=-1)
-            found = sorted(
-                (each for part in parts for each in part if each.score >= floor),
-                key=lambda each: (-each.score, each.text),
-            )
-            by_doc = self._first_docs(shard, found, size)
-            if len(by_doc) == size or floor < 0:
-                return whole_text(text, _options(shard, by_doc))
+            # What is worse than the last of a part that was cut short may yet be overtaken.
+            worst = min((part[-1].cost for part in parts if len(part) == limit), default=math.inf)
+            best = self._one_for_each_doc(sorted(each for part in parts for each in part if each.cost <= worst))
+            if len(best) >= size or worst == math.inf:
+                return whole_text(text, _options(shard, best[:size]))
             limit *= 4
 
     def _scopes(self, field: CompletionField) -> list[Scope]:
@@ -128,18 +125,27 @@ class CompletionSuggester(Suggester, kw_only=True):
         return scopes
 
     def _search(self, shard: Shard, scope: Scope, text: str, is_regex: bool, limit: int) -> list[Found]:
-        """The heaviest `limit` terms, heaviest first."""
+        """The best `limit`, best first."""
         view, context = shard.searcher.view, shard.searcher.context
+
+        def starting_with(start: bytes, boost: float) -> list[Found]:
+            return [_found(*pair, boost) for pair in heaviest(view, self.field, start, start + BEYOND_UTF8, limit)]
+
         if scope.is_whole and not is_regex and not self.fuzzy:
-            low = (scope.start + text).encode()
-            terms = heaviest_terms(view, self.field, low, low + BEYOND_UTF8, limit)
-            return [_found(term, scope.boost) for term in terms]
-        automaton, found = self._automaton(shard, text, is_regex), []
+            return starting_with((scope.start + text).encode(), scope.boost)
+        automaton, ranked = self._automaton(shard, text, is_regex), []
         for start in self._context_starts(shard, scope):
-            for match in automata.matching_terms(view, self.field, automaton.as_prefix_after(start), context):
-                shared = _shared_length(automaton, match.term.decode()[len(start) :], text) if self.fuzzy else 1
-                found.append(_found(match.term, scope.boost * max(shared, 1)))
-        return sorted(found, key=lambda each: (-each.score, each.text))[:limit]
+            for term, _, _ in automata.matching_terms(view, self.field, automaton.as_prefix_after(start), context):
+                shared = _shared_length(automaton, term.decode()[len(start) :], text) if self.fuzzy else 1
+                boost = scope.boost * max(shared, 1)
+                ranked.append((_found(term, 0, boost), boost))
+        live = (
+            found
+            for best, boost in sorted(ranked)
+            for found in starting_with(best.term, boost)
+            if found.term == best.term
+        )
+        return list(islice(live, limit))
 
     def _automaton(self, shard: Shard, text: str, is_regex: bool) -> Automaton:
         if is_regex:
@@ -162,18 +168,14 @@ class CompletionSuggester(Suggester, kw_only=True):
             yield start
             low = start.encode() + BEYOND_UTF8
 
-    def _first_docs(self, shard: Shard, found: list[Found], size: int) -> dict[int, Found]:
+    def _one_for_each_doc(self, found: list[Found]) -> list[Found]:
         by_doc: dict[int, Found] = {}
         texts = set()
         for each in found:
-            plan = shard.searcher.plan(ConstantScore(Term(self.field, each.term)))
-            for doc in top_scores(plan, 2 * size, 0, shard.searcher.context).docs:
-                if doc not in by_doc and not (self.skip_duplicates and each.text in texts):
-                    by_doc[doc] = each
-                    texts.add(each.text)
-                    if len(by_doc) == size:
-                        return by_doc
-        return by_doc
+            if each.doc not in by_doc and not (self.skip_duplicates and each.text in texts):
+                by_doc[each.doc] = each
+                texts.add(each.text)
+        return list(by_doc.values())
 
     def merge(self, options: list[Option]) -> list[Option]:
         ranked = sorted(options, key=lambda option: (-(option.rank or 0), option.text))
@@ -191,26 +193,22 @@ def _shared_length(automaton: Automaton, analysed: str, typed: str) -> int:
     return len(analysed)
 
 
-def _found(term: bytes, boost: float) -> Found:
+def _found(term: bytes, doc: int, boost: float) -> Found:
     ending = term.decode().partition(INPUT_END)[2]
-    weight = MAX_WEIGHT - int(ending[:WEIGHT_DIGITS], 16)
-    return Found(float(np.float32(weight * boost)), ending[WEIGHT_DIGITS:], term)
+    return Found((int(ending[:WEIGHT_DIGITS], 16) - MAX_WEIGHT) * boost, ending[WEIGHT_DIGITS:], doc, term)
 
 
-def _options(shard: Shard, by_doc: dict[int, Found]) -> list[Option]:
-    searcher = shard.searcher
-    hits = fetch_hits(
-        searcher.view, shard.scope.index_name, list(by_doc), [None] * len(by_doc), shard.fetch, searcher.context
-    )
+def _options(shard: Shard, best: list[Found]) -> list[Option]:
+    view, context, docs = shard.searcher.view, shard.searcher.context, [found.doc for found in best]
+    scores = shortest_decimals([abs(found.cost) for found in best])
     options = []
-    for hit, found in zip(hits, by_doc.values(), strict=True):
-        name, _, label = found.term.decode().partition(CONTEXT_END)[0].partition(WORD_SEPARATOR)
-        contexts = {name: [label]} if name else None
-        options.append(
-            Option(
-                found.text, index=hit.index, id=hit.id or None, rank=found.score, source=hit.source, contexts=contexts
-            )
-        )
+    hits = fetch_hits(view, shard.scope.index_name, docs, scores, shard.fetch, context)
+    for hit, found, score in zip(hits, best, scores, strict=True):
+        option = Option(found.text, index=hit.index, id=hit.id or None, rank=score, source=hit.source)
+        if context_part := found.term.decode().partition(CONTEXT_END)[0]:
+            name, _, label = context_part.partition(WORD_SEPARATOR)
+            option.contexts = {name: [label]}
+        options.append(option)
     return options
 
 

@@ -20,6 +20,8 @@ SUGGESTERS: dict[str, type[Suggester]] = {
     "term": TermSuggester,
 }
 _decode_answer = json.Decoder(list[list[Entry]]).decode
+_PLAIN_COMPLETION = {"field", "size", "skip_duplicates"}
+_FEW_OPTIONS = 32
 _TEXT_KEYS = ("regex", "prefix", "text")
 
 
@@ -32,9 +34,9 @@ class Suggestion(Struct):
 
     @property
     def is_cheap(self) -> bool:
-        return (
-            self.kind == "completion" and not self.is_regex and self.parameters.keys() <= {"field", "skip_duplicates"}
-        )
+        """Whether it is a plain completion of a few options."""
+        is_plain = self.kind == "completion" and not self.is_regex and self.parameters.keys() <= _PLAIN_COMPLETION
+        return is_plain and self.suggester.size <= _FEW_OPTIONS
 
     @property
     def suggester(self) -> Suggester:
