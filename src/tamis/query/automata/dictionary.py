@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tamis.analysis.unicode import ASCII_END, read_code_point, write_code_point
 from tamis.context import RequestContext
 from tamis.native import (
     I32,
@@ -40,7 +41,6 @@ from tamis.segment.terms import (
 )
 from tamis.view.view import View
 
-ASCII_END = 128
 MAX_CHARACTER_BYTES = 4
 NEARBY_BLOCKS = 32
 BYTES_PER_PLACE = 16
@@ -109,29 +109,6 @@ def _walk(
 
 
 @inlined
-def read_character(term: Bytes, offset: int) -> tuple[int, int]:
-    """The code point, and the offset after it."""
-    lead = term[offset]
-    if lead < ASCII_END:
-        return lead, offset + 1
-    length = 2 + (lead >= 0xE0) + (lead >= 0xF0)
-    code_point, end = lead & (0x7F >> length), min(offset + length, len(term))
-    for byte in term[offset + 1 : end]:
-        code_point = code_point << 6 | byte & 0x3F
-    return code_point, end
-
-
-@kernel
-def write_character(text: U8, offset: int, code_point: int) -> int:
-    """Returns the offset after it."""
-    length = 1 + (code_point >= ASCII_END) + (code_point >= 0x800) + (code_point >= 0x10000)
-    for index in range(length - 1, 0, -1):
-        text[offset + index], code_point = 0x80 | code_point & 0x3F, code_point >> 6
-    text[offset] = code_point | (0xF00 >> length) & 0xF0 if length > 1 else code_point
-    return offset + length
-
-
-@inlined
 def symbol_of(walk: Walk, code_point: int) -> int:
     return (
         int(walk.ascii_classes[code_point])
@@ -147,11 +124,11 @@ def run_on_term(walk: Walk, term: Bytes) -> tuple[int, int]:
     state, offset = START, 0
     while offset < len(term):
         states[offset] = state
-        code_point, end = read_character(term, offset)
+        code_point, width = read_code_point(term, offset)
         state = table[state * class_count + symbol_of(walk, code_point)]
         if state == DEAD:
             break
-        offset = end
+        offset += width
     return state, offset
 
 
@@ -170,10 +147,10 @@ def least_viable(walk: Walk, state: int, code_point: int) -> int:
 def next_prefix(walk: Walk, term: Bytes, offset: int) -> Bytes:
     """No accepted term lies between this one, which failed at `offset`, and the result. Empty if none follows."""
     while offset >= 0:
-        code_point = least_viable(walk, walk.states[offset], read_character(term, offset)[0] + 1)
+        code_point = least_viable(walk, walk.states[offset], read_code_point(term, offset)[0] + 1)
         if code_point != NONE:
             copy(walk.target, term[:offset])
-            return walk.target[: write_character(walk.target, offset, code_point)]
+            return walk.target[: offset + write_code_point(walk.target, offset, code_point)]
         offset -= 1
         while offset > 0 and term[offset] & 0xC0 == 0x80:
             offset -= 1
