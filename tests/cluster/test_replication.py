@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 import pytest
 
-from tamis.cluster.replication import actions
+from tamis.cluster.replication import actions, feed
 from tamis.cluster.transport import NodeUnreachableError
 from tamis.errors import TamisError
 from tamis.shard.errors import ShardUnavailableError
 from tests.cluster.nodes import eventually
+from tests.shard.helpers import delete, write
 
 
 def create(member, replicas=1, **settings):
@@ -175,6 +176,24 @@ def test_a_replica_whose_files_are_late_is_refused_a_lease(nodes):
         finally:
             arrived.set()
     assert list(hits(replica)) == ["1"]
+
+
+def test_a_feed_that_is_closed_while_it_fails_stays_closed(nodes, monkeypatch):
+    monkeypatch.setattr(feed, "RECONNECT_SECONDS", 0)
+    first, *_ = nodes.start(2)
+    create(first)
+    primary, _ = holders(nodes)
+    (doomed,) = primary.node.replication.primary(shard(primary))._feeds.values()
+
+    async def close_and_fail(action, send):
+        if action is actions.append and not doomed._is_closed:
+            asyncio.get_running_loop().call_soon(doomed.close)
+            raise unreachable()
+        return await send()
+
+    with intercepted(primary, close_and_fail):
+        write(shard(primary), delete("a"))
+        eventually(doomed._task.done, seconds=10)
 
 
 def test_without_the_cluster_state_writes_go_on_only_while_every_copy_answers(nodes, monkeypatch):

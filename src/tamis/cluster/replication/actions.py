@@ -19,6 +19,7 @@ async def greet(site: Site, greeting: Greeting) -> Holdings:
     if term < (known := site.state.shard(shard.index_uuid, shard.number).term):
         raise StaleTermError(f"term [{term}] of {shard} is over: it is now [{known}]")
     async with patience(OPENING_SECONDS):
+        await site.cluster.wait_for(lambda: site.state.revision >= greeting.revision)
         await site.replica_added.wait_for(lambda: shard in site.replicas)
     if shard not in site.replicas:
         raise ShardUnavailableError(f"no replica of {shard} has opened in [{OPENING_SECONDS:g}s]")

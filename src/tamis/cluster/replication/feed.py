@@ -60,9 +60,11 @@ class Feed:
         self._wanted_durable = -1
         self._wanted_promise_at = -math.inf
         self._removal: asyncio.Future[None] | None = None
+        self._is_closed = False
         self._task = asyncio.create_task(self._run())
 
     def close(self) -> None:
+        self._is_closed = True  # a task group that is already failing swallows the cancellation
         self._task.cancel()
         self._withdraw_removal()
 
@@ -86,7 +88,7 @@ class Feed:
             self.wake.notify()
 
     async def _run(self) -> None:
-        while True:
+        while not self._is_closed:
             try:
                 await self._converse()
             except* StaleTermError:
@@ -100,7 +102,8 @@ class Feed:
         if not self.is_counted:
             await self._primary.progress.wait_for(lambda: self._primary.is_serving)
         link = self._primary.new_link()
-        greeting = Greeting(link, self._primary.node, self._shard.terms)
+        revision = 0 if self.is_counted else self._site.state.revisions[self._primary.record.key]
+        greeting = Greeting(link, self._primary.node, self._shard.terms, revision)
         holdings = await self._site.transport.call(self.node, actions.greet, greeting)
         if self.is_counted and holdings.max_seq_no < max(self.durable, self._shard.built_seq_no):
             raise TamisError("the copy lacks operations that every in-sync copy must have")
@@ -122,9 +125,11 @@ class Feed:
         return is_empty or holdings.max_seq_no + 1 < self._shard.first_logged_seq_no
 
     def _ask_for_removal(self, error: Exception) -> None:
+        if self._is_closed:
+            return
         if isinstance(error, CorruptFileError):
             self._primary.report_damage(error)
-        if (self._removal is None or self._removal.done()) and not self._primary.is_closed:
+        if self._removal is None or self._removal.done():
             unexpected = None if isinstance(error, TamisError) else error
             logger.info("The copy of %s on [%s] failed: %s", self._shard.id, self.node, error, exc_info=unexpected)
             is_passing = isinstance(error, NodeUnreachableError | ShardUnavailableError)

@@ -30,6 +30,7 @@ class Greeting(Struct):
     link: Link
     primary: str  # its node
     terms: Terms
+    revision: int  # of the state that assigned the copy: one that is open from before is about to be closed
 
 
 class Entries(Struct, array_like=True):

@@ -244,7 +244,7 @@ class Primary:
             await self.drain()
 
         def add(record: ShardRecord) -> ShardRecord:
-            assert feed.is_counted and feed.durable >= feed.excused
+            assert feed in self._counted and feed.durable >= feed.excused
             return record.with_in_sync(self.term, feed.node, feed.incarnation)
 
         await self.site.records.submit(self.shard.id, add)
