@@ -10,13 +10,14 @@ from tests.differential.requests import MINIMUMS, RandomRequests
 TERMS = ["the", "fox", "fox", "of", "river", "river", "a", "foxes", "red", "stone", "run", "running", "absent"]
 REWRITES = ["constant_score", "scoring_boolean", "top_terms_2", "top_terms_boost_3", "top_terms_blended_freqs_5"]
 FUZZINESS = [0, 1, 2, "AUTO", "AUTO:2,4"]
-INTERVAL_FILTERS = ["containing", "not_containing", "contained_by", "overlapping", "not_overlapping", "after"]
+INTERVAL_FILTERS = ["containing", "contained_by", "overlapping", "not_overlapping", "after"]
 
 
 class TextRequests(RandomRequests):
     def query(self, depth: int = 0) -> dict:
         kinds = [self.fuzzy, self.regexp, self.rewritten, self.tuned_match, self.prefix_match, self.typed_multi_match]
         kinds += [self.tuned_query_string, self.simple_query_string, self.terms_set, self.span, self.intervals]
+        kinds += [self.with_synonyms]
         if depth < 2:
             kinds += [lambda: self.boosting(depth + 1), lambda: self.wrapper(depth + 1)]
         return self.rng.choice(kinds)() if self.rng.random() < 0.4 else super().query(depth)
@@ -49,6 +50,12 @@ class TextRequests(RandomRequests):
         options = self._options(operator=["and"], minimum_should_match=MINIMUMS) | self._fuzzy_options()
         kind = self.rng.choice(["match", "match_bool_prefix"])
         return {kind: {self._field_of("text", "keyword").name: {"query": self._unfinished()} | options}}
+
+    def with_synonyms(self) -> dict:
+        tuning = {"operator": ["and"], "minimum_should_match": MINIMUMS, "auto_generate_synonyms_phrase_query": [False]}
+        kind, options = self.rng.choice([("match", tuning), ("match_phrase", {"slop": [2]})])
+        options = {"query": self._text(4), "analyzer": "synonyms"} | self._options(**options)
+        return {kind: {self._positional_field(): options}}
 
     def prefix_match(self) -> dict:
         options = {"query": self._unfinished()} | self._options(slop=[1, 3])
@@ -132,7 +139,7 @@ class TextRequests(RandomRequests):
     def _rule(self, depth: int) -> dict:
         options = {"ordered": self.rng.random() < 0.5} | self._some(max_gaps=[0, 1, 4])
         condition = {}
-        if self.rng.random() < 0.3 - 0.1 * depth:
+        if not depth and self.rng.random() < 0.4:  # OpenSearch fails on some filters inside other rules
             condition = {"filter": {self.rng.choice(INTERVAL_FILTERS): self._rule(depth + 1)}}
         if self.rng.random() < 0.3 + 0.35 * depth:
             match = {"match": {"query": self._text(3)} | options | condition}

@@ -16,6 +16,10 @@ PROPERTIES = {
     "tags": {"type": "keyword"},
     "needed": {"type": "integer"},
 }
+ANALYSIS = {
+    "filter": {"graph": {"type": "synonym_graph", "synonyms": ["vixen, quick fox"]}},
+    "analyzer": {"synonyms": {"tokenizer": "standard", "filter": ["graph"]}},
+}
 DOCUMENTS = {
     "a": {"title": "quick brown fox", "body": "jumps over the lazy dog", "tags": ["x", "y"], "needed": 2},
     "b": {"title": "brown quick foxes", "body": "a dog and a fox", "tags": ["x"], "needed": 2},
@@ -27,7 +31,7 @@ DOCUMENTS = {
 def client(tmp_path_factory):
     with tamis.open(tmp_path_factory.mktemp("db")) as database:
         es = database.client()
-        es.indices.create(index="pets", mappings={"properties": PROPERTIES})
+        es.indices.create(index="pets", settings={"analysis": ANALYSIS}, mappings={"properties": PROPERTIES})
         for id_, document in DOCUMENTS.items():
             es.index(index="pets", id=id_, document=document, refresh=True)
         es.indices.create(index="owners", settings={"number_of_shards": 3})
@@ -47,6 +51,7 @@ def words(text, **options):
     return {"match": {"query": text, **options}}
 
 
+VIXEN = {"query": "vixen", "analyzer": "synonyms"}
 BOTH = {"fields": ["title", "body"]}
 LOOKUP = {"terms": {"tags": {"index": "owners", "id": "1", "routing": "r", "path": "likes.tag"}}}
 MATCHES = [
@@ -60,6 +65,10 @@ MATCHES = [
     ({"match_phrase_prefix": {"title": {"query": "quick f", "slop": 1, "max_expansions": 1}}}, "a"),
     ({"match_bool_prefix": {"title": {"query": "quick foxe", "operator": "and"}}}, "b"),
     ({"match_bool_prefix": {"title": "fo "}}, ""),
+    ({"match": {"title": VIXEN}}, ""),
+    ({"match": {"title": VIXEN | {"auto_generate_synonyms_phrase_query": False}}}, "a"),
+    ({"match_phrase": {"title": VIXEN | {"slop": 1}}}, "a"),
+    ({"match_phrase_prefix": {"title": VIXEN | {"query": "brown vixen"}}}, "b"),
     ({"multi_match": {"query": "quack duck", "type": "cross_fields", "operator": "and", **BOTH}}, "c"),
     ({"combined_fields": {"query": "fox lazy", "operator": "and", **BOTH}}, "a"),
     ({"query_string": {"query": "title:/qu.ck/ AND body:dug~1"}}, "ab"),

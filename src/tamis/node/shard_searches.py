@@ -40,7 +40,7 @@ class FetchQuestion(Struct, gc=False):
 @shard_action()
 async def statistics(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> Statistics:
     search = await _begin(node, shard, request, context)
-    return search.statistics()
+    return search.statistics() if search.ranks_cheaply else await node.pools.search.run(search.statistics)
 
 
 @shard_action()

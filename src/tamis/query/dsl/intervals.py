@@ -184,7 +184,7 @@ def _words(field: str, stretches: Sequence[Stretch]) -> list[Rule]:
     rules = []
     for stretch in stretches:
         paths = [intervals.all_of(_words(field, path), "ordered", 0) for path in stretch.paths]
-        terms = [intervals.leaf(Term(field, term.encode())) for term in stretch.terms]
+        terms = [intervals.leaf(Term(field, term.encode())) for term in sorted(stretch.terms)]
         rules.append(intervals.extended(intervals.any_of(paths or terms), stretch.gap))
     return rules
 

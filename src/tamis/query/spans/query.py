@@ -109,8 +109,10 @@ class SpanQuery(Deferred):
         return Precomputed(*searcher.collect(Bool(filter=[source.candidates(), *demand.within]), False, keep_matches))
 
     def cost(self, view: View) -> float:
-        patterns = [leaf for leaf in self.source.leaves() if isinstance(leaf, TermPattern)]
-        return _POSITIONS_COST * view.row_count + sum(pattern.cost(view) for pattern in patterns)
+        leaves = [step.leaf for step, _ in self.source.in_running_order()]
+        return _POSITIONS_COST * view.row_count + sum(
+            leaf.cost(view) for leaf in leaves if isinstance(leaf, TermPattern)
+        )
 
     def weighed_terms(self, view: View) -> Iterable[Term]:
         return _terms_of(self.source.expanded(view, RequestContext()))
