@@ -75,7 +75,7 @@ class Sorter:
             and after is None
             and not first.nesting
         ):
-            query = nearest(searcher, query, first.field.name, first.origins[0], size)
+            return nearest(searcher, query, first.field.name, first.origins[0], size, needs_scores)
         return searcher.collect(query, needs_scores)
 
     def _compute_keys(

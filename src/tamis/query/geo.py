@@ -121,12 +121,13 @@ class PointsIn(Deferred):
         return narrow
 
 
-def nearest(searcher: Searcher, query: Query, field: str, origin: Place, count: int) -> Query:
-    """Narrows a query to a circle that holds at least `count` of its matches, if there is one."""
+def nearest(searcher: Searcher, query: Query, field: str, origin: Place, count: int, needs_scores: bool) -> Matches:
+    """A query's matches in a circle that holds at least `count` of them, or else all."""
     radius = FIRST_RADIUS
     while radius < EARTH_RADIUS:
-        docs = searcher.collect(Bool(filter=[query, PointsIn(field, Circle(origin, radius))]), False).docs
-        if len(docs) >= count:
-            return Bool(must=[query], filter=[exactly(docs)])
+        circle = PointsIn(field, Circle(origin, radius))
+        matches = searcher.collect(Bool(must=[query], filter=[circle]), needs_scores)
+        if len(matches.docs) >= count:
+            return matches
         radius *= RADIUS_GROWTH
-    return query
+    return searcher.collect(query, needs_scores)

@@ -23,6 +23,22 @@ def reduce_tops(request: SearchRequest, tops: Mapping[int, ShardTop]) -> Page:
         if top.max_score is not None and (max_score is None or top.max_score > max_score):
             max_score = top.max_score
 
+    order, ranks = _choose_hits(request, tops)
+    suggestions = (
+        merge_suggestions(request.suggest, [top.suggestions for top in tops.values()]) if request.suggest else []
+    )
+    is_exact = total <= request.count_limit and not timed_out
+    return Page(
+        min(total, request.count_limit), is_exact, max_score, timed_out, order, ranks, terminated_early, suggestions
+    )
+
+
+def _choose_hits(request: SearchRequest, tops: Mapping[int, ShardTop]) -> tuple[list[int], dict[int, list[int]]]:
+    """The shard of each hit of the page, and the ranks of each shard's hits."""
+    if len(tops) == 1:
+        [(shard, top)] = tops.items()
+        page = range(len(top.sort_values or top.scores or ()))[request.offset : request.window]
+        return [shard] * len(page), {shard: list(page)} if page else {}
     if request.sort:
         _check_comparable(request, tops)
     runs = [zip(_positions(request, top), repeat(shard), count()) for shard, top in tops.items()]
@@ -34,13 +50,7 @@ def reduce_tops(request: SearchRequest, tops: Mapping[int, ShardTop]) -> Page:
     for _, shard, rank in islice(merged, request.offset, request.window):
         order.append(shard)
         ranks.setdefault(shard, []).append(rank)
-    suggestions = (
-        merge_suggestions(request.suggest, [top.suggestions for top in tops.values()]) if request.suggest else []
-    )
-    is_exact = total <= request.count_limit and not timed_out
-    return Page(
-        min(total, request.count_limit), is_exact, max_score, timed_out, order, ranks, terminated_early, suggestions
-    )
+    return order, ranks
 
 
 def _first_of_each_group(

@@ -24,6 +24,7 @@ COMPRESSION_LEVEL = 1
 DICTIONARY_BYTES = 64 << 10
 LEAST_TRAINING_BYTES = 1 << 20  # less would not repay the dictionary's size
 MOST_TRAINING_BYTES = 2 << 20
+LARGEST_KEPT_BLOCK = 1 << 15
 RUN_BLOCKS = 2048  # compressed or copied at a time
 
 
@@ -58,7 +59,8 @@ class Run(NamedTuple):
 
 
 _encode_block = msgspec.msgpack.Encoder().encode
-_decode_block = msgspec.msgpack.Decoder(tuple[list[str], list[str | None], list[bytes]]).decode
+_Block = tuple[list[str], list[str | None], list[bytes]]
+_decode_block = msgspec.msgpack.Decoder(_Block).decode
 
 
 def _cut_into_blocks(documents: Documents) -> Iterator[tuple[list[bytes], I64]]:
@@ -141,11 +143,17 @@ class StoredReader:
         self._offsets = offsets.data.cast("q")
         self._firsts = firsts.data.cast("i")
         self._dictionary = dictionary
+        self._recent: dict[int, _Block] = {}  # the last block read, for scrolls; replaced whole, as threads share it
 
     def document(self, number: int) -> StoredDocument:
         block = bisect_right(self._firsts, number) - 1
-        frame = self._blocks[self._offsets[block] : self._offsets[block + 1]]
-        ids, routings, sources = _decode_block(_decompressor(self._dictionary, get_ident()).decompress(frame))
+        decoded = self._recent.get(block)
+        if decoded is None:
+            frame = self._blocks[self._offsets[block] : self._offsets[block + 1]]
+            data = _decompressor(self._dictionary, get_ident()).decompress(frame)
+            decoded = _decode_block(data)
+            self._recent = {block: decoded} if len(data) <= LARGEST_KEPT_BLOCK else {}
+        ids, routings, sources = decoded
         place = number - self._firsts[block]
         return StoredDocument(ids[place], routings[place], sources[place])
 
