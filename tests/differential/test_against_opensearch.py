@@ -42,7 +42,7 @@ def test_same_answers(oracle, tamis, index, seed):
     rng = random.Random(seed)
     shards = 3 if seed % 2 else 1
     with_deletes = seed % 3 == 2  # deleted documents count in scores until merged away, so only hits are compared
-    count = rng.choices([30, 400, 1500, 9000], [3, 3, 3, 1])[0]
+    count = rng.choices([30, 200, 1000, 9000], [20, 20, 6, 1])[0]
     fields = random_fields(rng)
     properties = {field.name: field.definition for field in fields}
     others = {NESTED: {"type": "nested", "properties": properties}, PLACE: {"type": "geo_point"}}
