@@ -77,6 +77,13 @@ def test_inner_hits_are_sorted_and_paged(blog):
     assert inner(hit, "comments")[0]["_source"] == {"by": "dee"}
 
 
+def test_inner_hits_beside_runtime_fields(blog):
+    runtime = {"seven": {"type": "long", "script": "emit(7)"}}
+    search = {"query": nested({"term": {"comments.stars": 5}}, inner_hits={"_source": "*.stars"}), "fields": ["seven"]}
+    [hit] = hits(blog, "/blog/_search", search | {"runtime_mappings": runtime})
+    assert (hit["fields"], inner(hit, "comments")[0]["_source"]) == ({"seven": [7]}, {"stars": 5})
+
+
 def test_stored_fields_of_an_object_need_no_source(api):
     fill(api, "blog", POSTS, {"comments": COMMENTS}, _source={"enabled": False})
     search = {"query": nested({"match_all": {}}, "comments.replies", inner_hits={"stored_fields": "*", "name": "r"})}

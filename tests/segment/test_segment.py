@@ -57,7 +57,8 @@ def contents(segment):
         for number, size in enumerate(field.column.chunks["value_count"]):
             rows, values = np.empty(size, np.int32), np.empty(size, np.int64)
             read_chunk(field.column, number, rows, values)
-            decoded = terms_at(Field.table([field]), [0] * size, values) if name == "terms" else values.tolist()
+            segments = np.zeros(size, np.int64)
+            decoded = terms_at(Field.table([field]), segments, values).to_list() if name == "terms" else values.tolist()
             for row, value in zip(rows.tolist(), decoded, strict=True):
                 documents[row][place].append(value)
     return documents

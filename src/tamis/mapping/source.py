@@ -117,7 +117,7 @@ def values_at(value: Any, path: str, is_whole_array: bool) -> Iterator[Any]:
 
 def objects_at(value: bytes | Raw, path: str) -> Iterator[bytes]:
     """The objects at a path in JSON, in the order in which the scanner gives nested ones their rows."""
-    opening = bytes(value).lstrip()[0]
+    opening = (value.lstrip() if isinstance(value, bytes) else memoryview(value))[0]
     if opening == _ARRAY:
         for element in _elements(value):
             yield from objects_at(element, path)

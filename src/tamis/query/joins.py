@@ -8,12 +8,14 @@ import numpy as np
 from tamis.errors import QueryShardError
 from tamis.mapping.fields import JoinField
 from tamis.mapping.tree import ROOT
-from tamis.native import F32, I64, entry_point, float32
+from tamis.native import F32, I64, PADDING, entry_point, float32
 from tamis.query.explain import explain
 from tamis.query.explanation import Explanation
 from tamis.query.ranking import top_scores
 from tamis.query.searcher import Searcher, exactly
+from tamis.query.statistics import count_docs
 from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query, Term, TermSet
+from tamis.segment.terms import TermFinder
 from tamis.view.blocks import Groups
 from tamis.view.lookup import NOT_FOUND
 from tamis.view.view import View
@@ -21,6 +23,7 @@ from tamis.view.view import View
 NO_LIMIT = (1 << 31) - 1
 ROWS_PER_CANDIDATE = 200  # with fewer candidates than this share of the rows, a join starts from them
 FEW_CANDIDATES = 16
+_MATCH_COST = 30  # in nanoseconds, of scoring an object and passing that on to its document
 
 
 class ScoreMode(IntEnum):
@@ -68,6 +71,9 @@ class Nested(Join):
 
     path: str
 
+    def cost(self, view: View) -> float:
+        return _MATCH_COST * _most_matches(self.query, view)
+
     def other_side(self, view: View) -> View:
         return level_inside(view, self.path)
 
@@ -91,6 +97,16 @@ class ByDocument(Deferred):
 
     def cost(self, view: View) -> float:
         return 0
+
+
+def _most_matches(query: Query, view: View) -> int:
+    if isinstance(query, Term):
+        return count_docs(TermFinder(), view.field(query.field), query.term + bytes(PADDING))  # type: ignore[arg-type]
+    if not isinstance(query, Bool):
+        return view.row_count
+    if required := [*query.must, *query.filter]:
+        return min(_most_matches(clause, view) for clause in required)
+    return sum(_most_matches(clause, view) for clause in query.should)
 
 
 def level_inside(view: View, path: str) -> View:

@@ -33,6 +33,7 @@ class RuntimeView(View):
         for segment in segments:
             segment.field_entries = segment.field_entries | dict.fromkeys(mapping.runtime, FieldEntry({}))
         super().__init__(segments, view.deletions, mapping)
+        self.path = view.path
         self._stored_view = view
         self._context = context
         self._query = query

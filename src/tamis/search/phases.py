@@ -16,6 +16,7 @@ from tamis.hits.script_fields import script_fields
 from tamis.hits.sort_clauses import BY_RELEVANCE
 from tamis.hits.sorting import sorter_for
 from tamis.hits.top_sorted import After, SortedDocs, SortValue
+from tamis.native import F32, I64
 from tamis.query.dsl import QueryScope
 from tamis.query.dsl.reader import InnerHits
 from tamis.query.explanation import shown
@@ -164,7 +165,7 @@ class ShardSearch:
         page_values: list[tuple[SortValue, ...]] = []
         for group in groups.only(np.isin(groups.docs, docs)).split():
             own_scores = scores[docs.searchsorted(group)]
-            top = self._top(Precomputed(group, own_scores), request.window)
+            top = self._top_of_group(group, own_scores)
             page_docs += top.docs[request.offset :]
             page_scores += (top.scores or [])[request.offset :]
             page_values += top.values[request.offset :]
@@ -176,6 +177,12 @@ class ShardSearch:
         for each in found:
             each["hits"] = list(islice(fetched, len(each["hits"])))
         return found
+
+    def _top_of_group(self, docs: I64, scores: F32) -> SortedDocs:
+        if self._sorter:
+            return self._top(Precomputed(docs, scores), self._request.window)
+        best = np.argsort(-scores, kind="stable")[: self._request.window]
+        return SortedDocs(len(docs), docs[best].tolist(), scores[best].tolist(), [], False)
 
     def _top(self, query: Query, size: int) -> SortedDocs:
         plan = self.plan if query is self._query.of_hits else self._searcher.plan(query)

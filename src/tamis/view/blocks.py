@@ -40,7 +40,9 @@ class Groups(NamedTuple):
 
 
 def level_rows(base: int, segment: Segment, deletions: U64 | None, path: str) -> SegmentRows:
-    """As if the objects at the path were the segment's documents."""
+    """The segment's documents, or with a path the nested objects there."""
+    if not path:
+        return SegmentRows(base, segment.row_count, segment.live_documents(deletions), segment.live_roots(deletions))
 
     def all_objects() -> U64:
         flags = np.zeros(segment.row_count, np.bool_)

@@ -51,20 +51,18 @@ class View:
 
     @cached_property
     def rows(self) -> Array[SegmentRows]:
-        return SegmentRows.table(
-            [
-                SegmentRows(base, segment.row_count, segment.live_documents(deleted), segment.live_roots(deleted))
-                for base, segment, deleted in zip(self.bases, self.segments, self.deletions, strict=True)
-            ]
-        )
+        return self._rows_at(self.path)
+
+    def _rows_at(self, path: str) -> Array[SegmentRows]:
+        parts = zip(self.bases, self.segments, self.deletions, strict=True)
+        return SegmentRows.table([level_rows(*part, path) for part in parts])
 
     def at(self, path: str) -> "View":
         if path == self.path:
             return self
         self._levels.setdefault(self.path, (self.rows, self.derived))
         if path not in self._levels:
-            parts = zip(self.bases, self.segments, self.deletions, strict=True)
-            self._levels.setdefault(path, (SegmentRows.table([level_rows(*part, path) for part in parts]), {}))
+            self._levels.setdefault(path, (self._rows_at(path), {}))
         level = copy(self)
         level.path, (level.rows, level.derived) = path, self._levels[path]
         return level
