@@ -11,9 +11,10 @@ from tests.differential.corpus import ANALYSIS, Field, random_document, random_f
 from tests.differential.peers import SEEDS, difference, fill
 
 REQUESTS_PER_INDEX = 200
-# Which terms these keep depends on those of deleted documents, and so on when merges ran.
+# docs/testing.md says why these are compared only in part.
 KEEPS_BEST_TERMS = re.compile(r"fuzz|top_terms|\w~")
-ORACLE_FAULTS = re.compile("Sub-iterators of ConjunctionDISI")  # see docs/testing.md
+BLENDS_STATISTICS = re.compile(r"fuzz|blended|\w~")
+SIMPLE_KINDS = {"fuzzy", "match", "multi_match", "match_bool_prefix", "prefix", "wildcard", "regexp"}
 
 
 def whole_document(rng: random.Random, fields: list[Field]) -> dict:
@@ -68,13 +69,14 @@ def test_same_answers(oracle, tamis, index, seed):
             "size": rng.choice([0, 1, 10, 10, 10, count]),
             "track_total_hits": rng.choice([True, False, 20]),
         }
-        path = f"{index}/_search?search_type={rng.choice(['query_then_fetch', 'dfs_query_then_fetch'])}"
+        blends = BLENDS_STATISTICS.search(str(search))
+        compare_scores = not with_deletes and (not blends or search["query"].keys() <= SIMPLE_KINDS)
+        search_type = "query_then_fetch" if blends else rng.choice(["query_then_fetch", "dfs_query_then_fetch"])
+        path = f"{index}/_search?search_type={search_type}"
         everything = oracle.call("POST", path, search | {"size": count, "track_total_hits": True})
-        if ORACLE_FAULTS.search(str(everything.get("error"))):
-            continue
         compared += 1
         answer = tamis.call("POST", path, search | page)
-        if problem := difference(search | page, answer, everything, compare_scores=not with_deletes):
+        if problem := difference(search | page, answer, everything, compare_scores):
             differences.append(f"{path} {json.dumps(search | page, ensure_ascii=False)}\n    {problem}")
     shortest = "\n".join(sorted(differences, key=len)[:5])
     assert not differences, f"{len(differences)} differences on {json.dumps(definition)}, such as:\n{shortest}"

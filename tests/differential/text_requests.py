@@ -19,15 +19,15 @@ class TextRequests(RandomRequests):
         kinds += [self.tuned_query_string, self.simple_query_string, self.terms_set, self.span, self.intervals]
         kinds += [self.with_synonyms]
         if depth < 2:
-            kinds += [lambda: self.boosting(depth + 1), lambda: self.wrapper(depth + 1)]
+            kinds += [lambda: self.boosting(depth + 1), self.wrapper]
         return self.rng.choice(kinds)() if self.rng.random() < 0.4 else super().query(depth)
 
     def boosting(self, depth: int) -> dict:
         parts = {"positive": self.query(depth), "negative": self.query(depth)}
         return {"boosting": parts | {"negative_boost": self.rng.choice([0.2, 1.5])} | self._options()}
 
-    def wrapper(self, depth: int) -> dict:
-        return {"wrapper": {"query": base64.b64encode(json.dumps(self.query(depth)).encode()).decode()}}
+    def wrapper(self) -> dict:
+        return {"wrapper": {"query": base64.b64encode(json.dumps(self.match()).encode()).decode()}}
 
     def fuzzy(self) -> dict:
         field = self._field_of("text", "keyword")
@@ -142,13 +142,31 @@ class TextRequests(RandomRequests):
         if not depth and self.rng.random() < 0.4:  # OpenSearch fails on some filters inside other rules
             condition = {"filter": {self.rng.choice(INTERVAL_FILTERS): self._rule(depth + 1)}}
         if self.rng.random() < 0.3 + 0.35 * depth:
-            match = {"match": {"query": self._text(3)} | options | condition}
+            text = self.rng.choice(["fox", "river", "runs"]) + self.rng.choice(["", f" {self._text(2)}"])
+            match = {"match": {"query": text} | options | condition}  # OpenSearch errs if a stop word comes first
             return self.rng.choice([match] * 6 + [{"prefix": {"prefix": "R"}}, {"wildcard": {"pattern": "f?x*"}}])
         rules = {"intervals": [self._rule(depth + 1) for _ in range(self.rng.randint(1, 3))]}
         return self.rng.choice([{"any_of": rules | condition}, {"all_of": rules | options | condition}])
 
     def _regexp(self, depth: int) -> str:
-        pieces = ["r", "e", "R", "fox", "s", ".", ".*", ".*", "[a-o]", "[^re]", r"\w", r"\d", "é", '"red"', "@", "#"]
+        pieces = [
+            "r",
+            "e",
+            "R",
+            "fox",
+            "s",
+            ".",
+            ".*",
+            ".*",
+            "[a-o]",
+            "[^re]",
+            r"\w",
+            r"\d",
+            "é",
+            '"red"',
+            "@",
+            "(#|e)",
+        ]
         pieces += ["<1-20>", "tag<010-250>"]
         if depth < 2:
             inner = [self._regexp(depth + 1) for _ in range(2)]

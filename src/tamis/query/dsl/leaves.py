@@ -49,6 +49,7 @@ from tamis.query.tree import (
 )
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 
+_REGEXP_PART = re.compile(r"(\\[DSW]|\\\\?)|[^\\]+")  # a normalizer must not turn `\D` into `\d`
 ON_EVERY_DOCUMENT = (ID, INDEX, SEQ_NO, PRIMARY_TERM, VERSION)
 PATTERN_PART = re.compile(r"([*?]+|\\.?)|([^*?\\]+)", re.DOTALL)
 
@@ -169,8 +170,11 @@ def fits_regexp(
     state_limit: int = DEFAULT_STATE_LIMIT,
     rewrite: Rewrite | None = None,
 ) -> Query:
-    _check_expensive(_string_field(field, "regexp"), "regexp", scope)
-    text = short_enough("regex", pattern, scope)
+    strings = _string_field(field, "regexp")
+    _check_expensive(field, "regexp", scope)
+    text = _REGEXP_PART.sub(
+        lambda part: part[1] or strings.term(part[0]).decode(), short_enough("regex", pattern, scope)
+    )
     parse_regexp(text, syntax, case_insensitive)  # so that a mistake in it is found before any search
     return matching(field, Regexp(text, syntax, case_insensitive, state_limit, field=field.name, rewrite=rewrite))
 
