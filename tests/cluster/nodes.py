@@ -94,5 +94,5 @@ class Nodes:
         for server in self.servers:
             if hasattr(server, "process"):
                 server.kill()
-        with ThreadPoolExecutor() as closers:
-            list(closers.map(Member.close, self.members))
+        for member in self.members:  # in turn: a primary that stops would wait for a replica that has just gone
+            member.close()

@@ -4,6 +4,7 @@ import pytest
 
 from tamis.cluster.founding import SERVING, newest_copies
 from tamis.cluster.state import ShardRecord
+from tamis.errors import TamisError
 from tamis.shard.standing import Standing
 from tests.cluster.etcd import Etcd
 from tests.cluster.nodes import Nodes, eventually
@@ -66,6 +67,93 @@ def test_a_rebuild_waits_for_every_copy_unless_its_node_is_given_up(nodes):
     survivor = nodes.add({"gateway.lost_nodes": "node-1"}, name="node-0")
     wait_for_epoch(nodes, 2, "yellow")
     assert survivor.ok("GET", "/books/_doc/1")["found"]
+
+
+def stop_with_one_stale_copy(nodes):
+    """Leaves etcd restored to when both copies were in sync, and the stale node running alone as the master."""
+    nodes.settings["gateway.recover_after_time"] = "0s"
+    stale, current = nodes.start(2)
+    current.ok("PUT", "/books?wait_for_active_shards=all", {"settings": {"number_of_shards": 2}})
+    nodes.etcd.stop()
+    stale.stop()
+    backup = nodes.etcd.back_up()
+    nodes.etcd.start()
+    for number in range(6):
+        current.ok("PUT", f"/books/_doc/{number}", {})
+    current.stop()
+    nodes.etcd.restore(backup)
+    nodes.etcd.start()
+    for lease in nodes.etcd.call("lease/leases", {}).get("leases", []):  # rather than wait for them to run out
+        nodes.etcd.call("lease/revoke", lease)
+    stale.start()
+    eventually(lambda: stale.state.master and not any(shard.assigned for shard in stale.state.shards.values()))
+    return stale, current
+
+
+def test_a_stale_node_that_comes_back_alone_waits_for_the_newer_copies(nodes):
+    stale, current = stop_with_one_stale_copy(nodes)
+    assert stale.refusal("PUT", "/books/_doc/0?timeout=100ms", {})[1] == "unavailable_shards_exception"
+    explained = stale.ok("GET", "/_cluster/allocation/explain")
+    assert (explained["primary"], explained["can_allocate"]) == (True, "awaiting_info")
+    assert current.node.id in explained["node_allocation_decisions"][0]["deciders"][0]["explanation"]
+    current.start()
+    wait_for_epoch(nodes, 2)
+    stale.ok("POST", "/_refresh")
+    assert stale.ok("GET", "/books/_count?preference=_local")["count"] == 6
+
+
+def test_an_operator_may_settle_for_the_copies_that_are_there(nodes):
+    stale, current = stop_with_one_stale_copy(nodes)
+    command = {"index": "books", "shard": 0, "node": "node-0", "accept_data_loss": True}
+    stale.ok("POST", "/_cluster/reroute", {"commands": [{"allocate_stale_primary": command}]})
+    stale.ok("GET", "/_cluster/health?wait_for_active_shards=1")
+    assert stale.ok("GET", "/_cluster/health")["status"] == "red"
+    stale.stop()
+    nodes.add({"gateway.lost_nodes": current.node.id}, name="node-0")
+    wait_for_epoch(nodes, 1, "yellow")
+
+
+def test_a_late_node_ends_its_absence(nodes):
+    early, late = nodes.start(2, {"gateway.recover_after_time": "0s"})
+    early.ok("PUT", "/books?wait_for_active_shards=all")
+    nodes.etcd.stop()
+    early.stop()
+    late.stop()
+    nodes.etcd.start()
+    early.start()
+    eventually(lambda: list(early.state.absences) == [late.node.id])
+    late.start()
+    wait_for_epoch(nodes, 1)
+    assert not early.state.absences
+
+
+@pytest.mark.parametrize("is_used", [False, True])
+def test_a_cluster_founded_on_a_wiped_etcd_gives_way_while_it_is_blank(nodes, is_used):
+    old = nodes.add()
+    old.ok("PUT", "/books/_doc/1", {})
+    old.stop()
+    nodes.etcd.wipe()
+    nodes.etcd.start()
+    newcomer = nodes.add()
+    if is_used:
+        newcomer.ok("PUT", "/other/_doc/1", {})
+        with pytest.raises(TamisError, match="belongs to another cluster"):
+            old.start()
+        assert newcomer.ok("GET", "/other/_doc/1")["found"]
+    else:
+        old.start()
+        wait_for_epoch(nodes, 2)
+        assert newcomer.ok("GET", "/books/_doc/1")["found"]
+
+
+def test_a_blank_cluster_on_another_etcd_does_not_give_way(nodes, shared_etcd):
+    old = nodes.add()
+    old.ok("PUT", "/books")
+    old.stop()
+    elsewhere = {"etcd.endpoints": shared_etcd.urls}
+    nodes.add(elsewhere)
+    with pytest.raises(TamisError, match="belongs to another cluster"):
+        nodes.add(elsewhere, name="node-0")
 
 
 def test_a_restart_of_etcd_starts_no_epoch(nodes):

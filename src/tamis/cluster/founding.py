@@ -11,6 +11,8 @@ from tamis.shard.standing import Standing
 
 NOWHERE = "_lost"  # stands for the in-sync copy of a shard that was not found, so that no empty one is made
 BOOKMARK_KEY = "bookmark/"  # in a node's own store, once it has been in a cluster on etcd
+# What the state holds besides users' own things, such as indices and scripts.
+CLUSTER_KEYS = ("cluster/", "transient/", "nodes/", "election/", "absences/", "shards/", "tombstones/")
 SERVING = MAX_LONG  # the sequence number of a primary that still takes writes: none of its replicas is ahead of it
 
 

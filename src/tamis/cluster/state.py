@@ -80,6 +80,16 @@ class Election(Record, frozen=True):
         return MASTER_KEY
 
 
+class Absence(Record, frozen=True):
+    """A node with copies that has not come back from a full stop. It removes this itself when it does."""
+
+    node: str
+
+    @property
+    def key(self) -> str:
+        return f"absences/{self.node}"
+
+
 class IndexMetadata(Record, frozen=True):
     name: str
     uuid: str
@@ -301,6 +311,7 @@ _RECORD_TYPES: dict[str, type[Record]] = {
     "transient": TransientSettings,
     "nodes": NodeRecord,
     "election": Election,
+    "absences": Absence,
     "indices": IndexMetadata,
     "shards": ShardRecord,
     "tombstones": Tombstone,
@@ -318,6 +329,7 @@ class ClusterState:
     transient: Mapping[str, TransientSettings] = field(default_factory=dict)
     nodes: Mapping[str, NodeRecord] = field(default_factory=dict)
     election: Mapping[str, Election] = field(default_factory=dict)
+    absences: Mapping[str, Absence] = field(default_factory=dict)
     indices: Mapping[str, IndexMetadata] = field(default_factory=dict)
     shards: Mapping[str, ShardRecord] = field(default_factory=dict)
     tombstones: Mapping[str, Tombstone] = field(default_factory=dict)

@@ -3,12 +3,12 @@
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from tamis.cluster.founding import BOOKMARK_KEY
+from tamis.cluster.founding import BOOKMARK_KEY, CLUSTER_KEYS
 from tamis.cluster.sqlite_store import SqliteStore
 from tamis.node.folder import DataFolder, FolderError
 
 # What binds the folder to its cluster. The rest, such as stored scripts, stays for when the node runs alone.
-_BINDING = (BOOKMARK_KEY, "cluster/", "transient/", "nodes/", "election/", "indices/", "shards/", "tombstones/")
+_BINDING = (BOOKMARK_KEY, *CLUSTER_KEYS, "indices/")
 
 
 async def detach_folder(path: Path) -> list[str]:

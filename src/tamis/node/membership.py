@@ -2,21 +2,19 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from itertools import compress
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from tamis.cluster.failure_detector import FailureDetector
-from tamis.cluster.founding import BOOKMARK_KEY, NOWHERE
+from tamis.cluster.founding import BOOKMARK_KEY
 from tamis.cluster.patience import patience
+from tamis.cluster.roll_call import RollCall
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import ClusterState, Election, NodeRecord, TransientSettings
+from tamis.cluster.state import ClusterState, Election, TransientSettings
 from tamis.cluster.store import Store
-from tamis.cluster.transport import action
 from tamis.errors import TamisError
 from tamis.node import holdings
 from tamis.node.folder import FolderError
@@ -50,7 +48,7 @@ class Membership:
         self._node = node
         self._store = store
         self._detector = FailureDetector(node.cluster, node.transport, node.record)
-        node.transport.serve(self)
+        self._roll_call = RollCall(node.cluster, node.transport, excused=[node.id, *node.settings.lost_nodes])
 
     @asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
@@ -65,9 +63,10 @@ class Membership:
     async def governing(self) -> AsyncIterator[None]:
         """While the block runs, the node may be elected. Enter it once the first state is applied."""
         cluster = self._node.cluster
-        tasks = [asyncio.create_task(self._stand())] if "master" in self._node.record.roles else []
+        tasks = [asyncio.create_task(self._roll_call.end_absences())]
         try:
-            if tasks:
+            if "master" in self._node.record.roles:
+                tasks.append(asyncio.create_task(self._stand()))
                 async with patience(ELECTION_SECONDS):
                     await cluster.wait_for(lambda: cluster.state.master is not None)
             yield
@@ -87,8 +86,7 @@ class Membership:
 
     async def _stand(self) -> None:
         node, cluster = self._node, self._node.cluster
-        async with patience(node.settings.recover_after_time):
-            await self._wait_until_assembled()
+        await self._roll_call.assemble(node.settings.recover_after_time)
         candidacy = Election(node=node.id, incarnation=node.record.incarnation)
         async with self._store.hold(candidacy.key, msgspec.json.encode(candidacy)):
             while True:
@@ -98,28 +96,6 @@ class Membership:
                     await cluster.wait_for(lambda: not cluster.is_master_in(cluster.state))
                     leading.cancel()
 
-    async def _wait_until_assembled(self) -> None:
-        """After a full stop, no master is elected until the nodes with in-sync copies are back, or time is up.
-
-        They then keep their copies, and can object if etcd was restored from a backup meanwhile. A key in etcd is no
-        proof that a node is back, as a backup has those too.
-        """
-        cluster = self._node.cluster
-        while True:
-            state = cluster.state
-            answers = await asyncio.gather(*map(self._answers, state.nodes))
-            if _is_assembled(state, list(compress(state.nodes.values(), answers))):
-                return
-            async with patience(ELECTION_SECONDS):
-                await cluster.wait_for_change(state)
-
-    async def _answers(self, node_id: str) -> bool:
-        try:
-            await self._node.transport.call(node_id, _ping, None, time.monotonic() + ELECTION_SECONDS)
-        except TamisError:
-            return False
-        return True
-
     async def _end_transient_settings(self) -> None:
         """They last until all nodes have stopped."""
         own, transient = self._node.record.key, TransientSettings().key
@@ -127,21 +103,6 @@ class Membership:
         if (entry := entries.get(transient)) and not any(key.startswith("nodes/") and key != own for key in entries):
             with suppress(TamisError):
                 await self._store.compare_and_swap({transient: entry.revision}, {transient: None})
-
-
-@action()
-async def _ping(_membership: Membership, _question: None) -> None:
-    """The answer is all that counts."""
-
-
-def _is_assembled(state: ClusterState, present: Sequence[NodeRecord]) -> bool:
-    ids, incarnations = {NOWHERE, *(node.id for node in present)}, {node.incarnation for node in present}
-    shards = state.shards.values()
-    return (
-        state.master in ids
-        or all(ids.issuperset(shard.in_sync) for shard in shards)
-        or any(not incarnations.isdisjoint(shard.assigned.values()) for shard in shards)  # it was no full stop
-    )
 
 
 def _log_changes(before: ClusterState, state: ClusterState) -> None:

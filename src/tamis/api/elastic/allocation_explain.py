@@ -28,6 +28,8 @@ _VERDICTS = {
     "no": "the shard may not be allocated to any of the nodes; see [node_allocation_decisions]",
     "allocation_delayed": "the node that held this copy has left, and [index.unassigned.node_left.delayed_timeout] "
     "has not run out",
+    "awaiting_info": "a node that has not come back since the whole cluster stopped may hold a newer copy. Bring it "
+    "back, or accept the risk: for this shard with [allocate_stale_primary], or for all with [gateway.lost_nodes]",
     "no_valid_shard_copy": "no node in the cluster holds an in-sync copy of this shard. Bring one back, or accept the "
     "loss of data with [allocate_stale_primary] or [allocate_empty_primary]",
 }
@@ -122,7 +124,9 @@ class _Explainer:
         binding: dict[str, Rule] = rules.ARRIVING
         if is_promotion:
             binding = {"valid_shard_copy": _holds_valid_copy, "max_retry": rules.max_retry}
-        elif not self._copy.is_primary:
+        if self._copy.is_primary:
+            binding = {"absent_nodes": _awaits_nobody, **binding}
+        else:
             binding = {"replica_after_primary_active": _has_primary, **binding}
         nodes = self._node_decisions(binding)
         verdict = _best(nodes)
@@ -130,6 +134,8 @@ class _Explainer:
         delay = max((rules.awaited_until(layout, record, node) - time.time() for node in away), default=0)
         if is_promotion and layout.nodes.keys().isdisjoint(record.in_sync):
             verdict = "no_valid_shard_copy"
+        elif self._copy.is_primary and rules.absentees(layout, record):
+            verdict = "awaiting_info"
         elif verdict != "no" and delay > 0 and not self._copy.is_primary:
             verdict = "allocation_delayed"
         return {"can_allocate": verdict, "allocate_explanation": _VERDICTS[verdict], "node_allocation_decisions": nodes}
@@ -197,6 +203,11 @@ def _best(nodes: list[dict[str, Any]]) -> str:
 
 def _holds_valid_copy(_layout: Layout, copy: Copy, node: NodeRecord) -> str | None:
     return None if node.id in copy.record.in_sync else "this node holds no in-sync copy of the shard"
+
+
+def _awaits_nobody(layout: Layout, copy: Copy, _node: NodeRecord) -> str | None:
+    absent = rules.absentees(layout, copy.record)
+    return f"the absent nodes [{','.join(absent)}] may hold a newer copy" if absent else None
 
 
 def _has_primary(_layout: Layout, copy: Copy, _node: NodeRecord) -> str | None:

@@ -64,7 +64,7 @@ class _Planner:
             record = layout.shards[key]
             copy = Copy(record, layout.policy(record), is_primary=True)
             node = self._successor(copy) if record.in_sync else self._best_node(copy)
-            if node is not None:
+            if node is not None and not rules.absentees(layout, record):
                 layout.put(record.promoting(node))
             else:
                 layout.edited[key] = None  # a new shard without a node gets its record too, which turns it red

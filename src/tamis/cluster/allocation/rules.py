@@ -124,6 +124,14 @@ def refusal(rules: dict[str, Rule], layout: Layout, copy: Copy, node: NodeRecord
     return None
 
 
+def absentees(layout: Layout, record: ShardRecord) -> list[str]:
+    """For a shard without a primary, the nodes that may have led it after all that the cluster knows of."""
+    if record.assigned or not layout.state.absences:
+        return []
+    unfinished = (n for n, loss in record.losses.items() if loss.cause is Cause.PRIMARY_FAILED or not record.in_sync)
+    return sorted(layout.state.absences.keys() & {*record.in_sync, *unfinished})
+
+
 def failure_on(node: NodeRecord, record: ShardRecord) -> Loss | None:
     """A node that has restarted is given a fresh chance."""
     loss = record.losses.get(node.id)

@@ -3,12 +3,14 @@
 A node can tell, because etcd then lacks a revision that the node has seen. It marks the epoch as rebuilding. That stops
 all changes of state, as an outage would, and every node reports what it holds. Once all in-sync copies are reported,
 the node that remembers the newest state writes it back as the next epoch, each shard going to its most advanced copy.
+
+A node on an empty folder cannot tell, and founds a new cluster. Until something is put into that, it gives way.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 
 import msgspec
@@ -18,7 +20,7 @@ from tamis.cluster.etcd.encoding import STATE, to_etcd
 from tamis.cluster.etcd.journal import HEAD, Journal
 from tamis.cluster.etcd.keyspace import COMPLAINT_SECONDS, RETRY_SECONDS, Keyspace
 from tamis.cluster.etcd.memory import Memory
-from tamis.cluster.founding import NOWHERE, Holdings, newest_copies
+from tamis.cluster.founding import CLUSTER_KEYS, NOWHERE, Holdings, newest_copies
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterRecord, ClusterState, Record
 from tamis.cluster.store import ABSENT, Values
@@ -52,8 +54,16 @@ class Verdict(Enum):
 
 class Epochs:
     def __init__(
-        self, keys: Keyspace, journal: Journal, memory: Memory, node_id: str, lease: int, holdings: Holdings
+        self,
+        keys: Keyspace,
+        journal: Journal,
+        memory: Memory,
+        node_id: str,
+        lease: int,
+        holdings: Holdings,
+        endpoints: Iterable[str],
     ) -> None:
+        self.endpoints = tuple(endpoints)
         self._keys = keys
         self._journal = journal
         self._memory = memory
@@ -67,12 +77,18 @@ class Epochs:
         value = self._keys.value(EPOCH)
         return None if value is None else msgspec.json.decode(value, type=Epoch)
 
+    @property
+    def is_member(self) -> bool:
+        """Whether this node has been in the cluster that etcd holds."""
+        epoch = self.current
+        return bool(self._memory.bookmark.epoch and epoch and epoch.cluster_uuid == self._memory.cluster_uuid)
+
     def judge(self) -> Verdict:
         epoch = self.current
         if epoch is None:
             return Verdict.BEHIND if self._memory.bookmark.epoch else Verdict.EMPTY
-        if epoch.cluster_uuid != self._memory.cluster_uuid and self._is_bound():
-            return Verdict.FOREIGN
+        if epoch.cluster_uuid != self._memory.cluster_uuid and self._is_bound(epoch):
+            return Verdict.BEHIND if self._was_supplanted(epoch) else Verdict.FOREIGN
         if epoch.rebuilding:
             return Verdict.REBUILDING
         return Verdict.BEHIND if self._is_behind(epoch) else Verdict.SOUND
@@ -94,10 +110,10 @@ class Epochs:
             logger.info("Founded the cluster [%s]", self._memory.bookmark.cluster_name)
 
     async def call_for_reports(self) -> None:
-        epoch = self.current or Epoch(cluster_uuid=str(self._memory.cluster_uuid), number=0)
+        epoch = Epoch(str(self._memory.cluster_uuid), self.current.number if self.current else 0, rebuilding=True)
         logger.warning("etcd has been wiped or restored from a backup: rebuilding the cluster state from the nodes")
-        marked = {EPOCH: msgspec.json.encode(replace(epoch, rebuilding=True))}
-        await self._journal.commit({EPOCH: self._keys.revision_of(EPOCH)}, marked)
+        unchanged = {key: self._keys.revision_of(key) for key in ([EPOCH] if self.is_member else [EPOCH, HEAD])}
+        await self._journal.commit(unchanged, {EPOCH: msgspec.json.encode(epoch)})
 
     async def rebuild(self) -> None:
         """Takes this node's part, and returns when the epoch has changed."""
@@ -149,13 +165,17 @@ class Epochs:
             for key in self._keys.under(REPORTS)
         }
 
-    def _is_bound(self) -> bool:
-        """A single node's folder belongs to its own cluster of one, unless nothing was ever put into it."""
-        if self._memory.bookmark.epoch:
-            return True
-        return self._memory.cluster_uuid is not None and any(
-            not key.startswith(("cluster/", "transient/", "tombstones/")) for key in self._memory.values
-        )
+    def _is_bound(self, other: Epoch) -> bool:
+        """A folder belongs to its own cluster, even one of a single node, unless that is blank and has given way."""
+        has_given_way = other.rebuilding or other.number > self._memory.bookmark.epoch
+        return not (has_given_way and _is_blank(self._memory.values))
+
+    def _was_supplanted(self, other: Epoch) -> bool:
+        """Whether this node's own etcd has been wiped, and a blank cluster founded in it."""
+        is_same_etcd = not set(self.endpoints).isdisjoint(self._memory.bookmark.endpoints)
+        if not is_same_etcd or other.rebuilding or _is_blank(self._memory.values):
+            return False
+        return _is_blank(key.removeprefix(STATE) for key in self._keys.under(STATE))
 
     def _is_behind(self, epoch: Epoch) -> bool:
         bookmark = self._memory.bookmark
@@ -163,6 +183,10 @@ class Epochs:
             return epoch.number < bookmark.epoch
         witnessed = int(self._keys.value(WITNESS + self._node_id) or 0)
         return self._keys.revision_of(HEAD) < bookmark.revision or witnessed < bookmark.witnessed
+
+
+def _is_blank(keys: Iterable[str]) -> bool:
+    return all(key.startswith(CLUSTER_KEYS) for key in keys)
 
 
 def _awaited(state: ClusterState, reports: Mapping[str, Report], with_stragglers: bool) -> set[str]:

@@ -18,6 +18,7 @@ class Bookmark(Record, frozen=True):
     """How far the node has followed its cluster."""
 
     cluster_name: str
+    endpoints: tuple[str, ...] = ()  # of the etcd that it was in
     epoch: int = 0  # none: the node has never been in a cluster
     revision: int = 0  # etcd's
     witnessed: int = 0  # the revision that etcd has confirmed as this node's witness

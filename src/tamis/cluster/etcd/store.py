@@ -59,7 +59,9 @@ class EtcdStore:
             resources.push_async_callback(self._lease.end)
             self._keys = Keyspace(gateway, name, self._absorb)
             self._journal = Journal(self._keys, self._lease.id)
-            self._epochs = Epochs(self._keys, self._journal, self._memory, own.id, self._lease.id, holdings)
+            self._epochs = Epochs(
+                self._keys, self._journal, self._memory, own.id, self._lease.id, holdings, self._settings.etcd_endpoints
+            )
             self._roster = Roster(self._keys, self._published, own, self._lease.seconds)
             duties = (self._keys.follow, self._mend_epoch, self._tidy, self._take_vacancies, self._witness)
             tasks = [asyncio.create_task(_forever(duty)) for duty in (*duties, self._end_grace, self._compact)]
@@ -141,7 +143,9 @@ class EtcdStore:
             return
         entries = {key.removeprefix(STATE): keys.entries.get(key) for key in self._unpublished}
         values = {key: entry and from_etcd(entry.value) for key, entry in entries.items()}
-        await self._memory.save(replace(bookmark, revision=keys.revision_of(HEAD)), values)
+        await self._memory.save(
+            replace(bookmark, revision=keys.revision_of(HEAD), endpoints=self._epochs.endpoints), values
+        )
         self._unpublished.clear()
         self._publish(
             self._tagged(keys.revision_of(HEAD)),
@@ -158,7 +162,7 @@ class EtcdStore:
 
     async def _mend_epoch(self) -> None:
         def is_needed() -> bool:
-            rebuilds = self._verdict is Verdict.REBUILDING and self._memory.bookmark.epoch > 0
+            rebuilds = self._verdict is Verdict.REBUILDING and self._epochs.is_member
             return self._journal.is_clear and (rebuilds or self._verdict in (Verdict.EMPTY, Verdict.BEHIND))
 
         await self._keys.wait_for(is_needed)

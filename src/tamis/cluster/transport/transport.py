@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tamis.cluster.state import NodeRecord
-from tamis.cluster.transport.actions import Action, Answer, Question
+from tamis.cluster.transport.actions import Action, Answer, Question, action
 from tamis.cluster.transport.connection import Incoming
 from tamis.cluster.transport.errors import NodeUnreachableError, ProtocolError
 from tamis.cluster.transport.greeting import Hello, hear, say
@@ -39,6 +39,7 @@ class Transport:
         self._hello: Hello | None = None  # known once this node is in the cluster state
         self._listener: socket.socket | None = None
         self._tasks: set[asyncio.Task[None]] = set()
+        self.serve(self)
 
     def serve(self, receiver: object) -> None:
         """Makes `receiver` the first argument of the actions that are annotated with its class."""
@@ -91,6 +92,12 @@ class Transport:
                 await self.call(node_id, action, question)
 
         self._spawn(call())
+
+    async def answers(self, node_id: str, deadline: float) -> bool:
+        with suppress(TamisError):
+            await self.call(node_id, _ping, None, deadline)
+            return True
+        return False
 
     def load(self, node_id: str) -> float:
         """How many calls to another node are unanswered; infinite if it has lately been unreachable."""
@@ -175,3 +182,8 @@ class Transport:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+@action()
+async def _ping(_transport: Transport, _question: None) -> None:
+    """The answer is all that counts."""
