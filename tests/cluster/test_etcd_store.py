@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from tamis.cluster.etcd import store
 from tamis.cluster.etcd.gateway import Gateway
 from tamis.cluster.etcd.journal import Journal
+from tamis.cluster.etcd.keyspace import Keyspace
 from tamis.cluster.service import Edit
 from tamis.cluster.state import Tombstone
 from tamis.cluster.store import StoreUnavailableError
@@ -72,6 +73,18 @@ def test_large_and_small_edits_race_without_losing_one(nodes):
     with ThreadPoolExecutor() as racers:
         list(racers.map(append, members, (130, 130, 1)))
     eventually(lambda: [len(members[2].state.tombstones[n].holders) for n in ("0", "129")] == [12, 8])
+
+
+def test_a_large_edit_is_applied_when_it_returns_though_the_watch_lags(nodes, monkeypatch):
+    writer, take = nodes.add(NO_MASTER), Keyspace._take
+
+    async def take_late(keys, changes):
+        await asyncio.sleep(0.05)
+        await take(keys, changes)
+
+    monkeypatch.setattr(Keyspace, "_take", take_late)
+    put(writer, *(Tombstone(index_uuid=str(n)) for n in range(200)))
+    assert len(writer.state.tombstones) == 200
 
 
 def test_a_large_edit_whose_node_stops_half_way_is_finished_by_another(nodes, monkeypatch):

@@ -64,6 +64,7 @@ class Keyspace(Mirror):
         self._gateway = gateway
         self._absorb = absorb
         self._absorbing = False
+        self._listed_at = 0.0  # when the last listing was asked for
         self._prefix = f"/tamis/{quote(cluster_name, safe='')}/".encode()
         self._everything = {"key": self._prefix, "range_end": self._prefix[:-1] + b"0"}  # "0" follows "/"
         self.pulse = Pulse()
@@ -124,17 +125,23 @@ class Keyspace(Mirror):
     async def _transact(self, request: Mapping[str, Any], values: Values) -> bool:
         before = self.revision
         outcome = await self._gateway.call("kv/txn", request, _Outcome)
-        if outcome.succeeded:  # deleting only what is absent makes no revision
-            await self.wait_for(
-                lambda: self.revision >= outcome.header.revision or not any(map(self.revision_of, values))
-            )
-        else:
-            await self.wait_for(lambda: self.revision != before)
+        answered_at = time.monotonic()
+
+        def is_mirrored() -> bool:
+            if not outcome.succeeded:
+                return self.revision != before
+            # Deleting only what is absent makes no revision.
+            is_done = all(value is None and key not in self.entries for key, value in values.items())
+            return is_done or self.revision >= outcome.header.revision
+
+        await self.wait_for(lambda: is_mirrored() or self._listed_at > answered_at)  # a restored etcd may never have it
         return outcome.succeeded
 
     async def _list(self) -> None:
         await self._probe()  # finds a member that answers, before one is given the time that a listing may take
+        asked_at = time.monotonic()
         listing = await self._gateway.call("kv/range", self._everything, _Range, LISTING_SECONDS)
+        self._listed_at = asked_at
         entries = {self._short(kv): Entry(kv.value, kv.mod_revision) for kv in listing.kvs}
         await self._take(Changes(listing.header.revision, self.changes_to(entries)))
 
