@@ -16,7 +16,7 @@ _NO_SCRIPTS: Mapping[str, Any] = MappingProxyType({})
 class RequestContext:
     """Who asks, until when, and how much memory the answer may take."""
 
-    __slots__ = ("deadline", "held", "memory_left", "principal", "stop_flag", "stored_scripts", "visits")
+    __slots__ = ("deadline", "held", "memory_left", "principal", "queries", "stop_flag", "stored_scripts", "visits")
 
     def __init__(
         self, principal: str | None = None, deadline: float = math.inf, memory_budget: int = DEFAULT_MEMORY_BUDGET
@@ -27,6 +27,7 @@ class RequestContext:
         self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
         self.stored_scripts: Mapping[str, Any] = _NO_SCRIPTS  # as they were when this node took the work up
         self.held: dict[object, Any] = {}  # what shards keep from one phase of the request to the next
+        self.queries: dict[object, Any] = {}  # as one shard has read them, for the others of its index
         self.visits: dict[tuple[str, Any], str] = {}  # by node and shard, the names under which other nodes keep theirs
 
     @property
@@ -48,6 +49,19 @@ class RequestContext:
     def _time_out(self) -> None:
         self.deadline = -math.inf  # the loop's clock is coarse, and a stop before the deadline would be a cancellation
         self.stop()
+
+    @property
+    def timed_out(self) -> bool:
+        """The search takes no more matches, though it still fetches those that it has."""
+        return bool(self.stop_flag[0]) and self.expired
+
+    def for_fetching(self) -> "RequestContext":
+        """One that a timeout has not stopped."""
+        if not self.timed_out:
+            return self
+        context = RequestContext(self.principal, memory_budget=self.memory_left)
+        context.stored_scripts = self.stored_scripts
+        return context
 
     def raise_if_cancelled(self) -> None:
         if self.stop_flag[0] and not self.expired:

@@ -107,3 +107,22 @@ def test_a_full_pool_refuses_work():
         pool.close()
 
     asyncio.run(scenario())
+
+
+def test_a_pool_passes_errors_on_and_runs_no_job_that_was_withdrawn():
+    async def scenario():
+        pool, release, ran = Pool("small", threads=1), threading.Event(), []
+        busy, withdrawn = (asyncio.create_task(pool.run(job, 60)) for job in (release.wait, ran.append))
+        await asyncio.sleep(0)
+        withdrawn.cancel()
+        release.set()
+        with pytest.raises(OSError, match="No space"):
+            await pool.run(fail)
+        with pytest.raises(RuntimeError):
+            await pool.run(next, iter(()))
+        assert (await busy, ran, pool.unfinished) == (True, [], 0)
+        pool.close()
+        with pytest.raises(RejectedError, match="closed"):
+            await pool.run(int)
+
+    asyncio.run(scenario())

@@ -12,7 +12,7 @@ from tamis.errors import CancelledError
 from tamis.hits.fetch import Hit
 from tamis.node import shard_searches
 from tamis.node.search import search
-from tamis.search import phases
+from tamis.search import phases, shard_query
 from tamis.search.request import SearchRequest, parse_search
 from tamis.search.results import ShardTop
 from tamis.search.shard_query import ShardPlace
@@ -43,6 +43,15 @@ def test_the_pool_and_the_loop_answer_alike(library, monkeypatch):
     monkeypatch.setattr(shard_searches, "MAX_INLINE_HITS", 0)
     assert hits(library, "/_search", WHALE_TALE) == inline
     assert hits(library, "/_search?max_concurrent_shard_requests=1", WHALE_TALE) == inline
+
+
+def test_the_shards_of_an_index_share_one_reading_of_the_query(library, monkeypatch):
+    read = []
+    parse = shard_query.parse_query
+    monkeypatch.setattr(shard_query, "parse_query", lambda body, scope: read.append(scope) or parse(body, scope))
+    named = {"query": {"match": {"title": {"query": "whale tale", "_name": "named"}}}, "size": 60}
+    assert {tuple(hit["matched_queries"]) for hit in hits(library, "/one,four/_search", named)} == {("named",)}
+    assert sorted(scope.index_name for scope in read) == ["four", "one"]
 
 
 def test_routing_and_preference_choose_shards(library):
