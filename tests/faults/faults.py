@@ -137,7 +137,7 @@ async def lose_etcd_member(scene):
 async def stop_etcd(scene):
     scene.cluster.etcd.stop()
     await asyncio.sleep(scene.chance.uniform(0, 2 * LEASE_SECONDS))
-    await scene.clients.until_written()
+    await scene.clients.until_written(["trio"])  # another's primary may have been moving, which takes etcd to finish
     if scene.chance.random() < 0.5:
         scene.cluster.kill(scene.chance.choice(NODES))
 
