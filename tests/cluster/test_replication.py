@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tamis.cluster import isolation
 from tamis.cluster.replication import actions, feed
 from tamis.cluster.transport import NodeUnreachableError
 from tamis.errors import TamisError
@@ -154,6 +155,25 @@ def test_a_replica_that_misses_a_write_is_dropped_first_and_answers_no_stale_sea
             replica.run(replica.node.maintenance.before_search(stale))
     eventually(lambda: len(record(replica).in_sync) == 2)
     assert sorted(hits(replica)) == ["1", "2"]
+
+
+@pytest.mark.parametrize("is_written_to", [False, True])
+def test_a_primary_that_reaches_only_etcd_makes_way_for_its_replica(nodes, monkeypatch, is_written_to):
+    monkeypatch.setattr(isolation, "ROUND_SECONDS", 0.05)
+    members = nodes.start(3)
+    create(members[0])
+    load(members[0], range(3))
+    primary, replica = holders(nodes)
+
+    async def unreachable(_action, _send):
+        raise NodeUnreachableError("node", "cut off", maybe_delivered=False)
+
+    with intercepted(primary, unreachable):
+        if is_written_to:
+            assert primary.call("PUT", "/i/_doc/9?timeout=1ms", {})[0] == 503
+        eventually(lambda: record(replica).primary == replica.node.id and record(replica).started)
+    load(replica, [3], refresh="true")
+    assert hits(replica).keys() == {"0", "1", "2", "3"}
 
 
 def test_a_replica_whose_files_are_late_is_refused_a_lease(nodes):

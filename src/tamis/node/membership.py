@@ -63,7 +63,7 @@ class Membership:
     async def governing(self) -> AsyncIterator[None]:
         """While the block runs, the node may be elected. Enter it once the first state is applied."""
         cluster = self._node.cluster
-        tasks = [asyncio.create_task(self._roll_call.end_absences())]
+        tasks = [asyncio.create_task(duty()) for duty in (self._roll_call.end_absences, self._node.isolation.watch)]
         try:
             if "master" in self._node.record.roles:
                 tasks.append(asyncio.create_task(self._stand()))

@@ -10,6 +10,7 @@ from typing import Self
 
 from tamis.cluster.announcements import Announcements
 from tamis.cluster.disk_watch import DiskWatch
+from tamis.cluster.isolation import Isolation
 from tamis.cluster.master import Master
 from tamis.cluster.replication.site import Site
 from tamis.cluster.service import Cluster, Edit
@@ -53,6 +54,7 @@ class Node:
         self.transport.serve(self)
         self.announcements = Announcements(self.cluster, self.transport)
         self.record = identity.describe(self)
+        self.isolation = Isolation(self.cluster, self.transport, self.record)
         self.membership = Membership(self, store)
         self.disks = DiskWatch(self.transport, partial(disk_usage.measure, self))
         self.master = Master(self.cluster, self.transport, self.disks, lambda: self.settings)
@@ -63,7 +65,9 @@ class Node:
         self.tasks = Tasks()
         self.request_ids = RequestIds()
         self.maintenance = Maintenance(settings, self.pools)
-        self.replication = Site(self.cluster, self.transport, self.maintenance, self.pools.sync, self.pools.recovery)
+        self.replication = Site(
+            self.cluster, self.transport, self.isolation, self.maintenance, self.pools.sync, self.pools.recovery
+        )
         self.lifecycle = Lifecycle(self)
         self._resources = AsyncExitStack()
 

@@ -89,13 +89,16 @@ class Feed:
 
     async def _run(self) -> None:
         while not self._is_closed:
+            failure = None
             try:
                 await self._converse()
             except* StaleTermError:
                 self._primary.close()
             except* Exception as failures:
-                self._ask_for_removal(failures.exceptions[0])
+                failure = failures.exceptions[0]
             self.link = None
+            if failure is not None:
+                await self._ask_for_removal(failure)
             await asyncio.sleep(RECONNECT_SECONDS)
 
     async def _converse(self) -> None:
@@ -124,7 +127,9 @@ class Feed:
         is_empty = holdings.max_seq_no < 0 <= self._shard.built_seq_no
         return is_empty or holdings.max_seq_no + 1 < self._shard.first_logged_seq_no
 
-    def _ask_for_removal(self, error: Exception) -> None:
+    async def _ask_for_removal(self, error: Exception) -> None:
+        if isinstance(error, NodeUnreachableError) and self.node in self._primary.record.in_sync:
+            await self._site.isolation.rule_out()
         if self._is_closed:
             return
         if isinstance(error, CorruptFileError):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, TypeVarTuple
 
+from tamis.cluster.isolation import Isolation
 from tamis.cluster.replication.batches import Batches
 from tamis.cluster.replication.promises import Promises
 from tamis.cluster.replication.records import RecordChanges
@@ -43,10 +44,17 @@ class Site:
     """Lives on the event loop. Threads only ever work on the disk: none waits for another node."""
 
     def __init__(
-        self, cluster: Cluster, transport: Transport, caretaker: Caretaker, log_threads: Threads, file_threads: Threads
+        self,
+        cluster: Cluster,
+        transport: Transport,
+        isolation: Isolation,
+        caretaker: Caretaker,
+        log_threads: Threads,
+        file_threads: Threads,
     ) -> None:
         self.cluster = cluster
         self.transport = transport
+        self.isolation = isolation
         self.caretaker = caretaker
         self.log_threads = log_threads  # apart, so that no write waits behind recoveries
         self.file_threads = file_threads
