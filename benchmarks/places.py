@@ -64,7 +64,8 @@ class PlaceQueries:
 
     def _geo_sort(self) -> Body:
         """The nearest places, of any size or of some size at least."""
-        large = {"range": {"population": {"gte": self._chance.randrange(1000, 100_000)}}}
+        populous = {"range": {"population": {"gte": self._chance.randrange(1000, 100_000)}}}
+        large = {"bool": {"must": {"match_all": {}}, "filter": populous}}  # OpenSearch 3 cuts a bare range short
         nearest = {"sort": [{"_geo_distance": {"location": self._point()}}]}
         return nearest | self._chance.choice(({}, {"query": large}))
 

@@ -26,7 +26,8 @@ class Peer:
 
 
 def fill(peer: Peer, index: str, definition: dict, bulks: list[list[dict]], merge: bool) -> None:
-    assert peer.call("PUT", index, definition).get("acknowledged")
+    created = peer.call("PUT", index, definition)
+    assert created.get("acknowledged"), created
     for lines in bulks:
         items = peer.call("POST", f"{index}/_bulk?refresh=true", lines)["items"]
         assert [outcome["error"] for item in items for outcome in item.values() if "error" in outcome] == []

@@ -149,25 +149,8 @@ class TextRequests(RandomRequests):
         return self.rng.choice([{"any_of": rules | condition}, {"all_of": rules | options | condition}])
 
     def _regexp(self, depth: int) -> str:
-        pieces = [
-            "r",
-            "e",
-            "R",
-            "fox",
-            "s",
-            ".",
-            ".*",
-            ".*",
-            "[a-o]",
-            "[^re]",
-            r"\w",
-            r"\d",
-            "é",
-            '"red"',
-            "@",
-            "(#|e)",
-        ]
-        pieces += ["<1-20>", "tag<010-250>"]
+        pieces = ["r", "e", "R", "fox", "s", ".", ".*", ".*", "[a-o]", "[^re]", r"\w", r"\d", "é", '"red"', "@"]
+        pieces += ["(#|e)", "<1-20>", "tag<010-250>"]
         if depth < 2:
             inner = [self._regexp(depth + 1) for _ in range(2)]
             pieces += [f"({inner[0]}|{inner[1]})", f"~({inner[0]})", f"({inner[0]}.*&.*{inner[1]})"] * 2

@@ -69,6 +69,11 @@ def test_flattened(api):
     assert fields(api, fields=["f"])[2] == {"f": [{"a.b": "y"}]}
 
 
+def test_a_normalizer_applies_to_a_regular_expression_but_not_to_its_classes(api):
+    search = filled(api, {"type": "keyword", "normalizer": "lowercase"}, "Red", "R2")
+    assert search({"regexp": {"f": r"R\D+"}}) == [0]
+
+
 def test_wildcard_takes_long_values(api):
     search = filled(api, "wildcard", "x" * 50_000 + "needle", "hay")
     assert search({"wildcard": {"f": "*needle"}}) == [0]
