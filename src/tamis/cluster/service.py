@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from tamis.cluster.patience import patience
 from tamis.cluster.state import MASTER_KEY, ClusterState, Record, new_id
 from tamis.cluster.store import ABSENT, Changes, Pulse, Store
 from tamis.errors import TamisError
@@ -88,9 +89,8 @@ class Cluster:
 
     async def reach(self, revision: int, seconds: float) -> bool:
         """Whether that revision is applied within that time."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.wait_for(lambda: self.state.revision >= revision)
+        async with patience(seconds):
+            await self.wait_for(lambda: self.state.revision >= revision)
         return self.state.revision >= revision
 
     async def wait_for_change(self, state: ClusterState) -> None:

@@ -1,12 +1,11 @@
 """Gets a question to a copy that can answer it, through failovers, relocations and cluster states that lag."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from msgspec import Struct
 
+from tamis.cluster.patience import patience
 from tamis.cluster.state import ShardRecord, StaleRecordError
 from tamis.cluster.transport import NodeUnreachableError
 from tamis.context import RequestContext
@@ -106,6 +105,5 @@ def _no_copy(route: Route, index: Index, record: ShardRecord) -> TamisError:
 
 
 async def _wait_for_change(node: Node, record: ShardRecord, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await node.cluster.wait_for(lambda: node.cluster.state.shard(record.index_uuid, record.number) != record)
+    async with patience(seconds):
+        await node.cluster.wait_for(lambda: node.cluster.state.shard(record.index_uuid, record.number) != record)

@@ -9,7 +9,9 @@ from collections.abc import Awaitable, Coroutine, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from tamis.cluster.patience import patience
 from tamis.cluster.state import NodeRecord
+from tamis.cluster.store import Pulse
 from tamis.cluster.transport.actions import Action, Answer, Question, action
 from tamis.cluster.transport.connection import Incoming
 from tamis.cluster.transport.errors import NodeUnreachableError, ProtocolError
@@ -35,7 +37,7 @@ class Transport:
         self._node_id = node_id
         self._receivers: dict[type, object] = {}
         self._peers: dict[str, Peer] = {}
-        self._peers_changed = asyncio.Event()
+        self._peer_added = Pulse()
         self._hello: Hello | None = None  # known once this node is in the cluster state
         self._listener: socket.socket | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -71,7 +73,7 @@ class Transport:
         if self._hello is not None:
             for node_id in nodes.keys() - self._peers.keys() - {self._node_id}:
                 self._peers[node_id] = Peer(nodes[node_id], self._hello, self._credentials)
-                self._peers_changed.set()
+                self._peer_added.notify()
 
     def call(
         self, node_id: str, action: Action[Question, Answer], question: Question, deadline: float = math.inf
@@ -169,12 +171,10 @@ class Transport:
         return peer
 
     async def _member(self, hello: Hello) -> Peer:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(NEWCOMER_SECONDS):
-                while not (peer := self._peers.get(hello.node_id)) or peer.record.incarnation != hello.incarnation:
-                    self._peers_changed.clear()
-                    await self._peers_changed.wait()
-                return peer
+        async with patience(NEWCOMER_SECONDS):
+            while not (peer := self._peers.get(hello.node_id)) or peer.record.incarnation != hello.incarnation:
+                await self._peer_added.next()
+            return peer
         raise ProtocolError(f"it does not find node [{hello.name[:100]}] in its cluster")
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
