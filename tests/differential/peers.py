@@ -69,12 +69,17 @@ def _expected_total(count: int, tracked: bool | int) -> dict | None:
     return {"value": tracked, "relation": "gte"}
 
 
+def _scores_alike(score: float, expected: float) -> bool:
+    """Lucene computes a small saturation as one minus nearly one, which keeps few digits."""
+    return math.isclose(score, expected, rel_tol=SCORE_TOLERANCE, abs_tol=SCORE_TOLERANCE / 10)
+
+
 def _ranks_alike(hit: dict, expected: dict, sort: list[dict] | None, compare_scores: bool) -> bool:
     if "sort" not in expected:
-        return not compare_scores or math.isclose(hit["_score"], expected["_score"], rel_tol=SCORE_TOLERANCE)
+        return not compare_scores or _scores_alike(hit["_score"], expected["_score"])
     for key, value, expected_value in zip(sort, hit["sort"], expected["sort"], strict=True):
         if "_score" in key:  # scores that differ by rounding alone may order the later keys differently
-            return not compare_scores or math.isclose(value, expected_value, rel_tol=SCORE_TOLERANCE)
+            return not compare_scores or _scores_alike(value, expected_value)
         if value != expected_value:
             return False
     return True
