@@ -4,17 +4,25 @@ INSTALLED := .venv/installed
 HAYSTACK := .venv/haystack/installed
 # The tests of the packages that hold or drive kernels.
 KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits search))
+CLUSTER_TESTS := tests/cluster tests/faults
 
-.PHONY: run test lint format install
+.PHONY: run test test-cluster test-rest lint format install
 
 # Options go in ARGS: make run ARGS="--port 9201"
 run: $(INSTALLED)
 	exec $(BIN)/tamis serve $(ARGS)
 
-# Kernels check no bounds in production, so their tests run a second time with the checks on.
+# The cluster's tests mostly wait for leases and elections, so they run beside the others.
 test: $(INSTALLED) $(HAYSTACK)
 	$(BIN)/tamis warm
-	$(BIN)/pytest -q -rs
+	$(MAKE) --no-print-directory --jobs=2 --keep-going test-cluster test-rest
+
+test-cluster:
+	$(BIN)/pytest -q -rs $(CLUSTER_TESTS)
+
+# Kernels check no bounds in production, so their tests run a second time with the checks on.
+test-rest:
+	$(BIN)/pytest -q -rs $(addprefix --ignore=,$(CLUSTER_TESTS))
 	TAMIS_BOUNDS_CHECK=1 $(BIN)/tamis warm
 	TAMIS_BOUNDS_CHECK=1 $(BIN)/pytest -q $(KERNEL_TESTS)
 
