@@ -29,8 +29,7 @@ def search_difference(ours: Reply, theirs: Reply, page_size: int = PAGE_SIZE) ->
 
 
 def completion_difference(ours: Reply, theirs: Reply) -> str | None:
-    """Options are judged as hits."""
-    return search_difference(*(_with_hits(reply, reply["suggest"]["names"][0]["options"]) for reply in (ours, theirs)))
+    return search_difference(_options_as_hits(ours), _options_as_hits(theirs))
 
 
 def scroll_difference(ours: list[Reply], theirs: list[Reply]) -> str | None:
@@ -63,8 +62,8 @@ def query_of(body: dict[str, Any]) -> Any:
     return body.get("query", {"match_all": {}})
 
 
-def _with_hits(reply: Reply, hits: list[Reply]) -> Reply:
-    return reply | {"hits": {"hits": hits}}
+def _options_as_hits(reply: Reply) -> Reply:
+    return reply | {"hits": {"hits": reply["suggest"]["names"][0]["options"]}}
 
 
 def _unmatched_hit(hits: list[Reply], others: list[Reply], page_size: int) -> str | None:
