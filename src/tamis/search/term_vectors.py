@@ -12,7 +12,7 @@ from tamis.mapping.fields import StringField
 from tamis.mapping.source import read_value, texts_of
 from tamis.query.dsl.options import Parameters
 from tamis.query.explanation import shown
-from tamis.query.relevance.similar import TermChoice
+from tamis.query.relevance.similar import TermChoice, analyzer_for
 from tamis.query.statistics import FieldStatistics
 from tamis.segment.schema import TermsSpec
 from tamis.view.term_counts import count_postings, count_terms
@@ -50,8 +50,7 @@ def term_vectors(view: View, source: bytes, options: VectorOptions, is_indexed: 
     for field in (field for pattern in patterns or ["*"] for field in mapping.matching(pattern)):
         is_shown = patterns or not is_indexed or getattr(field, "term_vector", "no") != "no"
         if isinstance(field, StringField) and isinstance(field.spec, TermsSpec) and is_shown:
-            name = (options.per_field_analyzer or {}).get(field.name)
-            analyzer = mapping.analysis.analyzer(name or "keyword") if name or not field.analyzer else field.analyzer
+            analyzer = analyzer_for(field, options.per_field_analyzer, mapping)
             if tokens := _by_term(list(texts_of(mapping.source, field, document)), analyzer, field.spec.position_gap):
                 vectors[field.name] = _vector(view, field.name, tokens, options)
     return vectors
@@ -94,7 +93,8 @@ def _vector(view: View, field: str, tokens: dict[str, list[Token]], options: Vec
         terms = {term: described | {"score": scores[term]} for term, described in terms.items() if term in scores}
     if options.term_statistics:
         for described, counts in zip(terms.values(), count_terms(view, field, list(terms)), strict=True):
-            described |= {"doc_freq": counts.doc_freq, "ttf": counts.occurrences}
+            if counts.doc_freq:
+                described |= {"doc_freq": counts.doc_freq, "ttf": counts.occurrences}
     for term, described in terms.items() if options.positions or options.offsets else ():
         described["tokens"] = [
             ({"position": token.position} if options.positions else {})

@@ -14,8 +14,8 @@ from tamis.query.dsl.expansion import Count, Expansions
 from tamis.query.dsl.fields import resolve_fields
 from tamis.query.dsl.options import Boost, Options, Parameters, read_options
 from tamis.query.dsl.reader import QueryReader
-from tamis.query.relevance.similar import MoreLikeThis, TermChoice
-from tamis.query.tree import Bool, Query, TermSet
+from tamis.query.relevance.similar import MoreLikeThis, TermChoice, analyzer_for
+from tamis.query.tree import Bool, MatchNone, Query, TermSet
 from tamis.segment.schema import ID
 
 
@@ -55,11 +55,7 @@ def build_more_like_this(body: dict[str, Any], reader: QueryReader) -> Query:
     liked, unliked = _listed(options.like), _listed(options.unlike)
     if not liked:
         raise IllegalArgumentError("more_like_this requires 'like' to be specified")
-    frequencies = Counter(term for example in liked for term in _terms(example, options, mapping))
     unwanted = {term for example in unliked for term in _terms(example, options, mapping)}
-    kept = {
-        term: count for term, count in frequencies.items() if term not in unwanted and term[1] not in options.stop_words
-    }
     choice = TermChoice(
         options.max_query_terms,
         options.min_term_freq,
@@ -68,9 +64,15 @@ def build_more_like_this(body: dict[str, Any], reader: QueryReader) -> Query:
         options.min_word_length,
         options.max_word_length,
     )
-    similar = MoreLikeThis(kept, choice, str(options.minimum_should_match), options.boost_terms)
+    parts: list[Query] = []
+    for are_texts in (False, True):
+        examples = [example for example in liked if isinstance(example, str) == are_texts]
+        terms = (term for example in examples for term in _terms(example, options, mapping))
+        if kept := Counter(term for term in terms if term not in unwanted and term[1] not in options.stop_words):
+            parts.append(MoreLikeThis(kept, are_texts, choice, str(options.minimum_should_match), options.boost_terms))
     ids = [str(each.id).encode() for each in liked if isinstance(each, Example) and each.id is not None]
-    return Bool(must=[similar], must_not=[TermSet(ID, ids)] if ids and not options.include else [], boost=options.boost)
+    excluded = [TermSet(ID, ids)] if ids and not options.include else []
+    return Bool(should=parts, must_not=excluded, minimum_should_match=1, boost=options.boost) if parts else MatchNone()
 
 
 def _listed(examples: Examples | None) -> list[str | Example]:
@@ -79,18 +81,19 @@ def _listed(examples: Examples | None) -> list[str | Example]:
 
 def _terms(example: str | Example, options: MoreLikeThisOptions, mapping: Mapping) -> Iterator[tuple[str, str]]:
     """With their fields."""
-    analysis = mapping.analysis
     if isinstance(example, str):
-        analyzer = analysis.analyzer(options.analyzer) if options.analyzer else analysis.default_search
-        terms = [token.term for token in analyzer.tokens(example)]
-        yield from ((field.name, term) for field in _fields(options.fields, options, mapping) for term in terms)
+        fields = _fields(options.fields, options, mapping)
+        first = fields[0].search_analyzer if options.fields and fields else None
+        analyzer = mapping.analysis.analyzer(options.analyzer) if options.analyzer else first
+        terms = [token.term for token in (analyzer or mapping.analysis.default_search).tokens(example)]
+        yield from ((field.name, term) for field in fields for term in terms)
         return
     if example.doc is None:
         raise IllegalArgumentError("a document in [like] or [unlike] needs an [_id] or a [doc]")
     document = read_value(msgspec.json.encode(example.doc))
-    for field in _fields(example.fields or options.fields, options, mapping):
-        name = (example.per_field_analyzer or {}).get(field.name)
-        analyzer = analysis.analyzer(name or "keyword") if name or not field.analyzer else field.analyzer
+    is_artificial = example.id is None  # Elasticsearch then reads all of its fields, whatever the query's are
+    for field in _fields(example.fields or (None if is_artificial else options.fields), options, mapping):
+        analyzer = analyzer_for(field, example.per_field_analyzer, mapping)
         for text in texts_of(mapping.source, field, document):
             yield from ((field.name, token.term) for token in analyzer.tokens(text))
 
