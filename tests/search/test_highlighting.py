@@ -100,3 +100,32 @@ def test_fragments_are_pieces_of_the_text_and_hold_every_match_once(api, words, 
     fragments = highlights(api, query, index="texts", type=kind, fragment_size=size, number_of_fragments=99)
     assert all(re.sub("</?em>", "", fragment) in text for fragment in fragments)
     assert re.findall("<em>(.*?)</em>", "".join(fragments)) == ["fox"] * text.count("fox")
+
+
+def test_an_alias_keeps_its_name(story):
+    story.ok("PUT", "/story/_mapping", {"properties": {"text": {"type": "alias", "path": "body"}}})
+    [fragment] = highlights(story, {"match": {"text": "hen"}}, "text")
+    assert "<em>hen</em>" in fragment
+
+
+def test_options_are_read_as_leniently_as_elasticsearch_reads_them(story):
+    options = {"order": "SCORE", "boundary_scanner": "WORD", "number_of_fragments": -1}
+    assert highlights(story, {"match": {"body": "hen"}}, **options) == ["<em>hen</em>"]
+
+
+def test_a_long_run_of_dots_ends_one_sentence(api):
+    fill(api, "story", {"1": {"body": "Wait" + "." * 300_000 + "and... The fox came."}}, FIELDS)
+    assert highlights(api, {"match": {"body": "fox"}}) == ["The <em>fox</em> came."]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"highlight_query": {"match_phrase": {"body": "a " * 500}}}, "occurs too often"),
+        ({"number_of_fragments": 0, "pre_tags": ["x" * 100_000], "post_tags": ["y"]}, "the highlights would take"),
+    ],
+)
+def test_a_runaway_highlight_is_refused(api, options, reason):
+    fill(api, "story", {"1": {"body": "a " * 10_000}}, FIELDS)
+    body = {"query": {"match": {"body": "a"}}, "highlight": {"fields": {"body": options}}}
+    assert reason in root_cause(api, "/story/_search", body)[2]

@@ -97,3 +97,39 @@ def test_terms_are_listed_from_a_prefix(titles):
 
     assert listed(string="NOB", case_insensitive=True, size=2) == ["nobel prize", "nobel prize winners"]
     assert listed(string="nob", search_after="nobel prize winners") == ["noble warriors"]
+
+
+def test_a_completion_carries_the_fields_that_a_hit_would(api):
+    fill(api, "songs", {"1": {"name": "Nevermind", "year": 1991}}, {"name": "completion"})
+    suggest = {"it": {"prefix": "nev", "completion": {"field": "name"}}}
+    reply = api.ok("POST", "/songs/_search", {"fields": ["year"], "version": True, "suggest": suggest})
+    [option] = reply["suggest"]["it"][0]["options"]
+    assert (option["fields"], option["_version"]) == ({"year": [1991]}, 1)
+
+
+@pytest.mark.parametrize(
+    "template",
+    ['{"match": {"title": "{{suggestion}}"}}', {"inline": {"match": {"title": "{{suggestion}}"}}, "lang": "mustache"}],
+)
+def test_a_collate_query_may_be_written_as_any_script(titles, template):
+    phrase = {"field": "title", "collate": {"query": template, "prune": True}}
+    best, *_ = options(titles, "titles", {"text": "nobel prise", "phrase": phrase})
+    assert (best["text"], best["collate_match"]) == ("nobel prize", True)
+
+
+def test_a_phrase_suggestion_with_too_many_candidates_is_refused(titles):
+    phrase = {"field": "title", "direct_generator": [{"field": "title", "size": 10_000}]}
+    status, _, reason = root_cause(titles, "/titles/_search", {"suggest": {"it": {"text": "prise", "phrase": phrase}}})
+    assert (status, "may weigh [2560] candidates" in reason) == (400, True)
+
+
+def test_more_like_this_analyses_a_text_as_its_first_field_does(api):
+    fill(api, "stems", {"1": {"t": "running foxes"}}, {"t": {"type": "text", "analyzer": "english"}})
+    similar = {"fields": ["t"], "like": "Foxes runs", "min_term_freq": 1, "min_doc_freq": 1}
+    assert ids(api, "/stems/_search", {"query": {"more_like_this": similar}}) == ["1"]
+
+
+def test_more_like_this_takes_the_best_terms_of_each_field_of_a_document(api):
+    fill(api, "pairs", {"1": {"a": "red", "b": "fox"}, "2": {"a": "red"}, "3": {"b": "fox"}})
+    similar = {"fields": ["a", "b"], "like": {"_id": "1"}, "max_query_terms": 1, "min_term_freq": 1, "min_doc_freq": 1}
+    assert sorted(ids(api, "/pairs/_search", {"query": {"more_like_this": similar}})) == ["2", "3"]

@@ -74,8 +74,7 @@ class ShardQuery:
             self._add_names(searcher, docs, hits)
         if self._highlighter is not None:
             for hit, document in zip(hits, searcher.view.stored(docs), strict=True):
-                searcher.context.raise_if_cancelled()
-                hit.highlight = self._highlighter.highlight(document.source)
+                hit.highlight = self._highlighter.highlight(document.source, searcher.context)
         for doc, hit in zip(docs if self._request.explain else (), hits, strict=False):
             hit.explanation = explain(searcher, doc, self.scored)
             for rescorer in self.rescorers:

@@ -11,7 +11,7 @@ from tamis.hits.highlight.options import HighlightOptions
 Span = tuple[int, int]
 
 # Java's rules, in short: a full stop ends a sentence if space and no small letter follow; `!` and `?` always do.
-_SENTENCE_END = re.compile(r"""[!?。！？]+[.!?"')\]’”]*\s*|\.+["')\]’”]*\s+(?![\sa-zà-ÿ\d])|\u2029""")
+_SENTENCE_END = re.compile(r"""[!?。！？]+[.!?"')\]’”]*\s*|\.["')\]’”]*+\s++(?![a-zà-ÿ\d])|\u2029""")
 _WORD = re.compile(r"\w+(?:(?:['’.-](?=[^\W\d])|(?<=\d)[.,](?=\d))\w+)*|\s+|.", re.DOTALL)
 _LONGEST_WORD = 255
 
@@ -33,7 +33,8 @@ def word_around(text: str, offset: int) -> Span:
     start = max(text.rfind(" ", earliest, offset), earliest)
     while 0 < start < offset and text[start - 1] == " ":
         start -= 1
-    found = next((word for word in _WORD.finditer(text, start) if word.end() > offset), None)
+    words = _WORD.finditer(text, start, offset + _LONGEST_WORD)
+    found = next((word for word in words if word.end() > offset), None)
     return found.span() if found else (len(text), len(text))
 
 

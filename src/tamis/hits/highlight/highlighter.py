@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tamis.analysis.analyzer import Analyzer
+from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.hits.highlight.cutters import cut, word_around
 from tamis.hits.highlight.matcher import Match, Matcher
@@ -25,20 +26,19 @@ class Highlighter:
         for request in wanted:
             own_query = request.options.highlight_query
             shown = query if own_query is None else parse_query(own_query, scope)
-            for field in mapping.matching(request.pattern):
+            for name, field in mapping.named(request.pattern).items():
                 if isinstance(field, StringField) and not field.is_metadata:
-                    self._fields[field.name] = _FieldHighlighter(mapping, field, request.options, shown)
+                    self._fields[name] = _FieldHighlighter(mapping, field, request.options, shown)
 
-    def highlight(self, stored: bytes) -> dict[str, list[str]] | None:
-        fields = [field for field in self._fields.values() if field.may_show_something]
+    def highlight(self, stored: bytes, context: RequestContext) -> dict[str, list[str]] | None:
+        fields = {name: field for name, field in self._fields.items() if field.may_show_something}
         source = read_value(self._mapping.source.visible(stored) or b"{}") if fields else None
-        fragments = {field.name: field.fragments(source, stored) for field in fields}
+        fragments = {name: field.fragments(source, stored, context) for name, field in fields.items()}
         return {name: found for name, found in fragments.items() if found} or None
 
 
 class _FieldHighlighter:
     def __init__(self, mapping: Mapping, field: StringField, options: HighlightOptions, query: Query) -> None:
-        self.name = field.name
         self._mapping, self._field, self._options = mapping, field, options
         searched = [field, *(other for name in options.matched_fields for other in mapping.matching(name))]
         matchers = [
@@ -53,11 +53,12 @@ class _FieldHighlighter:
         ]
         self.may_show_something = bool(self._matchers or options.no_match_size)
 
-    def fragments(self, source: Any, stored: bytes) -> list[str]:
+    def fragments(self, source: Any, stored: bytes, context: RequestContext) -> list[str]:
         options, texts = self._options, list(self._texts(source, stored))
         passages: list[Passage] = []
         offset = 0
         for text in texts:
+            context.raise_if_cancelled()
             passages += self._passages(text, offset)
             offset += len(text) + 1
         if not passages:
@@ -69,6 +70,9 @@ class _FieldHighlighter:
             del passages[options.number_of_fragments or len(passages) :]
             if options.order != "score":
                 passages.sort(key=lambda passage: passage.offset + passage.start)
+        tags_length = max(map(len, options.pre_tags or [])) + max(map(len, options.post_tags or []))
+        size = sum(passage.end - passage.start + tags_length * len(passage.matches) for passage in passages)
+        context.reserve(size, "the highlights")
         return list(map(self._marked, passages))
 
     def _texts(self, source: Any, stored: bytes) -> Iterable[str]:
@@ -98,9 +102,10 @@ class _FieldHighlighter:
             return text[: limit if asked < 0 else asked]
         if len(text) > limit and not _is_mapped_for_long_texts(self._field, self._options):
             raise IllegalArgumentError(
-                f"The length [{len(text)}] of field [{self.name}] exceeds the [index.highlight.max_analyzed_offset] "
-                f"limit [{limit}]. To avoid this error, set the query parameter [max_analyzed_offset] to a value less "
-                f"than index setting [{limit}] and this will tolerate long field values by truncating them."
+                f"The length [{len(text)}] of field [{self._field.name}] exceeds the "
+                f"[index.highlight.max_analyzed_offset] limit [{limit}]. To avoid this error, set the query parameter "
+                f"[max_analyzed_offset] to a value less than index setting [{limit}] and this will tolerate long field "
+                "values by truncating them."
             )
         return text
 

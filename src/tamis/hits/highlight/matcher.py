@@ -1,14 +1,18 @@
 """Finds the tokens of a text that a query's terms, patterns and phrases match."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tamis.analysis.tokens import Token
+from tamis.errors import IllegalArgumentError
 from tamis.query import tree
 from tamis.query.multi_term import BEYOND_UTF8, PhrasePrefix, TermPattern
 from tamis.query.relevance.function_score import FunctionScore
 from tamis.query.spans.query import SpanQuery
+
+MAX_PHRASE_STEPS = 4_000_000  # for one phrase in one text
 
 Test = Callable[[Collection[str]], Iterable[str]]  # gives those of some terms that pass
 
@@ -39,7 +43,7 @@ class Matcher:
         return bool(self._clauses)
 
     def find(self, tokens: Sequence[Token]) -> list[Match]:
-        terms = {token.term for token in tokens}
+        terms = Counter(token.term for token in tokens)
         clause_of: dict[str, int] = {}
         found = []
         for number, clause in enumerate(self._clauses):
@@ -105,13 +109,22 @@ def _starting_with(prefixes: Iterable[bytes]) -> Test:
     return lambda terms: [term for term in terms if term.startswith(starts)]
 
 
-def _in_phrase(phrase: _Phrase, tokens: Sequence[Token], terms: Collection[str]) -> list[Token]:
+def _in_phrase(phrase: _Phrase, tokens: Sequence[Token], terms: Counter[str]) -> list[Token]:
     """Less its own position in the phrase, each word of an occurrence stands within `slop` of all the others."""
-    slots: list[list[Token]] = []
+    passing: list[set[str]] = []
     for test in phrase.slots:
-        if not (passing := set(test(terms))):
+        passing.append(set(test(terms)))
+        if not passing[-1]:
             return []
-        slots.append([token for token in tokens if token.term in passing])
+    occurrences = sum(terms[term] for own in passing for term in own)
+    if len(passing) * min(occurrences, len(tokens)) > MAX_PHRASE_STEPS:
+        raise IllegalArgumentError(
+            f"a phrase of [{len(passing)}] words occurs too often in a text to be highlighted; set "
+            "[max_analyzed_offset] to highlight only the text's start"
+        )
+    wanted = set[str]().union(*passing)
+    candidates = [token for token in tokens if token.term in wanted]
+    slots = [[token for token in candidates if token.term in own] for own in passing]
     shifted = [[token.position - own for token in slot] for slot, own in zip(slots, phrase.positions, strict=True)]
     found: list[Token] = []
     taken = [0] * len(slots)

@@ -9,6 +9,7 @@ from tamis.query.dsl.options import Parameters, read_options
 
 Size = Annotated[int, Meta(ge=0)]
 
+_UNSET_BY_MINUS_ONE = ("number_of_fragments", "fragment_offset")
 _SCHEMAS = {"default": ["<em>"], "styled": [f'<em class="hlt{number}">' for number in range(1, 11)]}
 
 
@@ -55,7 +56,9 @@ def parse_highlight(body: Any) -> tuple[HighlightedField, ...]:
 
 def _read(given: dict[str, Any]) -> HighlightOptions:
     tags = {key: [given[key]] for key in ("pre_tags", "post_tags") if isinstance(given.get(key), str)}
-    options = read_options("highlight", given | tags, HighlightOptions)
+    choices = {key: given[key].lower() for key in ("order", "boundary_scanner") if isinstance(given.get(key), str)}
+    chosen = {key: value for key, value in given.items() if not (key in _UNSET_BY_MINUS_ONE and value == -1)}
+    options = read_options("highlight", chosen | tags | choices, HighlightOptions)
     if options.pre_tags and not options.post_tags:
         raise ParsingError("pre_tags are set but post_tags are not set")
     if options.type == "unified" and options.boundary_scanner == "chars":

@@ -16,8 +16,8 @@ TieBreaker = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Slop = Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
 
 # How msgspec words its complaints.
-UNKNOWN = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)
-MISSING = re.compile(r"Object missing required field `(.*)`")
+UNKNOWN = re.compile(r"Object contains unknown field `(.*?)`(?: - at .*)?", re.DOTALL)
+MISSING = re.compile(r"Object missing required field `(.*?)`(?: - at .*)?")
 INVALID = re.compile(r"(.*) - at `\$\.(\w+).*`", re.DOTALL)
 
 

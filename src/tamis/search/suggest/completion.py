@@ -205,6 +205,8 @@ def _options(shard: Shard, best: list[Found]) -> list[Option]:
     hits = fetch_hits(view, shard.scope.index_name, docs, scores, shard.fetch, context)
     for hit, found, score in zip(hits, best, scores, strict=True):
         option = Option(found.text, index=hit.index, id=hit.id or None, rank=score, source=hit.source)
+        option.routing, option.fields = hit.routing, hit.fields
+        option.version, option.seq_no, option.primary_term = hit.version, hit.seq_no, hit.primary_term
         if context_part := found.term.decode().partition(CONTEXT_END)[0]:
             name, _, label = context_part.partition(WORD_SEPARATOR)
             option.contexts = {name: [label]}

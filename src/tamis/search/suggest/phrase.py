@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -23,6 +23,7 @@ from tamis.view.term_counts import count_terms
 
 BEAM_WIDTH = 200  # partial corrections kept from one word to the next
 LONGEST_GRAM = 3
+MAX_CANDIDATES = 2560
 _SAMPLE_TEXT = "alpha bravo charlie delta echo foxtrot"
 
 
@@ -42,7 +43,8 @@ class Generator(SpellChecker, kw_only=True):
     pre_filter: str | None = None
     post_filter: str | None = None
 
-    def candidates(self, shard: Shard, word: str) -> list[Candidate]:
+    def candidates(self, shard: Shard, word: str, filtered_likelihood: float) -> list[Candidate]:
+        """As in Elasticsearch, all that `post_filter` changes are equally likely."""
         searcher, analysis = shard.searcher, shard.scope.mapping.analysis
         text_field(shard.scope.mapping, self.field)
         [(doc_freq, _)] = count_terms(searcher.view, self.field, [word], with_occurrences=False)
@@ -54,7 +56,9 @@ class Generator(SpellChecker, kw_only=True):
         found = []
         for other, similarity, _ in self.corrections(searcher, word, self.size, least):
             forms = analysis.analyzer(self.post_filter or "keyword").tokens(other)
-            found += [Candidate(form.term, similarity, False) for form in forms]
+            found += [
+                Candidate(form.term, similarity if form.term == other else filtered_likelihood, False) for form in forms
+            ]
         return found
 
 
@@ -65,11 +69,13 @@ class Tags(Parameters):
 
 class Template(Parameters):
     source: Any = None
+    inline: Any = None  # the older name of `source`
     id: str | None = None
+    lang: Literal["mustache"] = "mustache"
 
 
 class Collate(Parameters):
-    query: Template
+    query: Template | str
     params: dict[str, Any] | None = None
     prune: bool = False
 
@@ -101,7 +107,9 @@ class PhraseSuggester(Suggester, kw_only=True):
 
         typed = tuple(slot[0] for slot in slots)
         as_typed = math.exp(sum(score(typed[: end + 1]) for end in range(len(typed))))
-        paths = [path for path in self._best_paths(slots, score) if math.exp(path.score) > as_typed * self.confidence]
+        paths = [
+            path for path in self._best_paths(shard, slots, score) if math.exp(path.score) > as_typed * self.confidence
+        ]
         options = [self._option(shard, path) for path in paths[: self.shard_size or max(self.size, 5)]]
         return whole_text(text, list(filter(None, options)))
 
@@ -123,20 +131,29 @@ class PhraseSuggester(Suggester, kw_only=True):
         tokens = [token for token in analyzer.tokens(text) if token.type != "shingle"]
         check_word_count(len(tokens))
         generators = self.direct_generator or (Generator(field=self.field),)
+        if (count := len(tokens) * sum(generator.size for generator in generators)) > MAX_CANDIDATES:
+            raise IllegalArgumentError(
+                f"a phrase suggestion may weigh [{MAX_CANDIDATES}] candidates, but its words times the [size] of its "
+                f"generators make [{count}]"
+            )
         slots = []
         for _, stacked in groupby(tokens, attrgetter("position")):
             word, *synonyms = (token.term for token in stacked)
             found = [Candidate(word, self.real_word_error_likelihood, True)]
             found += [Candidate(synonym, self.real_word_error_likelihood, False) for synonym in synonyms]
-            found += [candidate for generator in generators for candidate in generator.candidates(shard, word)]
+            for generator in generators:
+                found += generator.candidates(shard, word, self.real_word_error_likelihood)
             slots.append(list({candidate.word: candidate for candidate in reversed(found)}.values())[::-1])
             slots[-1].sort(key=lambda candidate: not candidate.is_typed)
         return slots
 
-    def _best_paths(self, slots: list[list[Candidate]], score: Callable[[Sequence[Candidate]], float]) -> list[Path]:
+    def _best_paths(
+        self, shard: Shard, slots: list[list[Candidate]], score: Callable[[Sequence[Candidate]], float]
+    ) -> list[Path]:
         most_errors = max(int(self.max_errors * len(slots) + 0.5 if self.max_errors < 1 else self.max_errors), 1)
         paths = [Path(0, 0, ())]
         for slot in slots:
+            shard.searcher.context.raise_if_cancelled()
             paths = [
                 Path(path.score + score((*path.words, candidate)), errors, (*path.words, candidate))
                 for path in paths
@@ -174,11 +191,12 @@ class PhraseSuggester(Suggester, kw_only=True):
 def _has_match(shard: Shard, collate: Collate, suggestion: str) -> bool:
     from tamis.script.mustache import render  # few nodes need it
 
-    searcher, template = shard.searcher, collate.query
+    searcher = shard.searcher
+    template = Template(source=collate.query) if isinstance(collate.query, str) else collate.query
     source = (
         stored_source(template.id, MUSTACHE, searcher.context.stored_scripts)
         if template.id
-        else template_source(template.source or "")
+        else template_source(template.source or template.inline or "")
     )
     try:
         query = msgspec.json.decode(render(source, (collate.params or {}) | {"suggestion": suggestion}))

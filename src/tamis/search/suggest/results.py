@@ -11,10 +11,10 @@ from tamis.query.searcher import Searcher
 
 Size = Annotated[int, Meta(ge=1, le=10_000)]
 
+_HIT_KEYS = {name: f"_{name}" for name in ("index", "id", "source", "routing", "version", "seq_no", "primary_term")}
 
-class Option(
-    Struct, omit_defaults=True, rename={"index": "_index", "id": "_id", "rank": "_score", "source": "_source"}
-):
+
+class Option(Struct, omit_defaults=True, rename=_HIT_KEYS | {"rank": "_score"}):
     text: str
     highlighted: str | None = None
     score: float | None = None
@@ -25,6 +25,11 @@ class Option(
     id: str | None = None
     rank: float | None = None
     source: Raw = NO_SOURCE
+    routing: str | None = None
+    version: int | None = None
+    seq_no: int | None = None
+    primary_term: int | None = None
+    fields: dict[str, list[Any]] | None = None
     contexts: dict[str, list[str]] | None = None
 
 
