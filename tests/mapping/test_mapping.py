@@ -126,11 +126,11 @@ def test_a_bad_field_is_refused(definition, message):
     ("root", "message"),
     [
         ({"article": {}}, "Root mapping definition has unsupported parameters:  [article : {}]"),
-        ({"dynamic": "runtime"}, "accepted values are [true, false, strict]"),
+        ({"dynamic": "maybe"}, "accepted values are [true, false, strict, runtime]"),
         ({"_source": {"mode": "synthetic"}}, "unknown parameter [mode]"),
         ({"properties": {"_id": {"type": "keyword"}}}, "Field [_id] is defined more than once"),
         ({"dynamic_templates": {"a": {}}}, "An array of named objects is expected"),
-        ({"dynamic_templates": [{"a": {"match": "*"}}]}, "must have [mapping] set"),
+        ({"dynamic_templates": [{"a": {"match": "*"}}]}, "must have either [mapping] or [runtime] set"),
         ({"dynamic_templates": [{"a": {"match": "*", "mapping": {"type": "bogus"}}}]}, "[a] has invalid content"),
         ({"dynamic_templates": [{"a": {"match": "(", "match_pattern": "regex", "mapping": {}}}]}, "is invalid"),
     ],

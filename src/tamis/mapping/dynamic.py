@@ -14,7 +14,7 @@ from tamis.mapping.fields.numbers import NUMBER
 from tamis.mapping.objects import DYNAMIC_DATE_FORMATS, ObjectType
 from tamis.mapping.parameters import Definition, show
 from tamis.mapping.scanner.table import PathTable
-from tamis.mapping.templates import DEFAULT_TYPES, Template
+from tamis.mapping.templates import DEFAULT_TYPES, RUNTIME_DEFAULTS, Template
 from tamis.mapping.tree import FieldTree, child_of, lineage, parent_of, split_name
 
 INTEGER = re.compile(r"[+-]?[0-9]+")
@@ -43,9 +43,11 @@ class Draft:
 
     def keep(self) -> None:
         self._entry_count, self._checkpoint = len(self.tree.entries), self.table.checkpoint()
+        self._root = self.tree.root
         self._replaced: dict[str, FieldType] = {}
 
     def discard(self) -> None:
+        self.tree.root = self._root
         self.tree.entries.update(self._replaced)
         self._replaced = {}
         while len(self.tree.entries) > self._entry_count:
@@ -56,8 +58,17 @@ class Draft:
         """`sample` is the first value of the field, with a number as its `NumberText` and any object as `{}`."""
         split_name(key)  # refuses a blank one
         path = child_of(parent, key)
+        if not self.tree.is_runtime_only(path):
+            definition, is_runtime = self._define(path, sample)
+            if not is_runtime:
+                self._add_indexed(path, definition)
+                return
+            self.tree.add_runtime(path, definition)
+        self.table.add([path])
+
+    def _add_indexed(self, path: str, definition: Definition) -> None:
         known_count = len(self.tree.entries)
-        self.tree.add(path, self._define(path, sample))
+        self.tree.add(path, definition)
         added = list(islice(reversed(self.tree.entries.values()), len(self.tree.entries) - known_count))[::-1]
         self._note_copiers(added)
         for entry in added:
@@ -91,16 +102,20 @@ class Draft:
                 self.add_field(parent, key, sample if path == destination else {})
         self.table.add([leaf.name], are_settled=True)
 
-    def _define(self, path: str, sample: Any) -> Definition:
+    def _define(self, path: str, sample: Any) -> tuple[Definition, bool]:
+        """And whether that is of a runtime field."""
         kind, pattern = self._detect(sample)
         template = next((template for template in self._templates if template.applies(path, kind)), None)
+        is_runtime = kind in RUNTIME_DEFAULTS and self.tree.dynamic_of(parent_of(path)) == "runtime"
         if template is not None:
-            definition = template.definition(path, kind)
+            definition, is_runtime = template.definition(path, kind), template.is_runtime
+        elif is_runtime:
+            definition = {"type": RUNTIME_DEFAULTS[kind]}
         else:
             definition = dict(STRING_DEFINITION) if kind == "string" else {"type": DEFAULT_TYPES[kind]}
         if definition["type"] == "date" and pattern is not None and "format" not in definition:
             definition["format"] = pattern
-        return definition
+        return definition, is_runtime
 
     def _detect(self, sample: Any) -> tuple[str, str | None]:
         """The kind of a value, as templates name it, and its format if it is a date that needs one."""

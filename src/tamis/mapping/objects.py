@@ -27,7 +27,7 @@ class ObjectType(Configured):
 
     type = "object"
 
-    dynamic = Parameter[str | None]("dynamic", None, one_of("true", "false", "strict"), Update.FREELY)
+    dynamic = Parameter[str | None]("dynamic", None, one_of("true", "false", "strict", "runtime"), Update.FREELY)
     enabled = Parameter("enabled", True, boolean)
     subobjects = only_default("subobjects", True)
 

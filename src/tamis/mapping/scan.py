@@ -47,8 +47,9 @@ class BatchScanner:
         output = self._walk.output
         self._conversions.catch_up(output, self._table)
         batch = DocumentBatch(self._table.specs, *self._conversions.finish(output), self._row_counts)
-        if self._draft is not None and self._draft.tree.entries != mapping.tree.entries:
-            mapping = mapping.with_tree(self._draft.tree)
+        tree = self._draft.tree if self._draft is not None else mapping.tree
+        if tree is not mapping.tree and (tree.root is not mapping.tree.root or tree.entries != mapping.tree.entries):
+            mapping = mapping.with_tree(tree)
         if not mapping.source.is_verbatim:
             to_store = mapping.source.to_store
             sources = [source if place in self._errors else to_store(source) for place, source in enumerate(sources)]

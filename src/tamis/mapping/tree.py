@@ -10,6 +10,7 @@ from tamis.mapping.fields import AliasField, Environment, FieldType, JoinField, 
 from tamis.mapping.fields.metadata import RESERVED_NAMES, metadata_fields
 from tamis.mapping.objects import NestedType, ObjectType, RootType
 from tamis.mapping.parameters import Definition, show
+from tamis.mapping.runtime import COMPOSITE, read_runtime_fields
 
 ROOT = ""
 MAX_DEPTH = 128  # whatever `index.mapping.depth.limit` says, since mappings are read and printed by recursion
@@ -111,9 +112,23 @@ class FieldTree:
         self.nested_count += step * isinstance(entry, NestedType)
 
     def dynamic_of(self, path: str) -> str:
-        """What happens to unknown fields in an object: `true`, `false` or `strict`."""
+        """What happens to unknown fields in an object: `true`, `false`, `strict` or `runtime`."""
         objects = [*map(self.entries.get, lineage(path)), self.root]
         return next((entry.dynamic for entry in objects if isinstance(entry, ObjectType) and entry.dynamic), "true")
+
+    def is_runtime_only(self, path: str) -> bool:
+        """Whether a runtime field stands there, so that a document's value stays in its source and maps nothing."""
+        definition = self.root.runtime.get(path)
+        is_leaf = isinstance(definition, dict) and definition.get("type") != COMPOSITE
+        is_in_object = not parent_of(path) or isinstance(self.entries.get(parent_of(path)), ObjectType)
+        return is_leaf and is_in_object and path not in self.entries
+
+    def add_runtime(self, path: str, definition: Definition) -> None:
+        read_runtime_fields({path: definition}, self.environment)  # refuses a bad one
+        limit = self.environment.settings.total_fields_limit
+        if self.field_count + len(self.root.runtime) >= limit:
+            raise IllegalArgumentError(f"Limit of total fields [{limit}] has been exceeded")
+        self.root = self.root.merged(RootType(ROOT, {"runtime": {path: definition}}))
 
     def is_nested(self, path: str) -> bool:
         return isinstance(self.entries.get(path), NestedType)

@@ -56,7 +56,8 @@ class RuntimeView(View):
 
     def narrowed(self, docs: Sequence[int] | I64) -> "RuntimeView":
         """For reading the values of a few docs."""
-        return RuntimeView(self._stored_view, self.mapping, self._context, exactly(np.unique(np.array(docs, np.int64))))
+        query = exactly(np.unique(np.array(docs, np.int64)))
+        return RuntimeView(self._stored_view, self.mapping, self._context.for_fetching(), query)
 
     @cached_property
     def _candidates(self) -> I64:

@@ -11,6 +11,7 @@ class ScriptContext(Struct, frozen=True):
     returns: str = "def"
     functions: tuple[str, ...] = ()  # the groups of functions that it adds to the language
     has_source: bool = False  # as `params._source`
+    stops_at_timeout: bool = True  # it helps to find matches, so the documents that are left can go without
 
 
 PARAMS = ("Map", "params")
@@ -21,7 +22,7 @@ _CTX = ("Map", "ctx")
 TEST = ScriptContext("painless_test", ())
 SCORE = ScriptContext("score", (_DOC, _SCORE, ("def", "explanation")), "double", ("doc", "score"), has_source=True)
 FILTER = ScriptContext("filter", (_DOC,), "boolean", ("doc",))
-FIELD = ScriptContext("field", (_DOC,), "def", ("doc",), has_source=True)
+FIELD = ScriptContext("field", (_DOC,), "def", ("doc",), has_source=True, stops_at_timeout=False)
 NUMBER_SORT = ScriptContext("number_sort", (_DOC, _SCORE), "double", ("doc",), has_source=True)
 STRING_SORT = ScriptContext("string_sort", (_DOC, _SCORE), "def", ("doc",), has_source=True)
 TERMS_SET = ScriptContext("terms_set", (_DOC,), "double", ("doc",), has_source=True)

@@ -28,8 +28,6 @@ CACHED_LENGTH = 4096  # the few longer scripts that are kept have a cache of the
 MIN_GROUP = 6  # a smaller group is quicker a document at a time
 MAX_PARTINGS = 16  # each starts the script anew
 
-_RANKING = ("double", "boolean")
-
 Finish = Callable[[Any], Any]  # turns a result into what the caller keeps, within the run's budget
 
 
@@ -108,8 +106,8 @@ class Batch:
     def _one_by_one(self, members: Column) -> Iterator[tuple[Rows, Any]]:
         reads_source = self._reads_source
         for row in members.tolist():
-            if self.context.stop_flag[0] and self.context.expired and self.program.context.returns in _RANKING:
-                return  # the search has timed out, and takes no more matches
+            if self.program.context.stops_at_timeout and self.context.timed_out:
+                return
             params = self.params | {"_source": self.documents.source(row)} if reads_source else self.params
             try:
                 yield row, self._run(row, 1, params)

@@ -50,6 +50,7 @@ class Dynamic(IntEnum):
     TRUE = 0
     FALSE = 1
     STRICT = 2
+    RUNTIME = TRUE  # either way the walk stops, for the field to be mapped
 
 
 class Node(Struct):
@@ -142,7 +143,7 @@ class PathTable:
         self._object_nodes: dict[str, int] = {}
         self.spec_index(tree.metadata_fields[IGNORED])
         self.spec_index(tree.metadata_fields[NESTED_PATH])
-        self.add([ROOT, *RESERVED_NAMES, *tree.entries])
+        self.add([ROOT, *RESERVED_NAMES, *tree.entries, *filter(tree.is_runtime_only, tree.root.runtime)])
 
     def spec_index(self, field: FieldType) -> int:
         if field.spec is not None and field.name not in self._spec_indexes:
@@ -182,7 +183,7 @@ class PathTable:
             key_start = end - len(path.rpartition(".")[2].encode())
             dynamic, nesting = Dynamic[self._tree.dynamic_of(path).upper()], len(self._tree.nested_paths(path))
             place = parent, start, key_start, end, first_target, len(self.target_fields)
-            nodes.append((*place, _role(entry), dynamic, nesting, is_unsettled and not are_settled, NONE, NONE))
+            nodes.append((*place, _role(path, entry), dynamic, nesting, is_unsettled and not are_settled, NONE, NONE))
         _append(self.paths, _array_of(Node, nodes), _array_of(Target, targets), np.frombuffer(names, np.uint8))
 
     def _receivers(self, leaf: FieldType) -> tuple[list[FieldType], bool]:
@@ -212,9 +213,9 @@ def _array_of(struct: type[StructT], rows: Sequence[tuple[float, ...]]) -> Array
     return cast(Array[StructT], np.array(rows, struct.dtype))
 
 
-def _role(entry: ObjectType | FieldType | None) -> Role:
-    if entry is None:
-        return Role.METADATA
+def _role(path: str, entry: ObjectType | FieldType | None) -> Role:
+    if entry is None:  # a metadata field, or a runtime one
+        return Role.METADATA if path in RESERVED_NAMES else Role.DISABLED
     if isinstance(entry, FieldType):
         return Role.MAP if entry.takes_members else Role.POINT if entry.takes_objects else Role.LEAF
     if not entry.enabled:
