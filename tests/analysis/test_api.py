@@ -9,7 +9,7 @@ from tamis.settings import IndexSettings
 def analyze(analysis=None, field_analyzer=None, limit=100, **body):
     return answer_analyze(
         body, analysis or Analysis(), field_analyzer, IndexSettings({"analyze.max_token_count": limit})
-    )
+    )[0]
 
 
 def rows(reply):

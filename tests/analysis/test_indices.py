@@ -1,7 +1,12 @@
 """Analysis as an index uses it: its limits, its files and its scripts."""
 
+import threading
+
 import pytest
-from elasticsearch import BadRequestError
+from elasticsearch import BadRequestError, ElasticsearchWarning
+
+from tamis.analysis import extras
+from tamis.analysis.filters import synonyms
 
 RULES = {"type": "synonym_graph", "synonyms_path": "rules.txt", "updateable": True}
 
@@ -75,3 +80,32 @@ def test_a_script_chooses_tokens(es):
     es.index(index="shop", document={"t": "big pizza"}, refresh=True)
     found = [es.count(index="shop", query={"term": {"t": term}})["count"] for term in ("big", "pizza")]
     assert found == [0, 1]
+
+
+def test_a_stray_parameter_is_skipped_with_a_warning(es):
+    stray = {"type": "uppercase", "colour": "red"}
+    with pytest.warns(ElasticsearchWarning, match=r"has no parameter \[colour\]"):
+        create(es, stray, use="analyzer")
+    with pytest.warns(ElasticsearchWarning, match=r"has no parameter \[colour\]"):
+        assert es.indices.analyze(text="a", tokenizer="standard", filter=[stray])["tokens"][0]["token"] == "A"
+
+
+def test_a_missing_extra_is_reported_when_it_is_mapped(es, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    with pytest.raises(BadRequestError, match=r"tamis\[kstem\]"):
+        create(es, {"type": "kstem"})
+    es.indices.create(index="shop")
+    with pytest.raises(BadRequestError, match=r"tamis\[korean\]"):
+        es.indices.put_mapping(index="shop", properties={"t": {"type": "text", "analyzer": "nori"}})
+
+
+def test_synonyms_are_built_once_and_off_the_event_loop(es, monkeypatch):
+    threads, build = [], synonyms.replacements_of
+
+    def noting_the_thread(*arguments):
+        threads.append(threading.current_thread().name)
+        return build(*arguments)
+
+    monkeypatch.setattr(synonyms, "replacements_of", noting_the_thread)
+    create(es, {"type": "synonym_graph", "synonyms": ["sofa, couch"]})
+    assert threads == ["tamis-management"]

@@ -71,6 +71,7 @@ def test_a_normalizer_makes_one_token():
         ),
         ({"analyzer": {"a": {"type": "stop", "stopwords": "_klingon_"}}}, r"stop words \[_klingon_\]"),
         ({"tokenizer": {"t": {"type": "standard", "max_token_length": "0"}}}, "must be >= 1"),
+        ({"tokenizer": {"t": {"type": "kuromoji_tokenizer", "nbest_cost": 5}}}, r"support the parameter \[nbest_cost"),
         ({"filter": {"f": {"language": "english"}}}, r"filter \[f\] requires \[type\]"),
         ({"filter": {"f": {"type": "stemmer", "language": "klingon"}}}, "must be one of"),
         ({"normalizer": {"n": {"filter": ["stop"]}}}, r"may not use filter \[stop\]"),

@@ -45,3 +45,18 @@ def test_nodes(api):
     assert (described["version"], "os" in described, "process" in described) == ("8.19.0", True, False)
     assert api.ok("GET", "/_nodes/another")["nodes"] == {}
     assert api.refusal("GET", "/_nodes/stats")[0] == 400
+
+
+def test_cluster_stats_add_up_the_indices(api):
+    analysis = {"analyzer": {"mine": {"tokenizer": "standard", "filter": ["lowercase"]}}}
+    mappings = {"properties": {"t": {"type": "text", "analyzer": "french"}}}
+    for name in ("one", "two"):
+        api.ok("PUT", f"/{name}", {"settings": {"analysis": analysis, "number_of_shards": 2}, "mappings": mappings})
+        api.ok("PUT", f"/{name}/_doc/1?refresh=true", {"t": "été"})
+    stats = api.ok("GET", "/_cluster/stats")
+    indices, twice = stats["indices"], {"count": 2, "index_count": 2}
+    assert (indices["count"], indices["docs"]["count"], indices["shards"]["primaries"]) == (2, 2, 4)
+    assert indices["analysis"]["built_in_analyzers"] == [{"name": "french", **twice}]
+    assert indices["analysis"]["built_in_filters"] == [{"name": "lowercase", **twice}]
+    assert indices["analysis"]["analyzer_types"] == [{"name": "custom", **twice}]
+    assert stats["nodes"]["count"]["total"] == 1

@@ -138,3 +138,9 @@ def test_typed_urls_find_only_their_type(api):
     assert ids(api, "/blog/article/_search") == ids(api, "/blog/comment,article/_search") == ["1"]
     assert ids(api, "/blog/comment/_search") == []
     assert api.ok("GET", "/blog/article/_count")["count"] == 1
+
+
+def test_stats_groups_are_checked_and_change_nothing(library):
+    assert library.ok("POST", "/one/_search", {"stats": ["shop"]})["hits"]["total"]["value"] == 30
+    assert library.ok("GET", "/one/_search?stats=shop,home")["hits"]["total"]["value"] == 30
+    assert root_cause(library, "/one/_search", {"stats": [{}]})[0] == 400

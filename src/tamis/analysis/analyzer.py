@@ -84,6 +84,10 @@ class Analyzer(Component):
         for step in (self.tokenizer, *self.filters):
             step.check_limits(settings)
 
+    def check_installed(self) -> None:
+        for step in (self.tokenizer, *self.filters):
+            step.check_installed()
+
     def analyze(self, texts: Strings) -> TokenBatch:
         """The tokens of texts that are valid UTF-8 and have passed `check`."""
         with without_time_limit():

@@ -29,8 +29,8 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
 
 def answer_analyze(
     body: dict[str, Any], analysis: Analysis, field_analyzer: Analyzer | None, settings: IndexSettings
-) -> dict[str, Any]:
-    """`field_analyzer` is that of the body's `field`, if mapped."""
+) -> tuple[dict[str, Any], list[str]]:
+    """The reply, and warnings about the request. `field_analyzer` is that of the body's `field`, if mapped."""
     try:
         request = msgspec.convert(body, _Request, strict=False)
     except msgspec.ValidationError as problem:
@@ -42,9 +42,11 @@ def answer_analyze(
     # Elasticsearch's built-in analyzers leave a gap between texts only when they serve an index.
     gap = analyzer.position_gap if not analysis.is_global or analyzer.is_custom else 0
     run = _Run(_as_list(request.text), gap, settings.analyze_max_token_count, _as_list(request.attributes))
+    steps = (*analyzer.char_filters, analyzer.tokenizer, *analyzer.filters)
+    warnings = [warning for step in steps for warning in step.warnings]
     if request.explain:
-        return {"detail": run.explain(analyzer)}
-    return {"tokens": [_describe(token) for token in run.tokens(analyzer)]}
+        return {"detail": run.explain(analyzer)}, warnings
+    return {"tokens": [_describe(token) for token in run.tokens(analyzer)]}, warnings
 
 
 def _validate(request: _Request, has_index: bool) -> None:

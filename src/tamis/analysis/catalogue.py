@@ -40,6 +40,7 @@ TOKENIZERS: dict[str, Callable[[Parameters], Tokenizer]] = {
     "ngram": ngrams.ngram_tokenizer,
     "nori_tokenizer": korean.Nori,
     "path_hierarchy": patterns.PathTokenizer,
+    "PathHierarchy": patterns.PathTokenizer,
     "pattern": patterns.pattern_tokenizer,
     "simple_pattern": patterns.simple_pattern,
     "simple_pattern_split": patterns.simple_pattern_split,

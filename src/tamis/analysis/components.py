@@ -1,10 +1,11 @@
-"""The three kinds of component in a chain. A new one subclasses one of these and gets a line in `registry`."""
+"""The three kinds of component in a chain. A new one subclasses one of these and gets a line in `catalogue`."""
 
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from tamis.analysis import extras
 from tamis.analysis.batches import batch_of, decoded, filter_distinct_terms
 from tamis.analysis.tokens import TokenBatch, TokenStream
 from tamis.native import Strings
@@ -14,9 +15,19 @@ from tamis.settings import IndexSettings
 class Component:
     name = ""  # as the settings or the request call it
     may_refuse = False  # it may fail on a text: it runs a user's pattern or script, say
+    extra: str | None = None  # of the package, which holds its library
+    warnings: tuple[str, ...] = ()  # about its definition
+
+    def need_extra(self, extra: str) -> None:
+        """It can be built without, and then refuses texts: every node must be able to open any index."""
+        self.extra, self.may_refuse = extra, extras.is_missing(extra)
 
     def check_limits(self, settings: IndexSettings) -> None:
         """Asked of new definitions only: an index must still open after a limit has been lowered."""
+
+    def check_installed(self) -> None:
+        if self.extra is not None:
+            extras.check(self.extra)
 
 
 class Edit(NamedTuple):

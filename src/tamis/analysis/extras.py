@@ -15,11 +15,14 @@ _MODULES = {
 
 
 def is_missing(extra: str) -> bool:
-    """A component can be built without its extra, and then refuses texts: every node must be able to open any index."""
     return not all(map(find_spec, _MODULES[extra]))
 
 
-def library(extra: str) -> Any:
+def check(extra: str) -> None:
     if is_missing(extra):
         raise IllegalArgumentError(f"this analysis needs an extra on every node: pip install 'tamis[{extra}]'")
+
+
+def library(extra: str) -> Any:
+    check(extra)
     return import_module(_MODULES[extra][0])

@@ -1,4 +1,4 @@
-"""Reads the definition of one analysis component, and refuses what the component did not ask for."""
+"""Reads the definition of one analysis component, and accounts for what the component did not ask for."""
 
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -13,6 +13,13 @@ from tamis.settings.base import Setting, Settings
 T = TypeVar("T")
 
 TokenTest = Callable[[Token, int], bool]  # also gets how far the token stands after the one before it
+
+# Elasticsearch or a plugin acts on these, so to skip one would give other tokens than the user asked for.
+_UNIMPLEMENTED = {
+    *("discard_compound_token", "nbest_cost", "nbest_examples", "enable_lowercase", "use_smart", "offset_gap"),
+    *("languageset", "name_type", "rule_type", "synonyms_set", "stoptags", "enable_position_increments"),
+    *("common_words_case", "keywords_case", "protected_words_case", "stopwords_case", "word_list_case"),
+}
 
 
 class Resources(NamedTuple):
@@ -89,9 +96,11 @@ class Parameters:
     def choose(self, key: str, default: str, options: Mapping[str, T]) -> T:
         return options[self._read(key, default, values.choice(*options))]
 
-    def finish(self) -> None:
-        if self._unread:
-            raise self.invalid(f"does not support the parameter [{min(self._unread)}]")
+    def finish(self) -> tuple[str, ...]:
+        """A warning for each parameter that means nothing to Elasticsearch either."""
+        if refused := [key for key in self._unread if key in _UNIMPLEMENTED or key.endswith("_path")]:
+            raise self.invalid(f"does not support the parameter [{min(refused)}]")
+        return tuple(f"{self._subject} has no parameter [{key}], so it is skipped" for key in sorted(self._unread))
 
     def invalid(self, problem: str) -> IllegalArgumentError:
         return IllegalArgumentError(f"{self._subject} {problem}")

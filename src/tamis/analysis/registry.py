@@ -47,6 +47,11 @@ class Analysis:
         for component in (*self._tokenizers.defined.values(), *self._filters.defined.values()):
             component.check_limits(settings)
 
+    def components(self) -> list[Component]:
+        """All that the index's settings define."""
+        steps = (self._char_filters.defined, self._tokenizers.defined, self._filters.defined)
+        return [component for named in (*steps, self._analyzers, self._normalizers) for component in named.values()]
+
     def updateable_analyzers(self) -> list[str]:
         return [name for name, analyzer in self._analyzers.items() if analyzer.is_updateable]
 
@@ -188,8 +193,7 @@ def _build(
 ) -> ComponentT:
     parameters = Parameters(kind, name, definition, resources)
     component = define(parameters)
-    parameters.finish()
-    component.name = name
+    component.name, component.warnings = name, parameters.finish()
     return component
 
 

@@ -29,9 +29,7 @@ class Index:
     def follow(self, metadata: IndexMetadata) -> None:
         if (metadata.settings, metadata.mapping) != (self.metadata.settings, self.metadata.mapping):
             self.settings = IndexSettings(metadata.settings)
-            is_reloaded = self.settings.analysis_files != self.mapping.settings.analysis_files
-            analysis = analysis_of(self.settings) if is_reloaded else self.mapping.analysis
-            self.mapping = Mapping(metadata.mapping, self.settings, analysis)
+            self.mapping = Mapping(metadata.mapping, self.settings, analysis_of(self.settings))
             for shard in self.shards.values():
                 shard.set_mapping(self.mapping)
         self.metadata = metadata

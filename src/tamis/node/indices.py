@@ -8,12 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from tamis.analysis import files
+from tamis.analysis.registry import Analysis
 from tamis.cluster.patience import patience
 from tamis.cluster.routing import routing_shards
 from tamis.cluster.service import Edit
 from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, Tombstone, new_id
 from tamis.context import RequestContext
 from tamis.errors import BadRequestError, IllegalArgumentError, IndexNotFoundError, TamisError, ValidationError
+from tamis.mapping.fields import StringField
 from tamis.mapping.mapping import Mapping
 from tamis.node.index import Index
 from tamis.node.names import IndexOptions, check_index_name, is_wildcard
@@ -59,7 +61,7 @@ async def add_index(
     """Commits the index's metadata, for which the master then places shards."""
     context.raise_if_cancelled()
     check_index_name(name)
-    index_settings = _with_files(node, _initial_settings(name, settings or {}))
+    index_settings, analysis = await _with_files(node, _initial_settings(name, settings or {}))
     copies = 1 + index_settings.number_of_replicas
     if (awaited_copies or 0) > copies and index_settings.auto_expand_replicas == "false":
         raise IllegalArgumentError(
@@ -70,7 +72,7 @@ async def add_index(
         name=name,
         uuid=index_settings.uuid,
         settings=index_settings.raw,
-        mapping=_checked(Mapping.create(mapping or {}, index_settings, analysis_of(index_settings))),
+        mapping=_checked(Mapping.create(mapping or {}, index_settings, analysis)),
         routing_shards=routing_shards(index_settings),
     )
 
@@ -142,7 +144,11 @@ async def put_mapping(node: Node, context: RequestContext, indices: Sequence[Ind
 
 
 def _checked(mapping: Mapping) -> dict[str, Any]:
-    """Its definition, if the scripts in it compile."""
+    """Its definition, if its analyzers' libraries are installed and its scripts compile."""
+    texts = [field for field in mapping.fields.values() if isinstance(field, StringField)]
+    analyzers = [analyzer for field in texts for analyzer in (field.analyzer, field.search_analyzer) if analyzer]
+    for component in (*mapping.analysis.components(), *analyzers):
+        component.check_installed()
     if mapping.runtime:
         from tamis.query.runtime_values import check_scripts  # the language takes a moment to import
 
@@ -169,20 +175,30 @@ async def put_settings(
 async def reload_search_analyzers(node: Node, context: RequestContext, indices: Sequence[Index]) -> None:
     """Reads the files of updateable filters again. If one is bad, no index changes."""
     context.raise_if_cancelled()
+    reloaded = {index: await _with_files(node, index.settings, only_updateable=True) for index in indices}
 
     def change(index: Index) -> IndexMetadata:
-        settings = _with_files(node, index.settings, only_updateable=True)
-        analysis_of(settings)
-        return replace(index.metadata, settings=settings.raw)
+        return replace(index.metadata, settings=_holding(index.settings, reloaded[index][0].analysis_files).raw)
 
     await change_metadata(node, indices, change)
     await node.announcements.announce()
 
 
-def _with_files(node: Node, settings: IndexSettings, only_updateable: bool = False) -> IndexSettings:
-    read = files.read_files(settings.analysis, Path(node.settings.config_path), only_updateable)
-    packed = files.pack(files.unpack(settings.analysis_files) | read)
-    return IndexSettings(settings.raw | {IndexSettings.analysis_files.name: packed or None})
+async def _with_files(
+    node: Node, settings: IndexSettings, only_updateable: bool = False
+) -> tuple[IndexSettings, Analysis]:
+    """The settings with the files that they name, and the analysis made of both."""
+
+    def load() -> tuple[IndexSettings, Analysis]:
+        read = files.read_files(settings.analysis, Path(node.settings.config_path), only_updateable)
+        complete = _holding(settings, files.pack(files.unpack(settings.analysis_files) | read))
+        return complete, analysis_of(complete)
+
+    return await node.pools.management.run(load) if settings.analysis else load()
+
+
+def _holding(settings: IndexSettings, packed_files: str) -> IndexSettings:
+    return IndexSettings(settings.raw | {IndexSettings.analysis_files.name: packed_files or None})
 
 
 def _creation_failure(state: ClusterState, record: ShardRecord) -> str | None:

@@ -22,7 +22,10 @@ def field_definitions(index: Index, patterns: Sequence[str], include_defaults: b
     return {field.name: field.to_dict(include_defaults) for field in fields}
 
 
-async def analyze(node: Node, context: RequestContext, index: Index | None, body: dict[str, Any]) -> dict[str, Any]:
+async def analyze(
+    node: Node, context: RequestContext, index: Index | None, body: dict[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The reply, and warnings."""
     context.raise_if_cancelled()
     analysis = index.mapping.analysis if index else analysis_of(None)
     field_analyzer = _field_analyzer(index, body["field"]) if index and isinstance(body.get("field"), str) else None

@@ -5,10 +5,13 @@ import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from tamis.analysis.registry import Analysis
 from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord
 from tamis.node.copy import Copy
 from tamis.node.index import Index
 from tamis.node.index_folder import IndexFolder
+from tamis.settings import IndexSettings
+from tamis.view.analysis import analysis_of
 
 if TYPE_CHECKING:
     from tamis.node.node import Node
@@ -44,6 +47,8 @@ class Lifecycle:
         await asyncio.gather(*(self._retire_or_save(state, node.indices[name]) for name in names & node.indices.keys()))
         for uuid in _changed(state, "tombstones/") & state.tombstones.keys():
             await self._bury(uuid)
+        # Held, so that the indices below find theirs ready.
+        _analyses = [await self._build_analysis(state.indices[name]) for name in names & state.indices.keys()]
 
         # Nothing waits from here on, so no request sees a mapping without the state that it came with.
         for metadata in (state.indices[name] for name in names & state.indices.keys()):
@@ -77,6 +82,14 @@ class Lifecycle:
             await self._node.pools.management.run(self._node.folder.remove_index, index_uuid)
         except OSError as problem:
             logger.warning("Could not remove the deleted index [%s] until the next start: %s", index_uuid, problem)
+
+    async def _build_analysis(self, metadata: IndexMetadata) -> Analysis | None:
+        """Off the loop, where it is new and may be slow."""
+        known = self._node.indices.get(metadata.name)
+        if known is not None and known.metadata.settings == metadata.settings:
+            return None
+        settings = IndexSettings(metadata.settings)
+        return await self._node.pools.management.run(analysis_of, settings) if settings.analysis else None
 
     def _take_metadata(self, metadata: IndexMetadata) -> Index:
         node = self._node

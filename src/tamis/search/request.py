@@ -32,9 +32,7 @@ COUNT_NONE = -1
 NO_STORED_FIELDS = "_none_"
 
 # Elasticsearch knows these. Each is refused by name, unless its value asks for nothing.
-_UNSUPPORTED_KEYS = {
-    *("aggregations", "aggs", "ext", "knn", "rank", "retriever", "stats"),
-}
+_UNSUPPORTED_KEYS = {"aggregations", "aggs", "ext", "knn", "rank", "retriever"}
 _FETCH_KEYS = {
     "_source",
     "stored_fields",
@@ -94,6 +92,8 @@ def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
         if key in _OPTIONS:
             attribute, read = _OPTIONS[key]
             setattr(request, attribute, read(key, value))
+        elif key == "stats":
+            _names(key, value)  # labels for statistics of searches, which Tamis does not keep
         elif key != "query" and key not in _FETCH_KEYS:
             _refuse(key, value)
     if not _FETCH_KEYS.isdisjoint(body):

@@ -86,7 +86,7 @@ def _greek() -> TokenFilter:
 def _krovetz() -> TokenFilter:
     load = cache(lambda: extras.library("kstem").Stemmer())
     stemmer = RewriteUnmarked(lambda word: load().stem(word))
-    stemmer.may_refuse = extras.is_missing("kstem")
+    stemmer.need_extra("kstem")
     return stemmer
 
 

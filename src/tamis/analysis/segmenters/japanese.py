@@ -27,7 +27,7 @@ _dictionary = loaded_once(lambda: extras.library("japanese").Dictionary())
 
 class Kuromoji(Segmenter):
     def __init__(self, parameters: Parameters) -> None:
-        self.may_refuse = extras.is_missing("japanese")
+        self.need_extra("japanese")
         # Sudachi's shortest units, or its longest.
         self._units = parameters.choose("mode", "search", {"normal": "C", "search": "A"})
         user_words = {}

@@ -15,7 +15,7 @@ _kiwi = loaded_once(lambda: extras.library("korean").Kiwi(num_workers=1, load_mu
 
 class Nori(Segmenter):
     def __init__(self, parameters: Parameters) -> None:
-        self.may_refuse = extras.is_missing("korean")
+        self.need_extra("korean")
         mode = parameters.choose("decompound_mode", "discard", {mode: mode for mode in ("none", "discard", "mixed")})
         user_words = {}
         for entry, *pieces in map(str.split, user_rules(parameters)):

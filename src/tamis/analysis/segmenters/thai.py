@@ -17,7 +17,7 @@ def _tokenizer() -> Any:
 
 class Thai(Segmenter):
     def __init__(self, _: Parameters) -> None:
-        self.may_refuse = extras.is_missing("thai")
+        self.need_extra("thai")
         super().__init__({})
 
     def segment(self, passage: str) -> Iterator[Word]:

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Response
+from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Response, warned
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts, object_members, render_settings
 from tamis.errors import IllegalArgumentError, IndexNotFoundError
@@ -22,7 +22,7 @@ _LEAST_ACKNOWLEDGEMENT_SECONDS = 0.5  # when waiting for the copies has used up 
 
 
 @routes.add("PUT", "/{index}", params=(*TIMEOUTS, "wait_for_active_shards"), body=Body.OPTIONAL)
-async def create_index(node: Node, request: Request) -> dict[str, Any]:
+async def create_index(node: Node, request: Request) -> Response:
     timeouts = Timeouts(request)
     aliases, mappings, settings = object_members(request.json(), _FEATURES, "create index")
     if aliases:
@@ -34,7 +34,8 @@ async def create_index(node: Node, request: Request) -> dict[str, Any]:
     deadline = time.monotonic() + timeouts.for_nodes
     active = await indices.await_copies(node, index, wanted, timeouts.for_nodes)
     acknowledged = await node.master.all_apply(max(deadline - time.monotonic(), _LEAST_ACKNOWLEDGEMENT_SECONDS))
-    return {"acknowledged": acknowledged, "shards_acknowledged": active, "index": index.name}
+    warnings = [warning for component in index.mapping.analysis.components() for warning in component.warnings]
+    return warned({"acknowledged": acknowledged, "shards_acknowledged": active, "index": index.name}, warnings)
 
 
 @routes.add("DELETE", "/{index}", params=(*TIMEOUTS, *INDEX_OPTIONS))

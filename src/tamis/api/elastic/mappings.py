@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request
+from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Response, warned
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts
 from tamis.node import indices, inspection
@@ -51,9 +51,9 @@ async def get_field_mapping(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET POST", "/_analyze", "/{index}/_analyze", params=("index",), body=Body.REQUIRED)
-async def analyze(node: Node, request: Request) -> dict[str, Any]:
+async def analyze(node: Node, request: Request) -> Response:
     name = request.path.get("index") or request.params.get("index")
-    return await inspection.analyze(node, request.context, node.index(name) if name else None, request.json())
+    return warned(*await inspection.analyze(node, request.context, node.index(name) if name else None, request.json()))
 
 
 @routes.add("GET POST", "/{index}/_reload_search_analyzers", params=INDEX_OPTIONS)

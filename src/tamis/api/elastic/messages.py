@@ -3,8 +3,9 @@
 import json
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import msgspec
 
@@ -18,6 +19,7 @@ D = TypeVar("D")
 
 INDEX_OPTIONS = ("ignore_unavailable", "allow_no_indices", "expand_wildcards")  # what `Request.index_options` reads
 TIMEOUTS = ("timeout", "master_timeout")
+MAX_WARNINGS = 10  # clients limit the size of a header
 
 _ANY_JSON = msgspec.json.Decoder()
 
@@ -31,6 +33,13 @@ class Response(msgspec.Struct, gc=False):
     content: Any
     status: int = 200
     headers: Mapping[str, str] | None = None
+
+
+def warned(content: Any, warnings: Sequence[str]) -> Response:
+    """With a `Warning` header, which Elasticsearch's clients show to their user."""
+    texts = (quote(warning[:300], safe=" [],'") for warning in warnings[:MAX_WARNINGS])
+    header = ", ".join(f'299 Elasticsearch-8 "{text}"' for text in texts)
+    return Response(content, headers={"Warning": header} if header else None)
 
 
 class Request(msgspec.Struct, gc=False):

@@ -64,8 +64,8 @@ async def index_stats(node: Node, request: Request) -> dict[str, Any]:
     outcome = await broadcast.stats(node, request.context, indices)
 
     def render(shards: Iterable[ShardStats]) -> dict[str, Any]:
-        figures = _figures(list(shards))
-        return {name: _humanized(figures[name]) if request.flag("human") else figures[name] for name in sections}
+        figures = total_figures(list(shards))
+        return {name: humanized(figures[name]) if request.flag("human") else figures[name] for name in sections}
 
     def summary(copies: Sequence[Copy]) -> dict[str, Any]:
         primaries = (copy.stats for copy in copies if copy.is_primary)
@@ -82,7 +82,7 @@ async def index_stats(node: Node, request: Request) -> dict[str, Any]:
                 shards.setdefault(str(number), []).append(figures)
         return described
 
-    by_index = _copies_by_index(node, indices, outcome)
+    by_index = copies_by_index(node, indices, outcome)
     reply = {"_shards": shards_header(outcome), "_all": summary([*chain.from_iterable(by_index.values())])}
     if level != "cluster":
         reply["indices"] = {index.name: describe(index) for index in indices}
@@ -99,7 +99,7 @@ async def cat_indices(node: Node, request: Request) -> Table:
     wanted = request.value("health", values.choice("green", "yellow", "red"), None)
     indices = node.resolve(request.names("index"), request.index_options())
     outcome = await broadcast.stats(node, request.context, indices)
-    by_index = _copies_by_index(node, indices, outcome)
+    by_index = copies_by_index(node, indices, outcome)
     rows = (_row(node, index, by_index[index.name]) for index in indices)
     return Table(_COLUMNS, [row for row in rows if wanted in (None, row["health"])])
 
@@ -113,7 +113,7 @@ def _chosen_sections(request: Request) -> list[str]:
     return ["merges" if metric == "merge" else metric for metric in _MEASURED if metric in metrics]
 
 
-def _copies_by_index(
+def copies_by_index(
     node: Node, indices: Sequence[Index], outcome: broadcast.Outcome[ShardStats]
 ) -> dict[str, list[Copy]]:
     uuids = {index.name: index.uuid for index in indices}
@@ -129,7 +129,7 @@ def _health(node: Node, index: Index) -> str:
     return worst(index_health(node, index)).name.lower()
 
 
-def _figures(shards: Sequence[ShardStats]) -> Figures:
+def total_figures(shards: Sequence[ShardStats]) -> Figures:
     activities = [shard.activity for shard in shards]
     merges = [shard.merges for shard in shards]
     return {
@@ -179,7 +179,7 @@ def _seq_nos(shard: ShardStats) -> dict[str, int]:
     return {"max_seq_no": shard.max_seq_no, "local_checkpoint": shard.durable_seq_no}
 
 
-def _humanized(section: dict[str, int]) -> dict[str, int | str]:
+def humanized(section: dict[str, int]) -> dict[str, int | str]:
     readable: dict[str, int | str] = {}
     for name, value in section.items():
         if name.endswith("_in_bytes"):
@@ -203,8 +203,8 @@ def _row(node: Node, index: Index, copies: Sequence[Copy]) -> dict[str, Any]:
     }
     if not copies:
         return row
-    total = _figures([copy.stats for copy in copies])
-    primaries = _figures([copy.stats for copy in copies if copy.is_primary])
+    total = total_figures([copy.stats for copy in copies])
+    primaries = total_figures([copy.stats for copy in copies if copy.is_primary])
     figures = total | {"docs": primaries["docs"]}
     flat = {f"{section}.{name}": value for section, members in figures.items() for name, value in members.items()}
     sizes = {"store.size": total["store"]["size_in_bytes"], "pri.store.size": primaries["store"]["size_in_bytes"]}
