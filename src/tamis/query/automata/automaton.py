@@ -19,11 +19,11 @@ class TooComplexError(BadRequestError):
 
 class Automaton(Struct):
     class_starts: I32  # the first code point of each class
-    table: I32  # a row for each state, with the next state for each class
+    transitions: I32  # a row for each state, with the next state for each class
     labels: I32  # REJECT, or for a Levenshtein automaton the number of edits, or 0
 
     def accepts(self, term: bytes) -> bool:
-        class_starts, table, state = self.class_starts.tolist(), self.table, START
+        class_starts, table, state = self.class_starts.tolist(), self.transitions, START
         for character in term.decode(errors="replace"):
             state = table.item(state * len(class_starts) + bisect_right(class_starts, ord(character)) - 1)
         return bool(self.labels[state] != REJECT)
@@ -35,7 +35,7 @@ class Automaton(Struct):
         draft = Draft(first + len(self.labels))
         for state, character in enumerate(start):
             draft.read_character(state, state + 1, character)
-        for state, targets in enumerate(self.table.reshape(len(self.labels), -1).tolist()):
+        for state, targets in enumerate(self.transitions.reshape(len(self.labels), -1).tolist()):
             if self.labels[state] != REJECT:
                 draft.labels[first + state] = 0
                 draft.read(first + state, first + state)
@@ -76,7 +76,7 @@ class Draft:
         count = build_subsets(builder, edges, labels, class_starts, EFFORT_PER_STATE * state_limit + len(labels))  # type: ignore[arg-type]
         if count == NONE:
             raise too_complex(state_limit)
-        return Automaton(class_starts, builder.table[: count * len(starts)].copy(), builder.labels[:count].copy())
+        return Automaton(class_starts, builder.transitions[: count * len(starts)].copy(), builder.labels[:count].copy())
 
 
 def too_complex(state_limit: int) -> TooComplexError:

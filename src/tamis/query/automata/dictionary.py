@@ -120,7 +120,7 @@ def symbol_of(walk: Walk, code_point: int) -> int:
 @inlined
 def run_on_term(walk: Walk, term: Bytes) -> tuple[int, int]:
     """The last state and, if that is DEAD, the offset of the character that led there."""
-    table, class_count, states = walk.automaton.table, len(walk.automaton.class_starts), walk.states
+    table, class_count, states = walk.automaton.transitions, len(walk.automaton.class_starts), walk.states
     state, offset = START, 0
     while offset < len(term):
         states[offset] = state
@@ -136,7 +136,7 @@ def run_on_term(walk: Walk, term: Bytes) -> tuple[int, int]:
 def least_viable(walk: Walk, state: int, code_point: int) -> int:
     """The first code point from this one on that does not lead from the state to DEAD, or NONE."""
     class_starts = walk.automaton.class_starts
-    row = walk.automaton.table[state * len(class_starts) :]
+    row = walk.automaton.transitions[state * len(class_starts) :]
     for symbol in range(symbol_of(walk, code_point), len(class_starts) if code_point <= LAST_CODE_POINT else 0):
         if row[symbol] != DEAD:
             return int(max(code_point, class_starts[symbol]))

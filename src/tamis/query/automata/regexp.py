@@ -69,12 +69,14 @@ class _Compiler:
         draft.link(start, end)
 
     def _add_complement(self, draft: Draft, automaton: Automaton, start: int, end: int) -> None:
-        self._spend(len(automaton.table))
+        self._spend(len(automaton.transitions))
         lows = automaton.class_starts.tolist()
         highs = [*(low - 1 for low in lows[1:]), LAST_CODE_POINT]
         states = [draft.new_state() for _ in automaton.labels]
         draft.link(start, states[START])
-        for state, label, row in zip(states, automaton.labels, automaton.table.reshape(-1, len(lows)), strict=True):
+        for state, label, row in zip(
+            states, automaton.labels, automaton.transitions.reshape(-1, len(lows)), strict=True
+        ):
             if label == REJECT:
                 draft.link(state, end)
             for low, high, target in zip(lows, highs, row.tolist(), strict=True):

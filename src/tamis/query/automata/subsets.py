@@ -51,7 +51,7 @@ class SubsetBuilder(Struct):
     subset_count: int
     buckets: Growable[I32]
     steps: int
-    table: Growable[I32]
+    transitions: Growable[I32]
     labels: Growable[I32]
 
 
@@ -125,7 +125,7 @@ def fill_row(builder: SubsetBuilder, number: int, class_count: int) -> None:
             if builder.edges[index].low != EPSILON:
                 builder.is_boundary[builder.edges[index].low] = builder.is_boundary[builder.edges[index].high + 1] = 1
             index = builder.next_edge[index]
-    builder.table = reserve(builder.table, (number + 1) * class_count)
+    builder.transitions = reserve(builder.transitions, (number + 1) * class_count)
     builder.steps += class_count
     target = DEAD
     for symbol in range(class_count):
@@ -133,7 +133,7 @@ def fill_row(builder: SubsetBuilder, number: int, class_count: int) -> None:
             for place in range(first, end):
                 follow_edges(builder, builder.members[place], symbol)
             target = close_set(builder, False) if builder.reached_count else DEAD
-        builder.table[number * class_count + symbol] = target
+        builder.transitions[number * class_count + symbol] = target
 
 
 @entry_point

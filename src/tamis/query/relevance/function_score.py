@@ -24,7 +24,7 @@ SCORE_MODES: dict[str, tuple[float, Callable[[F64, F64], F64]]] = {
     "min": (np.inf, np.minimum),
 }
 # How the query's score joins that of the functions.
-BOOST_MODES: dict[str, Callable[[F32, F64, I64], F64]] = {
+BOOST_MODES: dict[str, Callable[[F32, F64], F64]] = {
     "multiply": np.multiply,
     "replace": lambda _, factor: factor,
     "sum": np.add,
