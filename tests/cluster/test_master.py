@@ -50,6 +50,7 @@ def test_a_lost_master_is_waited_for_until_the_delay_is_lifted(nodes, client):
     nodes.master.stop()
     health = client.ok("GET", "/_cluster/health?wait_for_nodes=3&wait_for_status=yellow&wait_for_events=languid")
     assert (health["status"], health["active_shards"], health["delayed_unassigned_shards"]) == ("yellow", 4, 2)
+    eventually(lambda: all(shard.started for member in nodes.running for shard in member.state.shards.values()))
     explained = client.ok("GET", "/_cluster/allocation/explain")
     assert (explained["can_allocate"], explained["unassigned_info"]["reason"]) == ("allocation_delayed", "NODE_LEFT")
     client.ok("PUT", "/a/_settings", {"unassigned.node_left.delayed_timeout": 0})
