@@ -115,7 +115,9 @@ class Index:
         if fields is not None:
             body["_source"] = fields or False
         result = self._engine.call(self._search, parse_search(as_json_value(body)))
-        hits = (Hit(cast(str, hit.id), cast(float | None, hit.score), _document(bytes(hit.source))) for hit in result.hits)
+        hits = (
+            Hit(cast(str, hit.id), cast(float | None, hit.score), _document(bytes(hit.source))) for hit in result.hits
+        )
         return Hits(hits, result.page.total)
 
     def count(self, query: Query = None) -> int:

@@ -86,6 +86,7 @@ class FieldWriter:
         )
         entry.detail, entry.term_count, entry.longest_term = int(detail), terms.count, terms.longest
         entry.rows_with_terms, entry.total_frequency = cardinality(rows_with_terms), writer.postings.total_frequency
+        entry.posting_count = writer.postings.posting_count
 
     def write_column(self, pieces: Iterable[tuple[I32, I64]], range_index: bool) -> None:
         """Each piece is rows and their values; the rows ascend throughout. Call after `write_index`, if at all."""
