@@ -90,12 +90,15 @@ def stop_with_one_stale_copy(nodes):
     return stale, current
 
 
-def test_a_stale_node_that_comes_back_alone_waits_for_the_newer_copies(nodes):
+def test_a_stale_node_that_comes_back_alone_waits_for_the_newer_copies(nodes, monkeypatch):
+    monkeypatch.setattr("tamis.cluster.etcd.store.WITNESS_SECONDS", 3600)  # as if a node stopped right after its edit
     stale, current = stop_with_one_stale_copy(nodes)
     assert stale.refusal("PUT", "/books/_doc/0?timeout=100ms", {})[1] == "unavailable_shards_exception"
     explained = stale.ok("GET", "/_cluster/allocation/explain")
     assert (explained["primary"], explained["can_allocate"]) == (True, "awaiting_info")
     assert current.node.id in explained["node_allocation_decisions"][0]["deciders"][0]["explanation"]
+    for number in range(10):  # etcd's revisions pass those that the other node has seen
+        stale.ok("PUT", "/_cluster/settings", {"persistent": {"cluster.max_shards_per_node": 100 + number}})
     current.start()
     wait_for_epoch(nodes, 2)
     stale.ok("POST", "/_refresh")

@@ -15,7 +15,7 @@ The keys, under /tamis/CLUSTER_NAME/:
     state/KEY    the records of `ClusterState`; a large one is compressed with zlib
     head         written with every change of state, whose revision it gives
     epoch        which cluster this is, and how often it has been rebuilt
-    witness/ID   the latest revision that a node has seen
+    witness/ID   a node writes it with each of its edits, and soon after it has seen others'
     reports/ID   what a node holds, during a rebuild
     lock, journal/N, pending    a large edit under way
 """

@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 
 import msgspec
-from msgspec.structs import replace
 
 from tamis.cluster.etcd.encoding import STATE, to_etcd
 from tamis.cluster.etcd.journal import HEAD, Journal
@@ -93,13 +92,17 @@ class Epochs:
             return Verdict.REBUILDING
         return Verdict.BEHIND if self._is_behind(epoch) else Verdict.SOUND
 
+    @property
+    def proof(self) -> dict[str, bytes]:
+        """Only this node writes the key, so a restored etcd, which reuses revisions, cannot catch up on it."""
+        return {WITNESS + self._node_id: b""}
+
+    @property
+    def witnessed(self) -> int:
+        return self._keys.revision_of(WITNESS + self._node_id)
+
     async def witness(self, gate: Callable[[], bool]) -> None:
-        """Leaves proof in etcd of what this node has seen. Revisions alone are none: a restored etcd reuses them."""
-        bookmark = self._memory.bookmark
-        proof = {WITNESS + self._node_id: b"%d" % bookmark.revision}
-        written = await self._keys.swap({EPOCH: self._keys.revision_of(EPOCH)}, proof, gate)
-        if written and self._memory.bookmark.epoch == bookmark.epoch:
-            await self._memory.save(replace(self._memory.bookmark, witnessed=bookmark.revision), {})
+        await self._keys.swap({EPOCH: self._keys.revision_of(EPOCH)}, self.proof, gate)
 
     async def found(self) -> None:
         state = self._memory.state()
@@ -181,8 +184,7 @@ class Epochs:
         bookmark = self._memory.bookmark
         if epoch.number != bookmark.epoch:
             return epoch.number < bookmark.epoch
-        witnessed = int(self._keys.value(WITNESS + self._node_id) or 0)
-        return self._keys.revision_of(HEAD) < bookmark.revision or witnessed < bookmark.witnessed
+        return self._keys.revision_of(HEAD) < bookmark.revision or self.witnessed < bookmark.witnessed
 
 
 def _is_blank(keys: Iterable[str]) -> bool:

@@ -21,7 +21,7 @@ class Bookmark(Record, frozen=True):
     endpoints: tuple[str, ...] = ()  # of the etcd that it was in
     epoch: int = 0  # none: the node has never been in a cluster
     revision: int = 0  # etcd's
-    witnessed: int = 0  # the revision that etcd has confirmed as this node's witness
+    witnessed: int = 0  # the revision of this node's witness key
 
 
 class Memory:

@@ -117,7 +117,8 @@ class EtcdStore:
             if not self._published.matches(expected):
                 return None
             unchanged = {key: keys.revision_of(key) for key in (EPOCH, *(STATE + key for key in expected))}
-            if await self._journal.commit(unchanged, values, self._is_sound):
+            # With the proof, no restore can undo this edit without this node noticing.
+            if await self._journal.commit(unchanged, {**values, **self._epochs.proof}, self._is_sound):
                 await keys.wait_for(self._is_sound)
                 if keys.revision_of(EPOCH) != unchanged[EPOCH]:
                     raise StoreUnavailableError("the cluster state was rebuilt while it was being changed")
@@ -137,9 +138,12 @@ class EtcdStore:
         assert epoch is not None
         if epoch.number != bookmark.epoch:
             self._epochs.warn_of_revivals()
-            bookmark = replace(bookmark, epoch=epoch.number, witnessed=0)
+            bookmark = replace(bookmark, epoch=epoch.number)
             self._unpublished.update(keys.under(STATE), (STATE + key for key in self._memory.values))
+        bookmark = replace(bookmark, witnessed=self._epochs.witnessed)
         if not self._unpublished and bookmark.revision == keys.revision_of(HEAD):
+            if bookmark != self._memory.bookmark:
+                await self._memory.save(bookmark, {})
             return
         entries = {key.removeprefix(STATE): keys.entries.get(key) for key in self._unpublished}
         values = {key: entry and from_etcd(entry.value) for key, entry in entries.items()}
