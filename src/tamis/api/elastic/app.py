@@ -1,7 +1,6 @@
 """Turns one HTTP request, given as plain values, into its reply. The server and the in-process client both call it."""
 
 import difflib
-import logging
 import traceback
 from collections.abc import Mapping
 from functools import lru_cache
@@ -16,10 +15,9 @@ from tamis.api.elastic.messages import Request, Response
 from tamis.api.elastic.router import Body, MethodNotAllowedError, Route, Router, percent_decode
 from tamis.api.elastic.table import Table
 from tamis.context import RequestContext
-from tamis.errors import IllegalArgumentError, ParseError, TamisError
+from tamis.errors import IllegalArgumentError, ParseError, as_tamis_error
 from tamis.node.node import Node
 
-logger = logging.getLogger(__name__)
 _encode = msgspec.json.Encoder().encode
 _decode_verbatim = msgspec.json.Decoder(float_hook=msgspec.Raw).decode  # a source's numbers keep their digits
 _NO_PARAMS: Mapping[str, str] = {}
@@ -60,7 +58,7 @@ class ElasticApi:
 
 
 def error_reply(error: Exception, params: Mapping[str, str] = _NO_PARAMS, media_type: str | None = None) -> Reply:
-    known = _as_tamis_error(error)
+    known = as_tamis_error(error)
     described = {"root_cause": known.root_causes(), **known.describe()}
     if params.get("error_trace", "false") != "false":
         described["stack_trace"] = "".join(traceback.format_exception(error))
@@ -69,15 +67,6 @@ def error_reply(error: Exception, params: Mapping[str, str] = _NO_PARAMS, media_
     if isinstance(known, MethodNotAllowedError):
         reply.headers = {**reply.headers, "Allow": known.allowed}
     return reply
-
-
-def _as_tamis_error(error: Exception) -> TamisError:
-    if isinstance(error, TamisError):
-        return error
-    if isinstance(error, RecursionError):
-        return IllegalArgumentError("the request is nested too deeply")
-    logger.error("A request failed unexpectedly", exc_info=error)
-    return TamisError(f"{type(error).__name__}: {error}")
 
 
 @lru_cache(maxsize=256)
