@@ -113,6 +113,13 @@ def test_a_misspelling_scores_by_its_similarity_and_the_commonest_terms_weight(c
     assert scores(client, {"fuzzy": {"title": "quick"}})["c"] < scores(client, {"term": {"title": "quack"}})["c"] * 0.8
 
 
+@pytest.mark.parametrize(("max_gaps", "count"), [(3, 0), (4, 1)])
+def test_the_gaps_between_repeats_of_a_word_count_in_the_enclosing_interval(es, max_gaps, count):
+    es.index(index="repeats", document={"body": "fox x x river x x fox"}, refresh=True)
+    both = {"intervals": [words("river"), words("fox fox", ordered=True)], "max_gaps": max_gaps}
+    assert es.count(index="repeats", query={"intervals": {"body": {"all_of": both}}})["count"] == count
+
+
 def test_boosting_demotes(client):
     positive = {"match": {"title": "quick"}}
     plain = scores(client, positive)

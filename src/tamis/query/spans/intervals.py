@@ -7,6 +7,7 @@ into an `or` of itself over each alternative.
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec import Struct
 
@@ -24,6 +25,7 @@ class Rule(Struct):
     split: Callable[[], Sequence["Rule"]] | None = None
     mode: str = ""  # if it is all of its `parts`, with no other condition
     parts: Sequence["Rule"] = ()
+    is_repeat: bool = False  # then its gaps count in a sequence or set that holds it
 
     def __post_init__(self) -> None:
         if self.leaf_count > MAX_CLAUSES:
@@ -38,9 +40,10 @@ def leaf(query: Term | TermPattern) -> Rule:
 
 
 def any_of(rules: Sequence[Rule]) -> Rule:
+    rules = _distinct(rules)
     if len(rules) == 1:
         return rules[0]
-    source = Source.union([rule.source for rule in rules]).then(steps.MINIMAL)
+    source = Source.union([_whole(rule) for rule in rules]).then(steps.MINIMAL)
     least_length = min((rule.least_length for rule in rules), default=0)
     return Rule(source, least_length, _leaf_count(rules), lambda: [a for rule in rules for a in rule.alternatives()])
 
@@ -70,7 +73,7 @@ def all_of(rules: Sequence[Rule], mode: str, max_gaps: int) -> Rule:
 
 def related(rule: Rule, kind: int, is_negated: bool, other: Rule) -> Rule:
     def relate(pair: Sequence[Rule]) -> Rule:
-        source = Source(kind, [each.source for each in pair], is_negated=is_negated)
+        source = Source(kind, [_whole(each) for each in pair], is_negated=is_negated)
         return Rule(source, pair[0].least_length, _leaf_count(pair))
 
     if kind == steps.CONTAINING:
@@ -81,35 +84,44 @@ def related(rule: Rule, kind: int, is_negated: bool, other: Rule) -> Rule:
 
 
 def _phrase(rules: Sequence[Rule]) -> Rule:
-    source = Source(steps.CHAIN, [rule.source for rule in rules]).then(steps.MAX_GAPS)
+    source = Source(steps.CHAIN, [_whole(rule) for rule in rules]).then(steps.MAX_GAPS)
     return Rule(source, sum(rule.least_length for rule in rules), _leaf_count(rules))
 
 
 def _ordered(rules: Sequence[Rule]) -> Rule:
-    """Lucene counts the length of a repeated rule once."""
-    source = Source(steps.CHAIN, [rule.source for rule in rules]).then(steps.MINIMAL)
-    least_length = sum(next(same).least_length for _, same in itertools.groupby(rules, lambda rule: rule.source))
-    return Rule(source, least_length, _leaf_count(rules), lambda: _over_alternatives(rules, _ordered), "ordered", rules)
+    runs = [list(same) for _, same in itertools.groupby(rules, lambda rule: rule.source)]
+    return _combined("ordered", [_repeated(run[0], len(run)) for run in runs])
 
 
 def _unordered(rules: Sequence[Rule]) -> Rule:
-    """A repeated rule needs as many different intervals."""
     sources = [rule.source for rule in rules]
-    distinct = [rule for place, rule in enumerate(rules) if sources.index(rule.source) == place]
-    parts = [
-        rule.source if count == 1 else Source(steps.CHAIN, [rule.source] * count).then(steps.SHOW_GAPS)
-        for rule in distinct
-        for count in [sources.count(rule.source)]
-    ]
-    source = Source(steps.WINDOW, parts).then(steps.MINIMAL)
-    least_length = sum(rule.least_length for rule in distinct)
-    return Rule(
-        source, least_length, _leaf_count(rules), lambda: _over_alternatives(rules, _unordered), "unordered", rules
-    )
+    return _combined("unordered", [_repeated(rule, sources.count(rule.source)) for rule in _distinct(rules)])
+
+
+def _combined(mode: str, parts: Sequence[Rule]) -> Rule:
+    if len(parts) == 1:
+        return parts[0]
+    source = Source(steps.CHAIN if mode == "ordered" else steps.WINDOW, [part.source for part in parts])
+    least_length = sum(part.least_length for part in parts)
+    split = partial(_over_alternatives, parts, partial(_combined, mode))
+    return Rule(source.then(steps.MINIMAL), least_length, _leaf_count(parts), split, mode, parts)
+
+
+def _repeated(rule: Rule, count: int) -> Rule:
+    """It needs as many different intervals. Lucene counts its length once."""
+    if count == 1:
+        return rule
+    source = Source(steps.CHAIN, [rule.source] * count).then(steps.MINIMAL).then(steps.SHOW_GAPS)
+    return Rule(source, rule.least_length, rule.leaf_count * count, is_repeat=True)
+
+
+def _whole(rule: Rule) -> Source:
+    """With no gaps showing."""
+    return rule.source.then(steps.EXTEND) if rule.is_repeat else rule.source
 
 
 def _then(rule: Rule, kind: int, after: int) -> Rule:
-    return Rule(rule.source.then(kind, after=after), rule.least_length, rule.leaf_count)
+    return Rule(_whole(rule).then(kind, after=after), rule.least_length, rule.leaf_count)
 
 
 def _long_alternatives(rule: Rule) -> list[Rule]:
@@ -124,6 +136,11 @@ def _over_alternatives(rules: Sequence[Rule], combine: Callable[[Sequence[Rule]]
     if math.prod(map(len, choices)) * len(rules) > MAX_CLAUSES:
         raise TooManyClausesError
     return [combine(choice) for choice in itertools.product(*choices)]
+
+
+def _distinct(rules: Sequence[Rule]) -> list[Rule]:
+    sources = [rule.source for rule in rules]
+    return [rule for place, rule in enumerate(rules) if sources.index(rule.source) == place]
 
 
 def _leaf_count(rules: Sequence[Rule]) -> int:
