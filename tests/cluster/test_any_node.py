@@ -121,7 +121,7 @@ def test_preferences_choose_the_copy(cluster, front, monkeypatch):
     assert choices(cluster[1], "", times=5) == choices(cluster[1], "_only_local") == {"west"}
     assert choices(front, "_only_nodes:zone:west") == choices(front, "_shards:0|_prefer_nodes:w*") == {"west"}
     assert choices(front, "_local") and choices(front, "_prefer_nodes:nobody")
-    for session in ("anne", "bob"):
+    for session in ("first", "second"):
         assert len(set.union(*(choices(client, session, times=3) for client in cluster))) == 1
     for impossible in ("_only_local", "_only_nodes:front", "_only_nodes:nobody", "_other"):
         assert front.call("GET", f"/books/_search?preference={impossible}")[0] == 400
