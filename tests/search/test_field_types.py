@@ -3,6 +3,7 @@
 import random
 
 import pytest
+import shapely
 
 from tests.search.support import fill, hits, ids, root_cause
 
@@ -168,6 +169,18 @@ def test_shapes(api):
     assert search({"geo_shape": {"f": {"indexed_shape": {"index": "things", "id": "0", "path": "f"}}}}) == [0, 1]
     assert fields(api, fields=["f"])[0] == {"f": [SQUARE]}
     assert fields(api, fields=[{"field": "f", "format": "wkt"}])[1]["f"][1] == "LINESTRING (20.0 0.0, 30.0 0.0)"
+
+
+@pytest.mark.parametrize("kind", ["geo_shape", "geo_point"])
+def test_shards_share_no_prepared_shape(api, kind, monkeypatch):
+    """Such a shape serves one thread only."""
+    prepared, prepare = [], shapely.prepare
+    monkeypatch.setattr(shapely, "prepare", lambda shape: prepared.append(shape) or prepare(shape))
+    api.ok("PUT", "/things", {"settings": {"number_of_shards": 3}, "mappings": {"properties": {"f": {"type": kind}}}})
+    lines = [line for number in range(30) for line in ({"index": {"_id": str(number)}}, {"f": "POINT (1 1)"})]
+    api.ok("POST", "/things/_bulk?refresh=true", lines)
+    assert api.ok("POST", "/things/_count", {"query": {"geo_shape": {"f": {"shape": SQUARE}}}})["count"] == 30
+    assert len(set(map(id, prepared))) == len(prepared) == 3
 
 
 def test_shapes_against_points(api):

@@ -1,5 +1,6 @@
 """Queries by how the shapes or points of a document lie to a given shape."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -40,6 +41,13 @@ def in_relation(field: GeoShapeField | GeoPointField, relation: str, pieces: Seq
     return ConstantScore(Bool(filter=[any_inside], must_not=[PointsIn(field.name, _Region(region, is_inside=False))]))
 
 
+def _prepared_copy(shape: Geometry) -> Geometry:
+    """GEOS indexes a prepared shape as it is used, without the GIL. Shards that shared one would corrupt the heap."""
+    own = copy.copy(shape)
+    shapely.prepare(own)
+    return own
+
+
 @dataclass(frozen=True)
 class _Region:
     """The inside or the outside of a shape."""
@@ -52,8 +60,8 @@ class _Region:
         return self.shape.bounds[1::2] if self.is_inside else (-90, 90)
 
     def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]:
-        shapely.prepare(self.shape)
-        return shapely.intersects_xy(self.shape, longitudes, latitudes) == self.is_inside  # type: ignore[no-any-return]
+        is_inside: NDArray[np.bool_] = shapely.intersects_xy(_prepared_copy(self.shape), longitudes, latitudes)
+        return is_inside if self.is_inside else ~is_inside
 
 
 class ShapesThat(Deferred):
@@ -68,7 +76,6 @@ class ShapesThat(Deferred):
         return f"{self.field.name} {self.relation} {self.shape.wkb_hex}"
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
-        shapely.prepare(self.shape)
         candidates = Bool(filter=[*self._by_bounds(), *demand.within])
         return exactly(
             searcher.collect(candidates, False, lambda batch: self._narrow(searcher, batch)).docs, demand.boost
@@ -91,14 +98,15 @@ class ShapesThat(Deferred):
         stored = searcher.view.terms_of(self.field.name, batch.docs.repeat(column.counts), column.values)
         size = len(stored.data) * BYTES_PER_STORED_BYTE
         searcher.context.reserve(size, "the shapes to compare")
+        shape = _prepared_copy(self.shape)
         pieces = shapely.from_wkb(np.array(stored.to_list(), object))
         if self.relation == "intersects":
-            fits = column.reduce(np.logical_or, shapely.intersects(self.shape, pieces), False)
+            fits = column.reduce(np.logical_or, shapely.intersects(shape, pieces), False)
         elif self.relation == "within":
-            fits = column.reduce(np.logical_and, shapely.covers(self.shape, pieces), False)
+            fits = column.reduce(np.logical_and, shapely.covers(shape, pieces), False)
         else:
             fits = np.ones(len(batch.docs), np.bool_)
-            for part in shapely.get_parts(self.shape):
+            for part in shapely.get_parts(shape):
                 fits &= column.reduce(np.logical_or, shapely.covers(pieces, part), False)
         searcher.context.release(size)
         return batch._replace(docs=batch.docs[fits])

@@ -1,6 +1,7 @@
 """A node as a process of its own: from its settings to a clean stop on SIGTERM or SIGINT."""
 
 import asyncio
+import faulthandler
 import gc
 import logging
 import resource
@@ -26,6 +27,7 @@ GC_THRESHOLD = 100_000
 
 
 def run(settings: NodeSettings) -> None:
+    faulthandler.enable()  # a crash in a kernel or a library leaves a trace
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     gc.freeze()
     gc.set_threshold(GC_THRESHOLD)
