@@ -79,6 +79,11 @@ class DocumentParsingError(BadRequestError):
     type = "document_parsing_exception"
 
 
+class ForbiddenError(TamisError):
+    type = "security_exception"
+    status = 403
+
+
 class NotFoundError(TamisError):
     type = "resource_not_found_exception"
     status = 404

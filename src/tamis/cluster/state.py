@@ -305,6 +305,62 @@ class ScriptRecord(Record, frozen=True):
         return f"scripts/{self.id}"
 
 
+class UserRecord(Record, frozen=True):
+    name: str
+    uuid: str  # tells it from an earlier user of the same name
+    password_hash: str
+    roles: tuple[str, ...] = ()
+    full_name: str | None = None
+    email: str | None = None
+    metadata: dict[str, Any] = {}
+    enabled: bool = True
+
+    @property
+    def key(self) -> str:
+        return f"users/{self.name}"
+
+
+class IndexGrant(msgspec.Struct, frozen=True):
+    names: tuple[str, ...]  # patterns
+    privileges: tuple[str, ...]
+    allow_restricted_indices: bool = False  # no index is restricted
+
+
+class Role(msgspec.Struct, frozen=True):
+    cluster: tuple[str, ...] = ()
+    indices: tuple[IndexGrant, ...] = ()
+    metadata: dict[str, Any] = {}
+    description: str | None = None
+
+
+class RoleRecord(Record, frozen=True):
+    name: str
+    role: Role
+
+    @property
+    def key(self) -> str:
+        return f"roles/{self.name}"
+
+
+class ApiKeyRecord(Record, frozen=True):
+    """Times are milliseconds since 1970."""
+
+    id: str
+    name: str
+    secret_hash: str
+    owner: str
+    owner_uuid: str
+    creation: int
+    expiration: int | None = None
+    invalidation: int | None = None
+    roles: dict[str, Role] = {}  # none: all that the owner may do
+    metadata: dict[str, Any] = {}
+
+    @property
+    def key(self) -> str:
+        return f"api_keys/{self.id}"
+
+
 # By the first part of their keys, which is also their field of ClusterState.
 _RECORD_TYPES: dict[str, type[Record]] = {
     "cluster": ClusterRecord,
@@ -316,6 +372,9 @@ _RECORD_TYPES: dict[str, type[Record]] = {
     "shards": ShardRecord,
     "tombstones": Tombstone,
     "scripts": ScriptRecord,
+    "users": UserRecord,
+    "roles": RoleRecord,
+    "api_keys": ApiKeyRecord,
 }
 
 
@@ -334,6 +393,9 @@ class ClusterState:
     shards: Mapping[str, ShardRecord] = field(default_factory=dict)
     tombstones: Mapping[str, Tombstone] = field(default_factory=dict)
     scripts: Mapping[str, ScriptRecord] = field(default_factory=dict)
+    users: Mapping[str, UserRecord] = field(default_factory=dict)
+    roles: Mapping[str, RoleRecord] = field(default_factory=dict)
+    api_keys: Mapping[str, ApiKeyRecord] = field(default_factory=dict)
 
     @property
     def identity(self) -> ClusterRecord:

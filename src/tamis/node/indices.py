@@ -20,6 +20,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.node.index import Index
 from tamis.node.names import IndexOptions, check_index_name, is_wildcard
 from tamis.node.node import Node
+from tamis.node.security.access import require
 from tamis.settings import IndexSettings
 from tamis.settings.base import Change
 from tamis.view.analysis import analysis_of
@@ -60,6 +61,7 @@ async def add_index(
 ) -> Index:
     """Commits the index's metadata, for which the master then places shards."""
     context.raise_if_cancelled()
+    require(name)
     check_index_name(name)
     index_settings, analysis = await _with_files(node, _initial_settings(name, settings or {}))
     copies = 1 + index_settings.number_of_replicas
@@ -83,7 +85,7 @@ async def add_index(
         return Edit(put=[metadata])
 
     await node.update_cluster(add)
-    return node.index(name)
+    return node.resolved_index(name)
 
 
 async def await_copies(node: Node, index: Index, wanted: int | None, timeout: float) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tamis.errors import BadRequestError, IllegalArgumentError, IndexNotFoundError
 from tamis.node.index import Index
+from tamis.node.security.access import permits, require
 from tamis.wildcards import matches
 
 MAX_NAME_BYTES = 255
@@ -54,7 +55,7 @@ def is_wildcard(name: str) -> bool:
 
 def resolve(indices: Mapping[str, Index], names: Sequence[str], options: IndexOptions) -> list[Index]:
     """No names mean all indices. After a wildcard, a name that starts with `-` takes indices away again."""
-    if len(names) == 1 and (index := indices.get(names[0])):
+    if len(names) == 1 and (index := indices.get(names[0])) and permits(index.name):
         return [index]
     chosen: dict[str, Index] = {}
     wildcard_seen = False
@@ -64,6 +65,9 @@ def resolve(indices: Mapping[str, Index], names: Sequence[str], options: IndexOp
         elif is_wildcard(name):
             wildcard_seen = True
             chosen |= _expand(indices, name, options)
+        elif not permits(name):
+            if not options.ignore_unavailable:
+                require(name)
         elif name in indices:
             chosen[name] = indices[name]
         elif name.startswith("_"):
@@ -84,7 +88,7 @@ def _expand(indices: Mapping[str, Index], pattern: str, options: IndexOptions) -
         name: index
         for name, index in indices.items()
         if "open" in states and (with_hidden or not index.settings.hidden)
-        if pattern == "_all" or matches(pattern, name)
+        if (pattern == "_all" or matches(pattern, name)) and permits(name)
     }
     if not found and not options.allow_no_indices:
         raise IndexNotFoundError(pattern)

@@ -29,6 +29,7 @@ from tamis.node.names import IndexOptions
 from tamis.node.pins import Pins
 from tamis.node.pools import Pools
 from tamis.node.request_ids import RequestIds
+from tamis.node.security.access import require, require_stated
 from tamis.node.tasks import Tasks
 from tamis.node.visits import Visits
 from tamis.search.cache import RequestCache
@@ -99,6 +100,11 @@ class Node:
 
     def index(self, name: str) -> Index:
         """The one index of that name; wildcards are not expanded."""
+        require(name)
+        return self.resolved_index(name)
+
+    def resolved_index(self, name: str) -> Index:
+        """For a name that no user gave, which needs no right of its own: an alias may have led to it."""
         index = self.indices.get(name)
         if index is None:
             raise IndexNotFoundError(name)
@@ -113,6 +119,7 @@ class Node:
 
     async def update_cluster(self, derive: Callable[[ClusterState], Edit]) -> None:
         """Commits a change that a user has asked for. Afterwards it holds on whichever node they ask."""
+        require_stated()
         await self.cluster.update(derive)
         await self.announcements.announce()
 

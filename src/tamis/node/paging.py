@@ -19,6 +19,7 @@ from tamis.node.pins import Pin, SearchContextMissingError
 from tamis.node.preference import Preference
 from tamis.node.search import SearchOptions, SearchResult, search_shards
 from tamis.node.search_targets import choose_shards
+from tamis.node.security.access import current_principal, require_cluster
 from tamis.node.shard_calls import shard_action
 from tamis.search.request import SearchRequest
 from tamis.settings.values import format_duration
@@ -30,6 +31,12 @@ class Bookmark(msgspec.Struct, array_like=True):
     pin: str
     shards: list[tuple[ShardId, str]]  # each with the node that holds its view
     scroll: SearchRequest | None = None  # only what the reduce needs; the shards remember the rest
+
+    @property
+    def own_pin(self) -> str:
+        """The name under which nodes keep the views. For anyone but who made the bookmark, it names nothing."""
+        principal = current_principal()
+        return self.pin if principal is None else f"{principal.id}/{self.pin}"
 
     def encode(self) -> str:
         return base64.urlsafe_b64encode(msgspec.msgpack.encode(self)).decode()
@@ -63,7 +70,7 @@ async def pin_views(
     bookmark = Bookmark(secrets.token_urlsafe(12), [])
     asked = [
         dispatch.ask(
-            node, context, route, *target, _pin_view, _PinQuestion(bookmark.pin, order, keep_alive, bool(scroll))
+            node, context, route, *target, _pin_view, _PinQuestion(bookmark.own_pin, order, keep_alive, bool(scroll))
         )
         for order, target in enumerate(targets)
     ]
@@ -92,16 +99,18 @@ async def search_pinned(
     for (index, _), (shard, _) in zip(targets, bookmark.shards, strict=True):
         if index.uuid != shard.index_uuid or not 0 <= shard.number < index.shard_count:
             raise SearchContextMissingError(f"No search context found for id [{bookmark.pin}]")
-    pinned = replace(request, pin=bookmark.pin, keep_alive=keep_alive, scrolls=bookmark.scroll is not None)
+    pinned = replace(request, pin=bookmark.own_pin, keep_alive=keep_alive, scrolls=bookmark.scroll is not None)
     return await search_shards(node, context, targets, pinned, options, [holder for _, holder in bookmark.shards])
 
 
 async def free(node: Node, bookmarks: Sequence[Bookmark] | None) -> int:
     """None stands for all scrolls. Returns the number of views that were freed."""
     holders = set(node.cluster.state.nodes)
-    if bookmarks is not None:
+    if bookmarks is None:
+        require_cluster("manage")
+    else:
         holders &= {holder for bookmark in bookmarks for _, holder in bookmark.shards}
-    names = None if bookmarks is None else [bookmark.pin for bookmark in bookmarks]
+    names = None if bookmarks is None else [bookmark.own_pin for bookmark in bookmarks]
     freed = 0
     for holder in holders:
         with suppress(NodeUnreachableError):  # they expire by themselves

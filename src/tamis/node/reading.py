@@ -16,6 +16,7 @@ from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.operations import RoutingMissingError
 from tamis.node.preference import Preference
+from tamis.node.security.access import needs
 from tamis.node.shard_calls import shard_action
 from tamis.node.type_names import has_type
 from tamis.shard.operations import Document
@@ -58,6 +59,7 @@ class ShardLookups(msgspec.Struct, gc=False):
 Answer = Found | TamisError | None
 
 
+@needs(index="read")
 async def get(node: Node, context: RequestContext, lookup: Lookup, freshness: Freshness) -> Found | None:
     place = _locate(node, lookup)
     if place is None:
@@ -70,6 +72,7 @@ async def get(node: Node, context: RequestContext, lookup: Lookup, freshness: Fr
     return answer
 
 
+@needs(index="read")
 async def get_many(
     node: Node, context: RequestContext, lookups: Sequence[Lookup], freshness: Freshness
 ) -> list[Answer]:

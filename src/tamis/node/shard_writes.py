@@ -64,7 +64,7 @@ async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, contex
 
 async def _write(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> dict[int, Result]:
     """The replicas are sent each entry of the log as it is appended, and so sync while this copy does."""
-    index = node.index(shard.id.index)
+    index = node.resolved_index(shard.id.index)
     context.stored_scripts = node.cluster.state.scripts
     # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
     writer = _Writer(shard, question, context, syncs=node.pools.write.unfinished == 0)

@@ -24,12 +24,15 @@ from tamis.node.operations import (
     Written,
     check_operation,
 )
+from tamis.node.security.access import needs
+from tamis.node.security.writes import refuse_forbidden
 from tamis.node.shard_writes import Batch, ShardWrites, write_to_shard
 from tamis.node.type_names import check_type, check_type_name, claim_type
 from tamis.shard.errors import ShardUnavailableError
 from tamis.wildcards import matches
 
 
+@needs(index="create_doc delete")
 async def write(
     node: Node,
     context: RequestContext,
@@ -44,6 +47,7 @@ async def write(
     written = Written(dict(refused or {}), {})
     _fill_in_ids(operations)
     _validate(operations, written)
+    refuse_forbidden(operations, written)
 
     by_index: defaultdict[Index, list[Batch]] = defaultdict(list)
     for target, batch in _by_target(operations, written).items():
@@ -113,6 +117,7 @@ def _leaves_a_trace(operation: Operation) -> bool:
     return not operation.is_delete or (operation.condition is not None and operation.condition.version is not None)
 
 
+@needs(index="auto_configure")
 async def _create_automatically(node: Node, context: RequestContext, name: str) -> Index:
     rules = node.settings.auto_create_index
     if rules != ["true"]:

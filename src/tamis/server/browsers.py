@@ -8,14 +8,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from ipaddress import ip_address
 
-from tamis.errors import TamisError
+from tamis.errors import ForbiddenError
 from tamis.settings import NodeSettings
 from tamis.wildcards import matches
-
-
-class ForbiddenError(TamisError):
-    type = "security_exception"
-    status = 403
 
 
 class BrowserGuard:

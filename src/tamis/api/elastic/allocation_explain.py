@@ -18,6 +18,7 @@ from tamis.cluster.state import NodeRecord, ShardRecord
 from tamis.errors import IllegalArgumentError, IndexNotFoundError, NotFoundError, ValidationError
 from tamis.node.node import Node
 from tamis.node.reroute import current_layout
+from tamis.node.security.access import needs
 
 routes = Routes()
 
@@ -48,6 +49,7 @@ class _Which(msgspec.Struct, forbid_unknown_fields=True):
     params=(*_WHICH, "include_disk_info", "include_yes_decisions", "master_timeout"),
     body=Body.OPTIONAL,
 )
+@needs(cluster="monitor")
 async def explain(node: Node, request: Request) -> dict[str, Any]:
     which = convert({name: request.params[name] for name in _WHICH if name in request.params} | request.json(), _Which)
     layout = await current_layout(node)

@@ -18,6 +18,7 @@ from tamis.node.health import cluster_health
 from tamis.node.index import Index
 from tamis.node.names import EVERY_INDEX
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.settings import values
 from tamis.shard.stats import ShardStats
 
@@ -91,6 +92,7 @@ _HEALTH = {  # by the member of `_cluster/health` that each shows
 
 
 @routes.add("GET", "/_cat/nodes", params=(*_PARAMS, "full_id"))
+@needs(cluster="monitor")
 async def cat_nodes(node: Node, request: Request) -> Table:
     state = node.cluster.state
     wants_disks = any(column.name.startswith("disk") for _, column in Table(_NODES, []).chosen(request))
@@ -113,6 +115,7 @@ async def cat_nodes(node: Node, request: Request) -> Table:
 
 
 @routes.add("GET", "/_cat/master", params=_PARAMS)
+@needs(cluster="monitor")
 async def cat_master(node: Node, _request: Request) -> Table:
     state = node.cluster.state
     if state.master is None:
@@ -121,6 +124,7 @@ async def cat_master(node: Node, _request: Request) -> Table:
 
 
 @routes.add("GET", "/_cat/shards", "/_cat/shards/{index}", params=_PARAMS)
+@needs(cluster="monitor", index="monitor")
 async def cat_shards(node: Node, request: Request) -> Table:
     indices = node.resolve(request.names("index"), EVERY_INDEX)
     wants_stats = any(column.numeric for _, column in Table(_SHARDS, []).chosen(request))
@@ -135,6 +139,7 @@ async def cat_shards(node: Node, request: Request) -> Table:
 
 
 @routes.add("GET", "/_cat/allocation", "/_cat/allocation/{node_id}", params=_PARAMS)
+@needs(cluster="monitor")
 async def cat_allocation(node: Node, request: Request) -> Table:
     state, filters = node.cluster.state, request.names("node_id")
     chosen = sorted((n for n in select_nodes(state, node.id, filters) if n.holds_data), key=lambda record: record.name)
@@ -147,6 +152,7 @@ async def cat_allocation(node: Node, request: Request) -> Table:
 
 
 @routes.add("GET", "/_cat/health", params=(*TABLE_PARAMS, "ts"))
+@needs(cluster="monitor")
 async def cat_health(node: Node, request: Request) -> Table:
     found, _ = await cluster_health(node, [], EVERY_INDEX)
     summary = summarize_health(node, found, human=True)

@@ -15,6 +15,7 @@ from tamis.node.health import ClusterHealth, ShardHealth, Status, cluster_health
 from tamis.node.index import Index
 from tamis.node.names import EVERY_INDEX
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.settings import NodeSettings, values
 
 routes = Routes()
@@ -36,6 +37,7 @@ _COMPARISONS = {
     "/_cluster/health/{index}",
     params=(*TIMEOUTS, "expand_wildcards", "level", "local", *(f"wait_for_{name}" for name in _WAITS)),
 )
+@needs(cluster="monitor")
 async def health(node: Node, request: Request) -> Response:
     level = request.value("level", values.choice("cluster", "indices", "shards"), "cluster")
     patterns, options = request.names("index"), request.index_options(EVERY_INDEX)
@@ -75,6 +77,7 @@ def summarize_health(node: Node, found: ClusterHealth, human: bool, timed_out: b
 
 
 @routes.add("GET", "/_cluster/pending_tasks", params=("local", "master_timeout"))
+@needs(cluster="monitor")
 async def pending_tasks(node: Node, request: Request) -> dict[str, Any]:
     master, timeout = node.master, Timeouts(request).for_master
     pending = master.pending if request.flag("local") else await master.pending_tasks(timeout)
@@ -94,6 +97,7 @@ async def pending_tasks(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET", "/_cluster/settings", params=(*TIMEOUTS, "flat_settings", "include_defaults"))
+@needs(cluster="monitor")
 async def get_settings(node: Node, request: Request) -> dict[str, Any]:
     state = node.cluster.state
     sections = {"persistent": state.identity.persistent, "transient": state.transient_settings}
@@ -105,6 +109,7 @@ async def get_settings(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("PUT", "/_cluster/settings", params=(*TIMEOUTS, "flat_settings"), body=Body.REQUIRED)
+@needs(cluster="manage")
 async def put_settings(node: Node, request: Request) -> dict[str, Any]:
     timeouts = Timeouts(request)
     persistent, transient = object_members(request.json(), ("persistent", "transient"), "cluster settings")

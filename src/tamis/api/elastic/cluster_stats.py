@@ -16,6 +16,7 @@ from tamis.node import broadcast
 from tamis.node.health import index_health, worst
 from tamis.node.index import Index
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.settings import values
 
 routes = Routes()
@@ -25,6 +26,7 @@ _ANALYZER_PARAMETERS = ("analyzer", "search_analyzer", "search_quote_analyzer")
 
 
 @routes.add("GET", "/_cluster/stats", "/_cluster/stats/nodes/{nodes}")
+@needs(cluster="monitor")
 async def cluster_stats(node: Node, request: Request) -> dict[str, Any]:
     state, indices = node.cluster.state, list(node.indices.values())
     chosen = select_nodes(state, node.id, request.names("nodes"))

@@ -10,12 +10,14 @@ from tamis.api.elastic.shapes import Timeouts
 from tamis.errors import IllegalArgumentError
 from tamis.node import dangling
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.settings import IndexSettings
 
 routes = Routes()
 
 
 @routes.add("GET", "/_dangling")
+@needs(cluster="manage")
 async def list_indices(node: Node, _request: Request) -> dict[str, Any]:
     found = await dangling.survey(node)
     indices = [
@@ -32,11 +34,13 @@ async def list_indices(node: Node, _request: Request) -> dict[str, Any]:
 
 
 @routes.add("POST", "/_dangling/{index_uuid}", params=(*TIMEOUTS, "accept_data_loss"))
+@needs(cluster="manage")
 async def import_index(node: Node, request: Request) -> Response:
     return await _settle(node, request, dangling.import_index)
 
 
 @routes.add("DELETE", "/_dangling/{index_uuid}", params=(*TIMEOUTS, "accept_data_loss"))
+@needs(cluster="manage")
 async def delete_index(node: Node, request: Request) -> Response:
     return await _settle(node, request, dangling.delete_index)
 

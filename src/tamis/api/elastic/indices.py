@@ -11,6 +11,7 @@ from tamis.node import indices
 from tamis.node.index import Index
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.settings import values
 from tamis.settings.base import RawValue
 from tamis.wildcards import matches
@@ -22,6 +23,7 @@ _LEAST_ACKNOWLEDGEMENT_SECONDS = 0.5  # when waiting for the copies has used up 
 
 
 @routes.add("PUT", "/{index}", params=(*TIMEOUTS, "wait_for_active_shards"), body=Body.OPTIONAL)
+@needs(index="create_index")
 async def create_index(node: Node, request: Request) -> Response:
     timeouts = Timeouts(request)
     aliases, mappings, settings = object_members(request.json(), _FEATURES, "create index")
@@ -39,6 +41,7 @@ async def create_index(node: Node, request: Request) -> Response:
 
 
 @routes.add("DELETE", "/{index}", params=(*TIMEOUTS, *INDEX_OPTIONS))
+@needs(index="delete_index")
 async def delete_index(node: Node, request: Request) -> dict[str, bool]:
     timeouts = Timeouts(request)
     async with timeouts.for_commit():
@@ -47,6 +50,7 @@ async def delete_index(node: Node, request: Request) -> dict[str, bool]:
 
 
 @routes.add("HEAD", "/{index}", params=_READING)
+@needs(index="view_index_metadata")
 async def index_exists(node: Node, request: Request) -> Response:
     try:
         found = node.resolve(request.names("index"), request.index_options())
@@ -56,6 +60,7 @@ async def index_exists(node: Node, request: Request) -> Response:
 
 
 @routes.add("GET", "/{index}", params=(*_READING, "features"))
+@needs(index="view_index_metadata")
 async def get_index(node: Node, request: Request) -> dict[str, Any]:
     features = request.names("features") or _FEATURES
     if unknown := set(features).difference(_FEATURES):
@@ -74,6 +79,7 @@ async def get_index(node: Node, request: Request) -> dict[str, Any]:
 @routes.add(
     "GET", "/_settings", "/_settings/{name}", "/{index}/_settings", "/{index}/_settings/{name}", params=_READING
 )
+@needs(index="view_index_metadata monitor")
 async def get_settings(node: Node, request: Request) -> dict[str, Any]:
     patterns = ["*" if name == "_all" else name for name in request.names("name")] or ["*"]
     found = node.resolve(request.names("index"), request.index_options())
@@ -88,6 +94,7 @@ async def get_settings(node: Node, request: Request) -> dict[str, Any]:
     params=(*TIMEOUTS, *INDEX_OPTIONS, "preserve_existing", "flat_settings"),
     body=Body.REQUIRED,
 )
+@needs(index="manage")
 async def put_settings(node: Node, request: Request) -> dict[str, bool]:
     timeouts = Timeouts(request)
     changes = request.json()

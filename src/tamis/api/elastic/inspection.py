@@ -16,6 +16,7 @@ from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.query_rewriting import Documents, rewrite_search
 from tamis.node.search import search
+from tamis.node.security.access import needs
 from tamis.query.description import describe
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.dsl.options import Parameters, read_options
@@ -45,6 +46,7 @@ class _Capability(NamedTuple):
 
 
 @routes.add("GET POST", "/_validate/query", "/{index}/_validate/query", params=_VALIDATE_PARAMS, body=Body.OPTIONAL)
+@needs(index="read view_index_metadata")
 async def validate_query(node: Node, request: Request) -> dict[str, Any]:
     indices = node.resolve(request.names("index"), request.index_options())
     explains, all_shards = request.flag("explain") or request.flag("rewrite"), request.flag("all_shards")
@@ -70,6 +72,7 @@ async def validate_query(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET POST", "/_field_caps", "/{index}/_field_caps", params=_CAPS_PARAMS, body=Body.OPTIONAL)
+@needs(index="read view_index_metadata")
 async def field_capabilities(node: Node, request: Request) -> dict[str, Any]:
     body = read_options("field_caps_request", request.json(), _CapsBody)
     in_body = body.fields if isinstance(body.fields, list) else [name for name in body.fields.split(",") if name]

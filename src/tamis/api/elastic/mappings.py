@@ -8,12 +8,14 @@ from tamis.api.elastic.shapes import Timeouts
 from tamis.node import indices, inspection
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 
 routes = Routes()
 _READING = (*INDEX_OPTIONS, "local", "master_timeout")
 
 
 @routes.add("GET", "/_mapping", "/_mappings", "/{index}/_mapping", "/{index}/_mappings", params=_READING)
+@needs(index="view_index_metadata")
 async def get_mapping(node: Node, request: Request) -> dict[str, Any]:
     found = node.resolve(request.names("index"), request.index_options())
     return {index.name: {"mappings": index.metadata.mapping} for index in found}
@@ -26,6 +28,7 @@ async def get_mapping(node: Node, request: Request) -> dict[str, Any]:
     params=(*TIMEOUTS, *INDEX_OPTIONS, "write_index_only"),
     body=Body.REQUIRED,
 )
+@needs(index="manage")
 async def put_mapping(node: Node, request: Request) -> dict[str, bool]:
     timeouts = Timeouts(request)
     found = node.resolve(request.names("index"), request.index_options(IndexOptions(allow_no_indices=False)))
@@ -37,6 +40,7 @@ async def put_mapping(node: Node, request: Request) -> dict[str, bool]:
 @routes.add(
     "GET", "/_mapping/field/{fields}", "/{index}/_mapping/field/{fields}", params=(*_READING, "include_defaults")
 )
+@needs(index="view_index_metadata")
 async def get_field_mapping(node: Node, request: Request) -> dict[str, Any]:
     reply = {}
     for index in node.resolve(request.names("index"), request.index_options()):
@@ -51,12 +55,14 @@ async def get_field_mapping(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET POST", "/_analyze", "/{index}/_analyze", params=("index",), body=Body.REQUIRED)
+@needs(index="manage")
 async def analyze(node: Node, request: Request) -> Response:
     name = request.path.get("index") or request.params.get("index")
     return warned(*await inspection.analyze(node, request.context, node.index(name) if name else None, request.json()))
 
 
 @routes.add("GET POST", "/{index}/_reload_search_analyzers", params=INDEX_OPTIONS)
+@needs(index="manage")
 async def reload_search_analyzers(node: Node, request: Request) -> dict[str, Any]:
     found = node.resolve(request.names("index"), request.index_options())
     await indices.reload_search_analyzers(node, request.context, found)

@@ -13,6 +13,7 @@ from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, TamisError, ValidationError
 from tamis.mapping.parameters import show
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 
 routes = Routes()
 
@@ -28,6 +29,7 @@ MULTI_SEARCH_PARAMS = (
 
 
 @routes.add("GET POST", "/_msearch", "/{index}/_msearch", params=MULTI_SEARCH_PARAMS, body=Body.REQUIRED)
+@needs(index="read")
 async def multi_search(node: Node, request: Request) -> dict[str, Any]:
     for search in _split(request):  # as in Elasticsearch, a body that cannot be read refuses them all
         read_search(search)

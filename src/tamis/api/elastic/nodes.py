@@ -17,6 +17,7 @@ from tamis.cluster.state import NodeRecord
 from tamis.cluster.transport import action
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.settings import NodeSettings, values
 
 routes = Routes()
@@ -36,6 +37,7 @@ _NODE_SECTIONS = {
 
 
 @routes.add("GET HEAD", "/")
+@needs(cluster="monitor")
 async def info(node: Node, _request: Request) -> dict[str, Any]:
     return {
         "name": node.name,
@@ -53,6 +55,7 @@ async def info(node: Node, _request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET", "/_nodes", "/_nodes/{nodes}", "/_nodes/{nodes}/{metric}", params=("flat_settings", "timeout"))
+@needs(cluster="monitor")
 async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
     selectors, metrics = request.names("nodes"), request.names("metric")
     if not metrics and _NODE_SECTIONS.issuperset(selectors):

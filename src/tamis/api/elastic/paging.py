@@ -12,6 +12,7 @@ from tamis.node import paging
 from tamis.node.node import Node
 from tamis.node.paging import Bookmark
 from tamis.node.search import DEFAULT_SEARCH_OPTIONS
+from tamis.node.security.access import needs
 
 routes = Routes()
 
@@ -19,6 +20,7 @@ _SCROLL_PATHS = "/_search/scroll", "/_search/scroll/{scroll_id}"
 
 
 @routes.add("GET POST", *_SCROLL_PATHS, params=("scroll", "scroll_id", "rest_total_hits_as_int"), body=Body.OPTIONAL)
+@needs(index="read")
 async def scroll(node: Node, request: Request) -> dict[str, Any]:
     started, given = time.monotonic(), {**request.path, **request.params, **_body(request, "scroll", "scroll_id")}
     if not given.get("scroll_id"):
@@ -36,6 +38,7 @@ async def scroll(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("DELETE", *_SCROLL_PATHS, params=("scroll_id",), body=Body.OPTIONAL)
+@needs(index="read")
 async def clear_scrolls(node: Node, request: Request) -> Response:
     given = _body(request, "scroll_id").get("scroll_id") or request.names("scroll_id")
     ids = given if isinstance(given, list) else [given]
@@ -47,6 +50,7 @@ async def clear_scrolls(node: Node, request: Request) -> Response:
 
 
 @routes.add("POST", "/{index}/_pit", params=(*INDEX_OPTIONS, "keep_alive", "routing", "preference"))
+@needs(index="read")
 async def open_point_in_time(node: Node, request: Request) -> dict[str, Any]:
     keep_alive = read_keep_alive(request.params.get("keep_alive"))
     if keep_alive is None:
@@ -58,6 +62,7 @@ async def open_point_in_time(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("DELETE", "/_pit", body=Body.REQUIRED)
+@needs(index="read")
 async def close_point_in_time(node: Node, request: Request) -> Response:
     body = _body(request, "id")
     if "id" not in body:

@@ -6,6 +6,7 @@ from tamis.api.elastic.messages import INDEX_OPTIONS, Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.errors import IllegalArgumentError, IndexNotFoundError, NotFoundError
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 
 routes = Routes()
 _READING = ("local", "master_timeout")
@@ -13,11 +14,13 @@ _SHOWING_SETTINGS = (*_READING, "flat_settings", "include_defaults")
 
 
 @routes.add("GET", "/_alias", "/_aliases", "/{index}/_alias", params=(*_READING, *INDEX_OPTIONS))
+@needs(index="view_index_metadata")
 async def list_aliases(node: Node, request: Request) -> dict[str, Any]:
     return {index.name: {"aliases": {}} for index in node.resolve(request.names("index"), request.index_options())}
 
 
 @routes.add("GET HEAD", "/_alias/{name}", "/{index}/_alias/{name}", params=(*_READING, *INDEX_OPTIONS))
+@needs(index="view_index_metadata")
 async def get_alias(node: Node, request: Request) -> Response:
     node.resolve(request.names("index"), request.index_options())
     if missing := _exact_names(request):
@@ -27,6 +30,7 @@ async def get_alias(node: Node, request: Request) -> Response:
 
 
 @routes.add("GET", "/_data_stream", "/_data_stream/{name}", params=(*_SHOWING_SETTINGS, "expand_wildcards"))
+@needs(index="view_index_metadata")
 async def get_data_stream(node: Node, request: Request) -> dict[str, Any]:
     for name in _exact_names(request):
         raise IndexNotFoundError(name)
@@ -34,16 +38,19 @@ async def get_data_stream(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET HEAD", "/_template", "/_template/{name}", params=_SHOWING_SETTINGS)
+@needs(cluster="manage_index_templates")
 async def get_legacy_template(node: Node, request: Request) -> Response:
     return Response({}, 404 if request.names("name") else 200)
 
 
 @routes.add("GET HEAD", "/_index_template", "/_index_template/{name}", params=_SHOWING_SETTINGS)
+@needs(cluster="manage_index_templates")
 async def get_index_template(node: Node, request: Request) -> Response:
     return _no_templates("index", request)
 
 
 @routes.add("GET HEAD", "/_component_template", "/_component_template/{name}", params=_SHOWING_SETTINGS)
+@needs(cluster="manage_index_templates")
 async def get_component_template(node: Node, request: Request) -> Response:
     return _no_templates("component", request)
 
@@ -55,6 +62,7 @@ async def get_component_template(node: Node, request: Request) -> Response:
     *(f"/{kind}/{{name}}" for kind in ("_data_stream", "_template", "_index_template", "_component_template")),
     body=Body.OPTIONAL,
 )
+@needs(cluster="manage")
 async def refuse_change(node: Node, request: Request) -> None:
     raise IllegalArgumentError("aliases, data streams and templates are not supported")
 

@@ -14,6 +14,7 @@ from tamis.mapping.source import SourceFilter
 from tamis.node import reading
 from tamis.node.node import Node
 from tamis.node.reading import WHOLE_SOURCE, Found, Freshness, Lookup
+from tamis.node.security.access import needs
 from tamis.settings import values
 from tamis.shard.operations import VersionType
 
@@ -65,6 +66,7 @@ _MULTI_GET = msgspec.json.Decoder(_MultiGet, strict=False, float_hook=str)
 
 
 @routes.add("GET HEAD", "/{index}/_doc/{id}", "/{index}/{type}/{id}", params=_GET_PARAMS)
+@needs(index="read")
 async def get_document(node: Node, request: Request) -> Response:
     lookup = _lookup_in_url(request)
     found = await reading.get(node, request.context, lookup, _freshness(request))
@@ -72,6 +74,7 @@ async def get_document(node: Node, request: Request) -> Response:
 
 
 @routes.add("GET HEAD", "/{index}/_source/{id}", "/{index}/{type}/{id}/_source", params=_SOURCE_ONLY_PARAMS)
+@needs(index="read")
 async def get_source(node: Node, request: Request) -> bytes:
     lookup = _lookup_in_url(request)
     if lookup.source is None:
@@ -83,6 +86,7 @@ async def get_source(node: Node, request: Request) -> bytes:
 
 
 @routes.add("GET POST", "/_mget", "/{index}/_mget", "/{index}/{type}/_mget", params=_MGET_PARAMS, body=Body.REQUIRED)
+@needs(index="read")
 async def get_documents(node: Node, request: Request) -> dict[str, Any]:
     body = decode_as(_MULTI_GET, request.body)
     request.context.reserve((len(body.docs) + len(body.ids)) * _MEMORY_PER_LOOKUP, "getting so many documents")

@@ -10,6 +10,7 @@ from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
 from tamis.cluster.replication.messages import FilePlan
 from tamis.node.node import Node
 from tamis.node.recoveries import CopyRecovery, recoveries
+from tamis.node.security.access import needs
 
 routes = Routes()
 Json = dict[str, Any]
@@ -45,6 +46,7 @@ _COLUMNS = (
 
 
 @routes.add("GET", "/_recovery", "/{index}/_recovery", params=(*INDEX_OPTIONS, "active_only", "detailed"))
+@needs(index="monitor")
 async def recovery(node: Node, request: Request) -> Json:
     reply: Json = {}
     for copy in await _find(node, request):
@@ -55,6 +57,7 @@ async def recovery(node: Node, request: Request) -> Json:
 
 
 @routes.add("GET", "/_cat/recovery", "/_cat/recovery/{index}", params=(*TABLE_PARAMS, "active_only", "detailed"))
+@needs(cluster="monitor", index="monitor")
 async def cat_recovery(node: Node, request: Request) -> Table:
     return Table(_COLUMNS, [_row(copy.shard.index, _describe(node, copy)) for copy in await _find(node, request)])
 

@@ -14,6 +14,7 @@ from tamis.hits.fetch import Hit
 from tamis.node.node import Node
 from tamis.node.operations import RoutingMissingError
 from tamis.node.search import SearchOptions, search
+from tamis.node.security.access import needs
 from tamis.query.dsl.options import Parameters, read_options
 from tamis.query.explanation import Explanation
 from tamis.search.evaluation import METRICS, Metric, Rating
@@ -59,6 +60,7 @@ class _Evaluation(Parameters):
 
 
 @routes.add("GET POST", "/{index}/_explain/{id}", params=_EXPLAIN_PARAMS, body=Body.OPTIONAL)
+@needs(index="read")
 async def explain_document(node: Node, request: Request) -> Response:
     index, document_id, body = node.index(request.path["index"]), request.path["id"], request.json()
     if unknown := body.keys() - {"query"}:
@@ -93,6 +95,7 @@ async def explain_document(node: Node, request: Request) -> Response:
 @routes.add(
     "GET POST", "/_rank_eval", "/{index}/_rank_eval", params=(*INDEX_OPTIONS, "search_type"), body=Body.REQUIRED
 )
+@needs(index="read")
 async def evaluate_ranking(node: Node, request: Request) -> dict[str, Any]:
     evaluation = read_options("rank_eval", request.json(), _Evaluation)
     metric = _read_metric(evaluation.metric)

@@ -19,6 +19,7 @@ from tamis.node.names import EVERY_INDEX
 from tamis.node.node import Node
 from tamis.node.preference import Preference
 from tamis.node.reroute import reroute
+from tamis.node.security.access import needs
 from tamis.settings import values
 
 routes = Routes()
@@ -39,6 +40,7 @@ _FLOOD_BLOCK = {
     "/_cluster/state/{metric}/{index}",
     params=(*INDEX_OPTIONS, "local", "master_timeout", "flat_settings"),
 )
+@needs(cluster="monitor")
 async def cluster_state(node: Node, request: Request) -> dict[str, Any]:
     metrics = _chosen_metrics(request, default=_METRICS)
     indices = node.resolve(request.names("index"), request.index_options(_LENIENT))
@@ -49,6 +51,7 @@ async def cluster_state(node: Node, request: Request) -> dict[str, Any]:
 @routes.add(
     "POST", "/_cluster/reroute", params=(*TIMEOUTS, "dry_run", "explain", "retry_failed", "metric"), body=Body.OPTIONAL
 )
+@needs(cluster="manage")
 async def cluster_reroute(node: Node, request: Request) -> dict[str, Any]:
     timeouts, body = Timeouts(request), convert(request.json(), _RerouteBody)
     metrics = _chosen_metrics(request, default=[metric for metric in _METRICS if metric != "metadata"])
@@ -72,6 +75,7 @@ async def cluster_reroute(node: Node, request: Request) -> dict[str, Any]:
     "/{index}/_search_shards",
     params=(*INDEX_OPTIONS, "local", "master_timeout", "preference", "routing"),
 )
+@needs(index="view_index_metadata")
 async def search_shards(node: Node, request: Request) -> dict[str, Any]:
     state, routings = node.cluster.state, request.names("routing")
     indices = node.resolve(request.names("index"), request.index_options())

@@ -10,6 +10,7 @@ from tamis.api.elastic.shapes import ACKNOWLEDGED
 from tamis.cluster.state import ScriptRecord
 from tamis.errors import IllegalArgumentError, MalformedContentError
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.node.stored_scripts import delete_script, put_script
 from tamis.script import contexts, parse_script
 from tamis.script.definition import MUSTACHE, PAINLESS, template_source
@@ -52,6 +53,7 @@ def read_body(body: dict[str, Any], shape: type[T]) -> T:
 
 
 @routes.add("PUT POST", "/_scripts/{id}", "/_scripts/{id}/{context}", params=(*TIMEOUTS, "context"), body=Body.REQUIRED)
+@needs(cluster="manage")
 async def store(node: Node, request: Request) -> dict[str, Any]:
     given = read_body(request.json(), _Put).script
     if given.lang != MUSTACHE and (given.options or not isinstance(given.source, str)):
@@ -65,6 +67,7 @@ async def store(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET", "/_scripts/{id}", params=("master_timeout",))
+@needs(cluster="manage")
 async def get(node: Node, request: Request) -> Response:
     script_id = request.path["id"]
     found = node.cluster.state.scripts.get(script_id)
@@ -75,12 +78,14 @@ async def get(node: Node, request: Request) -> Response:
 
 
 @routes.add("DELETE", "/_scripts/{id}", params=TIMEOUTS)
+@needs(cluster="manage")
 async def delete(node: Node, request: Request) -> dict[str, Any]:
     await delete_script(node, request.context, request.path["id"])
     return ACKNOWLEDGED
 
 
 @routes.add("GET POST", "/_scripts/painless/_execute", body=Body.REQUIRED)
+@needs(index="read")
 async def execute(node: Node, request: Request) -> dict[str, Any]:
     from tamis.search import script_trials  # the language takes a moment to import
 
@@ -98,6 +103,7 @@ async def execute(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET", "/_script_language")
+@needs(cluster="manage")
 async def languages(node: Node, request: Request) -> dict[str, Any]:
     return {
         "types_allowed": ["inline", "stored"],
@@ -109,6 +115,7 @@ async def languages(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET", "/_script_context")
+@needs(cluster="manage")
 async def script_contexts(node: Node, request: Request) -> dict[str, Any]:
     return {"contexts": [_described(context) for _, context in sorted(contexts.CONTEXTS.items())]}
 

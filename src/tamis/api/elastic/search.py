@@ -15,6 +15,7 @@ from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.paging import Bookmark
 from tamis.node.search import DEFAULT_SEARCH_OPTIONS, SearchOptions, SearchResult, search
+from tamis.node.security.access import needs
 from tamis.node.type_names import has_type
 from tamis.search.request import COUNT_ALL, COUNT_NONE, SearchRequest, parse_count, parse_search
 from tamis.settings.values import duration
@@ -56,6 +57,7 @@ _COUNT_PARAMS = (*_SHARED_PARAMS, "routing", "preference", "ignore_throttled", "
 @routes.add(
     "GET POST", "/_search", "/{index}/_search", "/{index}/{type}/_search", params=_SEARCH_PARAMS, body=Body.OPTIONAL
 )
+@needs(index="read")
 async def search_indices(node: Node, request: Request) -> dict[str, Any]:
     return await node.tasks.run(SEARCH_TASK, request.path.get("index", "_all"), _answer(node, request))
 
@@ -123,6 +125,7 @@ def read_keep_alive(given: Any) -> float | None:
 @routes.add(
     "GET POST", "/_count", "/{index}/_count", "/{index}/{type}/_count", params=_COUNT_PARAMS, body=Body.OPTIONAL
 )
+@needs(index="read")
 async def count(node: Node, request: Request) -> dict[str, Any]:
     wanted = parse_count(request.json() | body_from_url(request), len(request.body))
     work = search(node, request.context, _indices(node, request), wanted, search_options(request))

@@ -12,6 +12,7 @@ from tamis.api.elastic.scripts import read_body
 from tamis.api.elastic.search import search_indices
 from tamis.errors import ValidationError
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.script.definition import MUSTACHE, stored_source, template_source
 
 routes = Routes()
@@ -31,11 +32,13 @@ class _Template(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @routes.add("GET POST", "/_render/template", "/_render/template/{id}", body=Body.OPTIONAL)
+@needs(index="read")
 async def render_template(node: Node, request: Request) -> dict[str, Any]:
     return {"template_output": await rendered(node, request.json() | dict(request.path))}
 
 
 @routes.add("GET POST", "/_search/template", "/{index}/_search/template", params=_SEARCH_PARAMS, body=Body.REQUIRED)
+@needs(index="read")
 async def search_template(node: Node, request: Request) -> dict[str, Any]:
     body = await rendered(node, request.json())
     return await search_indices(node, replace(request, body=msgspec.json.encode(body)))
@@ -44,6 +47,7 @@ async def search_template(node: Node, request: Request) -> dict[str, Any]:
 @routes.add(
     "GET POST", "/_msearch/template", "/{index}/_msearch/template", params=MULTI_SEARCH_PARAMS, body=Body.REQUIRED
 )
+@needs(index="read")
 async def multi_search_template(node: Node, request: Request) -> dict[str, Any]:
     return await answer_each(node, request, search_template)
 

@@ -13,6 +13,7 @@ from tamis.node import broadcast
 from tamis.node.health import index_health, worst
 from tamis.node.index import Index
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.settings import values
 from tamis.shard.stats import ShardStats
 
@@ -57,6 +58,7 @@ class Copy(NamedTuple):
     "/{index}/_stats/{metric}",
     params=(*INDEX_OPTIONS, "level", "forbid_closed_indices"),
 )
+@needs(index="monitor")
 async def index_stats(node: Node, request: Request) -> dict[str, Any]:
     level = request.value("level", values.choice("cluster", "indices", "shards"), "indices")
     sections = _chosen_sections(request)
@@ -95,6 +97,7 @@ async def index_stats(node: Node, request: Request) -> dict[str, Any]:
     "/_cat/indices/{index}",
     params=(*TABLE_PARAMS, *INDEX_OPTIONS, "health", "pri", "local", "master_timeout"),
 )
+@needs(cluster="monitor", index="monitor")
 async def cat_indices(node: Node, request: Request) -> Table:
     wanted = request.value("health", values.choice("green", "yellow", "red"), None)
     indices = node.resolve(request.names("index"), request.index_options())

@@ -10,6 +10,7 @@ from tamis.api.elastic.router import Routes
 from tamis.cluster.transport import NodeUnreachableError, action
 from tamis.errors import IllegalArgumentError, NotFoundError
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 from tamis.node.tasks import TaskInfo
 from tamis.wildcards import matches
 
@@ -23,17 +24,20 @@ class _Selection(msgspec.Struct):
 
 
 @routes.add("GET", "/_tasks", params=("actions", "nodes", "detailed"))
+@needs(cluster="monitor")
 async def list_tasks(node: Node, request: Request) -> dict[str, Any]:
     return await _visit(node, request, cancels=False)
 
 
 @routes.add("GET", "/_tasks/{task}")
+@needs(cluster="monitor")
 async def get_task(node: Node, request: Request) -> dict[str, Any]:
     [found] = (await _visit(node, request, cancels=False))["nodes"].values()
     return {"completed": False, "task": found["tasks"][request.path["task"]]}
 
 
 @routes.add("POST", "/_tasks/_cancel", "/_tasks/{task}/_cancel", params=("actions", "nodes"))
+@needs(cluster="cancel_task")
 async def cancel_tasks(node: Node, request: Request) -> dict[str, Any]:
     return await _visit(node, request, cancels=True)
 

@@ -13,6 +13,7 @@ from tamis.errors import TamisError, ValidationError
 from tamis.node import terms
 from tamis.node.node import Node
 from tamis.node.reading import Freshness, Lookup
+from tamis.node.security.access import needs
 from tamis.query.dsl.options import Parameters, read_options
 from tamis.search.term_vectors import VectorOptions
 
@@ -53,12 +54,14 @@ class _TermsEnum(Parameters):
 @routes.add(
     "GET POST", "/{index}/_termvectors", "/{index}/_termvectors/{id}", params=_VECTOR_PARAMS, body=Body.OPTIONAL
 )
+@needs(index="read")
 async def get_term_vectors(node: Node, request: Request) -> dict[str, Any]:
     in_path = {"_id": request.path["id"]} if "id" in request.path else {}
     return await _vectors(node, request, _read_wanted(request, request.json() | in_path))
 
 
 @routes.add("GET POST", "/_mtermvectors", "/{index}/_mtermvectors", params=(*_VECTOR_PARAMS, "ids"), body=Body.OPTIONAL)
+@needs(index="read")
 async def get_many_term_vectors(node: Node, request: Request) -> dict[str, Any]:
     body = read_options("mtermvectors", request.json(), _ManyWanted)
     documents = [*body.docs, *({"_id": each} for each in (*body.ids, *request.names("ids")))]
@@ -75,6 +78,7 @@ async def get_many_term_vectors(node: Node, request: Request) -> dict[str, Any]:
 
 
 @routes.add("GET POST", "/{index}/_terms_enum", body=Body.REQUIRED)
+@needs(index="read")
 async def enumerate_terms(node: Node, request: Request) -> dict[str, Any]:
     wanted = read_options("terms_enum", request.json(), _TermsEnum)
     indices = [

@@ -6,17 +6,20 @@ from tamis.api.elastic.shapes import shards_header
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node import broadcast
 from tamis.node.node import Node
+from tamis.node.security.access import needs
 
 routes = Routes()
 
 
 @routes.add("GET POST", "/_refresh", "/{index}/_refresh", params=INDEX_OPTIONS)
+@needs(index="maintenance")
 async def refresh(node: Node, request: Request) -> Response:
     indices = node.resolve(request.names("index"), request.index_options())
     return _report(await broadcast.refresh(node, request.context, indices))
 
 
 @routes.add("GET POST", "/_flush", "/{index}/_flush", params=(*INDEX_OPTIONS, "force", "wait_if_ongoing"))
+@needs(index="maintenance")
 async def flush(node: Node, request: Request) -> Response:
     force = request.flag("force")
     if not request.flag("wait_if_ongoing", default=True) and force:
@@ -31,6 +34,7 @@ async def flush(node: Node, request: Request) -> Response:
     "/{index}/_forcemerge",
     params=(*INDEX_OPTIONS, "max_num_segments", "only_expunge_deletes", "flush", "wait_for_completion"),
 )
+@needs(index="maintenance")
 async def force_merge(node: Node, request: Request) -> Response:
     if not request.flag("wait_for_completion", default=True):
         raise IllegalArgumentError("[wait_for_completion=false] is not supported, as there is no task API")

@@ -15,6 +15,7 @@ from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.maintenance import RefreshPolicy
 from tamis.node.node import Node
 from tamis.node.operations import Operation, WriteOptions
+from tamis.node.security.access import needs
 from tamis.node.writing import write
 from tamis.settings import values
 from tamis.shard.operations import VersionType
@@ -35,6 +36,7 @@ _read_version_type = values.choice(*get_args(VersionType))
 
 @routes.add("PUT POST", "/{index}/_doc/{id}", "/{index}/{type}/{id}", params=_INDEX_PARAMS, body=Body.REQUIRED)
 @routes.add("POST", "/{index}/_doc", "/{index}/{type}", params=_INDEX_PARAMS, body=Body.REQUIRED)
+@needs(index="create_doc")
 async def index_document(node: Node, request: Request) -> Response:
     name = cast(ActionName, request.value("op_type", _read_op_type, "index"))
     return await _write_one(node, request, name)
@@ -43,6 +45,7 @@ async def index_document(node: Node, request: Request) -> Response:
 @routes.add(
     "PUT POST", "/{index}/_create/{id}", "/{index}/{type}/{id}/_create", params=_INDEX_PARAMS, body=Body.REQUIRED
 )
+@needs(index="create_doc")
 async def create_document(node: Node, request: Request) -> Response:
     if (op_type := request.value("op_type", _read_op_type, "create")) != "create":
         raise IllegalArgumentError(f"opType must be 'create', found: [{op_type}]")
@@ -50,16 +53,19 @@ async def create_document(node: Node, request: Request) -> Response:
 
 
 @routes.add("POST", "/{index}/_update/{id}", "/{index}/{type}/{id}/_update", params=_UPDATE_PARAMS, body=Body.REQUIRED)
+@needs(index="index")
 async def update_document(node: Node, request: Request) -> Response:
     return await _write_one(node, request, "update")
 
 
 @routes.add("DELETE", "/{index}/_doc/{id}", "/{index}/{type}/{id}", params=(*_WRITE_PARAMS, *_CONDITION_PARAMS))
+@needs(index="delete")
 async def delete_document(node: Node, request: Request) -> Response:
     return await _write_one(node, request, "delete")
 
 
 @routes.add("PUT POST", "/_bulk", "/{index}/_bulk", "/{index}/{type}/_bulk", params=_BULK_PARAMS, body=Body.REQUIRED)
+@needs(index="create_doc delete")
 async def bulk(node: Node, request: Request) -> BulkReply:
     started = time.monotonic()
     options = _options(request)

@@ -1,0 +1,1 @@
+"""Who may do what: users, roles and API keys, and the checks that every operation passes."""

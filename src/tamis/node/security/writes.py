@@ -1,0 +1,37 @@
+"""The privilege that each kind of write needs."""
+
+from collections.abc import Sequence
+
+from tamis.errors import ForbiddenError
+from tamis.node.operations import Operation, Written
+from tamis.node.security.access import current_principal, require
+
+
+def refuse_forbidden(operations: Sequence[Operation], written: Written) -> None:
+    """An operation that its user may not make fails alone."""
+    if current_principal() is None:
+        return
+    refusals: dict[tuple[str, tuple[str, ...]], ForbiddenError | None] = {}
+    for position, operation in enumerate(operations):
+        wanted = operation.target.index, _privileges(operation)
+        if wanted not in refusals:
+            refusals[wanted] = _refusal(*wanted)
+        if refusal := refusals[wanted]:
+            written.results.setdefault(position, refusal)
+
+
+def _privileges(operation: Operation) -> tuple[str, ...]:
+    if (update := operation.update) is not None:
+        return ("index",) if update.fetch is None and update.script is None else ("index", "read")
+    if operation.source is None:
+        return ("delete",)
+    return ("create_doc",) if operation.create or operation.generated_id else ("create",)
+
+
+def _refusal(name: str, privileges: Sequence[str]) -> ForbiddenError | None:
+    try:
+        for privilege in privileges:
+            require(name, privilege)
+    except ForbiddenError as refusal:
+        return refusal
+    return None
