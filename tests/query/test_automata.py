@@ -54,6 +54,14 @@ def test_levenshtein_finds_each_near_term_with_its_distance(view):
         }
 
 
+def test_wildcards_match_as_pythons_do(view):
+    rng = random.Random(3)
+    for _ in range(100):
+        pattern, ignore_case = "".join(rng.choices(f"{LETTERS}AB**?", k=rng.randint(1, 5))), rng.random() < 0.5
+        fits = re.compile(pattern.replace("?", ".").replace("*", ".*"), re.IGNORECASE if ignore_case else 0).fullmatch
+        assert [match.term.decode() for match in found(view, wildcard(pattern, ignore_case))] == [*filter(fits, TERMS)]
+
+
 def test_regular_expressions_match_as_pythons_do(view):
     rng, atoms = random.Random(2), [*LETTERS, ".", "[b-é]", "[^a東]", "(a_shared_start)", "(ab|c|é.)", "(a?b)"]
     for _ in range(100):

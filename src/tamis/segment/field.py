@@ -30,7 +30,10 @@ def read_field(file: FileReader, name: str) -> Field:
     if "term_blocks" in parts:
         keys, offsets = parts["term_keys"].view(np.uint64), parts["term_offsets"].view(np.int64)
         bloom_filter = parts["term_filter"].view(np.uint64)
-        field.terms = Terms(parts["term_blocks"], keys, offsets, bloom_filter, entry.term_count, entry.longest_term)
+        terms = Terms(parts["term_blocks"], keys, offsets, bloom_filter, entry.term_count, entry.longest_term)
+        if "term_traits" in parts:
+            terms.traits = parts["term_traits"].view(np.uint64)
+        field.terms = terms
         field.postings, field.norms = parts["postings"], parts["norms"]
     if "column" in parts:
         field.column = Column(parts["column_chunks"].view(Chunk.dtype), parts["column"])

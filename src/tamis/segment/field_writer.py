@@ -13,8 +13,10 @@ from tamis.segment.file import FieldEntry, FileWriter
 from tamis.segment.postings import PostingsWriter, write_postings
 from tamis.segment.schema import ID, Detail
 from tamis.segment.terms import BLOCK_TERMS, FILTER_TERMS_PER_WORD, TermsWriter, add_term
+from tamis.segment.traits import TRAITS
 
 ROUND_BYTES = 4 << 20  # of postings; then a kernel returns, so that they can go to the file
+LEAST_TERMS_TO_SIFT = 256
 
 
 class IndexWriter(Struct):
@@ -84,6 +86,8 @@ class FieldWriter:
             term_filter=file.section(bloom_filter),
             norms=file.section(norms),
         )
+        if terms.count >= LEAST_TERMS_TO_SIFT and not len(bloom_filter):
+            entry.sections["term_traits"] = file.section(terms.traits[: -(-terms.count // WORD_ROWS) * TRAITS])
         entry.detail, entry.term_count, entry.longest_term = int(detail), terms.count, terms.longest
         entry.rows_with_terms, entry.total_frequency = cardinality(rows_with_terms), writer.postings.total_frequency
         entry.posting_count = writer.postings.posting_count

@@ -20,6 +20,7 @@ from tamis.native import (
     byte_swap,
     compare_bytes,
     copy,
+    fill,
     hash_bytes,
     inlined,
     kernel,
@@ -30,8 +31,9 @@ from tamis.native import (
     store_u64,
     unsigned,
 )
-from tamis.segment.bitmap import bit_of
+from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, bit_of
 from tamis.segment.encoding import Output, put_bytes, put_varint, read_varint
+from tamis.segment.traits import TRAITS, note_traits
 
 BLOCK_TERMS = 16
 FILTER_TERMS_PER_WORD = 4  # about one false positive in 200
@@ -45,6 +47,7 @@ class Terms(Struct):
     filter: U64  # a Bloom filter of one word a term, on ids only: most lookups there miss
     count: int
     longest: int
+    traits: U64  # empty for ids and in a small dictionary
 
 
 class TermCursor(Struct):
@@ -68,6 +71,7 @@ class TermsWriter(Struct):
     block_keys: Growable[U64]
     block_offsets: Growable[I64]
     filter: U64
+    traits: Growable[U64]
     previous: Output
     count: int
     longest: int
@@ -97,6 +101,15 @@ def may_contain(terms: Terms, term_hash: UInt64) -> bool:
     return bool(terms.filter[word] & bits == bits)
 
 
+@inlined
+def add_traits(writer: TermsWriter, term: Bytes) -> None:
+    first = (writer.count >> WORD_SHIFT) * TRAITS
+    if writer.count % WORD_ROWS == 0:
+        writer.traits = reserve(writer.traits, first + TRAITS)
+        fill(writer.traits[first : first + TRAITS], 0)
+    note_traits(writer.traits[first:], term, writer.count)
+
+
 @kernel
 def add_term(writer: TermsWriter, term: Bytes, postings_offset: int, postings_size: int) -> None:
     """Terms come in ascending order, and each one's postings follow those of the one before."""
@@ -120,6 +133,8 @@ def add_term(writer: TermsWriter, term: Bytes, postings_offset: int, postings_si
     if len(writer.filter):
         word, bits = filter_place(writer.filter, hash_bytes(term))
         writer.filter[word] |= bits
+    else:
+        add_traits(writer, term)
     writer.count += 1
     writer.longest = max(writer.longest, len(term))
 
@@ -157,6 +172,14 @@ def rewind_to_block(cursor: TermCursor, block: int) -> None:
 
 
 @inlined
+def advance_to(cursor: TermCursor, terms: Terms, ordinal: int) -> None:
+    if ordinal // BLOCK_TERMS > cursor.ordinal // BLOCK_TERMS:
+        rewind_to_block(cursor, ordinal // BLOCK_TERMS)
+    while cursor.ordinal < ordinal:
+        next_term(cursor, terms)
+
+
+@inlined
 def cursor_for(finder: TermFinder, terms: Terms) -> TermCursor:
     finder.cursor.buffer = finder.buffer = reserve(finder.buffer, terms.longest + PADDING)
     return finder.cursor
@@ -188,6 +211,5 @@ def term_at(finder: TermFinder, terms: Terms, ordinal: int) -> Bytes:
     """Valid until the finder is next used."""
     cursor = cursor_for(finder, terms)
     rewind_to_block(cursor, ordinal // BLOCK_TERMS)
-    while cursor.ordinal < ordinal:
-        next_term(cursor, terms)
+    advance_to(cursor, terms, ordinal)
     return current_term(cursor)

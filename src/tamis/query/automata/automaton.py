@@ -5,7 +5,7 @@ from bisect import bisect_right
 import numpy as np
 
 from tamis.errors import BadRequestError
-from tamis.native import I32, Struct
+from tamis.native import I32, Bytes, Struct
 from tamis.query.automata.subsets import DEAD, EPSILON, NONE, REJECT, START, Edge, SubsetBuilder, build_subsets
 
 LAST_CODE_POINT = 0x10FFFF
@@ -21,6 +21,10 @@ class Automaton(Struct):
     class_starts: I32  # the first code point of each class
     transitions: I32  # a row for each state, with the next state for each class
     labels: I32  # REJECT, or for a Levenshtein automaton the number of edits, or 0
+    # What rules out terms by their traits:
+    sample: Bytes  # an accepted term holds all these characters but for `max_edits`...
+    is_whole: bool  # ...and, if so, no others but for as many
+    max_edits: int
 
     def accepts(self, term: bytes) -> bool:
         class_starts, table, state = self.class_starts.tolist(), self.transitions, START

@@ -1,4 +1,7 @@
-"""Runs an automaton along term dictionaries. Where a term fails, it seeks the next prefix that could succeed."""
+"""Runs an automaton along term dictionaries.
+
+It reads only the terms whose traits allow a match, and where one fails it seeks the next prefix that could succeed.
+"""
 
 import sys
 from itertools import pairwise
@@ -17,28 +20,32 @@ from tamis.native import (
     Bytes,
     Growable,
     Struct,
+    UInt64,
     compare_bytes,
     copy,
     entry_point,
     inlined,
     kernel,
     reserve,
+    trailing_zeros,
+    unsigned,
 )
 from tamis.query.automata.automaton import LAST_CODE_POINT, Automaton
 from tamis.query.automata.subsets import DEAD, NONE, REJECT, START, class_of
 from tamis.query.evaluator.clauses import SEGMENT_SHIFT
+from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT
 from tamis.segment.encoding import Output, put_bytes, read_varint, written
 from tamis.segment.field import Field
 from tamis.segment.terms import (
     BLOCK_TERMS,
     TermFinder,
     Terms,
+    advance_to,
     current_term,
     find_term,
     key_of,
-    next_term,
-    rewind_to_block,
 )
+from tamis.segment.traits import CHARACTER_TRAITS, TRAITS, sift, traits_of
 from tamis.view.view import View
 
 MAX_CHARACTER_BYTES = 4
@@ -63,6 +70,10 @@ class Walk(Struct):
     found: Growable[I64]  # each term's place or, with text, its doc_freq, label and end in the text
     found_size: int
     text: Output
+    wanted: int  # traits
+    unwanted: int
+    sifted_word: int
+    candidates: UInt64  # among that word's terms
 
 
 def locate_terms(
@@ -158,21 +169,36 @@ def next_prefix(walk: Walk, term: Bytes, offset: int) -> Bytes:
 
 
 @kernel
-def seek_forward(finder: TermFinder, terms: Terms, target: Bytes) -> None:
-    """Like `find_term`, but quicker for a target that lies a little ahead."""
-    cursor, key, keys = finder.cursor, key_of(target), terms.block_keys
-    block = first_block = cursor.ordinal // BLOCK_TERMS
+def first_worth_reading(finder: TermFinder, terms: Terms, target: Bytes) -> int:
+    """An ordinal after the cursor's, up to which all terms are less than the target. The cursor may move there."""
+    key, keys, following = key_of(target), terms.block_keys, finder.cursor.ordinal + 1
+    block = first_block = finder.cursor.ordinal // BLOCK_TERMS
     while block + 1 < len(keys) and keys[block + 1] <= key:
         block += 1
         if keys[block] == key or block - first_block > NEARBY_BLOCKS:
             find_term(finder, terms, target)
-            return
-    if block > first_block:
-        rewind_to_block(cursor, block)
-    while next_term(cursor, terms):
-        term = current_term(cursor)
-        if key_of(term) > key or (key_of(term) == key and compare_bytes(term, target) >= 0):
-            return
+            return finder.cursor.ordinal
+    return max(following, block * BLOCK_TERMS)
+
+
+@inlined
+def next_candidate(walk: Walk, terms: Terms, ordinal: int, end: int) -> int:
+    """The first term from this one on that its traits do not rule out."""
+    while len(terms.traits) and ordinal < end:
+        word = ordinal >> WORD_SHIFT
+        if word != walk.sifted_word:
+            words = terms.traits[word * TRAITS :]
+            walk.sifted_word, walk.candidates = word, sift(words, walk.wanted, walk.unwanted, walk.automaton.max_edits)
+        left = walk.candidates >> unsigned(ordinal % WORD_ROWS)
+        if left:
+            return ordinal + trailing_zeros(left)
+        ordinal = word + 1 << WORD_SHIFT
+    return ordinal
+
+
+@inlined
+def is_before(term: Bytes, target: Bytes) -> bool:
+    return key_of(term) < key_of(target) or (key_of(term) == key_of(target) and compare_bytes(term, target) < 0)
 
 
 @kernel
@@ -189,30 +215,41 @@ def record_term(walk: Walk, field: Field, segment: int, label: int) -> None:
     walk.found_size += 3 if walk.wants_text else 1
 
 
-@entry_point
-def walk_dictionaries(walk: Walk, fields: Array[Field], low: Bytes, high: Bytes, limit: int, stop_flag: Bytes) -> int:
-    """The bounds are padded, and an empty `high` is no bound. The limit is for each segment."""
-    finder, cursor = walk.finder, walk.finder.cursor
-    walk.ascii_classes = reserve(walk.ascii_classes, ASCII_END)
-    for code_point in range(ASCII_END):
-        walk.ascii_classes[code_point] = class_of(walk.automaton.class_starts, code_point)
-    for segment in range(len(fields)):
-        terms, count = fields[segment].terms, 0
-        walk.states = reserve(walk.states, terms.longest)
-        walk.target = reserve(walk.target, terms.longest + MAX_CHARACTER_BYTES + PADDING)
-        find_term(finder, terms, high[: len(high) - PADDING])
-        end = cursor.ordinal if len(high) > PADDING else terms.count
-        find_term(finder, terms, low[: len(low) - PADDING])
-        while cursor.ordinal < end and count < limit and not stop_flag[0]:
+@kernel
+def walk_dictionary(walk: Walk, field: Field, segment: int, end: int, limit: int, stop_flag: Bytes) -> None:
+    """From the cursor on."""
+    terms, cursor, target = field.terms, walk.finder.cursor, walk.target[:0]
+    count, walk.sifted_word = 0, NONE
+    ordinal = next_candidate(walk, terms, cursor.ordinal, end)
+    while ordinal < end and count < limit and not stop_flag[0]:
+        advance_to(cursor, terms, ordinal)
+        ordinal += 1
+        if not is_before(current_term(cursor), target):
             state, offset = run_on_term(walk, current_term(cursor))
             if state == DEAD:
                 target = next_prefix(walk, current_term(cursor), offset)
-                if not len(target):
-                    break
-                seek_forward(finder, terms, target)
-                continue
-            if walk.automaton.labels[state] != REJECT:
-                record_term(walk, fields[segment], segment, walk.automaton.labels[state])
+                ordinal = first_worth_reading(walk.finder, terms, target) if len(target) else end
+            elif walk.automaton.labels[state] != REJECT:
+                record_term(walk, field, segment, walk.automaton.labels[state])
                 count += 1
-            next_term(cursor, terms)
+        ordinal = next_candidate(walk, terms, ordinal, end)
+
+
+@entry_point
+def walk_dictionaries(walk: Walk, fields: Array[Field], low: Bytes, high: Bytes, limit: int, stop_flag: Bytes) -> int:
+    """The bounds are padded, and an empty `high` is no bound. The limit is for each segment."""
+    finder, automaton = walk.finder, walk.automaton
+    walk.ascii_classes = reserve(walk.ascii_classes, ASCII_END)
+    for code_point in range(ASCII_END):
+        walk.ascii_classes[code_point] = class_of(automaton.class_starts, code_point)
+    walk.wanted = traits_of(automaton.sample) & (1 << (TRAITS if automaton.is_whole else CHARACTER_TRAITS)) - 1
+    walk.unwanted = walk.wanted ^ (1 << TRAITS) - 1 if automaton.is_whole else 0
+    for segment in range(len(fields)):
+        terms = fields[segment].terms
+        walk.states = reserve(walk.states, terms.longest)
+        walk.target = reserve(walk.target, terms.longest + MAX_CHARACTER_BYTES + PADDING)
+        find_term(finder, terms, high[: len(high) - PADDING])
+        end = finder.cursor.ordinal if len(high) > PADDING else terms.count
+        find_term(finder, terms, low[: len(low) - PADDING])
+        walk_dictionary(walk, fields[segment], segment, end, limit, stop_flag)
     return walk.found_size

@@ -2,6 +2,9 @@
 
 import re
 
+import numpy as np
+
+from tamis.native import Bytes
 from tamis.query.automata.automaton import LAST_CODE_POINT, Automaton, Draft
 from tamis.query.automata.subsets import EPSILON, MAX_STEPS
 
@@ -16,8 +19,8 @@ def literally(text: str) -> str:
 
 def wildcard(pattern: str, ignore_case: bool = False) -> Automaton:
     """`*` is any text, `?` any character, and a backslash escapes."""
-    draft, state = Draft(), 0
-    for piece in _PIECE.findall(pattern):
+    draft, state, pieces = Draft(), 0, _PIECE.findall(pattern)
+    for piece in pieces:
         if piece[0] == "*":
             draft.read(state, state)
         elif piece == "?":
@@ -25,7 +28,9 @@ def wildcard(pattern: str, ignore_case: bool = False) -> Automaton:
         else:
             draft.read_character(state, state := draft.new_state(), piece[-1], ignore_case)
     draft.labels[state] = 0
-    return draft.determinize()
+    automaton = draft.determinize()
+    automaton.sample = _as_sample("".join(piece[-1] for piece in pieces if piece[0] not in "*?"))
+    return automaton
 
 
 def levenshtein(text: str, max_edits: int, prefix_length: int = 0, transpositions: bool = True) -> Automaton:
@@ -49,4 +54,10 @@ def levenshtein(text: str, max_edits: int, prefix_length: int = 0, transposition
             if transpositions and place + 1 < len(points):
                 first, second, halfway = points[place], points[place + 1], draft.new_state()
                 edges += state, second, second, halfway, halfway, first, first, state + 2 * levels + 1
-    return draft.determinize(MAX_STEPS)
+    automaton = draft.determinize(MAX_STEPS)
+    automaton.sample, automaton.is_whole, automaton.max_edits = _as_sample(text), True, max_edits
+    return automaton
+
+
+def _as_sample(text: str) -> Bytes:
+    return np.frombuffer(text.encode(), np.uint8)
