@@ -67,6 +67,11 @@ class RequestContext:
         if self.stop_flag[0] and not self.expired:
             raise CancelledError("the request was cancelled")
 
+    def must_stop(self) -> bool:
+        """For loops in Python: true after a timeout. A cancellation raises."""
+        self.raise_if_cancelled()
+        return self.timed_out
+
     def reserve(self, size: int, purpose: str) -> None:
         """Call before allocating `size` bytes on a user's say-so."""
         if size > self.memory_left:

@@ -148,7 +148,7 @@ def test_precomputed_matches_combine_with_other_clauses(corpus):
 def test_a_views_own_statistics_give_its_own_scores(corpus):
     for query in corpus.queries()[:20]:
         plan = corpus.plan(query)
-        shared = corpus.plan(query, Statistics.combine([plan.statistics()]))
+        shared = corpus.plan(query, Statistics.combine([plan.statistics(RequestContext())]))
         assert top_scores(shared, 10, ALL, RequestContext()) == top_scores(plan, 10, ALL, RequestContext())
 
 

@@ -129,3 +129,22 @@ def test_a_runaway_highlight_is_refused(api, options, reason):
     fill(api, "story", {"1": {"body": "a " * 10_000}}, FIELDS)
     body = {"query": {"match": {"body": "a"}}, "highlight": {"fields": {"body": options}}}
     assert reason in root_cause(api, "/story/_search", body)[2]
+
+
+def test_only_the_words_inside_a_span_are_marked(story):
+    brown, fox, hen = ({"span_term": {"body": word}} for word in ("brown", "fox", "hen"))
+    near = {"span_near": {"clauses": [brown, {"span_multi": {"match": {"prefix": {"body": "fo"}}}}]}}
+    [whole] = highlights(story, near, number_of_fragments=0)
+    assert whole == STORY.replace("brown fox", "<em>brown</em> <em>fox</em>")
+    assert marked(story, {"span_first": {"match": fox, "end": 5}}) == ["fox"]
+    assert marked(story, {"span_not": {"include": brown, "exclude": hen, "post": 1}}) == ["brown"]
+
+
+def test_more_like_this_marks_the_terms_that_it_chose(story):
+    like = {"fields": ["body"], "like": "hen hen farm", "min_doc_freq": 1}
+    assert marked(story, {"more_like_this": like}) == ["hen"]
+
+
+@pytest.mark.parametrize(("size", "expected"), [(2, []), (8, ["The"]), (9, ["The quick"]), (10, ["The quick"])])
+def test_plain_shows_only_whole_tokens_where_nothing_matches(story, size, expected):
+    assert highlights(story, {"match_all": {}}, type="plain", no_match_size=size) == expected

@@ -133,3 +133,19 @@ def test_more_like_this_takes_the_best_terms_of_each_field_of_a_document(api):
     fill(api, "pairs", {"1": {"a": "red", "b": "fox"}, "2": {"a": "red"}, "3": {"b": "fox"}})
     similar = {"fields": ["a", "b"], "like": {"_id": "1"}, "max_query_terms": 1, "min_term_freq": 1, "min_doc_freq": 1}
     assert sorted(ids(api, "/pairs/_search", {"query": {"more_like_this": similar}})) == ["2", "3"]
+
+
+def test_an_option_lists_all_of_its_contexts_that_were_asked_for(api):
+    contexts = [{"name": name, "type": "category"} for name in ("genre", "land")]
+    song = {"name": {"input": "hello", "contexts": {"genre": ["pop", "rock", "soul"], "land": "uk"}}}
+    fill(api, "songs", {"1": song}, {"name": {"type": "completion", "contexts": contexts}})
+    wanted = {"genre": ["pop", {"context": "soul", "boost": 2}, "jazz"], "land": "uk"}
+    [option] = options(api, "songs", {"prefix": "he", "completion": {"field": "name", "contexts": wanted}})
+    assert (option["_score"], option["contexts"]) == (2, {"genre": ["pop", "soul"], "land": ["uk"]})
+
+
+def test_a_query_finds_a_whole_input_of_a_completion_field(api):
+    fill(api, "songs", {"1": {"name": "Hello World"}, "2": {"name": "Hello"}}, {"name": "completion"})
+    assert ids(api, "/songs/_search", {"query": {"match": {"name": "hello, WORLD"}}}) == ["1"]
+    assert ids(api, "/songs/_search", {"query": {"term": {"name": {"term": "hello"}}}}) == ["2"]
+    assert ids(api, "/songs/_search", {"query": {"match_phrase": {"name": "hell"}}}) == []

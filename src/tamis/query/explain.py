@@ -61,7 +61,7 @@ def _filter_clause(description: str) -> Explanation:
 def _bm25(
     searcher: Searcher, plan: Plan, frequency: float, norm: int, weight: float, boost: float, score: float
 ) -> Explanation:
-    name, own = next(iter(plan.statistics().fields.items()))
+    name, own = next(iter(plan.statistics(searcher.context).fields.items()))
     counts: FieldStatistics = searcher.statistics.fields.get(name, own) if searcher.statistics else own
     field = searcher.view.mapping.field(name)
     assert field is not None

@@ -54,8 +54,8 @@ class Expanding(Deferred):
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
         return Bool(must=[self.expand(searcher.view, searcher.context)], boost=demand.boost)
 
-    def weighed_terms(self, view: View) -> Iterable[Term]:
-        query = self.expand(view, RequestContext())
+    def weighed_terms(self, view: View, context: RequestContext) -> Iterable[Term]:
+        query = self.expand(view, context)
         if isinstance(query, MultiPhrase):
             return [Term(query.field, term) for terms in query.slots for term in terms]
         return [part for part in children(query) if isinstance(part, Term)]
@@ -107,8 +107,8 @@ class TermPattern(Expanding, kw_only=True):
         terms = [Term(self.field, match.term, doc_freq, boost=max(self.similarity(match), 0)) for match in matches]
         return Bool(should=[ConstantScore(term, boost=term.boost) for term in terms] if scoring == "boost" else terms)
 
-    def weighed_terms(self, view: View) -> Iterable[Term]:
-        return super().weighed_terms(view) if self.rewrite else ()
+    def weighed_terms(self, view: View, context: RequestContext) -> Iterable[Term]:
+        return super().weighed_terms(view, context) if self.rewrite else ()
 
     def _all_terms(self, view: View, context: RequestContext) -> list[TermMatch]:
         matches = self._first_terms(view, context, MAX_CLAUSES + 1)

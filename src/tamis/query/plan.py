@@ -79,8 +79,9 @@ class Plan:
     def scratch_bytes(self) -> int:
         return len(self._clauses) * (10 << 10) + self._bitmap_count * self.view.row_count // 8
 
-    def statistics(self) -> Statistics:
-        expanded = [term for query in self._surveyed for term in query.weighed_terms(self.view)]
+    def statistics(self, context: RequestContext) -> Statistics:
+        surveyed = (query for query in self._surveyed if not context.must_stop())
+        expanded = [term for query in surveyed for term in query.weighed_terms(self.view, context)]
         terms: dict[str, dict[bytes, int | None]] = {}
         for field, term, doc_freq in [*self._scored_terms, *((t.field, t.term, t.doc_freq) for t in expanded)]:
             terms.setdefault(field, {})[term] = doc_freq
@@ -231,6 +232,9 @@ class Plan:
             self._deferred_cost += query.cost(self.view)
             self._surveyed += [query] if place.scoring is None else []
             self._add_all(tree.children(query), place)
+            return
+        if self._searcher.context.must_stop():  # no kernel will take a match any more
+            self._add(tree.MatchNone(), place)
             return
         within = [condition for condition in self._within if not tree.has_deferred(condition)]
         is_scored = place.scoring is None

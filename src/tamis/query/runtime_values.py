@@ -59,8 +59,7 @@ def runtime_values(runtime: RuntimeField, view: View, docs: I64, context: Reques
 
 def _from_source(runtime: RuntimeField, view: View, docs: I64, context: RequestContext) -> Iterator[Part]:
     for doc in docs.tolist():
-        context.raise_if_cancelled()
-        if context.timed_out:
+        if context.must_stop():
             return
         source = view.mapping.source.visible(view.stored([doc])[0].source) or b"{}"
         yield from ((doc, value) for value in _well_formed(runtime.field, source, runtime.field.name))

@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from tamis.query.explanation import Explanation
 
 if TYPE_CHECKING:
+    from tamis.context import RequestContext
     from tamis.native import F32, I64
     from tamis.query.searcher import Searcher
     from tamis.view.view import View
@@ -174,7 +175,7 @@ class Deferred(Query):
         """Roughly the most nanoseconds that working it out takes, beside the cost of the queries that it holds."""
         return _DEFERRED_COST * view.row_count
 
-    def weighed_terms(self, view: "View") -> Iterable[Term]:
+    def weighed_terms(self, view: "View", context: "RequestContext") -> Iterable[Term]:
         """The terms whose statistics it needs, beside those of the queries that it holds."""
         return ()
 

@@ -28,11 +28,12 @@ STRING_SORT = ScriptContext("string_sort", (_DOC, _SCORE), "def", ("doc",), has_
 TERMS_SET = ScriptContext("terms_set", (_DOC,), "double", ("doc",), has_source=True)
 UPDATE = ScriptContext("update", (_CTX,), "void")
 ANALYSIS = ScriptContext("analysis", (("def", "token"),), "boolean")
+INTERVAL = ScriptContext("interval", (("def", "interval"),), "boolean")
 RUNTIME_FIELD = ScriptContext("runtime_field", (_DOC,), "void", ("doc", "emit"), has_source=True)
 
 CONTEXTS = {
     context.name: context
-    for context in (TEST, SCORE, FILTER, FIELD, NUMBER_SORT, STRING_SORT, TERMS_SET, UPDATE, RUNTIME_FIELD)
+    for context in (TEST, SCORE, FILTER, FIELD, NUMBER_SORT, STRING_SORT, TERMS_SET, UPDATE, INTERVAL, RUNTIME_FIELD)
 }
 
 

@@ -104,7 +104,7 @@ class ShardSearch:
         )
 
     def statistics(self) -> Statistics:
-        return Plan(self._query.with_rescorers(), self._view).statistics()
+        return Plan(self._query.with_rescorers(), self._view).statistics(self._context)
 
     def rank(self, statistics: Statistics | None) -> ShardTop:
         """With `statistics`, terms weigh what they would if all the searched shards were one."""
@@ -127,6 +127,7 @@ class ShardSearch:
         top = self._summary()
         if request.suggest:
             top.suggestions = suggest(request.suggest, Shard(self._searcher, self._scope, request.fetch))
+            top.timed_out |= self._context.timed_out
         if request.profile:
             nanos = time.perf_counter_ns() - started
             top.profile = profile_search(self._searcher, query.scored, query.size, self._count_limit, nanos)

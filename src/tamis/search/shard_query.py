@@ -73,8 +73,8 @@ class ShardQuery:
         if self._named:
             self._add_names(searcher, docs, hits)
         if self._highlighter is not None:
-            for hit, document in zip(hits, searcher.view.stored(docs), strict=True):
-                hit.highlight = self._highlighter.highlight(document.source, searcher.context)
+            for hit, highlight in zip(hits, self._highlighter.highlight(searcher, docs), strict=True):
+                hit.highlight = highlight
         for doc, hit in zip(docs if self._request.explain else (), hits, strict=False):
             hit.explanation = explain(searcher, doc, self.scored)
             for rescorer in self.rescorers:

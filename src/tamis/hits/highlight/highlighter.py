@@ -8,7 +8,7 @@ from tamis.analysis.analyzer import Analyzer
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.hits.highlight.cutters import cut, word_around
-from tamis.hits.highlight.matcher import Match, Matcher
+from tamis.hits.highlight.matcher import Clause, Match, Matcher, clauses_of
 from tamis.hits.highlight.options import HighlightedField, HighlightOptions
 from tamis.hits.highlight.passages import Passage, passages_in, rank
 from tamis.mapping.fields import FieldType, StringField, TextField
@@ -16,33 +16,46 @@ from tamis.mapping.fields.texts import SearchAsYouTypeField
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.source import read_value, texts_of
 from tamis.query.dsl import QueryScope, parse_query
+from tamis.query.searcher import Searcher
 from tamis.query.tree import Query
 
 
 class Highlighter:
     def __init__(self, wanted: Sequence[HighlightedField], query: Query, scope: QueryScope) -> None:
-        self._mapping = mapping = scope.mapping
-        self._fields: dict[str, _FieldHighlighter] = {}
-        for request in wanted:
-            own_query = request.options.highlight_query
-            shown = query if own_query is None else parse_query(own_query, scope)
-            for name, field in mapping.named(request.pattern).items():
-                if isinstance(field, StringField) and not field.is_metadata:
-                    self._fields[name] = _FieldHighlighter(mapping, field, request.options, shown)
+        self._mapping = scope.mapping
+        own_queries = (request.options.highlight_query for request in wanted)
+        self._wanted = wanted
+        self._queries = [query if own is None else parse_query(own, scope) for own in own_queries]
 
-    def highlight(self, stored: bytes, context: RequestContext) -> dict[str, list[str]] | None:
-        fields = {name: field for name, field in self._fields.items() if field.may_show_something}
+    def highlight(self, searcher: Searcher, docs: Sequence[int]) -> list[dict[str, list[str]] | None]:
+        fields = self._fields(searcher)
+        return [self._highlight(fields, document.source, searcher.context) for document in searcher.view.stored(docs)]
+
+    def _fields(self, searcher: Searcher) -> dict[str, "_FieldHighlighter"]:
+        distinct = {id(query): query for query in self._queries}
+        clauses = {key: list(clauses_of(query, searcher)) for key, query in distinct.items()}
+        fields = {
+            name: _FieldHighlighter(self._mapping, field, request.options, clauses[id(query)])
+            for request, query in zip(self._wanted, self._queries, strict=True)
+            for name, field in self._mapping.named(request.pattern).items()
+            if isinstance(field, StringField) and not field.is_metadata
+        }
+        return {name: field for name, field in fields.items() if field.may_show_something}
+
+    def _highlight(
+        self, fields: dict[str, "_FieldHighlighter"], stored: bytes, context: RequestContext
+    ) -> dict[str, list[str]] | None:
         source = read_value(self._mapping.source.visible(stored) or b"{}") if fields else None
         fragments = {name: field.fragments(source, stored, context) for name, field in fields.items()}
         return {name: found for name, found in fragments.items() if found} or None
 
 
 class _FieldHighlighter:
-    def __init__(self, mapping: Mapping, field: StringField, options: HighlightOptions, query: Query) -> None:
+    def __init__(self, mapping: Mapping, field: StringField, options: HighlightOptions, clauses: list[Clause]) -> None:
         self._mapping, self._field, self._options = mapping, field, options
         searched = [field, *(other for name in options.matched_fields for other in mapping.matching(name))]
         matchers = [
-            (part.analyzer, Matcher(query, part.name.__eq__ if options.require_field_match else bool))
+            (part.analyzer, Matcher(clauses, part.name.__eq__ if options.require_field_match else bool))
             for each in dict.fromkeys(searched)
             for part in (each, *_stand_ins(each))
             if isinstance(part, StringField)
@@ -63,7 +76,7 @@ class _FieldHighlighter:
             offset += len(text) + 1
         if not passages:
             first = next(filter(None, texts), "") if options.no_match_size else ""
-            return [self._escaped(first[: word_around(first, options.no_match_size)[1]].strip())] if first else []
+            return [self._escaped(start)] if first and (start := self._start_of(first)) else []
         if len(passages) > (1 if options.order == "score" else options.number_of_fragments or len(passages)):
             rank(passages, offset - 1)
             passages.sort(key=lambda passage: -passage.score)
@@ -74,6 +87,15 @@ class _FieldHighlighter:
         size = sum(passage.end - passage.start + tags_length * len(passage.matches) for passage in passages)
         context.reserve(size, "the highlights")
         return list(map(self._marked, passages))
+
+    def _start_of(self, text: str) -> str:
+        """`plain` ends with the last token that fits, and the others finish their word."""
+        size = self._options.no_match_size
+        if self._options.type != "plain":
+            return text[: word_around(text, size)[1]].strip()
+        analyzer = self._field.analyzer or self._mapping.analysis.analyzer("keyword")
+        ends = (token.end_offset for token in analyzer.indexed_tokens(self._within_limit(text)))
+        return text[: max((end for end in ends if end <= size), default=0)]
 
     def _texts(self, source: Any, stored: bytes) -> Iterable[str]:
         field, policy = self._field, self._mapping.source

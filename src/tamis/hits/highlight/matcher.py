@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from tamis.analysis.tokens import Token
@@ -10,7 +11,9 @@ from tamis.errors import IllegalArgumentError
 from tamis.query import tree
 from tamis.query.multi_term import BEYOND_UTF8, PhrasePrefix, TermPattern
 from tamis.query.relevance.function_score import FunctionScore
-from tamis.query.spans.query import SpanQuery
+from tamis.query.relevance.similar import MoreLikeThis
+from tamis.query.searcher import Searcher
+from tamis.query.spans.query import Source, SpanQuery, spans_of_placed
 
 MAX_PHRASE_STEPS = 4_000_000  # for one phrase in one text
 
@@ -31,13 +34,20 @@ class _Phrase(NamedTuple):
     slop: int
 
 
-class Matcher:
-    """A term counts wherever it stands, even if the rest of its clause fails. A phrase counts only when whole."""
+class _Spans(NamedTuple):
+    source: Source
+    tests: dict[int, Test]  # by the id of their leaf
+    searcher: Searcher
 
-    def __init__(self, query: tree.Query, is_wanted: Callable[[str], bool]) -> None:
-        self._clauses: list[Test | _Phrase] = [
-            clause for fields, clause in _clauses(query) if any(map(is_wanted, fields))
-        ]
+
+Clause = tuple[Iterable[str], Test | _Phrase | _Spans]  # with the fields that it searches
+
+
+class Matcher:
+    """A term counts wherever it stands, even if the rest of its clause fails. A phrase or span counts when whole."""
+
+    def __init__(self, clauses: Iterable[Clause], is_wanted: Callable[[str], bool]) -> None:
+        self._clauses = [clause for fields, clause in clauses if any(map(is_wanted, fields))]
 
     def __bool__(self) -> bool:
         return bool(self._clauses)
@@ -51,6 +61,8 @@ class Matcher:
                 words = _in_phrase(clause, tokens, terms)
                 positions = {word.position for word in words}
                 found += [_match(word, number, word.position - 1 in positions) for word in words]
+            elif isinstance(clause, _Spans):
+                found += [_match(word, number) for word in _in_spans(clause, tokens, terms)]
             else:
                 clause_of = dict.fromkeys(clause(terms), number) | clause_of
         if clause_of:
@@ -62,8 +74,8 @@ def _match(token: Token, clause: int, continues_phrase: bool = False) -> Match:
     return Match(token.start_offset, token.end_offset, clause, token.term, continues_phrase)
 
 
-def _clauses(query: tree.Query) -> Iterator[tuple[Iterable[str], Test | _Phrase]]:
-    """Each with the fields that it searches."""
+def clauses_of(query: tree.Query, searcher: Searcher) -> Iterator[Clause]:
+    searcher.context.raise_if_cancelled()
     inner: Iterable[tree.Query] = ()
     match query:
         case tree.Term(field, term):
@@ -84,8 +96,15 @@ def _clauses(query: tree.Query) -> Iterator[tuple[Iterable[str], Test | _Phrase]
         case PhrasePrefix(phrase):
             tests = [*map(_one_of, phrase.slots[:-1]), _starting_with(phrase.slots[-1])]
             yield [phrase.field], _Phrase(tests, phrase.positions, phrase.slop)
-        case SpanQuery():
-            inner = query.source.leaves()
+        case SpanQuery(field, source):
+            leaves = [step.leaf for step, _ in source.in_running_order() if step.leaf]
+            if query.is_of_intervals or len({leaf.field for leaf in leaves}) != 1:  # a text has only its own positions
+                inner = source.leaves()
+            else:
+                tests = {id(leaf): test for leaf in leaves for _, test in clauses_of(leaf, searcher) if callable(test)}
+                yield [field, leaves[0].field], _Spans(source, tests, searcher)
+        case MoreLikeThis():
+            inner = (query.expand(searcher.view, searcher.context),)
         case tree.Bool():
             inner = *query.must, *query.should, *query.filter
         case tree.Boosting(wanted) | FunctionScore(wanted):
@@ -93,7 +112,7 @@ def _clauses(query: tree.Query) -> Iterator[tuple[Iterable[str], Test | _Phrase]
         case _:
             inner = tree.children(query)
     for part in inner:
-        yield from _clauses(part)
+        yield from clauses_of(part, searcher)
 
 
 def _one_of(terms: Iterable[bytes]) -> Test:
@@ -109,6 +128,31 @@ def _starting_with(prefixes: Iterable[bytes]) -> Test:
     return lambda terms: [term for term in terms if term.startswith(starts)]
 
 
+def _in_spans(spans: _Spans, tokens: Sequence[Token], terms: Counter[str]) -> list[Token]:
+    """The query's words that stand inside one of its spans."""
+    passing = {leaf: set(test(terms)) for leaf, test in spans.tests.items()}
+    wanted = set[str]().union(*(passing[id(leaf)] for leaf in spans.source.leaves()))
+    if not wanted:
+        return []
+    _check_steps(len(passing), sum(terms[term] for own in passing.values() for term in own), len(tokens))
+    named = set[str]().union(*passing.values())
+    words = [token for token in tokens if token.term in named]
+    placed = spans.source.placed(lambda leaf: (word.position for word in words if word.term in passing[id(leaf)]))
+    found = spans_of_placed(placed, spans.searcher)
+    starts, reaches = [start for start, _, _ in found], [0, *accumulate((end for _, end, _ in found), max)]
+    return [
+        word for word in words if word.term in wanted and word.position < reaches[bisect_right(starts, word.position)]
+    ]
+
+
+def _check_steps(word_count: int, occurrences: int, token_count: int) -> None:
+    if word_count * min(occurrences, token_count) > MAX_PHRASE_STEPS:
+        raise IllegalArgumentError(
+            f"a phrase of [{word_count}] words occurs too often in a text to be highlighted; set "
+            "[max_analyzed_offset] to highlight only the text's start"
+        )
+
+
 def _in_phrase(phrase: _Phrase, tokens: Sequence[Token], terms: Counter[str]) -> list[Token]:
     """Less its own position in the phrase, each word of an occurrence stands within `slop` of all the others."""
     passing: list[set[str]] = []
@@ -116,12 +160,7 @@ def _in_phrase(phrase: _Phrase, tokens: Sequence[Token], terms: Counter[str]) ->
         passing.append(set(test(terms)))
         if not passing[-1]:
             return []
-    occurrences = sum(terms[term] for own in passing for term in own)
-    if len(passing) * min(occurrences, len(tokens)) > MAX_PHRASE_STEPS:
-        raise IllegalArgumentError(
-            f"a phrase of [{len(passing)}] words occurs too often in a text to be highlighted; set "
-            "[max_analyzed_offset] to highlight only the text's start"
-        )
+    _check_steps(len(passing), sum(terms[term] for own in passing for term in own), len(tokens))
     wanted = set[str]().union(*passing)
     candidates = [token for token in tokens if token.term in wanted]
     slots = [[token for token in candidates if token.term in own] for own in passing]

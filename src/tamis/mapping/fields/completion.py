@@ -91,6 +91,11 @@ class CompletionField(FieldType, without=("store",)):
             previous = position
         return [separator.join(words) for words in islice(product(*slots), MOST_READINGS)]
 
+    def terms_of(self, reading: str) -> tuple[bytes, bytes]:
+        """The range of the terms that have this analysed input and no context."""
+        start = f"{CONTEXT_END}{reading}{INPUT_END}".encode()
+        return start, start + b"\xff"
+
     def entries(self, value: Any, document: Identity) -> Iterator[Entry]:
         given = value if isinstance(value, dict) else {"input": value}
         if unknown := given.keys() - {"input", "weight", "contexts"}:

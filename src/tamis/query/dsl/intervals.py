@@ -17,6 +17,7 @@ from tamis.query.spans import intervals, steps
 from tamis.query.spans.intervals import Rule
 from tamis.query.spans.query import SpanQuery
 from tamis.query.tree import MatchNone, Query, Term
+from tamis.script import parse_script
 
 MODES = ("ordered", "unordered", "unordered_no_overlap")
 FILTERS = {
@@ -163,9 +164,11 @@ class _RuleReader:
     def _filtered(self, rule: Rule, condition: dict[str, Any] | None) -> Rule:
         if condition is None:
             return rule
-        if len(condition) != 1 or not condition.keys() <= FILTERS.keys():
-            raise ParsingError(f"an interval filter must be exactly one of [{', '.join(FILTERS)}]")
+        if len(condition) != 1 or not condition.keys() <= {*FILTERS, "script"}:
+            raise ParsingError(f"an interval filter must be exactly one of [{', '.join(FILTERS)}, script]")
         [(kind, other)] = condition.items()
+        if kind == "script":
+            return intervals.accepted_by(rule, parse_script(other))
         return intervals.related(rule, *FILTERS[kind], self.read(other))
 
     def _field_and_analyzer(self, options: LeafOptions) -> tuple[str, Analyzer]:

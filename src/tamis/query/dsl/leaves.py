@@ -19,6 +19,7 @@ from tamis.mapping.fields import (
     TextField,
 )
 from tamis.mapping.fields.boolean import FALSE, TRUE
+from tamis.mapping.fields.completion import CompletionField
 from tamis.mapping.fields.features import RankFeaturesField
 from tamis.mapping.fields.keywords import FlattenedKey
 from tamis.mapping.fields.metadata import INDEX, SOURCE
@@ -75,6 +76,8 @@ def _equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
         return between(field, Bounds(value, value, now=scope.now_millis))
     if isinstance(field, RankFeaturesField):
         return RankFeature(field.name, field.code_of(show(value)), "linear")
+    if isinstance(field, CompletionField):
+        return TermRange(field.name, *field.terms_of(show(value)))
     field = searchable(field)
     if isinstance(field, NumbersField):
         return _number_range(field, *field.equal_range(value, scope.now_millis))
@@ -87,7 +90,7 @@ def _equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
 
 def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) -> Query:
     """A value that stands for a range, such as a day or a network, takes a clause of its own."""
-    if isinstance(field, RangeField):
+    if isinstance(field, RangeField | CompletionField):
         reader.count_clauses(len(values))
         return _union([_equals(field, value, reader.scope) for value in values])
     field, scope = searchable(field), reader.scope

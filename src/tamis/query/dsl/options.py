@@ -40,13 +40,18 @@ def read_options(query_name: str, parameters: dict[str, Any], kind: type[Options
 
 
 def read_field_options(
-    query_name: str, body: dict[str, Any], kind: type[OptionsT], shorthand: str
+    query_name: str, body: dict[str, Any], kind: type[OptionsT], shorthand: str, alias: str | None = None
 ) -> tuple[str, OptionsT]:
-    """Reads `{field: {parameters}}`, or `{field: value}` as short for `{field: {shorthand: value}}`."""
+    """Reads `{field: {parameters}}`, or `{field: value}` as short for `{field: {shorthand: value}}`.
+
+    `alias` is another name of that parameter.
+    """
     field, parameters = only_field(query_name, body)
-    return field, read_options(
-        query_name, parameters if isinstance(parameters, dict) else {shorthand: parameters}, kind
-    )
+    if not isinstance(parameters, dict):
+        parameters = {shorthand: parameters}
+    elif alias in parameters:
+        parameters = {shorthand if key == alias else key: value for key, value in parameters.items()}
+    return field, read_options(query_name, parameters, kind)
 
 
 def only_field(query_name: str, body: dict[str, Any]) -> tuple[str, Any]:

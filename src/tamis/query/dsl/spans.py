@@ -17,8 +17,7 @@ PATTERN_QUERIES = ("fuzzy", "prefix", "range", "regexp", "wildcard")
 
 
 class SpanTermOptions(Options):
-    value: Scalar | None = None
-    term: Scalar | None = None
+    value: Scalar
 
 
 class MultiOptions(Options):
@@ -61,14 +60,11 @@ class GapOptions(Options):
 
 
 def build_span_term(body: dict[str, Any], reader: QueryReader) -> Query:
-    name, options = read_field_options("span_term", body, SpanTermOptions, shorthand="value")
-    value = options.term if options.value is None else options.value
-    if value is None:
-        raise ParsingError("[span_term] query requires [value]")
+    name, options = read_field_options("span_term", body, SpanTermOptions, shorthand="value", alias="term")
     field = reader.scope.mapping.field(name)
     if field is None:
         return SpanQuery(name, Source.union([]), boost=options.boost)
-    term = Term(field.name, leaves.with_positions(field, "span_term").term(value))
+    term = Term(field.name, leaves.with_positions(field, "span_term").term(options.value))
     return SpanQuery(field.name, Source.of(term), boost=options.boost)
 
 

@@ -94,7 +94,7 @@ class RangeOptions(Options, rename={"from_": "from"}):
 
 
 def build_term(body: dict[str, Any], reader: QueryReader) -> Query:
-    name, options = read_field_options("term", body, TermOptions, shorthand="value")
+    name, options = read_field_options("term", body, TermOptions, shorthand="value", alias="term")
     field = reader.scope.mapping.field(name)
     if field is None:
         return MatchNone()
@@ -156,7 +156,7 @@ def build_wildcard(body: dict[str, Any], reader: QueryReader) -> Query:
     name, parameters = only_field("wildcard", body)
     if isinstance(parameters, dict) and "value" not in parameters:
         body = {name: {"value" if key == "wildcard" else key: value for key, value in parameters.items()}}
-    name, options = read_field_options("wildcard", body, PatternOptions, shorthand="value")
+    name, options = read_field_options("wildcard", body, PatternOptions, shorthand="value", alias="wildcard")
     rewrite = read_rewrite(options.rewrite)
     field = reader.scope.mapping.field(name)
     if field is None:

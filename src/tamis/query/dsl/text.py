@@ -9,11 +9,12 @@ from msgspec import Struct
 from tamis.analysis.analyzer import Analyzer
 from tamis.errors import IllegalArgumentError, ParseError, QueryShardError
 from tamis.mapping.fields import FieldType, StringField, TextField
+from tamis.mapping.fields.completion import CompletionField
 from tamis.mapping.parameters import show
 from tamis.query.dsl import leaves
 from tamis.query.dsl.expansion import DEFAULT_MAX_EXPANSIONS, FuzzyRule
 from tamis.query.dsl.options import Scalar, boosted, read_choice
-from tamis.query.dsl.reader import QueryReader
+from tamis.query.dsl.reader import QueryReader, check_length
 from tamis.query.dsl.token_graph import Stretch, analyse, spellings
 from tamis.query.multi_term import BEYOND_UTF8, Between, PhrasePrefix, Rewrite
 from tamis.query.spans import steps
@@ -124,9 +125,17 @@ class OneField(Struct, gc=False):
         field, fuzzy, scope = self.field, self.matcher.fuzzy, self.matcher.reader.scope
         if as_prefix:
             return self.matcher.leaf(lambda: leaves.starts_with(field, value, scope))
+        if isinstance(field, CompletionField):
+            return self.matcher.leaf(lambda: self._whole_input(field, show(value)))
         if fuzzy is not None:
             return self.matcher.leaf(lambda: leaves.resembles(field, show(value), fuzzy, scope))
         return self.matcher.leaf(lambda: leaves.equals(field, value, scope))
+
+    def _whole_input(self, field: CompletionField, text: str) -> Query:
+        if self.matcher.fuzzy is not None:
+            raise QueryShardError(f"Can only use fuzzy queries on keyword and text fields - not on [{field.name}]")
+        check_length(text)
+        return leaves.equals_any(field, field.readings(text, field.search_analyzer), self.matcher.reader)
 
     def any_of(self, terms: Sequence[str], as_prefix: bool) -> Query:
         """As in Elasticsearch, synonyms are neither prefixes nor fuzzy."""

@@ -16,6 +16,7 @@ from tamis.query.multi_term import TermPattern
 from tamis.query.spans import steps
 from tamis.query.spans.query import Source
 from tamis.query.tree import Term
+from tamis.script import Script
 
 
 class Rule(Struct):
@@ -83,6 +84,10 @@ def related(rule: Rule, kind: int, is_negated: bool, other: Rule) -> Rule:
     return relate([rule, other])
 
 
+def accepted_by(rule: Rule, script: Script) -> Rule:
+    return Rule(Source(steps.AMONG, [_whole(rule)], script=script), rule.least_length, rule.leaf_count)
+
+
 def _phrase(rules: Sequence[Rule]) -> Rule:
     source = Source(steps.CHAIN, [_whole(rule) for rule in rules]).then(steps.MAX_GAPS)
     return Rule(source, sum(rule.least_length for rule in rules), _leaf_count(rules))
@@ -111,8 +116,7 @@ def _repeated(rule: Rule, count: int) -> Rule:
     """It needs as many different intervals. Lucene counts its length once."""
     if count == 1:
         return rule
-    source = Source(steps.CHAIN, [rule.source] * count).then(steps.MINIMAL).then(steps.SHOW_GAPS)
-    return Rule(source, rule.least_length, rule.leaf_count * count, is_repeat=True)
+    return Rule(rule.source.then(steps.REPEAT, after=count), rule.least_length, rule.leaf_count, is_repeat=True)
 
 
 def _whole(rule: Rule) -> Source:

@@ -33,23 +33,25 @@ BY_GAPS = -1  # a span is worth less the more gaps it has
 # These take no run.
 NOTHING = 0
 TERM = 1
+GIVEN = 2  # the machine's given spans from `before` up to `after`
 # These take one.
-MINIMAL = 2  # drops spans that contain others
-MAX_GAPS = 3  # keeps spans that have at most `after` gaps
-ENDS_BY = 4  # keeps spans that end at `after` or earlier
-EXTEND = 5  # by `before` and `after` positions
-ALL_GAPS = 6  # counts each span's whole length as gaps
-SHOW_GAPS = 7  # makes each span's gaps count in the spans that are built of it
+MINIMAL = 3  # drops spans that contain others
+MAX_GAPS = 4  # keeps spans that have at most `after` gaps
+ENDS_BY = 5  # keeps spans that end at `after` or earlier
+AMONG = 6  # keeps spans that are among the given ones from `before` up to `after`
+EXTEND = 7  # by `before` and `after` positions
+ALL_GAPS = 8  # counts each span's whole length as gaps
+REPEAT = 9  # joins every `after` spans in a row, and makes their gaps count in the spans that are built of them
 # These take two, and keep the spans of the first that are so related to one of the second or, if negated, to none.
-CONTAINING = 8
-WITHIN = 9
-OVERLAPPING = 10  # once it is extended by `before` and `after`
-BEFORE = 11
-AFTER = 12
+CONTAINING = 10
+WITHIN = 11
+OVERLAPPING = 12  # once it is extended by `before` and `after`
+BEFORE = 13
+AFTER = 14
 # These take several.
-UNION = 13  # two at a time
-CHAIN = 14  # one of each, in order and without overlap
-WINDOW = 15  # one of each, in any order
+UNION = 15  # two at a time
+CHAIN = 16  # one of each, in order and without overlap
+WINDOW = 17  # one of each, in any order
 
 
 class Step(Struct):
@@ -82,9 +84,13 @@ class Machine(Struct):
     steps: Array[Step]  # children first
     terms: Strings  # of each step
     fields: Array[SpanField]  # the first has the norms
+    given: Array[Span]  # ascending for each step
     inverse_norms: F32
     weight: Float32
     least_length: int  # of an interval, which is worth less the longer it is; else BY_GAPS
+    is_listing: bool  # it gathers the spans of all docs in `listed`, and scores none
+    listed: Growable[Array[Span]]
+    listed_count: int
     finder: TermFinder
     postings: Growable[Array[Postings]]  # of each step, in the current segment
     runs: Growable[Array[Run]]
@@ -120,6 +126,41 @@ def push_positions(machine: Machine, postings: Postings, row: int) -> None:
 
 
 @kernel
+def push_given(machine: Machine, given: Array[Span]) -> None:
+    machine.spans = reserve(machine.spans, machine.size + len(given))
+    for span in given:
+        push_copy(machine, span)
+
+
+@kernel
+def is_among(span: Span, given: Array[Span]) -> bool:
+    low, high = 0, len(given)
+    while low < high:
+        middle = low + high >> 1
+        other = given[middle]
+        if other.start != span.start or other.end != span.end:
+            is_earlier = comes_before(other, span)
+        elif other.gaps == span.gaps:
+            return True
+        else:
+            is_earlier = other.gaps < span.gaps
+        low, high = (middle + 1, high) if is_earlier else (low, middle)
+    return False
+
+
+@kernel
+def push_repeats(machine: Machine, count: int, run: Run) -> None:
+    """The spans may overlap. Lucene takes one of `n` positions to cover `2 - n`, which is right for single words."""
+    spans = machine.spans
+    for first in range(run.first, run.end - count + 1):
+        start, end = spans[first].start, spans[first + count - 1].end
+        gaps = end - start
+        for span in spans[first : first + count]:
+            gaps -= 2 - (span.end - span.start)
+        push(machine, start, end, gaps, gaps)
+
+
+@kernel
 def push_each(machine: Machine, step: Step, run: Run) -> None:
     spans, first = machine.spans, machine.size
     for span in spans[run.first : run.end]:
@@ -132,8 +173,9 @@ def push_each(machine: Machine, step: Step, run: Run) -> None:
             span.start, span.end, span.shown_gaps = max(span.start - step.before, 0), span.end + step.after, 0
         elif step.kind == ALL_GAPS:
             span.gaps = span.end - span.start
-        elif step.kind == SHOW_GAPS:
-            span.shown_gaps = span.gaps
+        elif step.kind == AMONG:
+            if not is_among(span, machine.given[step.before : step.after]):
+                continue
         elif (span.gaps if step.kind == MAX_GAPS else span.end) > step.after:
             continue
         push_copy(machine, span)
@@ -234,6 +276,10 @@ def find_spans(machine: Machine, row: int) -> Array[Span]:
         machine.spans = reserve(machine.spans, 2 * output - first)
         if step.kind <= TERM:
             push_positions(machine, machine.postings[index], row)
+        elif step.kind == GIVEN:
+            push_given(machine, machine.given[step.before : step.after])
+        elif step.kind == REPEAT:
+            push_repeats(machine, step.after, runs[0])
         elif step.kind < CONTAINING:
             push_each(machine, step, runs[0])
         elif step.kind < UNION:
@@ -279,7 +325,13 @@ def score_spans(machine: Machine, segments: Array[SegmentRows], docs: I64, score
                 end_doc = segments[segment].base + segments[segment].count
             open_terms(machine, segment)
         row, frequency = doc - segments[segment].base, float32(0)
-        for span in find_spans(machine, row):
+        spans = find_spans(machine, row)
+        if machine.is_listing:
+            machine.listed = reserve(machine.listed, machine.listed_count + len(spans))
+            copy(machine.listed[machine.listed_count :], spans)
+            machine.listed_count += len(spans)
+            continue
+        for span in spans:
             slack = span.end - span.start - machine.least_length if machine.least_length != BY_GAPS else span.gaps
             frequency = float32(frequency + 1 / (1 + max(slack, 0)))
         if frequency:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta
@@ -92,14 +92,14 @@ class CompletionSuggester(Suggester, kw_only=True):
         analyzer = mapping.analysis.analyzer(self.analyzer) if self.analyzer else field.search_analyzer
         readings = [text] if is_regex else [reading for reading in field.readings(text, analyzer) if reading]
         searches = [(scope, reading) for scope in self._scopes(field) for reading in readings]
-        limit = size
+        limit, must_stop = size, shard.searcher.context.must_stop
         while True:
-            parts = [self._search(shard, scope, reading, is_regex, limit) for scope, reading in searches]
+            parts = [self._search(shard, *search, is_regex, limit) for search in searches if not must_stop()]
             # What is worse than the last of a part that was cut short may yet be overtaken.
             worst = min((part[-1].cost for part in parts if len(part) == limit), default=math.inf)
             best = self._one_for_each_doc(sorted(each for part in parts for each in part if each.cost <= worst))
             if len(best) >= size or worst == math.inf:
-                return whole_text(text, _options(shard, best[:size]))
+                return whole_text(text, _options(shard, best[:size], _contexts(parts) if field.contexts else {}))
             limit *= 4
 
     def _scopes(self, field: CompletionField) -> list[Scope]:
@@ -198,8 +198,17 @@ def _found(term: bytes, doc: int, boost: float) -> Found:
     return Found((int(ending[:WEIGHT_DIGITS], 16) - MAX_WEIGHT) * boost, ending[WEIGHT_DIGITS:], doc, term)
 
 
-def _options(shard: Shard, best: list[Found]) -> list[Option]:
-    view, context, docs = shard.searcher.view, shard.searcher.context, [found.doc for found in best]
+def _contexts(parts: list[list[Found]]) -> dict[int, dict[str, list[str]]]:
+    """For each doc, the labels under which it was found, by the name of their context."""
+    contexts: dict[int, dict[str, list[str]]] = {}
+    for doc, start in sorted({(each.doc, each.term.decode().partition(CONTEXT_END)[0]) for each in chain(*parts)}):
+        name, _, label = start.partition(WORD_SEPARATOR)
+        contexts.setdefault(doc, {}).setdefault(name, []).append(label)
+    return contexts
+
+
+def _options(shard: Shard, best: list[Found], contexts: dict[int, dict[str, list[str]]]) -> list[Option]:
+    view, context, docs = shard.searcher.view, shard.searcher.context.for_fetching(), [found.doc for found in best]
     scores = shortest_decimals([abs(found.cost) for found in best])
     options = []
     hits = fetch_hits(view, shard.scope.index_name, docs, scores, shard.fetch, context)
@@ -207,9 +216,7 @@ def _options(shard: Shard, best: list[Found]) -> list[Option]:
         option = Option(found.text, index=hit.index, id=hit.id or None, rank=score, source=hit.source)
         option.routing, option.fields = hit.routing, hit.fields
         option.version, option.seq_no, option.primary_term = hit.version, hit.seq_no, hit.primary_term
-        if context_part := found.term.decode().partition(CONTEXT_END)[0]:
-            name, _, label = context_part.partition(WORD_SEPARATOR)
-            option.contexts = {name: [label]}
+        option.contexts = contexts.get(found.doc)
         options.append(option)
     return options
 

@@ -1,7 +1,8 @@
 """The phrase suggester: the likeliest corrections of a whole text, by a noisy channel and a model of the language."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple
@@ -24,6 +25,7 @@ from tamis.view.term_counts import count_terms
 BEAM_WIDTH = 200  # partial corrections kept from one word to the next
 LONGEST_GRAM = 3
 MAX_CANDIDATES = 2560
+_REMEMBERED_GRAMS = 4096
 _SAMPLE_TEXT = "alpha bravo charlie delta echo foxtrot"
 
 
@@ -98,12 +100,16 @@ class PhraseSuggester(Suggester, kw_only=True):
         smoothing, analyzer = read_smoothing(self.smoothing), search_analyzer(mapping, self)
         gram_size = self._gram_size(text_field(mapping, self.field).analyzer or analyzer)
         counts, slots = Counts(shard.searcher.view, self.field, self.separator), self._slots(shard, analyzer, text)
-        if not counts.total or not 0 < len(slots) < self.token_limit:
+        if not counts.total or not slots:
             return whole_text(text, [])
 
-        def score(words: Sequence[Candidate]) -> float:
-            likelihood = smoothing.likelihood(counts, [each.word for each in words[-gram_size:]])
-            return math.log10(words[-1].likelihood * likelihood or math.ulp(0))
+        @lru_cache(maxsize=_REMEMBERED_GRAMS)  # most paths end alike
+        def score_of_gram(gram: tuple[Candidate, ...]) -> float:
+            likelihood = smoothing.likelihood(counts, [each.word for each in gram])
+            return math.log10(gram[-1].likelihood * likelihood or math.ulp(0))
+
+        def score(words: tuple[Candidate, ...]) -> float:
+            return score_of_gram(words[-gram_size:])
 
         typed = tuple(slot[0] for slot in slots)
         as_typed = math.exp(sum(score(typed[: end + 1]) for end in range(len(typed))))
@@ -127,7 +133,7 @@ class PhraseSuggester(Suggester, kw_only=True):
         return min(self.gram_size or max(sizes, default=1), LONGEST_GRAM)
 
     def _slots(self, shard: Shard, analyzer: Analyzer, text: str) -> list[list[Candidate]]:
-        """For each word, itself and then what else may have been meant."""
+        """For each word, itself and then what else may have been meant. None for a text at the `token_limit`."""
         tokens = [token for token in analyzer.tokens(text) if token.type != "shingle"]
         check_word_count(len(tokens))
         generators = self.direct_generator or (Generator(field=self.field),)
@@ -136,6 +142,8 @@ class PhraseSuggester(Suggester, kw_only=True):
                 f"a phrase suggestion may weigh [{MAX_CANDIDATES}] candidates, but its words times the [size] of its "
                 f"generators make [{count}]"
             )
+        if len({token.position for token in tokens}) >= self.token_limit:
+            return []
         slots = []
         for _, stacked in groupby(tokens, attrgetter("position")):
             word, *synonyms = (token.term for token in stacked)
@@ -148,15 +156,15 @@ class PhraseSuggester(Suggester, kw_only=True):
         return slots
 
     def _best_paths(
-        self, shard: Shard, slots: list[list[Candidate]], score: Callable[[Sequence[Candidate]], float]
+        self, shard: Shard, slots: list[list[Candidate]], score: Callable[[tuple[Candidate, ...]], float]
     ) -> list[Path]:
         most_errors = max(int(self.max_errors * len(slots) + 0.5 if self.max_errors < 1 else self.max_errors), 1)
-        paths = [Path(0, 0, ())]
+        paths, must_stop = [Path(0, 0, ())], shard.searcher.context.must_stop
         for slot in slots:
-            shard.searcher.context.raise_if_cancelled()
             paths = [
                 Path(path.score + score((*path.words, candidate)), errors, (*path.words, candidate))
                 for path in paths
+                if not must_stop()
                 for candidate in slot
                 if (errors := path.errors + (not candidate.is_typed)) <= most_errors
             ]

@@ -65,7 +65,10 @@ def _parse_suggestion(name: str, given: Any, shared_text: Any) -> Suggestion:
 
 
 def suggest(suggestions: Sequence[Suggestion], shard: Shard) -> bytes:
-    return json.encode([each.suggester.suggest(shard, each.text, each.is_regex) for each in suggestions])
+    must_stop = shard.searcher.context.must_stop
+    return json.encode(
+        [[] if must_stop() else each.suggester.suggest(shard, each.text, each.is_regex) for each in suggestions]
+    )
 
 
 def merge_suggestions(suggestions: Sequence[Suggestion], encoded: Sequence[bytes]) -> list[list[Entry]]:

@@ -85,6 +85,8 @@ class SpellChecker(Suggester, kw_only=True):
 
     def corrections(self, searcher: Searcher, word: str, size: int, least_doc_freq: int = 0) -> list[Correction]:
         """Best first. Words two edits away are sought only if those one away are too few."""
+        if searcher.context.must_stop():
+            return []
         view = searcher.view
         [(own, _)] = count_terms(view, self.field, [word], with_occurrences=False)
         most = self.max_term_freq if self.max_term_freq >= 1 else math.ceil(self.max_term_freq * view.row_count)
