@@ -15,6 +15,11 @@ def analyzer(name, **parameters):
     ("name", "text", "expected"),
     [
         ("arabic", "والكتابات", "كتاب"),
+        ("bengali", "সময়ের", "সম"),
+        ("brazilian", "experiências dominantes confira coreia", "experiente dominant confira core"),
+        ("indonesian", "memiliki penonton persembahkan", "ilik tonton sembah"),
+        ("romanian", "explicație explicaţie", "explicaț explic"),
+        ("swedish", "livet flickorna fullt", "livet flick fullt"),
         ("czech", "účet a mužové", "účt muh"),
         ("dutch", "de kind boeken", "kinder boek"),
         ("german", "Die Häuser der Straße", "haus strass"),
@@ -75,3 +80,18 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
 )
 def test_phonetic_codes(encoder, word, codes):
     assert terms(chain("keyword", [{"type": "phonetic", "encoder": encoder}]), word) == codes
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "stem"),
+    [
+        ("light_finnish", "ammattilainen", "ammatil"),
+        ("lightHungarian", "házakban", "haz"),
+        ("light_norwegian", "hemmeligheter", "hemmelig"),
+        ("light_nynorsk", "uttalelser", "uttal"),
+        ("minimal_norwegian", "bilene", "bil"),
+        ("minimal_nynorsk", "gutane", "gut"),
+    ],
+)
+def test_light_stemmers(name, word, stem):
+    assert terms(chain(filters=[{"type": "stemmer", "language": name}]), word) == [stem]

@@ -73,7 +73,7 @@ bengali = respelling(
     ("\u09cd\u09af", ""),
     ("(?<=^.)\u09cd\u09ac|(?<=\u09cd.)\u09cd\u09ac", ""),  # ba-phala
     ("(.)\u09cd\u09ac", r"\1\1"),
-    ("(?<=^..)\u0983$", "\u09b9"),  # visarga
+    ("(?:(?<=^.)|(?<=^..))\u0983$", "\u09b9"),  # visarga
     ("\u0983(.)", r"\1\1"),
     old="\u09c0\u09c2\u0999\u09b6\u09b7\u09a3\u09dc\u09dd\u09ce",
     new="\u09bf\u09c1\u0982\u09b8\u09b8\u09a8\u09b0\u09b0\u09a4",

@@ -9,11 +9,11 @@ from tamis.analysis import extras
 from tamis.analysis.batches import decoded, encoded
 from tamis.analysis.components import TokenFilter
 from tamis.analysis.deadline import seconds_for
-from tamis.analysis.filters.terms import APOSTROPHES, Rewrite, RewriteUnmarked, fold_to_ascii
+from tamis.analysis.filters.terms import APOSTROPHES, Rewrite, RewriteUnmarked
 from tamis.analysis.java_regex import JavaPattern
 from tamis.analysis.normalization import Normalize, in_turn, respelling
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.stemmers import english, french, light, porter, rslp
+from tamis.analysis.stemmers import brazilian, english, french, indonesian, light, porter, rslp, swedish, uralic
 from tamis.analysis.tokens import TokenBatch, TokenStream
 from tamis.analysis.words import word_test
 
@@ -71,10 +71,15 @@ class OverrideStems(_Marking):
                 token.term, token.keyword = self._stems[token.term], True
 
 
-def _snowball(algorithm: str, *afterwards: Normalize) -> TokenFilter:
+def _snowball(algorithm: str) -> TokenFilter:
     # Without its cache a stemmer holds the GIL throughout a call, so threads can share it.
-    stem = Stemmer.Stemmer(algorithm, 0).stemWord
-    return RewriteUnmarked(in_turn(stem, *afterwards) if afterwards else stem)
+    return RewriteUnmarked(Stemmer.Stemmer(algorithm, 0).stemWord)
+
+
+def _romanian() -> TokenFilter:
+    """Lucene's rules know `ş` and `ţ` only with cedillas, and Snowball 3 gives both a comma. So commas are hidden."""
+    hide, show = respelling(old="șț", new="\ue000\ue001"), respelling(old="șț\ue000\ue001", new="şţșț")
+    return RewriteUnmarked(in_turn(hide, Stemmer.Stemmer("romanian", 0).stemWord, show))
 
 
 def _greek() -> TokenFilter:
@@ -93,7 +98,7 @@ def _krovetz() -> TokenFilter:
 _SNOWBALL_LANGUAGES = (
     *("arabic", "armenian", "basque", "catalan", "danish", "english", "estonian", "finnish", "french", "german"),
     *("hindi", "hungarian", "indonesian", "irish", "italian", "lithuanian", "nepali", "norwegian", "porter"),
-    *("portuguese", "russian", "serbian", "spanish", "swedish", "tamil", "turkish", "yiddish"),
+    *("portuguese", "russian", "serbian", "spanish", "tamil", "turkish", "yiddish"),
 )
 SNOWBALL: dict[str, Callable[[], TokenFilter]] = {
     **{language: partial(_snowball, language) for language in _SNOWBALL_LANGUAGES},
@@ -101,19 +106,26 @@ SNOWBALL: dict[str, Callable[[], TokenFilter]] = {
     "german2": partial(_snowball, "german"),
     "greek": _greek,
     "kp": partial(_snowball, "dutch"),
-    "romanian": partial(_snowball, "romanian", respelling(old="șț", new="şţ")),  # Lucene's stems have cedillas
+    "romanian": _romanian,
+    "swedish": partial(RewriteUnmarked, swedish.stem),
 }
 _OWN: dict[str, Normalize] = {
     "arabic": light.arabic,
     "bengali": light.bengali,
+    "brazilian": brazilian.stem,
     "bulgarian": light.bulgarian,
     "czech": light.czech,
     "galician": rslp.galician,
     "hindi": light.hindi,
+    "indonesian": indonesian.stem,
     "latvian": light.latvian,
+    "light_finnish": uralic.finnish,
     "light_french": french.light_stem,
     "light_german": light.german,
+    "light_hungarian": uralic.hungarian,
     "light_italian": light.italian,
+    "light_norwegian": light.bokmal,
+    "light_nynorsk": light.nynorsk,
     "light_portuguese": light.portuguese,
     "light_russian": light.russian,
     "light_spanish": light.spanish,
@@ -122,6 +134,8 @@ _OWN: dict[str, Normalize] = {
     "minimal_french": light.minimal_french,
     "minimal_galician": partial(rslp.singular, "galician"),
     "minimal_german": light.minimal_german,
+    "minimal_norwegian": light.minimal_bokmal,
+    "minimal_nynorsk": light.minimal_nynorsk,
     "minimal_portuguese": partial(rslp.singular, "portuguese"),
     "persian": light.persian,
     "portuguese_rslp": rslp.portuguese,
@@ -130,7 +144,6 @@ _OWN: dict[str, Normalize] = {
 STEMMERS: dict[str, Callable[[], TokenFilter]] = {
     **SNOWBALL,
     **{name: partial(RewriteUnmarked, stem) for name, stem in _OWN.items()},
-    "brazilian": partial(_snowball, "portuguese", fold_to_ascii),
     "dutch_kp": SNOWBALL["kp"],
     "english": Porter,
     "kstem": _krovetz,
@@ -142,7 +155,8 @@ STEMMERS: dict[str, Callable[[], TokenFilter]] = {
 
 
 def stemmer(parameters: Parameters) -> TokenFilter:
-    return _choose(parameters, STEMMERS)
+    """A name may also be written in camel case."""
+    return _choose(parameters, STEMMERS | {name.replace("_", ""): make for name, make in STEMMERS.items()})
 
 
 def snowball(parameters: Parameters) -> TokenFilter:

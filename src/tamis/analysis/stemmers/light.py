@@ -69,8 +69,9 @@ russian = in_turn(
     ),
     _endings({4: "ь и нн>н"}),
 )
+_genitive = _endings({5: "s"})
 swedish = in_turn(
-    _endings({5: "s"}),
+    _genitive,
     _endings(
         {
             8: "elser heten",
@@ -81,6 +82,33 @@ swedish = in_turn(
         }
     ),
 )
+bokmal = in_turn(
+    _genitive,
+    _endings(
+        {
+            8: "heter heten elser elsen",
+            7: "ende else este eren",
+            6: "dom het ere est ene",
+            5: "er en et st te",
+            4: "a e n",
+        }
+    ),
+)
+nynorsk = in_turn(
+    _genitive,
+    _endings(
+        {
+            9: "heiter leiken leikar",
+            8: "heita elser elsen",
+            7: "heit semd leik ande else aste aren",
+            6: "dom are ast ene ane",
+            5: "er en et ar te",
+            4: "a e n",
+        }
+    ),
+)
+minimal_bokmal = in_turn(_genitive, _endings({6: "ene", 5: "er en et", 4: "a e"}))
+minimal_nynorsk = in_turn(_genitive, _endings({6: "ene ane", 5: "er en et ar", 4: "a e"}))
 _czech_consonant = _endings({0: "čt>ck št>sk c>k č>k z>h ž>h"})
 _czech_vowel = respelling(("(?<=.)ů(.)$", r"o\1"), ("e(.)$", r"\1"))
 czech = in_turn(
@@ -119,11 +147,11 @@ hindi = _endings(
 bengali = _endings(
     {
         10: "িয়াছিলাম িতেছিলাম িতেছিলেন ইতেছিলেন িয়াছিলেন ইয়াছিলেন",
-        9: "িতেছিলি িতেছিলে িয়াছিলা িয়াছিলে িতেছিলা িয়াছিলি য়েদেরকে",
+        9: "িতেছিলি িতেছিলে িয়াছিলা িয়াছিলে িতেছিলা িয়াছিলি য়েদেরকে",
         8: "িতেছিস িতেছেন িয়াছিস িয়াছেন েছিলাম েছিলেন েদেরকে",
-        7: "িতেছি িতেছা িতেছে ছিলাম ছিলেন িয়াছি িয়াছা িয়াছে েছিলে েছিলা য়েদের দেরকে",
-        6: "িলাম িলেন িতাম িতেন িবেন ছিলি ছিলে ছিলা তেছে িতেছ খানা খানি গুলো গুলি য়েরা েদের",
-        5: "লাম িলি ইলি িলে ইলে লেন িলা ইলা তাম িতি ইতি িতে ইতে তেন িতা িবা ইবা িবি ইবি বেন িবে ইবে ছেন য়োন য়ের েরা দের",
+        7: "িতেছি িতেছা িতেছে ছিলাম ছিলেন িয়াছি িয়াছা িয়াছে েছিলে েছিলা য়েদের দেরকে",
+        6: "িলাম িলেন িতাম িতেন িবেন ছিলি ছিলে ছিলা তেছে িতেছ খানা খানি গুলো গুলি য়েরা েদের",
+        5: "লাম িলি ইলি িলে ইলে লেন িলা ইলা তাম িতি ইতি িতে ইতে তেন িতা িবা ইবা িবি ইবি বেন িবে ইবে ছেন য়োন য়ের েরা দের",
         4: "িস েন লি লে লা তি তে তা বি বে বা ছি ছা ছে ুন ুক টা টি নি ের রা কে",
         3: "ি ী া ো ে ব ত",
     }
