@@ -5,6 +5,7 @@ import random
 import pytest
 import shapely
 
+from tamis.geo import arc_distance
 from tests.search.support import fill, hits, ids, root_cause
 
 SQUARE = {"type": "Polygon", "coordinates": [[[0.0, 0.0], [10.0, 0.0], [10.0, 10.0], [0.0, 10.0], [0.0, 0.0]]]}
@@ -181,6 +182,34 @@ def test_shards_share_no_prepared_shape(api, kind, monkeypatch):
     api.ok("POST", "/things/_bulk?refresh=true", lines)
     assert api.ok("POST", "/things/_count", {"query": {"geo_shape": {"f": {"shape": SQUARE}}}})["count"] == 30
     assert len(set(map(id, prepared))) == len(prepared) == 3
+
+
+def test_boxes_and_circles_find_what_a_scan_finds(api):
+    rng = random.Random(0)
+
+    def point():
+        return [rng.randint(-180, 179), rng.randint(-90, 90)]
+
+    points = [[point() for _ in range(rng.choice([0, 1, 1, 2]))] for _ in range(600)]
+    search = filled(api, "geo_point", *points)
+
+    def check(query, holds):
+        expected = [number for number, own in enumerate(points) if any(holds(*each) for each in own)]
+        assert search(query, size=600) == expected, query
+        assert api.ok("POST", "/things/_count", {"query": query})["count"] == len(expected)
+
+    for _ in range(40):
+        (left, bottom), (right, top) = sorted([point(), point()], key=lambda each: each[1])
+        box = {"top": top, "left": left, "bottom": bottom, "right": right}
+        width, metres = (right - left) % 360, 10 ** rng.uniform(5, 7.3)
+        check(
+            {"geo_bounding_box": {"f": box}},
+            lambda x, y, box=box, width=width: box["bottom"] <= y <= box["top"] and (x - box["left"]) % 360 <= width,
+        )
+        check(
+            {"geo_distance": {"f": [left, top], "distance": metres}},
+            lambda x, y, box=box, metres=metres: arc_distance(y, x, box["top"], box["left"]) <= metres,
+        )
 
 
 def test_shapes_against_points(api):

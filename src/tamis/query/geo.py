@@ -1,8 +1,10 @@
-"""Queries on points. A point's encoding starts with its latitude, so the range index finds a band around the globe,
-and only the points in that band are tested."""
+"""Queries on points. The evaluator finds those in a box around an area, and only they are tested.
+
+A point's encoding starts with its latitude, so a box is a range of values with a gap in the longitudes.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,44 +16,11 @@ from tamis.mapping.fields.geo_point import LAST_STEP, LATITUDE_STEP, LONGITUDE_S
 from tamis.native import F64
 from tamis.query.matches import Matches
 from tamis.query.searcher import Searcher, exactly
-from tamis.query.tree import Bool, Deferred, Demand, NumberRange, Query
+from tamis.query.tree import Bool, Deferred, Demand, PointRange, Query
 
 Place = tuple[float, float]  # latitude and longitude
 FIRST_RADIUS = 20_000.0  # metres, in a search for the nearest points
 RADIUS_GROWTH = 5
-
-
-class Area(Protocol):
-    @property
-    def latitudes(self) -> tuple[float, float]:
-        """The least and greatest that it holds."""
-
-    def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]:
-        """For points that lie within its latitudes."""
-
-
-@dataclass(frozen=True)
-class Circle:
-    centre: Place
-    radius: float
-
-    @property
-    def _degrees(self) -> float:
-        return math.degrees((self.radius + 1) / EARTH_RADIUS)
-
-    @property
-    def latitudes(self) -> tuple[float, float]:
-        return self.centre[0] - self._degrees, self.centre[0] + self._degrees
-
-    def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]:
-        reach = 180.0
-        if abs(self.centre[0]) + self._degrees < 90:
-            reach = math.degrees(
-                math.asin(math.sin(math.radians(self._degrees)) / math.cos(math.radians(self.centre[0])))
-            )
-        is_inside: NDArray[np.bool_] = np.abs(np.abs(longitudes - self.centre[1]) - 180) >= 180 - reach
-        is_inside[is_inside] = arc_distance(*self.centre, latitudes[is_inside], longitudes[is_inside]) <= self.radius
-        return is_inside
 
 
 @dataclass(frozen=True)
@@ -63,15 +32,42 @@ class Box:
     bottom: float
     right: float
 
+    def points_of(self, field: str, boost: float = 1.0) -> Query:
+        """A point was rounded down to the grid, so the edges are too: a point on an edge is inside."""
+        south, north = _step(self.bottom, LATITUDE_STEP), _step(self.top, LATITUDE_STEP)
+        west, east = _step(self.left, LONGITUDE_STEP), _step(self.right, LONGITUDE_STEP)
+        gap_width = west - east - 1 + (LOW_HALF + 1 if self.left <= self.right else 0)
+        return PointRange(field, south << 32, north << 32 | LOW_HALF, east + 1, max(gap_width, 0), boost=boost)
+
+
+def _step(degrees: float, step: float) -> int:
+    return min(max(math.floor(degrees / step), ~LAST_STEP), LAST_STEP)
+
+
+class Area(Protocol):
     @property
-    def latitudes(self) -> tuple[float, float]:
-        return self.bottom, self.top
+    def box(self) -> Box:
+        """One that holds all of it."""
+
+    def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]: ...
+
+
+@dataclass(frozen=True)
+class Circle:
+    centre: Place
+    radius: float
+
+    @property
+    def box(self) -> Box:
+        (latitude, longitude), angle = self.centre, (self.radius + 1) / EARTH_RADIUS
+        top, bottom = latitude + math.degrees(angle), latitude - math.degrees(angle)
+        if max(top, -bottom) >= 90:
+            return Box(top, -180, bottom, 180)
+        reach = math.degrees(math.asin(min(math.sin(angle) / math.cos(math.radians(latitude)), 1)))
+        return Box(top, math.remainder(longitude - reach, 360), bottom, math.remainder(longitude + reach, 360))
 
     def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]:
-        """A point was rounded down to the grid, so the lower edges are too: a point on an edge is inside."""
-        is_east = longitudes >= min(math.floor(self.left / LONGITUDE_STEP), LAST_STEP) * LONGITUDE_STEP
-        is_west = longitudes <= self.right
-        return is_east & is_west if self.left <= self.right else is_east | is_west
+        return arc_distance(*self.centre, latitudes, longitudes) <= self.radius
 
 
 @dataclass(frozen=True)
@@ -79,8 +75,9 @@ class Polygon:
     corners: Sequence[Place]
 
     @property
-    def latitudes(self) -> tuple[float, float]:
-        return min(self.corners)[0], max(self.corners)[0]
+    def box(self) -> Box:
+        latitudes, longitudes = zip(*self.corners, strict=True)
+        return Box(max(latitudes), min(longitudes), min(latitudes), max(longitudes))
 
     def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]:
         """By the number of edges that a ray to the east crosses."""
@@ -103,22 +100,13 @@ class PointsIn(Deferred):
     area: Area
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
-        south, north = (
-            min(max(math.floor(edge / LATITUDE_STEP), ~LAST_STEP), LAST_STEP) for edge in self.area.latitudes
-        )
-        band = NumberRange(self.field, south << 32, north << 32 | LOW_HALF)
-        found = searcher.collect(Bool(filter=[band, *demand.within]), False, self._narrowing(searcher, band))
-        return exactly(found.docs, demand.boost)
-
-    def _narrowing(self, searcher: Searcher, band: NumberRange) -> Callable[[Matches], Matches]:
         def narrow(batch: Matches) -> Matches:
-            column = searcher.view.column(band.field, batch.docs)
+            column = searcher.view.column(self.field, batch.docs)
             is_inside = self.area.holds(*GeoPointField.as_places(column.values))
-            if not column.is_single:
-                is_inside &= (band.low <= column.values) & (column.values <= band.high)
             return batch._replace(docs=batch.docs[column.reduce(np.logical_or, is_inside, False)])
 
-        return narrow
+        candidates = Bool(filter=[self.area.box.points_of(self.field), *demand.within])
+        return exactly(searcher.collect(candidates, False, narrow).docs, demand.boost)
 
 
 def nearest(searcher: Searcher, query: Query, field: str, origin: Place, count: int, needs_scores: bool) -> Matches:

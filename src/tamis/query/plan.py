@@ -113,17 +113,15 @@ class Plan:
         doc_freq: int = c.NOT_GIVEN,
         given: bytes = _NO_MATCHES,
         slot: tuple[int, int] = (0, 0),
+        gap: tuple[int, int] = (0, 0),
     ) -> int:
         parent, role, boost, inherited = place
         start = len(self._operands)
         self._operands += operand
         scoring = scoring if inherited is None else inherited
         end = start + len(operand)
-        self._clauses.append(
-            _pack_clause(
-                kind, role, scoring, parent, boost, start, end, field, parameter, tie_breaker, doc_freq, given, *slot
-            )
-        )
+        details = parameter, tie_breaker, doc_freq, given, *slot, *gap
+        self._clauses.append(_pack_clause(kind, role, scoring, parent, boost, start, end, field, *details))
         return len(self._clauses) - 1
 
     def _field(self, name: str) -> bytes:
@@ -203,13 +201,16 @@ class Plan:
     def _found_terms(self, query: tree.FoundTerms, place: Place) -> None:
         self._emit_expansion(place, c.FOUND_TERMS, query.field, b"", self._packed(Given(query.places)))
 
-    def _emit_ranges(self, place: Place, field: str, bounds: list[int]) -> None:
+    def _emit_ranges(self, place: Place, field: str, bounds: list[int], gap: tuple[int, int] = (0, 0)) -> None:
         self._cost_per_row += _SCAN_COST
         operand = struct.pack(f"<{len(bounds)}q", *bounds)
-        self._emit(place, c.NUMBER_RANGES if bounds else c.NOTHING, operand=operand, field=self._field(field))
+        self._emit(place, c.NUMBER_RANGES if bounds else c.NOTHING, operand=operand, field=self._field(field), gap=gap)
 
     def _number_range(self, query: tree.NumberRange, place: Place) -> None:
         self._emit_ranges(place, query.field, [query.low, query.high] if query.low <= query.high else [])
+
+    def _point_range(self, query: tree.PointRange, place: Place) -> None:
+        self._emit_ranges(place, query.field, [query.low, query.high], (query.gap_start, query.gap_width))
 
     def _number_set(self, query: tree.NumberSet, place: Place) -> None:
         self._emit_ranges(place, query.field, sorted([*set(query.numbers)] * 2))
@@ -326,6 +327,7 @@ _PLANNERS: dict[type[tree.Query], Callable[[Plan, Any, Place], object]] = {
     tree.TermRange: Plan._term_range,
     tree.FoundTerms: Plan._found_terms,
     tree.NumberRange: Plan._number_range,
+    tree.PointRange: Plan._point_range,
     tree.NumberSet: Plan._number_set,
     tree.Exists: Plan._exists,
     tree.Precomputed: Plan._precomputed,

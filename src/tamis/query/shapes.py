@@ -13,7 +13,7 @@ from tamis.mapping.fields import Bounds, GeoPointField
 from tamis.mapping.fields.geo_point import LONGITUDE_STEP
 from tamis.mapping.fields.geo_shape import GeoShapeField
 from tamis.native import F64
-from tamis.query.geo import PointsIn
+from tamis.query.geo import Box, PointsIn
 from tamis.query.matches import Matches
 from tamis.query.searcher import Searcher, exactly
 from tamis.query.tree import Bool, ConstantScore, Deferred, Demand, Exists, MatchNone, NumberRange, Query
@@ -56,8 +56,9 @@ class _Region:
     is_inside: bool
 
     @property
-    def latitudes(self) -> tuple[float, float]:
-        return self.shape.bounds[1::2] if self.is_inside else (-90, 90)
+    def box(self) -> Box:
+        west, south, east, north = self.shape.bounds if self.is_inside else (-180, -90, 180, 90)
+        return Box(north, west, south, east)
 
     def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]:
         is_inside: NDArray[np.bool_] = shapely.intersects_xy(_prepared_copy(self.shape), longitudes, latitudes)

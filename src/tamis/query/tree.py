@@ -103,6 +103,16 @@ class NumberRange(Query):
     high: int
 
 
+class PointRange(Query):
+    """A band of latitudes, less the longitudes in a gap that may cross the date line. Scores its boost."""
+
+    field: str
+    low: int
+    high: int
+    gap_start: int
+    gap_width: int
+
+
 class NumberSet(Query):
     """Any of the values, in the field's int64 encoding. Scores its boost."""
 

@@ -57,7 +57,7 @@ def _build(
     body: dict[str, Any],
     reader: QueryReader,
     options_class: type[OptionsT],
-    read_area: Callable[[Any, OptionsT, PlaceReader], Area],
+    read_area: Callable[[Any, OptionsT, PlaceReader], Area | Box],
 ) -> Query:
     given = {key: body[key] for key in options_class.__struct_fields__ if key in body}
     options = read_options(kind, given, options_class)
@@ -71,13 +71,15 @@ def _build(
         return MatchNone()
     if isinstance(field, GeoPointField):
         area = read_area(definition, options, lambda point: field.read_place(point, wraps))
+        if isinstance(area, Box):
+            return area.points_of(field.name, options.boost)
         return PointsIn(field.name, area, boost=options.boost)
     points = GeoPointField(name, {}, reader.scope.mapping.tree.environment)
     area = read_area(definition, options, lambda point: points.read_place(point, wraps))
     return boosted(by_shape(field, "intersects", _as_shape(area)), options.boost)
 
 
-def _as_shape(area: Area) -> dict[str, Any]:
+def _as_shape(area: Area | Box) -> dict[str, Any]:
     if isinstance(area, Circle):
         return {"type": "circle", "coordinates": area.centre[::-1], "radius": area.radius}
     if isinstance(area, Box):
@@ -94,7 +96,7 @@ def _read_circle(centre: Any, options: DistanceOptions, read_place: PlaceReader)
     return Circle(read_place(centre), radius)
 
 
-def _read_box(definition: Any, _: GeoOptions, read_place: PlaceReader) -> Area:
+def _read_box(definition: Any, _: GeoOptions, read_place: PlaceReader) -> Box:
     edges: dict[str, Any] = {}
     for key, value in definition.items() if isinstance(definition, dict) else ():
         if key in _EDGES:

@@ -71,3 +71,5 @@ class Clause(Struct):
     given: Given
     position: int  # a slot's, in its phrase
     repeat_group: int  # slots of a sloppy phrase that could stand on the same word have the same
+    gap_start: int  # a range of points leaves out the longitudes from here on, round the globe...
+    gap_width: int  # ...for this many steps

@@ -1,6 +1,7 @@
 """The leaf that matches ranges of a column's values."""
 
 from tamis.native import I64, UInt64, inlined, kernel, popcount, trailing_zeros, unsigned
+from tamis.query.evaluator.clauses import Clause
 from tamis.query.evaluator.state import Evaluator, Node, bits_of, field_of, ranges_of
 from tamis.segment.bitmap import WORD_SHIFT, bit_of, set_bit, without_lowest_bit
 from tamis.segment.columns import (
@@ -20,6 +21,8 @@ from tamis.segment.columns import (
 )
 
 MOST_RANGES_TO_LOOK_UP = 64  # in the range index; with more, testing rows is quicker
+
+LONGITUDE_MASK = (1 << 32) - 1
 
 OUTSIDE = 0
 INSIDE = 1
@@ -46,6 +49,11 @@ def compare_with_ranges(ranges: I64, least: int, greatest: int) -> int:
     return INSIDE if low <= least and greatest <= high else UNDECIDED
 
 
+@inlined
+def is_in_gap(clause: Clause, value: int) -> bool:
+    return (value & LONGITUDE_MASK) - clause.gap_start & LONGITUDE_MASK < clause.gap_width
+
+
 @kernel
 def ranks_of_range(column: Column, chunk: Chunk, low: int, high: int) -> tuple[int, int]:
     return 0 if low == LEAST else count_at_most(column, chunk, low - 1), count_at_most(column, chunk, high)
@@ -70,27 +78,29 @@ def estimate_ranges(evaluator: Evaluator, node: Node) -> None:
     for low in range(0, len(ranges), 2):
         first, end = ranks_of_range(column, chunk, ranges[low], ranges[low + 1])
         node.estimate += end - first
-    node.is_estimate_exact = is_dense(chunk) and chunk.value_count == evaluator.end - evaluator.start
+    is_whole_chunk = is_dense(chunk) and chunk.value_count == evaluator.end - evaluator.start
+    node.is_estimate_exact = is_whole_chunk and not node.clause.gap_width
 
 
 @kernel
 def mark_ranges(evaluator: Evaluator, node: Node) -> None:
     (column, chunk), ranges = chunk_of(evaluator, node), ranges_of(evaluator, node)
     marks, skipped_rows = evaluator.marks, evaluator.start & (CHUNK_ROWS - 1)
-    row_count = evaluator.end - evaluator.start
+    row_count, has_gap = evaluator.end - evaluator.start, node.clause.gap_width > 0
     for low in range(0, len(ranges), 2):
         first, end = ranks_of_range(column, chunk, ranges[low], ranges[low + 1])
         for rank in range(first, end):
-            row = row_of_value(column, chunk, index_of_rank(column, chunk, rank)) - skipped_rows
-            if 0 <= row < row_count:
+            index = index_of_rank(column, chunk, rank)
+            row = row_of_value(column, chunk, index) - skipped_rows
+            if 0 <= row < row_count and not (has_gap and is_in_gap(node.clause, value_at(column, chunk, index))):
                 set_bit(marks, row)
 
 
 @inlined
-def compare_block(column: Column, chunk: Chunk, ranges: I64, word: int) -> int:
+def compare_block(clause: Clause, column: Column, chunk: Chunk, ranges: I64, word: int) -> int:
     least, greatest = block_bounds(column, chunk, word << WORD_SHIFT)
     verdict = compare_with_ranges(ranges, least, greatest) if least <= greatest else OUTSIDE
-    return UNDECIDED if verdict == INSIDE and not is_dense(chunk) else verdict
+    return UNDECIDED if verdict == INSIDE and (clause.gap_width or not is_dense(chunk)) else verdict
 
 
 @kernel
@@ -100,14 +110,14 @@ def drop_blocks_outside(evaluator: Evaluator, node: Node) -> int:
     bits, words = bits_of(evaluator, node), evaluator.words
     undecided = 0
     for slot in range(len(bits)):
-        verdict = compare_block(column, chunk, ranges, words[slot])
+        verdict = compare_block(node.clause, column, chunk, ranges, words[slot])
         bits[slot] = unsigned(0) if verdict == OUTSIDE else bits[slot]
         undecided += popcount(bits[slot]) if verdict == UNDECIDED else 0
     return undecided
 
 
 @inlined
-def rows_in_ranges(column: Column, chunk: Chunk, ranges: I64, word: int, untested: UInt64) -> UInt64:
+def rows_in_ranges(clause: Clause, column: Column, chunk: Chunk, ranges: I64, word: int, untested: UInt64) -> UInt64:
     found = unsigned(0)
     while untested:
         row = (word << WORD_SHIFT) + trailing_zeros(untested)
@@ -115,7 +125,8 @@ def rows_in_ranges(column: Column, chunk: Chunk, ranges: I64, word: int, unteste
         start, end = values_of_row(column, chunk, row)
         for index in range(start, end):
             value = value_at(column, chunk, index)
-            found |= bit_of(row) * unsigned(compare_with_ranges(ranges, value, value) == INSIDE)
+            is_match = (compare_with_ranges(ranges, value, value) == INSIDE) & (not is_in_gap(clause, value))
+            found |= bit_of(row) * unsigned(is_match)
     return found
 
 
@@ -124,5 +135,5 @@ def check_undecided_rows(evaluator: Evaluator, node: Node) -> None:
     (column, chunk), ranges = chunk_of(evaluator, node), ranges_of(evaluator, node)
     bits, words = bits_of(evaluator, node), evaluator.words
     for slot in range(len(bits)):
-        if bits[slot] and compare_block(column, chunk, ranges, words[slot]) == UNDECIDED:
-            bits[slot] = rows_in_ranges(column, chunk, ranges, words[slot], bits[slot])
+        if bits[slot] and compare_block(node.clause, column, chunk, ranges, words[slot]) == UNDECIDED:
+            bits[slot] = rows_in_ranges(node.clause, column, chunk, ranges, words[slot], bits[slot])
