@@ -10,7 +10,7 @@ import pytest
 
 START_SECONDS = 300  # a first start compiles the kernels
 STOP_SECONDS = 60
-ANNOUNCEMENT = re.compile(rb" serves .* at (http://\S+)\n")
+ANNOUNCEMENT = re.compile(rb" serves .* at (https?://\S+)\n")
 
 
 def missing(what):

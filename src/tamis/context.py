@@ -2,26 +2,80 @@
 
 import asyncio
 import math
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 from tamis.errors import CancelledError, MemoryBudgetError
 
 DEFAULT_MEMORY_BUDGET = 512 << 20
+UNCOUNTED_BYTES = 1 << 20  # of each request, so that small ones get past those that have taken the node's memory
 _NO_SCRIPTS: Mapping[str, Any] = MappingProxyType({})
 
 
-class RequestContext:
-    """Who asks, until when, and how much memory the answer may take."""
+class NodeMemory:
+    """What all of a node's requests may take together. Hold `lock` to change it."""
 
-    __slots__ = ("deadline", "held", "memory_left", "principal", "queries", "stop_flag", "stored_scripts", "visits")
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.claimed = 0
+        self.refusals = 0
+        self.lock = threading.Lock()
+
+    def claim(self, size: int, purpose: str) -> None:
+        if self.claimed + size > self.limit:
+            self.refusals += 1
+            raise MemoryBudgetError(
+                f"{purpose} would bring the memory of all requests to [{self.claimed + size}] bytes, and "
+                f"[indices.breaker.total.limit] allows [{self.limit}]",
+                durability="TRANSIENT",
+            )
+        self.claimed += size
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        """For what exists already, and so cannot be refused."""
+        with self.lock:
+            self.claimed += size
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.claimed -= size
+
+
+class RequestContext:
+    """Until when a request may run, and how much memory it may take.
+
+    One that draws on the node's memory claims its peak there, until it is closed or its `with` block ends.
+    """
+
+    __slots__ = (
+        "_claimed",
+        "_node_memory",
+        "_taken",
+        "deadline",
+        "held",
+        "memory_left",
+        "queries",
+        "stop_flag",
+        "stored_scripts",
+        "visits",
+    )
 
     def __init__(
-        self, principal: str | None = None, deadline: float = math.inf, memory_budget: int = DEFAULT_MEMORY_BUDGET
+        self,
+        *,
+        deadline: float = math.inf,
+        memory_budget: int = DEFAULT_MEMORY_BUDGET,
+        node_memory: NodeMemory | None = None,
     ) -> None:
-        self.principal = principal
+        self._node_memory = node_memory
+        self._taken = -UNCOUNTED_BYTES
+        self._claimed = 0
         self.deadline = deadline  # on the clock of time.monotonic
         self.memory_left = memory_budget
         self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
@@ -29,6 +83,23 @@ class RequestContext:
         self.held: dict[object, Any] = {}  # what shards keep from one phase of the request to the next
         self.queries: dict[object, Any] = {}  # as one shard has read them, for the others of its index
         self.visits: dict[tuple[str, Any], str] = {}  # by node and shard, the names under which other nodes keep theirs
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Work that outlives this, such as a kernel that has yet to stop, is held only to the request's budget."""
+        if (memory := self._node_memory) is not None:
+            with memory.lock:
+                memory.claimed -= self._claimed
+                self._node_memory = None
+
+    def for_part(self) -> "RequestContext":
+        """For one of the several searches of a request. Use it in a `with` block."""
+        return RequestContext(memory_budget=self.memory_left, node_memory=self._node_memory)
 
     @property
     def expired(self) -> bool:
@@ -59,7 +130,7 @@ class RequestContext:
         """One that a timeout has not stopped."""
         if not self.timed_out:
             return self
-        context = RequestContext(self.principal, memory_budget=self.memory_left)
+        context = RequestContext(memory_budget=self.memory_left)
         context.stored_scripts = self.stored_scripts
         return context
 
@@ -78,7 +149,18 @@ class RequestContext:
             raise MemoryBudgetError(
                 f"{purpose} would take [{size}] bytes, but the request has only [{self.memory_left}] left"
             )
+        if self._taken + size > self._claimed:
+            self._claim_up_to(self._taken + size, purpose)
+        self._taken += size
         self.memory_left -= size
 
     def release(self, size: int) -> None:
+        self._taken -= size
         self.memory_left += size
+
+    def _claim_up_to(self, peak: int, purpose: str) -> None:
+        if (memory := self._node_memory) is not None:
+            with memory.lock:
+                if self._node_memory is not None and peak > self._claimed:  # another thread may have come first
+                    memory.claim(peak - self._claimed, purpose)
+                    self._claimed = peak

@@ -40,6 +40,12 @@ class IllegalArgumentError(BadRequestError):
     type = "illegal_argument_exception"
 
 
+class IllegalStateError(BadRequestError):
+    """A request that would be right if the index or alias were in another state."""
+
+    type = "illegal_state_exception"
+
+
 class ValidationError(BadRequestError):
     type = "action_request_validation_exception"
 
@@ -77,6 +83,11 @@ class MapperParsingError(BadRequestError):
 
 class DocumentParsingError(BadRequestError):
     type = "document_parsing_exception"
+
+
+class UnauthenticatedError(TamisError):
+    type = "security_exception"
+    status = 401
 
 
 class ForbiddenError(TamisError):

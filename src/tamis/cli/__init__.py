@@ -8,8 +8,6 @@ from cyclopts import App, Parameter
 from tamis.cli.terminal import warn
 from tamis.errors import TamisError
 
-DEFAULT_URL = "http://127.0.0.1:9200"
-
 app = App(
     name="tamis",
     help="A search and analytics engine that speaks Elasticsearch's API.",
@@ -18,6 +16,7 @@ app = App(
 app.command("tamis.cli.serve:serve", help="Run a node.")
 app.command("tamis.cli.cluster:cluster", help="Run a cluster on this machine.")
 app.command("tamis.cli.cluster:detach", help="Make a stopped node's folder leave its cluster.")
+app.command("tamis.cli.passwords:reset_password", name="reset-password", help="Give the user elastic a new password.")
 app.command("tamis.cli.serve:warm", help="Compile every kernel ahead of the first start.")
 app.command("tamis.cli.load:load", help="Load JSON, NDJSON, CSV or TSV files into an index.")
 app.command("tamis.cli.search:search", help="Search an index and print the hits.")

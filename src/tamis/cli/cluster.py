@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from tamis.cli.terminal import counted, warn
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.detaching import detach_folder
 from tamis.node.identity import address
+from tamis.server.protection import Protection
 from tamis.settings import NodeSettings
 
 MAX_NODES = 32
@@ -52,8 +54,8 @@ def cluster(
         )
         for n in range(nodes)
     ]
-    for settings in members:
-        check_vacancy(settings)
+    [scheme] = {Protection.of(settings, check_vacancy(settings)).scheme for settings in members}
+    urls = [f"{scheme}://{address(settings.host, settings.port)}" for settings in members]
     warm()  # once for all nodes. It also makes SIGTERM and SIGINT unwind
     signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
     with ExitStack() as running, suppress(SystemExit):
@@ -67,12 +69,12 @@ def cluster(
             for settings in batch:
                 started[settings.node_name] = _start_node(settings)
                 processes.append(started[settings.node_name])
-            while not all(_nodes_seen_by(settings) >= len(processes) for settings in members[: len(processes)]):
+            while not all(_is_ready(url, len(processes)) for url in urls[: len(processes)]):
                 _check_alive(started, data)
                 time.sleep(POLL_SECONDS)
-        urls = ", ".join(f"http://{address(settings.host, settings.port)}" for settings in members)
         print(
-            f"A cluster of {counted(nodes, 'node')} serves at {urls}. Its logs are in {data}. Ctrl-C stops it.",
+            f"A cluster of {counted(nodes, 'node')} serves at {', '.join(urls)}. Its logs are in {data}.",
+            "Ctrl-C stops it.",
             flush=True,
         )
         _supervise({settings.node_name: process for settings, process in zip(members, processes, strict=True)})
@@ -98,11 +100,13 @@ def _start_node(settings: NodeSettings) -> subprocess.Popen[bytes]:
         return subprocess.Popen(command, stdout=log, stderr=log)
 
 
-def _nodes_seen_by(node: NodeSettings) -> int:
-    url = f"http://{address(node.host, node.port)}/_cluster/health?local=true"
-    with suppress(urllib3.exceptions.HTTPError):
-        return int(urllib3.request("GET", url, retries=False, timeout=1).json().get("number_of_nodes", 0))
-    return 0
+def _is_ready(url: str, node_count: int) -> bool:
+    """Whether the node sees that many. With sign-in it does not tell, but it answers only once it has joined."""
+    urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # no secret is sent
+    with suppress(urllib3.exceptions.HTTPError), urllib3.PoolManager(cert_reqs="CERT_NONE") as pool:
+        reply = pool.request("GET", f"{url}/_cluster/health?local=true", retries=False, timeout=1)
+        return reply.status == HTTPStatus.UNAUTHORIZED or reply.json().get("number_of_nodes", 0) >= node_count
+    return False
 
 
 def _check_alive(processes: dict[str, subprocess.Popen[bytes]], data: Path) -> None:

@@ -8,9 +8,9 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from tamis.cli import DEFAULT_URL
+from tamis.cli.connecting import DEFAULT_NODE, NodeOptions
 from tamis.cli.terminal import counted, printable, warn
-from tamis.connectors.client import Client, ServerError
+from tamis.connectors.client import ServerError
 from tamis.connectors.files.table import TableOptions
 from tamis.connectors.loader import Loader
 from tamis.connectors.sink import Rejection, Tally
@@ -21,7 +21,7 @@ def load(
     paths: list[Path],
     /,
     *,
-    url: str = DEFAULT_URL,
+    node: NodeOptions = DEFAULT_NODE,
     id: str | None = None,
     mapping: Path | None = None,
     encoding: str | None = None,
@@ -37,8 +37,6 @@ def load(
         The index, which is created if need be.
     paths
         The files, gzipped or not. A dash is standard input.
-    url
-        The node's address.
     id
         The field that holds each document's id. Without it, ids are generated.
     mapping
@@ -48,7 +46,7 @@ def load(
     """
     started = time.monotonic()
     display = _Display()
-    with Client(url) as client, display.progress:
+    with node.connect() as client, display.progress:
         try:
             tally = Loader(client, index, display, id, mapping, encoding, tables or TableOptions()).load(paths)
         except (ServerError, KeyboardInterrupt):

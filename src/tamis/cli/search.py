@@ -9,9 +9,9 @@ from cyclopts import Parameter
 from rich.console import Console
 from rich.text import Text
 
-from tamis.cli import DEFAULT_URL
+from tamis.cli.connecting import DEFAULT_NODE, NodeOptions
 from tamis.cli.terminal import counted, printable, warn
-from tamis.connectors.client import Client, explain, index_path
+from tamis.connectors.client import explain, index_path
 from tamis.errors import IllegalArgumentError
 
 LONGEST_VALUE = 300
@@ -22,7 +22,7 @@ def search(
     query: Annotated[str, Parameter(allow_leading_hyphen=True)],
     /,
     *,
-    url: str = DEFAULT_URL,
+    node: NodeOptions = DEFAULT_NODE,
     size: int = 10,
     json: bool = False,
 ) -> int:
@@ -34,8 +34,6 @@ def search(
         An index, or several by commas and wildcards.
     query
         Words to find, in Lucene's query syntax: 'title:whale AND year:>1850'.
-    url
-        The node's address.
     size
         The number of hits to print.
     json
@@ -47,7 +45,7 @@ def search(
         )
     except UnicodeEncodeError:
         raise IllegalArgumentError("the query is not valid text in this terminal's encoding") from None
-    with Client(url) as client:
+    with node.connect() as client:
         encoded = client.send("POST", f"{index_path(index)}/_search", body)
     reply = msgspec.json.decode(encoded)
     if json:

@@ -97,9 +97,13 @@ def split_override(text: str) -> tuple[str, str]:
     return name, value
 
 
-def check_vacancy(settings: NodeSettings) -> None:
-    """Tries the port and the folder now, rather than after a first start has compiled the kernels."""
+def check_vacancy(settings: NodeSettings) -> str:
+    """Tries the port and the folder now, rather than after a first start has compiled the kernels.
+
+    Returns the IP address that the node will listen on.
+    """
     folder = DataFolder(Path(settings.data_path))
     folder.acquire()
     folder.release()
-    listen(settings.host, settings.port).close()
+    with listen(settings.host, settings.port) as listener:
+        return str(listener.getsockname()[0])

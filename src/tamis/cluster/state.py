@@ -353,6 +353,7 @@ class ApiKeyRecord(Record, frozen=True):
     creation: int
     expiration: int | None = None
     invalidation: int | None = None
+    limited_by: dict[str, Role] = {}  # the owner's roles when it was made
     roles: dict[str, Role] = {}  # none: all that the owner may do
     metadata: dict[str, Any] = {}
 

@@ -1,5 +1,9 @@
 """A small, thread-safe client of the REST API."""
 
+import base64
+import re
+import ssl
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
@@ -23,15 +27,26 @@ class RefusedError(ServerError):
 
 
 class Client:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, authorization: str | None = None, ca_certs: Path | None = None) -> None:
+        """Without an `authorization`, it signs in with the user and password in the URL, if there are any."""
         try:
             address = urllib3.util.parse_url(url if "://" in url else f"http://{url}")
         except ValueError:
             raise IllegalArgumentError("the server's address must look like http://HOST:PORT") from None
         self._url = address._replace(auth=None).url.rstrip("/")
-        headers = urllib3.make_headers(basic_auth=unquote(address.auth or "") or None, basic_auth_encoding="utf-8")
-        headers["content-type"] = "application/json"
-        self._pool = urllib3.PoolManager(maxsize=CONNECTIONS, headers=headers, timeout=TIMEOUT, retries=False)
+        if authorization is None and address.auth:
+            user, _, password = address.auth.partition(":")
+            authorization = basic_authorization(unquote(user), unquote(password))
+        if ca_certs and address.scheme != "https":
+            raise IllegalArgumentError(f"authorities to trust are given, but {self._url} does not start with https://")
+        headers = {"content-type": "application/json", **({"authorization": authorization} if authorization else {})}
+        self._pool = urllib3.PoolManager(
+            maxsize=CONNECTIONS,
+            headers=headers,
+            timeout=TIMEOUT,
+            retries=False,
+            ssl_context=_trusting(ca_certs) if ca_certs else None,
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -43,8 +58,13 @@ class Client:
         """The body of a successful reply, which is JSON."""
         try:
             reply = self._pool.request(method, self._url + path, body=body)
+        except urllib3.exceptions.SSLError as error:
+            advice = "does it speak TLS, and is its certificate authority trusted (--ca-certs)?"
+            raise ServerError(f"no secure connection to {self._url} ({error}); {advice}") from None
         except urllib3.exceptions.HTTPError as error:
-            raise ServerError(f"no answer from {self._url} ({error.__cause__ or error}); is it running?") from None
+            hung_up = isinstance(error, urllib3.exceptions.ProtocolError) and self._url.startswith("http:")
+            advice = "is it running? It may want https://" if hung_up else "is it running?"
+            raise ServerError(f"no answer from {self._url} ({error.__cause__ or error}); {advice}") from None
         if reply.status >= 300:
             raise RefusedError(_explain_refusal(reply), reply.status)
         if "json" not in reply.headers.get("content-type", ""):
@@ -53,6 +73,16 @@ class Client:
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         return msgspec.json.decode(self.send(method, path, None if body is None else msgspec.json.encode(body)))
+
+
+def basic_authorization(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode(errors="surrogateescape")).decode()
+
+
+def key_authorization(encoded: str) -> str:
+    if not re.fullmatch("[A-Za-z0-9+/]+=*", encoded):  # the error about an invalid header would quote it
+        raise IllegalArgumentError("an API key must be given as the [encoded] value that came with it")
+    return f"ApiKey {encoded}"
 
 
 def index_path(index: str) -> str:
@@ -68,6 +98,14 @@ def explain(error: dict[str, Any]) -> str:
     cause = shard_failures[0] if shard_failures else error.get("caused_by")
     detail = explain(cause) if cause else ""
     return reason if reason.endswith(detail) else f"{reason}: {detail}"
+
+
+def _trusting(ca_certs: Path) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_certs)
+    except OSError as problem:
+        cause = "it holds no PEM certificate" if isinstance(problem, ssl.SSLError) else problem.strerror
+        raise IllegalArgumentError(f"cannot read [{ca_certs}]: {cause}") from None
 
 
 def _explain_refusal(reply: urllib3.BaseHTTPResponse) -> str:

@@ -5,6 +5,7 @@
     cluster.db                   the cluster state or, in a cluster on etcd, the node's copy of it
     indices/UUID/index.json      a copy of the index's metadata, from which a lost cluster state is rebuilt
     indices/UUID/0/ ...          the shards
+    security/                    keys and passwords, which only the node's user may reach
 
 Each JSON file is an object with `format`, the `record` and the `crc` (CRC-32) of the record's bytes.
 """
@@ -30,6 +31,10 @@ class FolderError(TamisError):
     type = "illegal_state_exception"
 
 
+class PasswordReset(Record, frozen=True):
+    password_hash: str
+
+
 class _Envelope(msgspec.Struct):
     format: int
     crc: int
@@ -40,6 +45,10 @@ class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
         self.store_path = self.path / "cluster.db"
+        self.security_path = self.path / "security"
+        self.authority_path = self.security_path / "http_ca.crt"
+        self.first_password_path = self.security_path / "elastic.password"
+        self.reset_path = self.security_path / "reset.json"
         self._node_path = self.path / "node.json"
         self._indices = self.path / "indices"
         self._lock = FileLock(self.path / "node.lock", thread_local=False)
@@ -55,6 +64,34 @@ class DataFolder:
 
     def release(self) -> None:
         self._lock.release()
+
+    def is_in_use(self) -> bool:
+        try:
+            with self._lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def make_security_folder(self) -> None:
+        try:
+            _make_folder(self.security_path)
+            self.security_path.chmod(0o700)
+        except OSError as problem:
+            raise FolderError(f"cannot use [{self.security_path}]: {problem.strerror}") from None
+
+    def write_secret(self, path: Path, content: bytes) -> None:
+        self.make_security_folder()
+        _replace(path, content, mode=0o600)
+
+    def request_password_reset(self, reset: PasswordReset) -> None:
+        try:
+            _write(self.reset_path, reset)
+            self.reset_path.chmod(0o644)  # root may have written it for another user's node
+        except OSError as problem:
+            raise FolderError(f"cannot write to [{self.security_path}]: {problem.strerror}") from None
+
+    def password_reset(self) -> PasswordReset | None:
+        return _read(self.reset_path, PasswordReset) if self.reset_path.exists() else None
 
     def node_id(self) -> str:
         """It stays with the folder, whereas the node's name may change at each start."""
@@ -94,12 +131,16 @@ class DataFolder:
 
 
 def _write(path: Path, record: Record) -> None:
-    """Atomically and durably, unless the file already says the same."""
     encoded = msgspec.json.encode(record)
-    content = msgspec.json.encode(_Envelope(FORMAT_VERSION, zlib.crc32(encoded), msgspec.Raw(encoded)))
+    _replace(path, msgspec.json.encode(_Envelope(FORMAT_VERSION, zlib.crc32(encoded), msgspec.Raw(encoded))))
+
+
+def _replace(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Atomically and durably, unless the file already says the same."""
     if path.exists() and path.read_bytes() == content:
         return
     draft = path.with_suffix(".tmp")
+    draft.touch(mode)
     draft.write_bytes(content)
     _sync(draft)
     draft.replace(path)

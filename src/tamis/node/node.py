@@ -18,6 +18,7 @@ from tamis.cluster.sqlite_store import SqliteStore
 from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Store
 from tamis.cluster.transport import Transport
+from tamis.context import NodeMemory, RequestContext
 from tamis.errors import IndexNotFoundError
 from tamis.node import disk_usage, identity, names
 from tamis.node.folder import DataFolder
@@ -60,7 +61,8 @@ class Node:
         self.disks = DiskWatch(self.transport, partial(disk_usage.measure, self))
         self.master = Master(self.cluster, self.transport, self.disks, lambda: self.settings)
         self.pools = Pools(settings)
-        self.visits = Visits()
+        self.memory = NodeMemory(settings.total_memory_limit)
+        self.visits = Visits(self.memory)
         self.pins = Pins()
         self.request_cache = RequestCache(settings.request_cache_size)
         self.tasks = Tasks()
@@ -110,8 +112,12 @@ class Node:
             raise IndexNotFoundError(name)
         return index
 
-    def resolve(self, patterns: Sequence[str], options: IndexOptions = names.DEFAULT_OPTIONS) -> list[Index]:
-        return names.resolve(self.indices, patterns, options)
+    def resolve(self, patterns: Sequence[str], options: IndexOptions = DEFAULT_OPTIONS) -> Selection:
+        return self.names.resolve(patterns, options)
+
+    def new_context(self) -> RequestContext:
+        """For one request, in a `with` block."""
+        return RequestContext(memory_budget=self.settings.request_memory_limit, node_memory=self.memory)
 
     def copy_count(self, index: Index) -> int:
         """How many copies each of the index's shards should have: the `total` of a write's `_shards`."""
@@ -126,4 +132,5 @@ class Node:
     async def _apply(self, state: ClusterState) -> None:
         self.membership.follow(state)
         self.settings = self.startup_settings.updated(state.identity.persistent | state.transient_settings)
+        self.memory.limit = self.settings.total_memory_limit
         await self.lifecycle.reconcile(state)

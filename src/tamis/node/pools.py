@@ -1,7 +1,8 @@
-"""The threads that take work off the event loop. A pool starts threads as it needs them, and its queue is bounded."""
+"""The threads that take work off the event loop, and the queues that bound what waits for them or for the loop."""
 
 import asyncio
 import os
+import time
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from threading import Thread
@@ -15,6 +16,9 @@ from tamis.settings import NodeSettings
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
+LOOP_SHARE_SECONDS = 0.01  # of each turn of the event loop, in which one pool's requests may begin
+AWAKE_WAITERS = 64  # try for each turn; the others sleep in line
+
 
 class _Job(Struct):
     function: Callable[..., Any]
@@ -22,8 +26,22 @@ class _Job(Struct):
     outcome: asyncio.Future[Any]
 
 
+class PoolStats(Struct):
+    name: str
+    size: int
+    queue_size: int | None
+    threads: int  # that have been started
+    active: int
+    queue: int
+    rejected: int
+    completed: int
+
+
 class Pool:
-    """The trip to a thread and back is much of a single write, and takes three times as long through an executor."""
+    """Starts threads as it needs them.
+
+    The trip to a thread and back is much of a single write, and takes three times as long through an executor.
+    """
 
     def __init__(self, name: str, threads: int, queue_size: int | None = None) -> None:
         """Only a pool whose callers are bounded themselves, such as one task a shard, goes without a `queue_size`."""
@@ -32,16 +50,47 @@ class Pool:
         self.queue_size = queue_size
         self.unfinished = 0  # jobs that are waited for
         self._undone = 0  # those, and jobs whose callers have left
+        self.completed = 0  # jobs, and turns on the event loop
+        self.rejected = 0
+        self._awaiting_turn = 0
+        self._awake = asyncio.Semaphore(AWAKE_WAITERS)
+        self._share_ends: float | None = None  # in this turn of the loop
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._workers: list[Thread] = []
         self._is_closed = False
+
+    @property
+    def queued(self) -> int:
+        return self._awaiting_turn + max(self.unfinished - self.threads, 0)
+
+    def stats(self) -> PoolStats:
+        started, active = len(self._workers), min(self._undone, self.threads)
+        return PoolStats(
+            self.name, self.threads, self.queue_size, started, active, self.queued, self.rejected, self.completed
+        )
+
+    async def take_turn(self) -> None:
+        """Call before a request's work on the event loop.
+
+        Without it, one turn of the loop would serve every request that has arrived while heartbeats and all else wait.
+        """
+        if self._awaiting_turn or not self._has_time():
+            self._check_room(self.queued)
+            self._awaiting_turn += 1
+            try:
+                async with self._awake:
+                    while not self._has_time():
+                        await asyncio.sleep(0)
+            finally:
+                self._awaiting_turn -= 1
+        self.completed += 1
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Cancelling this withdraws the job, unless it has begun."""
         if self._is_closed:
             raise RejectedError(f"rejected execution: the [{self.name}] pool has been closed")
-        if self.queue_size is not None and self.unfinished >= self.threads + self.queue_size:
-            raise RejectedError(f"rejected execution: the [{self.name}] pool's queue of [{self.queue_size}] is full")
+        if self.unfinished >= self.threads:
+            self._check_room(self.unfinished - self.threads)  # those who have yet to take their turn come after it
         if len(self._workers) <= self._undone and len(self._workers) < self.threads:
             worker = Thread(target=self._work, name=f"tamis-{self.name}", daemon=True)
             worker.start()
@@ -64,6 +113,21 @@ class Pool:
         for worker in self._workers:
             worker.join()
 
+    def _check_room(self, queued: int) -> None:
+        if self.queue_size is not None and queued >= self.queue_size:
+            self.rejected += 1
+            raise RejectedError(f"rejected execution: the [{self.name}] pool's queue of [{self.queue_size}] is full")
+
+    def _has_time(self) -> bool:
+        if self._share_ends is not None:
+            return time.monotonic() < self._share_ends
+        self._share_ends = time.monotonic() + LOOP_SHARE_SECONDS
+        asyncio.get_running_loop().call_soon(self._end_turn)
+        return True
+
+    def _end_turn(self) -> None:
+        self._share_ends = None
+
     def _work(self) -> None:
         while job := self._jobs.get():
             job.outcome.get_loop().call_soon_threadsafe(self._settle, job.outcome, *self._perform(job))
@@ -80,6 +144,7 @@ class Pool:
 
     def _settle(self, outcome: asyncio.Future[Any], result: Any, error: BaseException | None) -> None:
         self._undone -= 1
+        self.completed += 1
         if outcome.cancelled():
             return
         if error is None:
@@ -91,16 +156,19 @@ class Pool:
 class Pools:
     def __init__(self, settings: NodeSettings) -> None:
         self.processors = processors = settings.processors or _usable_processors()
-        self.search = Pool("search", processors * 3 // 2 + 1, settings.search_queue_size)
-        self.write = Pool("write", processors, settings.write_queue_size)
+        self.search = Pool("search", settings.search_threads or processors * 3 // 2 + 1, settings.search_queue_size)
+        self.get = Pool("get", settings.get_threads or processors, settings.get_queue_size)
+        self.write = Pool("write", settings.write_threads or processors, settings.write_queue_size)
         self.sync = Pool("sync", 8)  # these threads wait for the disk
         self.refresh = Pool("refresh", max(processors, 4))
         self.build = Pool("build", processors)
         self.flush = Pool("flush", 2)
         self.merge = Pool("merge", max(processors // 2, 2))
+        self.graph = Pool("graph", max(processors // 2, 1))  # apart from merges, which a long build would hold up
         self.force_merge = Pool("force_merge", 1)
         self.recovery = Pool("recovery", 4)  # opens, closes and copies shards
         self.management = Pool("management", 4)
+        self.passwords = Pool("passwords", 1, 100)  # guessing can take one core at most
 
     def __iter__(self) -> Iterator[Pool]:
         return (pool for pool in vars(self).values() if isinstance(pool, Pool))

@@ -61,6 +61,7 @@ Answer = Found | TamisError | None
 
 @needs(index="read")
 async def get(node: Node, context: RequestContext, lookup: Lookup, freshness: Freshness) -> Found | None:
+    await node.pools.get.take_turn()
     place = _locate(node, lookup)
     if place is None:
         return None
@@ -77,6 +78,7 @@ async def get_many(
     node: Node, context: RequestContext, lookups: Sequence[Lookup], freshness: Freshness
 ) -> list[Answer]:
     """A lookup that fails does so alone."""
+    await node.pools.get.take_turn()
     route = _route(node, freshness)
     answers: list[Answer] = [None] * len(lookups)
     by_shard: defaultdict[tuple[Index, int], list[int]] = defaultdict(list)
@@ -119,7 +121,7 @@ def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:
     return index, index.route([lookup.routing or lookup.id])[0]
 
 
-@shard_action()
+@shard_action(pool="get")
 async def read_from_shard(
     node: Node, shard: Shard, question: ShardLookups, context: RequestContext
 ) -> Outcomes[Found | None]:
@@ -131,7 +133,7 @@ async def read_from_shard(
     if len(question.lookups) <= _INLINE_LOOKUPS:
         answers = _read(shard, question, context)
     else:
-        answers = await node.pools.search.run(_read, shard, question, context)
+        answers = await node.pools.get.run(_read, shard, question, context)
     if primary is not None:
         await primary.await_replicas(shard.max_seq_no, durable=False, deadline=context.deadline)
     return answers

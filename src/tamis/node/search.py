@@ -78,6 +78,7 @@ async def search_shards(
     holders: Sequence[str] = (),
 ) -> SearchResult:
     """`holders` are the nodes to ask, if the request's views are pinned."""
+    await node.pools.search.take_turn()
     request = await rewrite_search(Documents(node, context, [index.name for index, _ in targets]), request)
     request.allows_expensive = node.settings.allow_expensive_queries
     if not targets:
@@ -91,7 +92,7 @@ async def search_shards(
                 return await _Search(node, context, route, targets, options, may_restart=True).run(request)
             except _CopyLostError:
                 release(node, context)
-                context.memory_left = memory_left
+                context.release(memory_left - context.memory_left)
         return await _Search(node, context, route, targets, options, may_restart=False, holders=holders).run(request)
     except BaseException:
         context.stop()  # a kernel may still be running for it

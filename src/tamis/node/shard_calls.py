@@ -37,7 +37,6 @@ class _Call(Struct, Generic[Question], array_like=True, gc=False):
     shard: ShardId
     revision: int  # of the cluster state, when the index or the shard last changed as far as the coordinator knows
     visit: str
-    principal: str | None
     seconds_left: float
     memory_left: int
     question: Question
@@ -50,9 +49,10 @@ class _Reply(Struct, Generic[Answer], array_like=True, gc=False):
 
 
 class ShardAction(Action[_Call[Question], _Reply[Answer]], Generic[Question, Answer]):
-    def __init__(self, on_shard: ShardFunction[Question, Answer], lane: str, cancellable: bool) -> None:
+    def __init__(self, on_shard: ShardFunction[Question, Answer], lane: str, cancellable: bool, pool: str | None) -> None:
         super().__init__(name_of(on_shard), self._serve, lane, cancellable)
         self.on_shard = on_shard
+        self._pool = pool
 
     @cached_property
     def signature(self) -> Signature:
@@ -61,9 +61,11 @@ class ShardAction(Action[_Call[Question], _Reply[Answer]], Generic[Question, Ans
 
     async def _serve(self, node: Node, call: _Call[Question]) -> _Reply[Answer]:
         context = node.visits.resume(call.visit)
-        context.principal, context.memory_left = call.principal, call.memory_left
+        context.memory_left = call.memory_left
         timer = context.stop_after(call.seconds_left)
         try:
+            if self._pool is not None and not context.held:
+                await getattr(node.pools, self._pool).take_turn()
             answer = await self.on_shard(node, await _find_copy(node, call), call.question, context)
             return _Reply(answer, call.memory_left - context.memory_left, bool(context.held))
         finally:
@@ -73,10 +75,13 @@ class ShardAction(Action[_Call[Question], _Reply[Answer]], Generic[Question, Ans
 
 
 def shard_action(
-    lane: str = DEFAULT_LANE, cancellable: bool = True
+    lane: str = DEFAULT_LANE, cancellable: bool = True, pool: str | None = None
 ) -> Callable[[ShardFunction[Question, Answer]], ShardAction[Question, Answer]]:
-    """An action that changes its shard must not be `cancellable`."""
-    return lambda on_shard: ShardAction(on_shard, lane, cancellable)
+    """An action that changes its shard must not be `cancellable`.
+
+    A call from another node first takes its turn in the `pool`. One from this node has done so as a request.
+    """
+    return lambda on_shard: ShardAction(on_shard, lane, cancellable, pool)
 
 
 def ask_copy(
@@ -119,7 +124,7 @@ async def _ask_elsewhere(
     revision = max(state.revisions.get(key, 0) for key in keys)
     visit = context.visits.setdefault((holder, shard), f"{node.cluster.incarnation}{next(_visit_numbers)}")
     seconds_left = context.deadline - time.monotonic()
-    call = _Call(shard, revision, visit, context.principal, seconds_left, context.memory_left, question)
+    call = _Call(shard, revision, visit, seconds_left, context.memory_left, question)
     try:
         reply = await node.transport.call(holder, action, call)
     except NodeUnreachableError:

@@ -37,13 +37,13 @@ class FetchQuestion(Struct, gc=False):
     ranks: list[int]
 
 
-@shard_action()
+@shard_action(pool="search")
 async def statistics(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> Statistics:
     search = await _begin(node, shard, request, context)
     return search.statistics() if search.ranks_cheaply else await node.pools.search.run(search.statistics)
 
 
-@shard_action()
+@shard_action(pool="search")
 async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> Ranking:
     request = question.request
     cache_key = None

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
-from tamis.context import RequestContext
+from tamis.context import NodeMemory, RequestContext
 
 EXPIRY_SECONDS = 300.0  # for a visit whose coordinator never comes back, not even to end it
 
@@ -11,7 +11,8 @@ EXPIRY_SECONDS = 300.0  # for a visit whose coordinator never comes back, not ev
 class Visits:
     """A visit is one request's work on one shard. It lasts from call to call for as long as it holds something."""
 
-    def __init__(self) -> None:
+    def __init__(self, memory: NodeMemory) -> None:
+        self._memory = memory
         self._contexts: dict[str, RequestContext] = {}
         self._expiries: dict[str, asyncio.TimerHandle] = {}
 
@@ -21,7 +22,7 @@ class Visits:
     def resume(self, visit: str) -> RequestContext:
         if expiry := self._expiries.pop(visit, None):
             expiry.cancel()
-        return self._contexts.setdefault(visit, RequestContext())
+        return self._contexts.setdefault(visit, RequestContext(node_memory=self._memory))
 
     def suspend(self, visit: str) -> None:
         context = self._contexts.get(visit)
@@ -37,3 +38,4 @@ class Visits:
             if context := self._contexts.pop(visit, None):
                 context.stop()  # a kernel may still be running for it
                 context.held.clear()
+                context.close()

@@ -5,120 +5,109 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import lru_cache
-from http import HTTPStatus
-from ipaddress import ip_address
-from typing import Any
+from typing import Any, cast
 
-from aiohttp import HttpVersion10, web
-from aiohttp.abc import AbstractStreamWriter
+from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from tamis.api.elastic.app import ElasticApi, Reply, error_reply
-from tamis.errors import TamisError
+from tamis.errors import RejectedError, TamisError
 from tamis.node.node import Node
+from tamis.node.security import administrator
+from tamis.node.security.access import acting_as
+from tamis.node.security.sign_in import SignIn
 from tamis.server.bodies import BodyReader
 from tamis.server.browsers import BrowserGuard
+from tamis.server.connections import Connection, Server
+from tamis.server.credentials import authenticate
+from tamis.server.protection import Protection
+from tamis.server.replies import Prepared
 
 logger = logging.getLogger(__name__)
 SHUTDOWN_GRACE_SECONDS = 3
+HANDSHAKE_SECONDS = 60
 READ_BUFFER_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 10
 BACKLOG = 1024
 
 
 @asynccontextmanager
-async def serving(node: Node, listener: socket.socket) -> AsyncIterator[None]:
+async def serving(node: Node, listener: socket.socket) -> AsyncIterator[Protection]:
     """Serves while the block runs, then lets the requests under way finish."""
-    on_loopback = ip_address(listener.getsockname()[0]).is_loopback
-    if not on_loopback:
-        logger.warning("Anyone who can reach %s can read and change all data: it has no sign-in", node.http_address)
+    protection = Protection.of(node.settings, listener.getsockname()[0])
+    if protection.warning:
+        logger.warning(protection.warning)
+    tls = _tls_options(node) if protection.tls else {}
+    if protection.sign_in:
+        await administrator.ensure_administrator(node)
+        await administrator.apply_reset(node)
     logger.addFilter(_is_not_a_clients_fault)
-    server = _Server(
-        _Gateway(node, on_loopback),
+    server = Server(
+        node,
+        _Gateway(node, protection).handle,
         logger=logger,
         access_log=None,
         auto_decompress=False,
         read_bufsize=READ_BUFFER_BYTES,
         max_line_size=MAX_LINE_BYTES,
     )
-    accepting = await asyncio.get_running_loop().create_server(server, sock=listener, backlog=BACKLOG)
+    accepting = await asyncio.get_running_loop().create_server(server, sock=listener, backlog=BACKLOG, **tls)
+    duties = [asyncio.create_task(server.end_stalled())]
+    if protection.sign_in:
+        duties.append(asyncio.create_task(administrator.follow_resets(node)))
     try:
-        yield
+        yield protection
     finally:
+        for duty in duties:
+            duty.cancel()
         accepting.close()
         server.pre_shutdown()
         await server.shutdown(SHUTDOWN_GRACE_SECONDS)
 
 
-class _Gateway:
-    def __init__(self, node: Node, on_loopback: bool) -> None:
-        self._api = ElasticApi(node)
-        self._guard = BrowserGuard(node.settings, on_loopback)
-        self._bodies = BodyReader(node)
-        self._tasks = node.tasks
-        self._last_handlers: dict[web.RequestHandler, asyncio.Task[Any] | None] = {}  # by connection
+def _tls_options(node: Node) -> dict[str, Any]:
+    from tamis.server.certificates import server_context  # slow to import
 
-    def abandon(self, connection: web.RequestHandler) -> None:
-        if handler := self._last_handlers.pop(connection, None):
-            self._tasks.cancel_within(handler)
+    context = server_context(node.settings, node.folder)
+    if not node.settings.tls_certificate:
+        logger.info("Clients must trust the certificate authority in [%s]", node.folder.authority_path)
+    return {"ssl": context, "ssl_handshake_timeout": min(node.settings.read_timeout, HANDSHAKE_SECONDS)}
+
+
+class _Gateway:
+    def __init__(self, node: Node, protection: Protection) -> None:
+        self._node = node
+        self._api = ElasticApi(node)
+        self._guard = BrowserGuard(node.settings, protection.on_loopback)
+        self._sign_in = SignIn(node) if protection.sign_in else None
+        self._bodies = BodyReader(node)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        method, headers = request.method, request.headers
+        """Sign-in comes before the body, so that strangers can take none of the room for bodies."""
+        connection = cast(Connection, request.protocol)
+        connection.begin_request()
         try:
-            self._guard.check(method, headers)
-            body = b"" if request.content.at_eof() else await self._bodies.read(request)
+            if connection.is_surplus:
+                limit = self._node.settings.max_connections
+                raise RejectedError(f"the node has [{limit}] connections open, as many as [http.max_connections]")
+            self._guard.check(request.method, request.headers)
+            if self._sign_in is None:
+                reply = await self._answer(request)
+            else:
+                with acting_as(await authenticate(self._sign_in, request.headers.get("authorization"))):
+                    reply = await self._answer(request)
+            return Prepared(self._node, reply, request.keep_alive)
         except TamisError as refusal:
-            return _Prepared(error_reply(refusal), keep_alive=False)
-        if request.transport is not None:
-            self._last_handlers[request.protocol] = asyncio.current_task()
+            return Prepared(self._node, error_reply(refusal), keep_alive=False)
+        finally:
+            connection.task = None
+
+    async def _answer(self, request: web.BaseRequest) -> Reply:
+        body = b"" if request.content.at_eof() else await self._bodies.read(request)
         try:
-            return _Prepared(await self._api.handle(method, request.raw_path, headers, body), request.keep_alive)
+            return await self._api.handle(request.method, request.raw_path, request.headers, body)
         finally:
             self._bodies.release(body)
-
-
-class _Server(web.Server):
-    def __init__(self, gateway: _Gateway, **options: Any) -> None:
-        super().__init__(gateway.handle, **options)
-        self._gateway = gateway
-
-    def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
-        self._gateway.abandon(handler)
-        super().connection_lost(handler, exc)
-
-
-class _Prepared(web.StreamResponse):
-    """A reply sent in one write under a cached head, where `web.Response` would build its headers each time."""
-
-    def __init__(self, reply: Reply, keep_alive: bool) -> None:
-        super().__init__(status=reply.status)
-        self._reply = reply
-        self._stays_open = keep_alive
-
-    @property
-    def keep_alive(self) -> bool:
-        return self._stays_open
-
-    async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter:
-        reply = self._reply
-        head = _head(reply.status, tuple(reply.headers.items()), self._stays_open, request.version == HttpVersion10)
-        body = b"" if request.method == "HEAD" else reply.body
-        writer = request.writer
-        await writer.write(b"%bContent-Length: %d\r\n\r\n%b" % (head, len(reply.body), body))
-        return writer
-
-    async def write_eof(self, data: bytes = b"") -> None:
-        """`prepare` has written everything."""
-
-
-@lru_cache(maxsize=128)
-def _head(status: int, headers: tuple[tuple[str, str], ...], keep_alive: bool, old_client: bool) -> bytes:
-    lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", *(f"{name}: {value}" for name, value in headers)]
-    assert all(line.isprintable() for line in lines), "header values are percent-encoded by their handlers"
-    if old_client or not keep_alive:
-        lines.append("Connection: keep-alive" if keep_alive else "Connection: close")
-    return "".join(f"{line}\r\n" for line in lines).encode()
 
 
 def _is_not_a_clients_fault(record: logging.LogRecord) -> bool:

@@ -56,8 +56,9 @@ async def _serve(settings: NodeSettings) -> None:
     with listen(settings.host, settings.port) as listener:
         node = await Node.start(settings, address(*listener.getsockname()[:2]))
         try:
-            async with serving(node, listener):
-                logger.info("Node [%s] serves [%s] at http://%s", node.name, node.folder.path, node.http_address)
+            async with serving(node, listener) as protection:
+                url = f"{protection.scheme}://{node.http_address}"
+                logger.info("Node [%s] serves [%s] at %s", node.name, node.folder.path, url)
                 await release_memory_when_quiet()
         finally:
             await node.close()

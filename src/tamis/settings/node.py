@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from tamis.settings.base import Change, Setting, Settings
@@ -81,20 +82,34 @@ class NodeSettings(Settings):
     port = Setting("http.port", "9200", integer(0, MAX_PORT), Change.AT_START)
     max_content_length = Setting("http.max_content_length", "100mb", byte_size, Change.AT_START)
     read_timeout = Setting("http.read_timeout", "30s", duration, Change.AT_START)
+    max_connections = Setting("http.max_connections", "10000", integer(1), Change.AT_START)
     allowed_hosts = Setting("http.allowed_hosts", "", comma_list, Change.AT_START)
     reported_version = Setting("http.reported_version", "8.19.0", _version_number, Change.AT_START)
     inflight_requests_limit = Setting("network.breaker.inflight_requests.limit", "512mb", byte_size)
 
+    # Unless given, these two depend on the address: see `server.protection`.
+    sign_in = Setting("xpack.security.enabled", "true", boolean, Change.AT_START)
+    tls = Setting("xpack.security.http.ssl.enabled", "true", boolean, Change.AT_START)
+    tls_certificate = Setting("xpack.security.http.ssl.certificate", "", str, Change.AT_START)  # none: one is made
+    tls_key = Setting("xpack.security.http.ssl.key", "", str, Change.AT_START)
+    initial_password_file = Setting("xpack.security.initial_password_file", "", str, Change.AT_START)
+
+    search_threads = Setting("thread_pool.search.size", "0", integer(), Change.AT_START)  # 0: by the processors
     search_queue_size = Setting("thread_pool.search.queue_size", "1000", integer(), Change.AT_START)
+    get_threads = Setting("thread_pool.get.size", "0", integer(), Change.AT_START)
+    get_queue_size = Setting("thread_pool.get.queue_size", "1000", integer(), Change.AT_START)
+    write_threads = Setting("thread_pool.write.size", "0", integer(), Change.AT_START)
+    write_queue_size = Setting("thread_pool.write.queue_size", "10000", integer(), Change.AT_START)
+
     allow_expensive_queries = Setting("search.allow_expensive_queries", "true", boolean)
     max_keep_alive = Setting("search.max_keep_alive", "24h", duration)
     max_open_scrolls = Setting("search.max_open_scroll_context", "500", integer())
     request_cache_size = Setting("indices.requests.cache.size", "32mb", byte_size, Change.AT_START)
-    write_queue_size = Setting("thread_pool.write.queue_size", "10000", integer(), Change.AT_START)
     index_buffer_size = Setting("indices.memory.index_buffer_size", "256mb", byte_size, Change.AT_START)
     shard_inactive_time = Setting("indices.memory.shard_inactive_time", "5m", duration, Change.AT_START)
     recovery_bytes_per_second = Setting("indices.recovery.max_bytes_per_sec", "40mb", _rate)
     request_memory_limit = Setting("indices.breaker.request.limit", "512mb", byte_size)
+    total_memory_limit = Setting("indices.breaker.total.limit", "1gb", byte_size)
 
     auto_create_index = Setting("action.auto_create_index", "true", comma_list)  # true, false, or +/- patterns
     destructive_requires_name = Setting("action.destructive_requires_name", "true", boolean)
@@ -120,6 +135,12 @@ class NodeSettings(Settings):
     watermark_high = Setting(f"{_ALLOCATION}.disk.watermark.high", "90%", watermark)
     watermark_flood_stage = Setting(f"{_ALLOCATION}.disk.watermark.flood_stage", "95%", watermark)
     info_update_interval = Setting("cluster.info.update.interval", "30s", duration)
+
+    @cached_property
+    def secret_paths(self) -> list[Path]:
+        """The files and folders that no request may have read."""
+        named = [str(value) for name, value in self.raw.items() if name.endswith(("_file", ".key")) and value]
+        return [Path(path).expanduser() for path in (self.data_path, *named)]
 
     @cached_property
     def incoming_recoveries(self) -> int:

@@ -14,9 +14,9 @@ from tamis.api.elastic.filter_path import filter_reply
 from tamis.api.elastic.messages import Request, Response
 from tamis.api.elastic.router import Body, MethodNotAllowedError, Route, Router, percent_decode
 from tamis.api.elastic.table import Table
-from tamis.context import RequestContext
-from tamis.errors import IllegalArgumentError, ParseError, as_tamis_error
+from tamis.errors import IllegalArgumentError, ParseError, UnauthenticatedError, as_tamis_error
 from tamis.node.node import Node
+from tamis.node.security.access import admit
 
 _encode = msgspec.json.Encoder().encode
 _decode_verbatim = msgspec.json.Decoder(float_hook=msgspec.Raw).decode  # a source's numbers keep their digits
@@ -43,16 +43,17 @@ class ElasticApi:
                 params = _parse_query(query)
             media_type = media.reply_type(headers.get("accept"), params.get("format"))
             route, placeholders = self._router.find(method, path)
+            admit(route.handler)
             if params and not route.params.issuperset(params):
                 raise _unrecognized(path, params, route)
             body = _checked_body(route, path, params, headers, body)
             node = self._node
             if node.announcements.is_behind:
                 await node.announcements.catch_up()
-            context = RequestContext(memory_budget=node.settings.request_memory_limit)
-            request = Request(method, placeholders, params, body, context)
-            pretty = request.flag("pretty")  # now, so that a bad value stops a write before it happens
-            return _render(await route.handler(node, request), request, media_type, pretty)
+            with node.new_context() as context:
+                request = Request(method, placeholders, params, body, context)
+                pretty = request.flag("pretty")  # now, so that a bad value stops a write before it happens
+                return _render(await route.handler(node, request), request, media_type, pretty)
         except Exception as error:
             return error_reply(error, params, media_type)
 
@@ -66,6 +67,8 @@ def error_reply(error: Exception, params: Mapping[str, str] = _NO_PARAMS, media_
     reply = _dress(known.status, body, media_type, pretty=params.get("pretty", "false") != "false")
     if isinstance(known, MethodNotAllowedError):
         reply.headers = {**reply.headers, "Allow": known.allowed}
+    elif isinstance(known, UnauthenticatedError):
+        reply.headers = {**reply.headers, "WWW-Authenticate": 'Basic realm="security", charset="UTF-8", ApiKey'}
     return reply
 
 

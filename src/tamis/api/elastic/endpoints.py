@@ -3,6 +3,7 @@
 from tamis.api.elastic import (
     allocation_explain,
     cat_cluster,
+    cat_thread_pool,
     cluster,
     cluster_stats,
     dangling,
@@ -20,6 +21,7 @@ from tamis.api.elastic import (
     scripts,
     search,
     search_templates,
+    security,
     stats,
     tasks,
     terms,
@@ -30,6 +32,7 @@ from tamis.api.elastic import (
 ROUTES = [
     *allocation_explain.routes,
     *cat_cluster.routes,
+    *cat_thread_pool.routes,
     *cluster.routes,
     *cluster_stats.routes,
     *dangling.routes,
@@ -47,6 +50,7 @@ ROUTES = [
     *scripts.routes,
     *search.routes,
     *search_templates.routes,
+    *security.routes,
     *stats.routes,
     *tasks.routes,
     *terms.routes,

@@ -9,7 +9,6 @@ from typing import Any
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request, decode_object
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.search import read_search, search_indices
-from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, TamisError, ValidationError
 from tamis.mapping.parameters import show
 from tamis.node.node import Node
@@ -48,8 +47,9 @@ async def answer_each(
         for place, search in pending:
             search.context.memory_left = allowed = request.context.memory_left
             try:
-                replies[place] = await handler(node, search) | {"status": 200}
-                request.context.memory_left -= allowed - search.context.memory_left
+                with search.context:
+                    replies[place] = await handler(node, search) | {"status": 200}
+                request.context.reserve(allowed - search.context.memory_left, "the answers of the searches")
             except TamisError as error:
                 replies[place] = {
                     "error": {"root_cause": error.root_causes(), **error.describe()},
@@ -86,4 +86,4 @@ def _search(request: Request, header_line: bytes, body: bytes) -> Request:
             raise IllegalArgumentError(f"key [{key}] is not supported in the metadata section")
         elif value is not None:
             params[key] = text
-    return Request("POST", path, params, body.strip(), RequestContext(request.context.principal))
+    return Request("POST", path, params, body.strip(), request.context.for_part())

@@ -8,7 +8,6 @@ from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.search import QUERY_STRING_PARAMS, body_from_url, search_options
 from tamis.api.elastic.search_templates import rendered
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS
-from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, ParsingError, TamisError, ValidationError
 from tamis.hits.fetch import Hit
 from tamis.node.node import Node
@@ -74,9 +73,8 @@ async def explain_document(node: Node, request: Request) -> Response:
 
     async def find(query: Any) -> Hit | None:
         only_it = {"query": query, "post_filter": {"ids": {"values": [document_id]}}, "explain": True}
-        result = await search(
-            node, request.context, [index], parse_search({"_source": False} | body | only_it), options
-        )
+        wanted = parse_search({"_source": False} | body | only_it)
+        result = await search(node, request.context, indices, wanted, options)
         return next(iter(result.hits), None)
 
     matched = await find(body["query"])
@@ -108,9 +106,10 @@ async def evaluate_ranking(node: Node, request: Request) -> dict[str, Any]:
         wanted = parse_search(
             await _body_of(node, rated, evaluation) | {"size": metric.k, "_source": list(rated.summary_fields) or False}
         )
-        context = RequestContext(request.context.principal, memory_budget=request.context.memory_left)
         try:
-            details[rated.id] = _judge(metric, (await search(node, context, indices, wanted, options)).hits, ratings)
+            with request.context.for_part() as context:
+                hits = (await search(node, context, indices, wanted, options)).hits
+            details[rated.id] = _judge(metric, hits, ratings)
         except TamisError as error:
             failures[rated.id] = {"error": {"root_cause": error.root_causes(), **error.describe()}}
     score = fmean(each["metric_score"] for each in details.values()) if details else "NaN"

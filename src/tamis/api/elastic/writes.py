@@ -69,6 +69,7 @@ async def delete_document(node: Node, request: Request) -> Response:
 async def bulk(node: Node, request: Request) -> BulkReply:
     started = time.monotonic()
     options = _options(request)
+    await node.pools.write.take_turn()  # reading the body is much of the work
     request.context.reserve(request.body.count(b"\n") * _MEMORY_PER_BULK_LINE, "a bulk request of so many lines")
     operations, refused = parse_bulk(request.body, _defaults(request))
     written = await write(node, request.context, operations, options, refused)
@@ -76,6 +77,7 @@ async def bulk(node: Node, request: Request) -> BulkReply:
 
 
 async def _write_one(node: Node, request: Request, name: ActionName) -> Response:
+    await node.pools.write.take_turn()
     operation = _operation(request, name)
     written = await write(node, request.context, [operation], _options(request))
     result = written.results[0]

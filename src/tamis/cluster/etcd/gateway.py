@@ -5,7 +5,6 @@ import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -15,6 +14,7 @@ import msgspec
 from tamis.cluster.store import StoreUnavailableError
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.settings import NodeSettings
+from tamis.settings.secrets import read_secret
 
 Reply = TypeVar("Reply")
 CALL_SECONDS = 2.5  # a frozen member never fails a call by itself
@@ -139,10 +139,7 @@ def is_unguarded(settings: NodeSettings) -> bool:
 def _password(settings: NodeSettings) -> str:
     if bool(settings.etcd_user) != bool(settings.etcd_password_file):
         raise IllegalArgumentError("[etcd.user] and [etcd.password_file] go together")
-    try:
-        return settings.etcd_user and Path(settings.etcd_password_file).read_text("utf-8-sig").rstrip("\r\n")
-    except (OSError, UnicodeDecodeError) as problem:
-        raise IllegalArgumentError(f"cannot read [etcd.password_file]: {problem}") from None
+    return settings.etcd_user and read_secret(settings.etcd_password_file)
 
 
 def _tls_context(settings: NodeSettings) -> ssl.SSLContext:

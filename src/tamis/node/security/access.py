@@ -20,7 +20,7 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from tamis.errors import ForbiddenError
+from tamis.errors import ForbiddenError, IllegalArgumentError
 from tamis.node.security.principal import Principal
 from tamis.node.security.privileges import CLUSTER, INDEX
 
@@ -79,6 +79,16 @@ def need_of(operation: Callable[..., Any]) -> Need | None:
     return getattr(operation, "need", None)
 
 
+def admit(operation: Callable[..., Any]) -> None:
+    """For a front end, before it looks at a request. It keeps an operation that states nothing to superusers."""
+    if (access := _access.get()) is None:
+        return
+    if (need := need_of(operation)) is None:
+        require_stated()
+    else:
+        _admit(access.principal, need)
+
+
 def acting_as(principal: Principal) -> AbstractContextManager[None]:
     """For a front end, around all that it does for someone who has signed in."""
     return _holding(_Access(principal, _UNSTATED))
@@ -92,6 +102,13 @@ def unchecked() -> AbstractContextManager[None]:
 def current_principal() -> Principal | None:
     access = _access.get()
     return None if access is None else access.principal
+
+
+def signed_in() -> Principal:
+    """For operations that make no sense otherwise."""
+    if (principal := current_principal()) is None:
+        raise IllegalArgumentError("sign-in is off on this node; start it with [xpack.security.enabled] set to [true]")
+    return principal
 
 
 def permits(name: str) -> bool:
