@@ -112,8 +112,8 @@ class Node:
             raise IndexNotFoundError(name)
         return index
 
-    def resolve(self, patterns: Sequence[str], options: IndexOptions = DEFAULT_OPTIONS) -> Selection:
-        return self.names.resolve(patterns, options)
+    def resolve(self, patterns: Sequence[str], options: IndexOptions = names.DEFAULT_OPTIONS) -> list[Index]:
+        return names.resolve(self.indices, patterns, options)
 
     def new_context(self) -> RequestContext:
         """For one request, in a `with` block."""
