@@ -1,7 +1,10 @@
 import math
+import random
 
 import pytest
 from elasticsearch import BadRequestError, NotFoundError
+
+from tests.search.support import fill
 
 PRODUCTS = {
     "kettle": {"name": "red kettle", "sold": 99, "price": [20, 40], "added": "2024-01-10", "shop": "50,8"},
@@ -161,3 +164,39 @@ def test_rank_evaluation(search, es, metric, expected):
     reply = es.rank_eval(index="products", requests=[request], metric=metric)
     assert reply["metric_score"] == pytest.approx(expected)
     assert reply["details"]["popular"]["unrated_docs"] == [{"_index": "products", "_id": "kettle"}]
+
+
+def test_pruning_under_functions_finds_what_scoring_every_match_does(api):
+    rng, words = random.Random(0), [f"w{number}" for number in range(30)]
+
+    def text(most):
+        return " ".join(rng.choices(words, [1 / rank for rank in range(1, 31)], k=rng.randint(1, most)))
+
+    def document(number):
+        return {"text": text(12), "n": int(rng.expovariate(0.01))} | ({"rare": rng.random()} if number % 3 else {})
+
+    fill(api, "things", {str(number): document(number) for number in range(3000)}, {"rare": "double", "n": "long"})
+    functions = [
+        {"field_value_factor": {"field": "n", "modifier": "log2p"}},
+        {"field_value_factor": {"field": "rare", "modifier": "square", "missing": 3}},
+        {"field_value_factor": {"field": "rare", "modifier": "reciprocal", "missing": 0.5}},
+        {"gauss": {"n": {"origin": 50, "scale": 200}}},
+        {"random_score": {"seed": 1, "field": "n"}},
+        {"weight": 0.5},
+    ]
+    for _ in range(150):
+        chosen = [
+            function | rng.choice([{}, {"weight": rng.choice([0, 0.3, 4])}, {"filter": {"match": {"text": text(2)}}}])
+            for function in rng.sample(functions, rng.randint(1, 3))
+        ]
+        query = {
+            "query": rng.choice([{"match": {"text": text(4)}}] * 5 + [{"match_all": {}}, {"match_none": {}}]),
+            "functions": chosen,
+            "score_mode": rng.choice(["multiply", "sum", "avg", "first", "max", "min"]),
+            "boost_mode": rng.choice(["multiply", "multiply", "sum", "replace", "avg", "max", "min"]),
+        } | rng.choice([{}, {"boost": 2}, {"max_boost": 1.5}])
+        pruned, whole = (
+            api.ok("POST", "/things/_search", {"query": {"function_score": each}})["hits"]
+            for each in (query, query | {"min_score": 0})
+        )
+        assert pruned == whole, query

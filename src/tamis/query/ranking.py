@@ -14,6 +14,7 @@ from tamis.query.evaluator.pruning import bound_window, open_pruner, select_comp
 from tamis.query.evaluator.scoring import match_scored_clauses, score_row
 from tamis.query.evaluator.state import Evaluator
 from tamis.query.evaluator.window import known_count, open_window
+from tamis.query.matches import Matches
 from tamis.query.plan import Plan
 from tamis.query.workspace import Workspaces
 from tamis.segment.bitmap import WORD_SHIFT, without_lowest_bit
@@ -47,10 +48,18 @@ _WORKSPACES = Workspaces(Ranking)
 
 def top_scores(plan: Plan, size: int, count_limit: int, context: RequestContext) -> TopDocs:
     """Best first, and ties by doc. Counting stops once the total is over `count_limit`; zero asks for no count."""
+    total, (docs, scores) = best_matches(plan, size, count_limit, context)
+    return TopDocs(total, docs.tolist(), scores.tolist(), context.stop_flag[0] != 0)
+
+
+def best_matches(
+    plan: Plan, size: int, count_limit: int, context: RequestContext, floor: float = -np.inf
+) -> tuple[int, Matches]:
+    """The same as arrays, of the matches that score more than `floor`."""
     size = min(size, plan.view.row_count)
     docs, scores = np.empty(size, np.int64), np.empty(size, np.float32)
-    total, count = _WORKSPACES.run(rank, plan, context, count_limit, docs, scores)
-    return TopDocs(total, docs.tolist()[:count], scores.tolist()[:count], context.stop_flag[0] != 0)
+    total, count = _WORKSPACES.run(rank, plan, context, count_limit, floor, docs, scores)
+    return total, Matches(docs[:count], scores[:count])
 
 
 @inlined
@@ -142,6 +151,7 @@ def rank(
     segments: Array[SegmentRows],
     stop_flag: Bytes,
     count_limit: int,
+    floor: Float32,
     docs: I64,
     scores: F32,
 ) -> tuple[int, int]:
@@ -150,8 +160,8 @@ def rank(
     ranking.docs, ranking.scores, ranking.total, ranking.rows_seen = docs, scores, 0, 0
     ranking.count_limit = count_limit if count_limit else -1
     for place in range(len(docs)):  # placeholders that any hit beats
-        docs[place], scores[place] = 0, -np.inf
-    ranking.pruner.threshold = -np.inf if len(docs) else np.inf
+        docs[place], scores[place] = 0, floor
+    ranking.pruner.threshold = floor if len(docs) else np.inf
     for segment in range(len(segments)):
         if open_segment(ranking.evaluator, segment):
             rank_segment(ranking, segments[segment].count)
@@ -161,5 +171,5 @@ def rank(
         if last:
             replace_worst(docs[:last], scores, docs[last], scores[last])
         docs[last], scores[last] = doc, score
-        hit_count += score > -np.inf
+        hit_count += score > floor
     return max(ranking.total, hit_count), hit_count

@@ -17,11 +17,11 @@ from tamis.hits.sort_clauses import BY_RELEVANCE
 from tamis.hits.sorting import sorter_for
 from tamis.hits.top_sorted import After, SortedDocs, SortValue
 from tamis.native import F32, I64
-from tamis.query.dsl import QueryScope
 from tamis.query.dsl.reader import InnerHits
 from tamis.query.explanation import shown
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
+from tamis.query.relevance.function_score import FunctionScore
 from tamis.query.runtime_view import RuntimeView
 from tamis.query.searcher import Searcher, exactly
 from tamis.query.statistics import Statistics
@@ -31,7 +31,7 @@ from tamis.search.inner_hits import add_inner_hits, parse_inner_search
 from tamis.search.profile import profile_search
 from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import ShardTop
-from tamis.search.shard_query import ShardPlace, ShardQuery
+from tamis.search.shard_query import ShardPlace, ShardQuery, scope_of
 from tamis.search.suggest import Shard, suggest
 from tamis.view.blocks import Groups
 from tamis.view.view import View
@@ -60,7 +60,7 @@ class ShardSearch:
         self._context = context
         self._scroll = scroll
         mapping = view.mapping.with_runtime(request.runtime) if request.runtime else view.mapping
-        self._scope = scope = QueryScope(mapping, place.index_name, request.now_millis, request.allows_expensive)
+        self._scope = scope = scope_of(request, mapping, place.index_name)
         self._query = ShardQuery(request, scope, place, context)
         if mapping.runtime or request.runtime:
             view = RuntimeView(view, mapping, context, self._query.scored)
@@ -78,6 +78,7 @@ class ShardSearch:
         # To the kernels, a limit of zero means not to count at all.
         self._count_limit = 0 if request.count_limit == COUNT_NONE else request.count_limit or 1
         self.plan = Plan(self._query.of_hits, view)
+        self._is_planned = False  # else `plan` may be a mere survey, or lack the statistics
         self._inner = [(name, each.join, self._inner_search(each, view)) for name, each in scope.inner_hits.items()]
         self._ranked = SortedDocs(0, [], None, [], False)
         self._groups: list[Any] | None = None
@@ -113,8 +114,7 @@ class ShardSearch:
         if scroll is not None:
             scroll.statistics = statistics = statistics or scroll.statistics
         self._searcher.statistics = statistics
-        if statistics is not None or not self.plan.can_run:
-            self.plan = self._searcher.plan(query.of_hits)
+        self._is_planned = statistics is None and self.plan.can_run
         if self._collapsed and request.size:
             ranked, self._groups = top_groups(self._view, self._collapsed, query.of_hits, query.size, self._top)
         else:
@@ -186,13 +186,21 @@ class ShardSearch:
         return SortedDocs(len(docs), docs[best].tolist(), scores[best].tolist(), [], False)
 
     def _top(self, query: Query, size: int) -> SortedDocs:
-        plan = self.plan if query is self._query.of_hits else self._searcher.plan(query)
-        is_counted = plan is not self.plan or (self._scroll is not None and self._scroll.total is not None)
+        is_counted = query is not self._query.of_hits or (self._scroll is not None and self._scroll.total is not None)
         count_limit = 0 if is_counted else self._count_limit
         if self._sorter and size:
+            plan = self._plan_of(query)
             return self._sorter.top(self._searcher, plan, size, count_limit, self._request.track_scores, self._after)
-        top = top_scores(plan, size, count_limit, self._context)
+        top = query.top(self._searcher, size, count_limit) if size and isinstance(query, FunctionScore) else None
+        top = top or top_scores(self._plan_of(query), size, count_limit, self._context)
         return SortedDocs(top.total, top.docs, top.scores, [], top.stopped)
+
+    def _plan_of(self, query: Query) -> Plan:
+        if query is not self._query.of_hits:
+            return self._searcher.plan(query)
+        if not self._is_planned:
+            self.plan, self._is_planned = self._searcher.plan(query), True
+        return self.plan
 
     def _summary(self) -> ShardTop:
         total, _, scores, values, stopped = self._ranked
@@ -202,7 +210,8 @@ class ShardSearch:
         if self._sorter and self._request.sort and self._request.size:
             top.scores, top.sort_values, top.sort_types = None, self._sorter.comparable(values), self._sorter.types
             # The best score need not be among the first by this sort.
-            best = top_scores(self.plan, 1, 0, self._context).scores if self._request.track_scores else []
+            plan = self._plan_of(self._query.of_hits)
+            best = top_scores(plan, 1, 0, self._context).scores if self._request.track_scores else []
             top.max_score = shortest_decimals(best)[0] if best else None
         if self._groups:
             top.groups = self._shown_groups()

@@ -1,12 +1,13 @@
 """A column's values for many docs at once."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tamis.native import I64, Array, brief_entry_point
-from tamis.segment.columns import CHUNK_SHIFT, value_at, values_of_row
+from tamis.segment.columns import ABSENT, CHUNK_SHIFT, Chunk, value_at, values_of_row
 from tamis.segment.field import Field
 from tamis.view.lookup import SegmentRows, segment_of
 
@@ -30,6 +31,20 @@ class ColumnValues(NamedTuple):
         reduced = np.full(len(has_value), missing, items.dtype)
         reduced[has_value] = operation.reduceat(items, self.starts[:-1][has_value])
         return reduced
+
+
+class Extent(NamedTuple):
+    """Of a column's values in all rows, deleted ones too."""
+
+    ends: I64  # the least and the greatest, if there are any
+    is_complete: bool  # every row has exactly one
+
+
+def extent_of(columns: Sequence[Array[Chunk]]) -> Extent:
+    chunks = np.concatenate([np.zeros(0, Chunk.dtype), *columns])
+    held = chunks[chunks["value_count"] > 0]
+    ends = np.array([held["minimum"].min(), held["maximum"].max()] if len(held) else [], np.int64)
+    return Extent(ends, all(map(len, columns)) and bool((chunks["rows_offset"] == ABSENT).all()))
 
 
 def read_column(segments: Array[SegmentRows], fields: Array[Field], docs: I64) -> ColumnValues:

@@ -14,11 +14,12 @@ from tamis.mapping.tree import ROOT
 from tamis.native import I64, U64, Array, Strings
 from tamis.segment.bitmap import cardinality
 from tamis.segment.field import Field, terms_at
+from tamis.segment.graphs import Graphs
 from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.stored import StoredDocument
 from tamis.view.blocks import Groups, find_holders, level_rows, objects_inside
-from tamis.view.columns import ColumnValues, read_column
+from tamis.view.columns import ColumnValues, Extent, extent_of, read_column
 from tamis.view.lookup import IdFinder, SegmentRows, find_ids
 
 
@@ -28,9 +29,16 @@ class View:
     Queries match the rows of one *level*: the documents, or in a view from `at` the nested objects at a path.
     """
 
-    def __init__(self, segments: Sequence[Segment], deletions: Sequence[U64 | None], mapping: Mapping) -> None:
+    def __init__(
+        self,
+        segments: Sequence[Segment],
+        deletions: Sequence[U64 | None],
+        mapping: Mapping,
+        graphs: Sequence[Graphs | None] = (),
+    ) -> None:
         self.segments = tuple(segments)
         self.deletions = tuple(deletions)
+        self.graphs = tuple(graphs) or (None,) * len(segments)
         self.mapping = mapping
         *self.bases, self.row_count = accumulate((segment.row_count for segment in segments), initial=0)
         self.derived: dict[Any, Any] = {}  # for higher layers: what they work out from a view lives as long as it
@@ -39,7 +47,13 @@ class View:
         self._levels: dict[str, tuple[Array[SegmentRows], dict[Any, Any]]] = {}  # each one's `rows` and `derived`
 
     def with_mapping(self, mapping: Mapping) -> "View":
-        return View(self.segments, self.deletions, mapping)
+        return View(self.segments, self.deletions, mapping, self.graphs)
+
+    def only(self, docs: I64) -> "View":
+        """As if all but these ascending documents were deleted."""
+        by_segment = zip(self.segments, self.bases, np.split(docs, docs.searchsorted(self.bases[1:])), strict=False)
+        deletions = [~segment.with_deleted(None, kept - base) for segment, base, kept in by_segment]
+        return View(self.segments, deletions, self.mapping)
 
     @cached_property
     def document_count(self) -> int:
@@ -143,6 +157,13 @@ class View:
             return bool(field.column.chunks["value_count"].sum() <= holders)
 
         return all(segment.derive((View, name), partial(in_segment, segment)) for segment in self.segments)
+
+    def extent(self, name: str) -> Extent:
+        """Of a stored column."""
+        if (Extent, name) not in self.derived:
+            self.derived[Extent, name] = extent_of([segment.field(name).column.chunks for segment in self.segments])
+        extent: Extent = self.derived[Extent, name]
+        return extent
 
     def column(self, name: str, docs: I64) -> ColumnValues:
         return read_column(self.rows, self.field(name), docs)

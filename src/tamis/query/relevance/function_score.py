@@ -1,5 +1,6 @@
 """`function_score`: a query's scores, combined with those of functions."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,9 +11,12 @@ from tamis.errors import IllegalArgumentError
 from tamis.native import F32, F64, I64
 from tamis.query.explanation import Explanation, shown
 from tamis.query.matches import Matches
+from tamis.query.ranking import TopDocs
+from tamis.query.relevance.contenders import top_rescored
 from tamis.query.relevance.functions import Function, ScriptScore
 from tamis.query.searcher import Searcher
-from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query
+from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query, has_deferred
+from tamis.view.view import View
 
 # What the factor starts as, and how each function's score joins it.
 SCORE_MODES: dict[str, tuple[float, Callable[[F64, F64], F64]]] = {
@@ -60,6 +64,26 @@ class FunctionScore(Deferred):
             return inner
         return Precomputed(*searcher.collect(inner, True, partial(self._rescore, searcher)))
 
+    def top(self, searcher: Searcher, size: int, count_limit: int) -> TopDocs | None:
+        """The best matches, if they can be found without scoring all."""
+        with np.errstate(all="ignore"):
+            factor = self._ceiling(searcher.view)
+        if not (self.functions and factor < np.inf) or self.min_score is not None or has_deferred(self.query):
+            return None
+
+        def ceiling(scores: F32) -> F64:
+            return BOOST_MODES[self.boost_mode](scores, np.full(len(scores), min(factor, self.max_boost)))
+
+        inner = Bool(must=[self.query], boost=self.boost)
+        return top_rescored(searcher, inner, partial(self._rescore, searcher), ceiling, size, count_limit)
+
+    def _ceiling(self, view: View) -> float:
+        """Of `_factors`."""
+        ceilings = [(each.function.ceiling(view), each.weight, each.filter) for each in self.functions]
+        if self.score_mode == "multiply":
+            return math.prod(max(ceiling * weight, condition is not None) for ceiling, weight, condition in ceilings)
+        return max(sum(ceiling * max(weight, 1) for ceiling, weight, _ in ceilings), 1)
+
     def _rescore(self, searcher: Searcher, matches: Matches) -> Matches:
         scores = matches.scores
         if self.functions:
@@ -70,6 +94,9 @@ class FunctionScore(Deferred):
 
     def _factors(self, searcher: Searcher, matches: Matches) -> F64:
         """1 where no function applies."""
+        function, condition, weight = self.functions[0]
+        if self.score_mode == "first" and condition is None:  # as with any lone function
+            return function(searcher, matches) * weight
         neutral, join = SCORE_MODES[self.score_mode]
         factors, weights = np.full(len(matches.docs), neutral), np.zeros(len(matches.docs), np.float64)
         is_left = np.ones(len(matches.docs), np.bool_)
@@ -104,7 +131,7 @@ class FunctionScore(Deferred):
                 if self.score_mode == "first":
                     break
         with np.errstate(all="ignore"):
-            factor = min(self._factors(searcher, match)[0], self.max_boost)
+            factor = min(self._factors(searcher, match)[0] if self.functions else 1.0, self.max_boost)
         functions = Explanation(shown(factor), f"function score, score mode [{self.score_mode}]", parts)
         return Explanation(0, f"function score, boost mode [{self.boost_mode}], of:", [inner, functions])
 

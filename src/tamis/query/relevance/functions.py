@@ -40,9 +40,13 @@ class Function(Protocol):
 
     def __call__(self, searcher: Searcher, matches: Matches) -> F64: ...
 
+    def ceiling(self, view: View) -> float:
+        """No doc scores more. Infinite if that is unknown, or if the function may fail on some doc."""
+        return 1.0
+
 
 @dataclass(frozen=True)
-class One:
+class One(Function):
     """Stands under a `weight` that has no function."""
 
     description = "constant score 1.0 - no function provided"
@@ -52,7 +56,7 @@ class One:
 
 
 @dataclass(frozen=True)
-class FieldValueFactor:
+class FieldValueFactor(Function):
     name: str
     field: NumbersField | None  # None if it is not mapped
     factor: float
@@ -70,7 +74,7 @@ class FieldValueFactor:
             raise IllegalArgumentError(f"Missing value for field [{self.name}]")
         numbers = self.field.as_doubles(column.values) if self.field else np.zeros(0)
         values = column.reduce(np.minimum, numbers, self.missing or 0.0)
-        scores = MODIFIERS[self.modifier](values * float(np.float32(self.factor)))
+        scores = self._modified(values)
         if (scores < 0).any():
             first = np.argmax(scores < 0)
             raise IllegalArgumentError(
@@ -78,6 +82,20 @@ class FieldValueFactor:
                 f"[{scores[first]}] for field value: [{values[first]}]"
             )
         return scores
+
+    def ceiling(self, view: View) -> float:
+        """Where a modifier is valid for the least and the greatest value, it is greatest at one of them."""
+        if self.field is None or self.name in view.mapping.runtime:
+            return np.inf
+        extent = view.extent(self.name)
+        if self.missing is None and not extent.is_complete:
+            return np.inf
+        values = np.append(self.field.as_doubles(extent.ends), [] if extent.is_complete else [self.missing or 0.0])
+        scores = self._modified(values)
+        return float(scores.max(initial=0)) if (scores >= 0).all() else np.inf
+
+    def _modified(self, values: F64) -> F64:
+        return MODIFIERS[self.modifier](values * float(np.float32(self.factor)))
 
 
 @dataclass(frozen=True)
@@ -95,7 +113,7 @@ class Distance:
 
 
 @dataclass(frozen=True)
-class Decay:
+class Decay(Function):
     """A document with no value scores 1."""
 
     curve: str
@@ -119,7 +137,7 @@ class Decay:
 
 
 @dataclass(frozen=True)
-class RandomScore:
+class RandomScore(Function):
     """From 0 up to 1, by a hash of the seed and of the field's least value."""
 
     seed: int
@@ -151,7 +169,7 @@ class RandomScore:
 
 
 @dataclass(frozen=True)
-class ScriptScore:
+class ScriptScore(Function):
     script: Script
 
     description = "script score function"
@@ -163,3 +181,6 @@ class ScriptScore:
                 f"script score function must not produce negative scores, but got: [{scores[~(scores >= 0)][0]}]"
             )
         return scores
+
+    def ceiling(self, view: View) -> float:
+        return np.inf
