@@ -6,16 +6,17 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any, Self, cast
 
-from tamis.errors import BadRequestError
+from tamis.errors import BadRequestError, IllegalArgumentError
 from tamis.mapping.dates import date_format
-from tamis.mapping.fields import ConstantKeywordField, FieldType
+from tamis.mapping.fields import ConstantKeywordField, DenseVectorField, FieldType
 from tamis.mapping.fields.base import NumberText
+from tamis.mapping.fields.dense_vector import LEAST_DYNAMIC_DIMS, MAX_DIMS
 from tamis.mapping.fields.numbers import NUMBER
 from tamis.mapping.objects import DYNAMIC_DATE_FORMATS, ObjectType
 from tamis.mapping.parameters import Definition, show
 from tamis.mapping.scanner.table import PathTable
 from tamis.mapping.templates import DEFAULT_TYPES, RUNTIME_DEFAULTS, Template
-from tamis.mapping.tree import FieldTree, child_of, lineage, parent_of, split_name
+from tamis.mapping.tree import MAX_DEPTH, FieldTree, child_of, lineage, parent_of, split_name
 
 INTEGER = re.compile(r"[+-]?[0-9]+")
 STRING_DEFINITION = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
@@ -54,12 +55,15 @@ class Draft:
             self.tree.remove_last()
         self.table.roll_back(self._checkpoint)
 
-    def add_field(self, parent: str, key: str, sample: Any) -> None:
-        """`sample` is the first value of the field, with a number as its `NumberText` and any object as `{}`."""
+    def add_field(self, parent: str, key: str, sample: Any, number_count: int = 0) -> None:
+        """`sample` is the first value of the field, with a number as its `NumberText` and any object as `{}`.
+
+        `number_count` is the length of the array that holds it, if that holds nothing but numbers.
+        """
         split_name(key)  # refuses a blank one
         path = child_of(parent, key)
         if not self.tree.is_runtime_only(path):
-            definition, is_runtime = self._define(path, sample)
+            definition, is_runtime = self._define(path, sample, number_count)
             if not is_runtime:
                 self._add_indexed(path, definition)
                 return
@@ -70,13 +74,15 @@ class Draft:
         known_count = len(self.tree.entries)
         self.tree.add(path, definition)
         added = list(islice(reversed(self.tree.entries.values()), len(self.tree.entries) - known_count))[::-1]
+        if not added and len(self.table.node_paths) > MAX_DEPTH * self.tree.environment.settings.total_fields_limit:
+            raise IllegalArgumentError(f"too many objects without fields, such as [{path}]")
         self._note_copiers(added)
         for entry in added:
             self.tree.check_limits(entry)
             for affected in map(self.tree.entries.get, (entry.name, *self._copiers.get(entry.name, ()))):
                 if isinstance(affected, FieldType):
                     self.tree.check_references(affected)
-        self.table.add(entry.name for entry in added)
+        self.table.add([entry.name for entry in added] + [path] * (path not in self.tree.entries))
 
     def _note_copiers(self, entries: Iterable[ObjectType | FieldType]) -> None:
         for entry in entries:
@@ -88,8 +94,7 @@ class Draft:
         """Gives a constant its value, or maps the fields that a leaf is copied to and the objects around them."""
         leaf = cast(FieldType, self.tree.entries[leaf_path])
         if isinstance(leaf, ConstantKeywordField) and not isinstance(sample, dict):
-            self._replaced[leaf_path] = leaf
-            self.tree.add(leaf_path, leaf.to_dict() | {"value": str(show(sample))})
+            self._complete(leaf, value=str(show(sample)))
         for destination in leaf.copy_to:
             for path in reversed(list(lineage(destination))):
                 if path in self.tree.entries:
@@ -102,7 +107,15 @@ class Draft:
                 self.add_field(parent, key, sample if path == destination else {})
         self.table.add([leaf.name], are_settled=True)
 
-    def _define(self, path: str, sample: Any) -> tuple[Definition, bool]:
+    def settle_dims(self, leaf: DenseVectorField, first_vector: Any) -> None:
+        self._complete(leaf, dims=len(leaf.elements(first_vector)))
+        self.table.add([leaf.name])
+
+    def _complete(self, leaf: FieldType, **parameters: Any) -> None:
+        self._replaced[leaf.name] = leaf
+        self.tree.add(leaf.name, leaf.to_dict() | parameters)
+
+    def _define(self, path: str, sample: Any, number_count: int) -> tuple[Definition, bool]:
         """And whether that is of a runtime field."""
         kind, pattern = self._detect(sample)
         template = next((template for template in self._templates if template.applies(path, kind)), None)
@@ -111,6 +124,8 @@ class Draft:
             definition, is_runtime = template.definition(path, kind), template.is_runtime
         elif is_runtime:
             definition = {"type": RUNTIME_DEFAULTS[kind]}
+        elif kind == "double" and LEAST_DYNAMIC_DIMS <= number_count <= MAX_DIMS:
+            definition = {"type": DenseVectorField.type}
         else:
             definition = dict(STRING_DEFINITION) if kind == "string" else {"type": DEFAULT_TYPES[kind]}
         if definition["type"] == "date" and pattern is not None and "format" not in definition:

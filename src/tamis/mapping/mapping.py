@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 from tamis.analysis.registry import Analysis
 from tamis.errors import BadRequestError, MapperParsingError
-from tamis.mapping.fields import AliasField, Environment, FieldType, JoinField, build_field
+from tamis.mapping.fields import AliasField, DenseVectorField, Environment, FieldType, JoinField, build_field
 from tamis.mapping.fields.metadata import SOURCE
 from tamis.mapping.index_sort import read_index_sort
 from tamis.mapping.objects import RootType, RoutingOptions, SourceOptions
@@ -40,7 +40,7 @@ class Mapping:
         self.analysis = analysis or Analysis(settings.analysis)
         environment = Environment(settings, self.analysis, read_similarities(settings.similarity))
         with _parsing():
-            definition = _without_type_name(definition)
+            definition = without_type_name(definition)
             self._source_options = _read_options(SourceOptions, definition)
             self._routing_options = _read_options(RoutingOptions, definition)
             self._adopt(_read_tree(definition, environment))
@@ -57,6 +57,7 @@ class Mapping:
         leaves = [entry for entry in tree.entries.values() if isinstance(entry, FieldType)]
         self.aliases = {leaf.name: leaf for leaf in leaves if isinstance(leaf, AliasField)}
         self.join = next((leaf for leaf in leaves if isinstance(leaf, JoinField)), None)
+        self.graphs = {leaf.name: leaf.graph for leaf in leaves if isinstance(leaf, DenseVectorField) and leaf.graph}
         fields = [field for leaf in leaves if leaf.name not in self.aliases for field in leaf.with_multi_fields()]
         self._indexed_fields = {field.name: field for field in fields if not field.is_hidden}
         self._all_indexed = {each.name: each for field in fields for each in (field, *field.parts)}
@@ -97,8 +98,9 @@ class Mapping:
     def merged(self, update: Definition) -> Self:
         """With a user's update applied. Raises if it contradicts what is already mapped."""
         with _parsing():
-            update = _without_type_name(update)
-            root = _read_tree(update, self.tree.environment).root
+            update = without_type_name(update)
+            kept = {"subobjects": False} if not self.tree.root.subobjects else {}
+            root = _read_tree(kept | update, self.tree.environment).root
             source, routing = _read_options(SourceOptions, update), _read_options(RoutingOptions, update)
         if SOURCE in update:
             self._source_options.check_update(source)
@@ -169,7 +171,7 @@ def _parsing() -> Iterator[None]:
         raise MapperParsingError(f"Failed to parse mapping: {error.reason}") from error
 
 
-def _without_type_name(definition: Any) -> Definition:
+def without_type_name(definition: Any) -> Definition:
     if isinstance(definition, dict) and definition.keys() == {"_doc"}:
         definition = definition["_doc"]
     if not isinstance(definition, dict):

@@ -11,6 +11,7 @@ import numpy as np
 
 from tamis.errors import BadRequestError, TamisError
 from tamis.mapping.dynamic import Draft, StrictMappingError
+from tamis.mapping.fields import DenseVectorField
 from tamis.mapping.scanner.conversions import Conversions
 from tamis.mapping.scanner.documents import Documents
 from tamis.mapping.scanner.messages import describe_flaw, describe_stop
@@ -104,13 +105,24 @@ class BatchScanner:
             self._draft = Draft(self._mapping.tree)
             self._table = self._draft.table
         if stop is Stop.UNKNOWN_FIELD:
-            self._draft.add_field(path, key, self._read_sample())
+            self._draft.add_field(path, key, self._read_sample(), self._count_numbers())
+        elif isinstance(field := self._draft.tree.entries[path], DenseVectorField):
+            self._draft.settle_dims(field, self._read_token(self._walk.at + 1))
         else:
             self._draft.settle(path, self._read_sample())
 
-    def _read_sample(self) -> Any:
+    def _count_numbers(self) -> int:
+        """The length of the member's value, if that is an array of nothing but numbers."""
         walk = self._walk
-        if walk.sample == NONE:
-            return {}
-        kind, start, end, *_ = walk.tape.tokens.item(walk.sample)
-        return {} if kind == Kind.OBJECT else self._documents.value(walk.document, kind, start, end)
+        tokens, array = walk.tape.tokens, walk.at + 1
+        if walk.sample == NONE or tokens["kind"][array] != Kind.ARRAY:
+            return 0
+        kinds = tokens["kind"][array + 1 : tokens["after"][array]]
+        return len(kinds) if ((kinds == Kind.INTEGER) | (kinds == Kind.DECIMAL)).all() else 0
+
+    def _read_sample(self) -> Any:
+        return {} if self._walk.sample == NONE else self._read_token(self._walk.sample)
+
+    def _read_token(self, index: int) -> Any:
+        kind, start, end, *_ = self._walk.tape.tokens.item(index)
+        return {} if kind == Kind.OBJECT else self._documents.value(self._walk.document, kind, start, end)

@@ -6,7 +6,7 @@ from copy import copy
 from typing import Any, Self, cast
 
 from tamis.errors import IllegalArgumentError, MapperParsingError
-from tamis.mapping.fields import AliasField, Environment, FieldType, JoinField, build_field
+from tamis.mapping.fields import AliasField, DenseVectorField, Environment, FieldType, JoinField, build_field
 from tamis.mapping.fields.metadata import RESERVED_NAMES, metadata_fields
 from tamis.mapping.objects import NestedType, ObjectType, RootType
 from tamis.mapping.parameters import Definition, show
@@ -87,14 +87,38 @@ class FieldTree:
             raise _too_deep(path, MAX_DEPTH)
         type_name = definition.get("type", "object")
         if type_name not in ("object", "nested"):
-            self._put(build_field(path, definition, self.environment))
+            field = build_field(path, definition, self.environment)
+            if self.flat_holder(path) is not None:
+                self._check_own_name(field)
+            self._put(field)
             return
         if "type" not in definition and definition and not definition.keys() & {"properties", *ObjectType.parameters}:
             raise MapperParsingError(f"No type specified for field [{path}]")
         given = {key: value for key, value in definition.items() if key not in ("type", "properties")}
         stays_nested = "type" not in definition and self.is_nested(path)
-        self._put(NestedType(path, given) if type_name == "nested" or stays_nested else ObjectType(path, given))
+        added = NestedType(path, given) if type_name == "nested" or stays_nested else ObjectType(path, given)
+        if (holder := self.flat_holder(path)) is None:
+            self._put(added)
+        elif isinstance(added, NestedType) or not added.enabled or added.dynamic not in (None, self.dynamic_of(holder)):
+            raise MapperParsingError(
+                f"Object [{path}] cannot be flattened into [{holder or '_doc'}], which has [subobjects] set to false: "
+                "it is nested or disabled, or its [dynamic] differs"
+            )
         self.add_properties(path, definition.get("properties"))
+
+    def flat_holder(self, path: str) -> str | None:
+        """The object around the path that has `subobjects: false`. Below it, dots are only part of the fields' names."""
+        for outer in lineage(parent_of(path)):
+            if isinstance(entry := self.entries.get(outer), ObjectType):
+                return None if entry.subobjects else outer
+        return None if self.root.subobjects or not path else ROOT
+
+    def _check_own_name(self, field: FieldType) -> None:
+        """Where there are no objects, a field may lie under another, whose multi-fields are named alike."""
+        outer = [each for each in map(self.entries.get, lineage(parent_of(field.name))) if isinstance(each, FieldType)]
+        is_taken = any(field.name in _inner_names(each) or each.takes_members for each in outer)
+        if is_taken or not self.entries.keys().isdisjoint(_inner_names(field)):
+            raise MapperParsingError(f"Field [{field.name}] or one of its multi-fields is defined more than once")
 
     def _put(self, entry: ObjectType | FieldType) -> None:
         old = self.entries.get(entry.name)
@@ -121,7 +145,7 @@ class FieldTree:
         definition = self.root.runtime.get(path)
         is_leaf = isinstance(definition, dict) and definition.get("type") != COMPOSITE
         is_in_object = not parent_of(path) or isinstance(self.entries.get(parent_of(path)), ObjectType)
-        return is_leaf and is_in_object and path not in self.entries
+        return is_leaf and (is_in_object or self.flat_holder(path) is not None) and path not in self.entries
 
     def add_runtime(self, path: str, definition: Definition) -> None:
         read_runtime_fields({path: definition}, self.environment)  # refuses a bad one
@@ -190,7 +214,10 @@ class FieldTree:
                 raise IllegalArgumentError(f"Cannot copy to field [{destination}] since it is an object or metadata")
             if isinstance(self.entries.get(destination), AliasField):
                 raise IllegalArgumentError(f"Cannot copy to a field alias [{destination}].")
-            if any(isinstance(self.entries.get(outer), FieldType) for outer in lineage(parent_of(destination))):
+            if isinstance(self.entries.get(destination), DenseVectorField):
+                raise IllegalArgumentError(f"Cannot copy to field [{destination}] since it is a [dense_vector]")
+            outer = map(self.entries.get, lineage(parent_of(destination)))
+            if destination not in self.entries and any(isinstance(each, FieldType) for each in outer):
                 raise IllegalArgumentError(f"[copy_to] may not be used to copy to a multi-field: [{destination}]")
             if not set(self.nested_paths(destination)) <= set(self.nested_paths(field.name)):
                 raise IllegalArgumentError(
@@ -201,7 +228,9 @@ class FieldTree:
     def to_dict(self) -> Definition:
         properties: defaultdict[str, Definition] = defaultdict(dict)
         for path, entry in reversed(self.entries.items()):
-            parent, _, key = path.rpartition(".")
+            holder = self.flat_holder(path)
+            parent = parent_of(path) if holder is None else holder
+            key = path.removeprefix(parent and f"{parent}.")
             printed = entry.to_dict() if isinstance(entry, FieldType) else entry.to_dict(_by_name(properties[path]))
             properties[parent][key] = printed
         return self.root.to_dict(_by_name(properties[ROOT]))
@@ -213,6 +242,10 @@ def _merged(old: ObjectType | FieldType, new: ObjectType | FieldType) -> ObjectT
     if isinstance(old, ObjectType) and isinstance(new, ObjectType):
         return old.merged(new)
     raise IllegalArgumentError(f"can't merge a non object mapping [{old.name}] with an object mapping")
+
+
+def _inner_names(field: FieldType) -> set[str]:
+    return {each.name for whole in field.with_multi_fields() for each in (whole, *whole.parts)} - {field.name}
 
 
 def _by_name(properties: Definition) -> Definition:

@@ -32,7 +32,7 @@ class RuntimeView(View):
         segments = [copy(segment) for segment in view.segments]
         for segment in segments:
             segment.field_entries = segment.field_entries | dict.fromkeys(mapping.runtime, FieldEntry({}))
-        super().__init__(segments, view.deletions, mapping)
+        super().__init__(segments, view.deletions, mapping, view.graphs)
         self.path = view.path
         self._stored_view = view
         self._context = context

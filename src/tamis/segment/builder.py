@@ -17,7 +17,7 @@ from tamis.segment.field_writer import FieldWriter
 from tamis.segment.file import FieldEntry, FileReader, FileWriter, Footer, Sink
 from tamis.segment.gather import FieldValues, gather, number_rows
 from tamis.segment.inverter import invert
-from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Detail, NumbersSpec, TermsSpec
+from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Detail, NumbersSpec, TermsSpec, VectorsSpec
 from tamis.segment.stored import Documents, compress, train_dictionary, write_stored
 
 
@@ -69,6 +69,10 @@ def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldE
     if isinstance(spec, NumbersSpec):
         assert not isinstance(values, Strings)
         writer.write_column([(rows, values)], spec.range_index)
+    elif isinstance(spec, VectorsSpec):
+        assert isinstance(values, Strings)
+        elements = values.data[values.offsets[0] : values.offsets[-1]].view(np.float32)
+        writer.write_vectors([elements], len(elements) // len(rows))
     else:
         assert isinstance(values, Strings)
         tokens = spec.analyzer.analyze(values) if spec.analyzer else _one_token_each(values, are_unique=spec.name == ID)

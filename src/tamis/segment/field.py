@@ -1,11 +1,13 @@
 """One field of one segment: its structures together, as kernels read them."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tamis.native import I64, PADDING, U64, Array, Bytes, Strings, Struct, brief_entry_point
+from tamis.segment.bitmap import flags_of
 from tamis.segment.columns import Chunk, Column
 from tamis.segment.encoding import Output, put_bytes, written
-from tamis.segment.file import FileReader
+from tamis.segment.file import VECTORS, FileReader
 from tamis.segment.terms import TermFinder, Terms, term_at
 
 
@@ -25,7 +27,7 @@ def read_field(file: FileReader, name: str) -> Field:
     entry = file.footer.fields.get(name)
     if entry is None:
         return Field()
-    parts = {part: file.section(section, f"{part} of field [{name}]") for part, section in entry.sections.items()}
+    parts = {part: file.field_section(name, part) for part in entry.sections if part != VECTORS}
     field = Field(row_count=file.footer.row_count, detail=entry.detail)
     if "term_blocks" in parts:
         keys, offsets = parts["term_keys"].view(np.uint64), parts["term_offsets"].view(np.int64)
@@ -40,6 +42,11 @@ def read_field(file: FileReader, name: str) -> Field:
     if "present" in parts:
         field.present = parts["present"].view(np.uint64)
     return field
+
+
+def presence(field: Field) -> NDArray[np.bool_]:
+    """For each row, whether it has a value."""
+    return flags_of(field.present, field.row_count) if len(field.present) else np.ones(field.row_count, np.bool_)
 
 
 class TermReader(Struct):

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.native import I32, I64, Bytes, Struct, kernel
+from tamis.native import F32, I32, I64, Bytes, Struct, kernel
 from tamis.segment.bitmap import WORD_ROWS, bitmap_of, cardinality
 from tamis.segment.columns import CHUNK_ROWS, Chunk, ColumnWriter, write_chunk
 from tamis.segment.encoding import written
-from tamis.segment.file import FieldEntry, FileWriter
+from tamis.segment.file import VECTORS, FieldEntry, FileWriter
 from tamis.segment.postings import PostingsWriter, write_postings
 from tamis.segment.schema import ID, Detail
 from tamis.segment.terms import BLOCK_TERMS, FILTER_TERMS_PER_WORD, TermsWriter, add_term
@@ -107,6 +107,11 @@ class FieldWriter:
         self.entry.sections["column"] = self._file.streamed_section(encoded())
         self.entry.sections["column_chunks"] = self._file.section(Chunk.table(chunks))
         self.entry.range_index = range_index
+
+    def write_vectors(self, pieces: Iterable[F32], dims: int) -> None:
+        """In the order of their rows."""
+        self.entry.sections[VECTORS] = self._file.streamed_section(piece.ravel() for piece in pieces)
+        self.entry.dims = dims
 
     def write_presence(self, has_value: NDArray[np.bool_]) -> None:
         if not has_value.all():

@@ -19,6 +19,7 @@ from tamis.native import PADDING, Bytes
 
 FORMAT_VERSION = 1
 MAGIC = b"TAMISSEG"
+VECTORS = "vectors"  # the section of a field that kernels never read
 _TRAILER = struct.Struct("<III8s")  # the footer's size and CRC, the format version, MAGIC
 _ALIGNMENT = 8
 _WRITE_SIZE = 1 << 16  # smaller writes are gathered
@@ -48,6 +49,7 @@ class FieldEntry(msgspec.Struct, omit_defaults=True):
     total_frequency: int = 0
     posting_count: int = 0
     range_index: bool = False
+    dims: int = 0
 
 
 class Footer(msgspec.Struct):
@@ -117,6 +119,9 @@ class FileReader:
         if len(data) != section.size or google_crc32c.value(data) != section.crc:
             raise CorruptFileError(self.path, f"the checksum of its {name} is wrong")
         return data
+
+    def field_section(self, field: str, part: str) -> Bytes:
+        return self.section(self.footer.fields[field].sections[part], f"{part} of field [{field}]")
 
 
 class _Mapping:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tamis.native import I32, I64, PADDING, U8, Array, Bytes, Strings, Struct, brief_entry_point, copy, entry_point
 from tamis.segment.batch import Additions, Value
-from tamis.segment.schema import FieldSpec, TermsSpec
+from tamis.segment.schema import FieldSpec, NumbersSpec
 
 DROPPED = -1
 
@@ -57,7 +57,7 @@ def gather(additions: Sequence[Additions], first_rows: I32) -> Iterator[FieldVal
         arguments.append((batch.values, batch.text, slots[id(batch.fields)], row_of_document))
 
     tallies = Tally.array(len(specs))
-    tallies["is_text"] = [isinstance(spec, TermsSpec) for spec in specs.values()]
+    tallies["is_text"] = [not isinstance(spec, NumbersSpec) for spec in specs.values()]
     for values, _, batch_slots, row_of_document in arguments:
         tally_values(tallies, values, batch_slots, row_of_document)
     # Each field gets one entry more than it has values, for where its last text ends.
@@ -73,7 +73,7 @@ def gather(additions: Sequence[Additions], first_rows: I32) -> Iterator[FieldVal
 
     for spec, start, end in zip(specs.values(), value_starts.tolist(), tallies["values"].tolist(), strict=False):
         if start < end:
-            found = Strings(text, numbers[start : end + 1]) if isinstance(spec, TermsSpec) else numbers[start:end]
+            found = numbers[start:end] if isinstance(spec, NumbersSpec) else Strings(text, numbers[start : end + 1])
             yield _in_row_order(FieldValues(spec, rows[start:end], found))
 
 

@@ -13,9 +13,10 @@ from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from tamis.errors import CancelledError
-from tamis.native import I32, I64, U64
+from tamis.native import F32, I32, I64, U64
 from tamis.segment.bitmap import bitmap_of, flags_of
 from tamis.segment.columns import read_chunk
+from tamis.segment.field import presence
 from tamis.segment.field_writer import FieldWriter, IndexWriter
 from tamis.segment.file import FieldEntry, FileWriter, Footer, Sink
 from tamis.segment.merge_terms import DELETED, Reordering, TermSource, write_merged
@@ -26,7 +27,7 @@ from tamis.segment.terms import new_cursor
 
 # Copying blocks would keep the tiny ones of tiny segments for ever.
 LEAST_DOCUMENTS_TO_COPY = 256
-DOCUMENTS_TO_REORDER = 1024  # at a time
+DOCUMENTS_TO_REORDER = VECTORS_TO_COPY = 1024  # at a time
 
 
 class _Input(NamedTuple):
@@ -99,11 +100,13 @@ class _Merge:
         inputs = [source for source in self._inputs if name in source.segment.field_entries]
         entries = [source.segment.field_entries[name] for source in inputs]
         writer = FieldWriter(self._file, name, self._row_count)
-        writer.write_presence(self._by_row(inputs, np.bool_, lambda segment: _presence(segment, name)))
+        writer.write_presence(self._by_row(inputs, np.bool_, lambda segment: presence(segment.field(name))))
         new_ordinals = self._write_index(writer, name, inputs) if "postings" in entries[0].sections else None
         if "column" in entries[0].sections:
             pieces = self._column_pieces(name, inputs, new_ordinals)
             writer.write_column([_in_row_order(pieces)] if self._is_reordered else pieces, entries[0].range_index)
+        if dims := entries[0].dims:
+            writer.write_vectors(self._vector_pieces(name, inputs, dims), dims)
         return writer.entry
 
     def _write_index(self, writer: FieldWriter, name: str, inputs: list[_Input]) -> list[I32]:
@@ -143,6 +146,22 @@ class _Merge:
                     rows, values = rows[survives], values[survives]
                 yield rows, new_ordinals[index][values].astype(np.int64) if new_ordinals else values
 
+    def _vector_pieces(self, name: str, inputs: list[_Input], dims: int) -> Iterator[F32]:
+        held = [source.segment.vectors(name) for source in inputs]
+        origins = np.full((self._row_count, 2), DELETED, np.int32)  # of each row's vector: its input and ordinal
+        for index, (source, vectors) in enumerate(zip(inputs, held, strict=True)):
+            ordinals = np.flatnonzero(source.survives[vectors.rows])
+            rows = source.new_rows[vectors.rows[ordinals]]
+            origins[rows, 0], origins[rows, 1] = index, ordinals
+        origins = origins[origins[:, 0] != DELETED]
+        for first in range(0, len(origins), VECTORS_TO_COPY):
+            self._stop_if_asked()
+            indexes, ordinals = origins[first : first + VECTORS_TO_COPY].T
+            piece = np.empty((len(indexes), dims), np.float32)
+            for index in np.unique(indexes).tolist():
+                piece[indexes == index] = held[index].matrix[ordinals[indexes == index]]
+            yield piece
+
     def _stored_runs(self, dictionary: bytes | None) -> Iterator[Run]:
         pending = Documents([], [], [])  # gathered, so that small segments share blocks
         for segment, survives, _, _ in self._inputs:
@@ -178,8 +197,3 @@ def _in_row_order(pieces: Iterator[tuple[I32, I64]]) -> tuple[I32, I64]:
     rows, values = map(np.concatenate, zip(*pieces, strict=True))
     order = np.argsort(rows, kind="stable")
     return rows[order], values[order]
-
-
-def _presence(segment: Segment, name: str) -> NDArray[np.bool_]:
-    present = segment.field(name).present
-    return flags_of(present, segment.row_count) if len(present) else np.ones(segment.row_count, np.bool_)

@@ -9,9 +9,10 @@ import numpy as np
 
 from tamis.native import I64, U64, Bytes
 from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
-from tamis.segment.field import Field, read_field
-from tamis.segment.file import FileReader
+from tamis.segment.field import Field, presence, read_field
+from tamis.segment.file import VECTORS, FileReader
 from tamis.segment.stored import StoredDocument, StoredReader, shared
+from tamis.segment.vectors import Vectors
 
 __all__ = ["Segment", "StoredDocument"]
 
@@ -43,6 +44,19 @@ class Segment:
         if name not in self._fields:
             self._fields.setdefault(name, read_field(self._file, name))
         return self._fields[name]
+
+    def vector_count(self, name: str) -> int:
+        entry = self.field_entries.get(name)
+        return entry.sections[VECTORS].size // (entry.dims * np.float32().nbytes) if entry and entry.dims else 0
+
+    def vectors(self, name: str) -> Vectors:
+        """Of a field that the segment has."""
+
+        def read() -> Vectors:
+            matrix = self._file.field_section(name, VECTORS).view(np.float32).reshape(-1, self.field_entries[name].dims)
+            return Vectors(matrix, np.flatnonzero(presence(self.field(name))))
+
+        return self.derive((Vectors, name), read)
 
     def derive(self, key: Any, work_out: Callable[[], T]) -> T:
         if key not in self.derived:
@@ -95,8 +109,9 @@ class Segment:
         """Checks every checksum now."""
         for name in self._file.footer.sections:
             self._section(name)
-        for name in self.field_entries:
-            read_field(self._file, name)
+        for name, entry in self.field_entries.items():
+            for part in entry.sections:
+                self._file.field_section(name, part)
 
     def _section(self, name: str) -> Bytes:
         return self._file.section(self._file.footer.sections[name], name)

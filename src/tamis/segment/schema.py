@@ -1,4 +1,4 @@
-"""What a segment is told about a field. Field types reduce to two kinds: terms and numbers."""
+"""What a segment is told about a field. Field types reduce to three kinds: terms, numbers and vectors."""
 
 from enum import IntEnum
 
@@ -34,7 +34,13 @@ class NumbersSpec(Struct, frozen=True):
     range_index: bool = True
 
 
-FieldSpec = TermsSpec | NumbersSpec
+class VectorsSpec(Struct, frozen=True):
+    """The bytes of some float32s: as many in each value, and at most one value in a row."""
+
+    name: str
+
+
+FieldSpec = TermsSpec | NumbersSpec | VectorsSpec
 
 # The builder writes these itself: the first two as terms, the others as numbers.
 ID = "_id"

@@ -33,12 +33,19 @@ class IndexSettings(Settings):
     provided_name = Setting("index.provided_name", "", str, Change.INTERNAL)
     creation_date = Setting("index.creation_date", "0", integer(0, MAX_LONG), Change.INTERNAL)
     version_created = Setting("index.version.created", "", str, Change.INTERNAL)
+    resize_source_name = Setting("index.resize.source.name", "", str, Change.INTERNAL)
+    resize_source_uuid = Setting("index.resize.source.uuid", "", str, Change.INTERNAL)
 
-    number_of_shards = Setting("index.number_of_shards", "1", integer(1, MAX_SHARDS), Change.AT_START)
-    number_of_routing_shards = Setting("index.number_of_routing_shards", "0", integer(), Change.AT_START)  # 0: derived
+    number_of_shards = Setting("index.number_of_shards", "1", integer(1, MAX_SHARDS), Change.AT_CREATION)
+    # 0: derived from the number of shards
+    number_of_routing_shards = Setting("index.number_of_routing_shards", "0", integer(), Change.AT_CREATION)
     number_of_replicas = Setting("index.number_of_replicas", "1", integer(0, MAX_SHARDS))
     auto_expand_replicas = Setting("index.auto_expand_replicas", "false", _replica_range)
     hidden = Setting("index.hidden", "false", boolean)
+    blocks_read = Setting("index.blocks.read", "false", boolean)
+    blocks_write = Setting("index.blocks.write", "false", boolean)
+    blocks_metadata = Setting("index.blocks.metadata", "false", boolean)
+    blocks_read_only = Setting("index.blocks.read_only", "false", boolean)
     read_only_allow_delete = Setting("index.blocks.read_only_allow_delete", "false", boolean)
 
     allocation_enable = Setting(
@@ -65,6 +72,8 @@ class IndexSettings(Settings):
     merge_deletes_pct_allowed = Setting("index.merge.policy.deletes_pct_allowed", "20", number(5, 50))
     merge_expunge_deletes_allowed = Setting("index.merge.policy.expunge_deletes_allowed", "10", number(0, 100))
 
+    graph_threshold = Setting("index.knn.graph_threshold", "2000", integer(1))
+
     total_fields_limit = Setting("index.mapping.total_fields.limit", "1000", integer())
     depth_limit = Setting("index.mapping.depth.limit", "20", integer(1))
     nested_fields_limit = Setting("index.mapping.nested_fields.limit", "50", integer())
@@ -73,10 +82,10 @@ class IndexSettings(Settings):
     ignore_malformed = Setting("index.mapping.ignore_malformed", "false", boolean, Change.AT_START)
     coerce = Setting("index.mapping.coerce", "true", boolean, Change.AT_START)
 
-    sort_fields = Setting("index.sort.field", "", comma_list, Change.AT_START)
-    sort_orders = Setting("index.sort.order", "", comma_list, Change.AT_START)
-    sort_modes = Setting("index.sort.mode", "", comma_list, Change.AT_START)
-    sort_missing = Setting("index.sort.missing", "", comma_list, Change.AT_START)
+    sort_fields = Setting("index.sort.field", "", comma_list, Change.AT_CREATION)
+    sort_orders = Setting("index.sort.order", "", comma_list, Change.AT_CREATION)
+    sort_modes = Setting("index.sort.mode", "", comma_list, Change.AT_CREATION)
+    sort_missing = Setting("index.sort.missing", "", comma_list, Change.AT_CREATION)
 
     max_result_window = Setting("index.max_result_window", "10000", integer(1))
     max_script_fields = Setting("index.max_script_fields", "32", integer(0))
@@ -120,5 +129,9 @@ class IndexSettings(Settings):
     def not_live(self, name: str) -> IllegalArgumentError:
         if self.change_of(name) is Change.INTERNAL:
             return IllegalArgumentError(f"private index setting [{name}] can not be set explicitly")
+        if self.change_of(name) is Change.AT_CREATION:
+            return IllegalArgumentError(
+                f"Can't update non dynamic settings [[{name}]]: it is a final setting, not updateable"
+            )
         index = f"{self.provided_name}/{self.uuid}"
         return IllegalArgumentError(f"Can't update non dynamic settings [[{name}]] for open indices [[{index}]]")

@@ -21,7 +21,7 @@ class Merger:
         self._changed = threading.Condition()
         self._running: list[list[Part]] = []  # the sources of each claimed merge
         self._forces_waiting = 0
-        self._stopped = False
+        self.is_cancelled = False
         self._finished = MergeStats()
         self._settled: object = None  # the manifest in which the policy last found nothing to merge
 
@@ -62,9 +62,14 @@ class Merger:
         while max_segments is None and not only_expunge_deletes and self.merge():
             pass
 
+    def claimed(self) -> set[str]:
+        """The names of the segments that are being merged."""
+        with self._changed:
+            return {part.name for merge in self._running for part in merge}
+
     def cancel(self) -> None:
         """Makes running merges raise `CancelledError` soon, and starts no more."""
-        self._stopped = True
+        self.is_cancelled = True
 
     def wait(self) -> None:
         with self._changed:
@@ -84,9 +89,9 @@ class Merger:
         return MergePolicy(self._store.settings)
 
     def _next_merge(self, parts: Sequence[Part]) -> Merge | None:
-        if self._stopped or self._forces_waiting:
+        if self.is_cancelled or self._forces_waiting:
             return None
-        return self._policy().next_merge(_sizes(parts), {part.name for merge in self._running for part in merge})
+        return self._policy().next_merge(_sizes(parts), self.claimed())
 
     def _claim(self, merges: list[Merge], parts: Sequence[Part]) -> list[list[Part]]:
         chosen = [{segment.name for segment in merge} for merge in merges]
@@ -108,10 +113,10 @@ class Merger:
                 self._changed.notify_all()
 
     def _run_one(self, sources: list[Part]) -> None:
-        if self._stopped:
+        if self.is_cancelled:
             raise CancelledError("the merge was cancelled, as its shard is closing")
         started = time.monotonic()
-        self._store.merge(sources, lambda: self._stopped)
+        self._store.merge(sources, lambda: self.is_cancelled)
         with self._changed:
             self._finished.total += 1
             self._finished.total_documents += sum(part.segment.row_count for part in sources)

@@ -8,22 +8,24 @@ from numpy.typing import NDArray
 
 from tamis.native import I32, U64
 from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
+from tamis.segment.graphs import Graphs
 from tamis.segment.reader import Segment
 from tamis.view.manifest import SegmentFiles
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A segment with its delete marks of one moment."""
+    """A segment with its delete marks and vector graphs of one moment."""
 
     files: SegmentFiles
     segment: Segment
     deletions: U64 | None
     deleted_rows: int
+    graphs: Graphs | None
 
     @staticmethod
-    def of(files: SegmentFiles, segment: Segment, deletions: U64 | None) -> "Part":
-        return Part(files, segment, deletions, 0 if deletions is None else cardinality(deletions))
+    def of(files: SegmentFiles, segment: Segment, deletions: U64 | None, graphs: Graphs | None = None) -> "Part":
+        return Part(files, segment, deletions, 0 if deletions is None else cardinality(deletions), graphs)
 
     @property
     def name(self) -> str:
@@ -35,7 +37,15 @@ class Part:
 
     @property
     def size(self) -> int:
-        return self.segment.size + (0 if self.deletions is None else self.deletions.nbytes)
+        return sum(file.size for file in self.mapped.values()) + (
+            0 if self.deletions is None else self.deletions.nbytes
+        )
+
+    @property
+    def mapped(self) -> dict[str, Segment | Graphs]:
+        """Its files by name, other than the delete marks. Their checksums are verified only as they are used."""
+        graphs = {self.files.graphs: self.graphs} if self.files.graphs and self.graphs else {}
+        return {self.name: self.segment, **graphs}
 
     def deleted_mask(self) -> NDArray[np.bool_]:
         """For each row, whether it is deleted."""
@@ -47,7 +57,7 @@ class Part:
 def deleted_during_merge(sources: Sequence[Part], parts: Sequence[Part], places: I32 | None = None) -> U64 | None:
     """The delete marks for the segment merged from `sources` into these places, now that the shard holds `parts`."""
     by_name = {part.name: part for part in parts}
-    if all(by_name.get(source.name) is source for source in sources):
+    if all(source.name in by_name and by_name[source.name].deletions is source.deletions for source in sources):
         return None
     masks = []
     for source in sources:

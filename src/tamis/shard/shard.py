@@ -28,6 +28,7 @@ from tamis.shard.commit import COMMIT_NAME, Commit
 from tamis.shard.disk import Disk
 from tamis.shard.errors import DiskFullError, ShardFailedError, ShardUnavailableError, StorageError
 from tamis.shard.folder import Folder, reading
+from tamis.shard.graph_builder import GraphBuilder
 from tamis.shard.guard import Guard
 from tamis.shard.history import History
 from tamis.shard.log import Log
@@ -76,6 +77,7 @@ class Shard:
         self._activity = Activity()
         self._encode_mapping = lru_cache(maxsize=1)(encode_mapping)
         self.merger = Merger(self._store, folder)
+        self.graph_builder = GraphBuilder(self._store, self.merger, folder, self._guard)
         self.mirror = Mirror(folder, self._log, self._store, self._history, self._guard)
 
     @classmethod
@@ -330,6 +332,8 @@ class Shard:
     def force_merge(self, max_segments: int | None = None, only_expunge_deletes: bool = False) -> None:
         self.refresh()
         self.merger.force(max_segments, only_expunge_deletes)
+        while self.graph_builder.build_graphs():
+            pass
         self.refresh()
 
     def rest(self) -> None:

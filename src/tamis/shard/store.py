@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 
 from tamis.errors import CorruptFileError
 from tamis.mapping.mapping import Mapping
 from tamis.native import U64
 from tamis.segment.batch import Additions
+from tamis.segment.graphs import Graphs, GraphSpec, write_graphs
 from tamis.segment.merge import merge_segments
 from tamis.segment.reader import Segment
 from tamis.settings import IndexSettings
@@ -27,6 +29,8 @@ from tamis.view.view import View
 
 _SEGMENT_SUFFIX = ".seg"
 _DELETIONS_SUFFIX = ".del"
+_GRAPHS_SUFFIX = ".hnsw"
+_PART_SUFFIXES = _SEGMENT_SUFFIX, _DELETIONS_SUFFIX, _GRAPHS_SUFFIX
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,13 @@ class Contents:
     def files(self, known: Container[str]) -> Iterator[tuple[str, memoryview]]:
         """The name and bytes of each file that is not `known`, even if the folder no longer has it."""
         for part in self.parts:
-            if part.name not in known:
-                yield part.name, part.segment.content
+            yield from ((name, file.content) for name, file in part.mapped.items() if name not in known)
             if part.deletions is not None and part.files.deletions and part.files.deletions not in known:
                 yield part.files.deletions, memoryview(manifests.encode_deletions(part.deletions))
+
+    def mapped(self, known: Container[str]) -> dict[str, Segment | Graphs]:
+        """The files that are not `known`, and whose checksums may not have been verified yet."""
+        return {name: file for part in self.parts for name, file in part.mapped.items() if name not in known}
 
 
 class Store:
@@ -68,7 +75,7 @@ class Store:
         self._kept = committed.files() | self.published.manifest.files()
 
         folder.sync()  # a killed process may have replaced the commit without making that durable
-        suffixes = _SEGMENT_SUFFIX, _DELETIONS_SUFFIX, TEMPORARY_SUFFIX, manifests.VIEW_SUFFIX
+        suffixes = *_PART_SUFFIXES, TEMPORARY_SUFFIX, manifests.VIEW_SUFFIX
         folder.remove(folder.names(*suffixes) - self._kept - {manifests.view_name(self._generation)})
         if self.published is not self.current:
             with suppress(DiskFullError):  # searches can use the view all the same
@@ -76,11 +83,13 @@ class Store:
 
     def _open(self, manifest: Manifest, known: Sequence[Part] = ()) -> Contents:
         segments = {part.name: part.segment for part in known}
+        graphs = {part.files.graphs: part.graphs for part in known}
         unchanged = {part.files: part for part in known}
 
         def open_part(files: SegmentFiles) -> Part:
             segment = segments.get(files.segment) or Segment(self._folder.path / files.segment)
-            return Part.of(files, segment, files.read_deletions(self._folder.path))
+            own_graphs = graphs.get(files.graphs) or files.open_graphs(self._folder.path)
+            return Part.of(files, segment, files.read_deletions(self._folder.path), own_graphs)
 
         parts = [unchanged.get(files) or open_part(files) for files in manifest.segments]
         return self._contents(parts, manifest.checkpoint)
@@ -90,10 +99,9 @@ class Store:
         with suppress(FileNotFoundError, CorruptFileError):
             manifest = Manifest.read(self._folder.path / manifests.view_name(self._generation))
             if manifest.checkpoint >= self.committed.checkpoint and manifest.segments != self.committed.segments:
-                survivor, synced = self._open(manifest, self.current.parts), self.committed.files()
-                for part in survivor.parts:
-                    if part.name not in synced:
-                        part.segment.verify()
+                survivor = self._open(manifest, self.current.parts)
+                for file in survivor.mapped(known=self.committed.files()).values():
+                    file.verify()
                 return survivor
         return None
 
@@ -156,9 +164,28 @@ class Store:
                 if (late_deletions := deleted_during_merge(sources, parts, places)) is not None:
                     merged = self._with_deletions(merged, late_deletions, drafts)
                 self._install(after_merge(sources, parts, merged), self.checkpoint)
+        self._publish_same_documents()  # so that the sources' files can go
+
+    def add_graphs(self, source: Part, specs: dict[str, GraphSpec], should_stop: Callable[[], bool]) -> None:
+        """They replace any that the segment has. If it is gone by then, they are dropped."""
+        with self._drafting() as drafts:
+            name = self._draft_name(_GRAPHS_SUFFIX, drafts)
+            with self._folder.creating(name) as file:
+                write_graphs(file, source.segment, specs, should_stop)
+            graphs = Graphs(self._folder.path / name)
+
+            def with_graphs(part: Part) -> Part:
+                return replace(part, files=structs.replace(part.files, graphs=name), graphs=graphs)
+
+            with self._lock:
+                parts = [with_graphs(part) if part.name == source.name else part for part in self.current.parts]
+                self._install(parts, self.checkpoint)
+        self._publish_same_documents()
+
+    def _publish_same_documents(self) -> None:
         with self._lock:
             if self.published.manifest.checkpoint == self.checkpoint:
-                self._publish(self.current)  # searches see the same documents, and the sources' files can go
+                self._publish(self.current)
 
     def publish(self) -> None:
         with self._lock:
@@ -168,7 +195,7 @@ class Store:
         """Sweeps away half-received files. Returns the names of the rest, which stay until the next `install`."""
         with self._lock:
             self._held = set(self._kept)
-            self._folder.remove(self._folder.names(_SEGMENT_SUFFIX, _DELETIONS_SUFFIX) - self._held)
+            self._folder.remove(self._folder.names(*_PART_SUFFIXES) - self._held)
             return set(self._held)
 
     def install(self, current: Manifest, published: Manifest) -> None:
@@ -224,13 +251,13 @@ class Store:
         return parts
 
     def _with_deletions(self, part: Part, deletions: U64, drafts: list[str]) -> Part:
-        marked = Part.of(part.files, part.segment, deletions)
+        marked = Part.of(part.files, part.segment, deletions, part.graphs)
         if marked.live_rows == 0:
             return marked  # it is about to be dropped, and needs no file
         name = self._draft_name(_DELETIONS_SUFFIX, drafts)
         with self._folder.creating(name) as file:
             file.write(manifests.encode_deletions(deletions))
-        return replace(marked, files=SegmentFiles(part.name, name))
+        return replace(marked, files=structs.replace(part.files, deletions=name))
 
     @contextmanager
     def _drafting(self) -> Iterator[list[str]]:
@@ -246,7 +273,8 @@ class Store:
         return drafts[-1]
 
     def _contents(self, parts: Sequence[Part], checkpoint: int) -> Contents:
-        view = View([part.segment for part in parts], [part.deletions for part in parts], self._mapping)
+        segments, deletions = [part.segment for part in parts], [part.deletions for part in parts]
+        view = View(segments, deletions, self._mapping, [part.graphs for part in parts])
         files = tuple(part.files for part in parts)
         return Contents(tuple(parts), view, Manifest(checkpoint, self.primary_term, self._encoded_mapping, files))
 

@@ -8,6 +8,7 @@ import numpy as np
 from tamis.errors import CorruptFileError
 from tamis.mapping.mapping import Mapping
 from tamis.native import U64
+from tamis.segment.graphs import Graphs
 from tamis.segment.reader import Segment
 from tamis.settings import IndexSettings
 from tamis.view.analysis import analysis_of
@@ -23,6 +24,10 @@ _DELETIONS = SealedFormat(b"TamisDel", version=1)
 class SegmentFiles(msgspec.Struct, frozen=True):
     segment: str
     deletions: str | None = None
+    graphs: str | None = None
+
+    def open_graphs(self, folder: Path) -> Graphs | None:
+        return None if self.graphs is None else Graphs(folder / self.graphs)
 
     def read_deletions(self, folder: Path) -> U64 | None:
         if self.deletions is None:
@@ -41,7 +46,7 @@ class Manifest(msgspec.Struct, frozen=True):
         return msgspec.msgpack.decode(_MANIFEST.read(path), type=Manifest)
 
     def files(self) -> set[str]:
-        return {name for files in self.segments for name in (files.segment, files.deletions) if name is not None}
+        return {name for files in self.segments for name in msgspec.structs.astuple(files) if name is not None}
 
     def holds_the_same_as(self, other: "Manifest") -> bool:
         return (self.checkpoint, self.segments) == (other.checkpoint, other.segments)
@@ -52,7 +57,8 @@ class Manifest(msgspec.Struct, frozen=True):
     def open(self, folder: Path) -> View:
         segments = [Segment(folder / files.segment) for files in self.segments]
         deletions = [files.read_deletions(folder) for files in self.segments]
-        return View(segments, deletions, decode_mapping(self.mapping))
+        graphs = [files.open_graphs(folder) for files in self.segments]
+        return View(segments, deletions, decode_mapping(self.mapping), graphs)
 
 
 def encode_deletions(deletions: U64) -> bytes:

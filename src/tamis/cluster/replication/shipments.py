@@ -34,8 +34,8 @@ class Shipment:
 
     def verify(self, known: Collection[str]) -> None:
         """So that damage does not spread to another copy."""
-        for segment in {part.segment for part in self.built.parts + self.published.parts if part.name not in known}:
-            segment.verify()
+        for file in (self.built.mapped(known) | self.published.mapped(known)).values():
+            file.verify()
 
 
 def parcels(files: dict[str, memoryview]) -> Iterator[tuple[list[Chunk], bool]]:

@@ -10,6 +10,7 @@ from tamis.mapping.fields.binary import BinaryField
 from tamis.mapping.fields.boolean import BooleanField
 from tamis.mapping.fields.completion import CompletionField
 from tamis.mapping.fields.date import DateField, DateNanosField
+from tamis.mapping.fields.dense_vector import DenseVectorField
 from tamis.mapping.fields.features import RankFeatureField, RankFeaturesField
 from tamis.mapping.fields.geo_point import GeoPointField
 from tamis.mapping.fields.geo_shape import GeoShapeField
@@ -28,6 +29,7 @@ __all__ = [
     "Bounds",
     "ConstantKeywordField",
     "DateField",
+    "DenseVectorField",
     "Environment",
     "FieldType",
     "GeoPointField",
@@ -53,6 +55,7 @@ FIELD_TYPES: dict[str, type[FieldType]] = {
         ConstantKeywordField,
         DateField,
         DateNanosField,
+        DenseVectorField,
         FlattenedField,
         GeoPointField,
         GeoShapeField,

@@ -87,13 +87,17 @@ class Form(IntEnum):
     IPV4 = 9
     POINT = 10
     DATE_NANOS = 11
+    VECTOR = 12
+    UNIT_VECTOR = 13
+    BYTE_VECTOR = 14
 
 
 class Shortcut(NamedTuple):
     """Tells the kernel which values of a field it may convert. All others go to `FieldType.encode`."""
 
     form: Form = Form.NONE
-    limit: int = 0  # STRING: `ignore_above`. INTEGER: the largest value. DATE: the least number that counts time.
+    # STRING: `ignore_above`. INTEGER: the largest value. DATE: the least number that counts time. Vectors: `dims`.
+    limit: int = 0
     scale: float = 0.0  # SCALED: the scaling factor. DATE: milliseconds in a unit of a number, or 0 for no numbers.
     reads_strings: bool = False  # STRING: any at all. DATE: ISO 8601. Numbers: quoted ones too.
 
@@ -174,6 +178,11 @@ class FieldType(Configured):
     def searched(self) -> "FieldType":
         """The field whose terms a query on this one reads."""
         return self
+
+    @property
+    def shows_column(self) -> bool:
+        """To `docvalue_fields` and scripts, even if its values have no order to sort by."""
+        return self.doc_values
 
     def in_segment(self, segment: Segment) -> Field:
         """A type may add structures that the file does not hold."""

@@ -111,15 +111,22 @@ def read_sortable_double(text: Bytes) -> tuple[bool, int]:
 
 
 @kernel
-def read_sortable_float(text: Bytes) -> tuple[bool, int]:
+def read_float(text: Bytes) -> tuple[bool, float]:
     """A close double is enough, unless the number lies so near the middle of two floats that its error matters."""
     _, digits, exponent = _read_decimal(text)
     if abs(exponent) >= len(_POWERS_OF_TEN):
-        return False, 0
+        return False, 0.0
     size = _scale(digits, exponent)
     nearest = float32(size * (1 - _DOUBT))
-    bits = int(np.float32(nearest).view(np.int32))
-    return size <= _LARGEST_FLOAT32 and nearest == float32(size * (1 + _DOUBT)), ~bits if text[0] == MINUS else bits
+    is_read = size <= _LARGEST_FLOAT32 and nearest == float32(size * (1 + _DOUBT))
+    return is_read, -nearest if text[0] == MINUS else nearest
+
+
+@kernel
+def read_sortable_float(text: Bytes) -> tuple[bool, int]:
+    is_read, number = read_float(text)
+    bits = int(np.float32(abs(number)).view(np.int32))
+    return is_read, ~bits if text[0] == MINUS else bits
 
 
 @kernel

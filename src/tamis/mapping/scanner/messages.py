@@ -36,6 +36,10 @@ STOPS = {
         "object mapping for [{path}] tried to parse field [{key}] as object, but found a concrete value"
     ),
     Stop.KEY_FOR_LEAF: "failed to parse field [{path}]: it is mapped as a value, but a dotted key uses it as an object",
+    Stop.SECOND_VECTOR: (
+        "Field [{path}] of type [dense_vector] doesn't support indexing multiple values for the same field in the same"
+        " document. Map the objects that hold them as [nested]."
+    ),
     Stop.TOO_MANY_NESTED: (
         "The number of nested documents has exceeded the allowed limit of [{limit}]. This limit can be set by changing"
         " the [index.mapping.nested_objects.limit] index level setting."

@@ -1,16 +1,17 @@
 """A mapping as kernels read it: a hash table from an object and a key to a node, and each node's targets."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
+from itertools import takewhile
 from typing import cast
 
 import numpy as np
 
-from tamis.mapping.fields import ConstantKeywordField, FieldType
+from tamis.mapping.fields import ConstantKeywordField, DenseVectorField, FieldType
 from tamis.mapping.fields.metadata import IGNORED, NESTED_PATH, RESERVED_NAMES
 from tamis.mapping.objects import NestedType, ObjectType
 from tamis.mapping.scanner.tokenizer import NONE
-from tamis.mapping.tree import ROOT, FieldTree, parent_of
+from tamis.mapping.tree import ROOT, FieldTree, lineage, parent_of
 from tamis.native import (
     I32,
     PADDING,
@@ -41,9 +42,11 @@ class Role(IntEnum):
     NESTED = 1
     DISABLED = 2
     METADATA = 3
-    LEAF = 4
-    POINT = 5  # a leaf to which an array of numbers is one value
-    MAP = 6  # a leaf inside which a dotted key may go on
+    PREFIX = 4  # only the start of fields' names, where `subobjects` is false
+    LEAF = 5
+    POINT = 6  # a leaf to which an array of numbers is one value
+    MAP = 7  # a leaf inside which a dotted key may go on
+    VECTOR = 7  # a leaf that takes its whole value at once
 
 
 class Dynamic(IntEnum):
@@ -54,7 +57,8 @@ class Dynamic(IntEnum):
 
 
 class Node(Struct):
-    parent: Int32
+    parent: Int32  # its `scope`
+    scope: Int32  # the first node that had this path
     path_start: Int32  # the path lies in `Paths.names`, and ends with the key
     key_start: Int32
     key_end: Int32
@@ -63,7 +67,8 @@ class Node(Struct):
     role: UInt8
     dynamic: UInt8
     nesting: UInt8  # how many nested objects are at or around it
-    is_unsettled: UInt8  # its first value adds to the mapping: what it is copied to, or a constant
+    is_unsettled: UInt8  # its first value adds to the mapping: what it is copied to, a constant, or `dims`
+    is_flat: UInt8  # it lies where `subobjects` is false, so even a leaf may have members
     bucket: Int32
     next_in_bucket: Int32
 
@@ -140,7 +145,7 @@ class PathTable:
         self.target_fields: list[FieldType] = []
         self.specs: list[FieldSpec] = []
         self._spec_indexes: dict[str, int] = {}
-        self._object_nodes: dict[str, int] = {}
+        self._scopes: dict[str, int] = {}
         self.spec_index(tree.metadata_fields[IGNORED])
         self.spec_index(tree.metadata_fields[NESTED_PATH])
         self.add([ROOT, *RESERVED_NAMES, *tree.entries, *filter(tree.is_runtime_only, tree.root.runtime)])
@@ -163,7 +168,7 @@ class PathTable:
             names.extend(name.encode())
             return start, name_size + len(names)
 
-        for path in new_paths:
+        for path in self._with_prefixes(new_paths):
             entry = self._tree.root if path == ROOT else self._tree.entries.get(path)
             first_target = len(self.target_fields)
             receivers, is_unsettled = self._receivers(entry) if isinstance(entry, FieldType) else ([], False)
@@ -175,16 +180,23 @@ class PathTable:
                 for part in field.parts:
                     self.spec_index(part)
 
-            if isinstance(entry, ObjectType):
-                self._object_nodes[path] = len(self.node_paths)
+            scope = self._scopes.setdefault(path, len(self.node_paths))
             self.node_paths.append(path)
-            parent = NONE if path == ROOT else self._object_nodes[parent_of(path)]
+            parent = NONE if path == ROOT else self._scopes[parent_of(path)]
             start, end = add_name(path)
             key_start = end - len(path.rpartition(".")[2].encode())
             dynamic, nesting = Dynamic[self._tree.dynamic_of(path).upper()], len(self._tree.nested_paths(path))
-            place = parent, start, key_start, end, first_target, len(self.target_fields)
-            nodes.append((*place, _role(path, entry), dynamic, nesting, is_unsettled and not are_settled, NONE, NONE))
+            place = parent, scope, start, key_start, end, first_target, len(self.target_fields)
+            role = _role(path, entry, self._tree)
+            is_flat = role is not Role.METADATA and self._tree.flat_holder(path) is not None
+            is_unsettled = role is Role.PREFIX or (is_unsettled and not are_settled)
+            nodes.append((*place, role, dynamic, nesting, is_unsettled, is_flat, NONE, NONE))
         _append(self.paths, _array_of(Node, nodes), _array_of(Target, targets), np.frombuffer(names, np.uint8))
+
+    def _with_prefixes(self, paths: Iterable[str]) -> Iterator[str]:
+        for path in paths:
+            yield from reversed(list(takewhile(lambda outer: outer not in self._scopes, lineage(parent_of(path)))))
+            yield path
 
     def _receivers(self, leaf: FieldType) -> tuple[list[FieldType], bool]:
         """The fields that take a leaf's values, and whether the first value has to settle some."""
@@ -192,7 +204,8 @@ class PathTable:
         mapped = [field for field in destinations if isinstance(field, FieldType)]
         receivers = [field for whole in mapped for field in whole.with_multi_fields()]
         awaits_constant = isinstance(leaf, ConstantKeywordField) and leaf.value is None
-        return receivers, awaits_constant or len(mapped) < len(destinations)
+        awaits_dims = isinstance(leaf, DenseVectorField) and leaf.dims is None
+        return receivers, awaits_constant or awaits_dims or len(mapped) < len(destinations)
 
     def checkpoint(self) -> tuple[int, int, int, int]:
         return len(self.node_paths), len(self.target_fields), len(self.specs), self.paths.name_size
@@ -202,7 +215,8 @@ class PathTable:
         for node in self.paths.nodes[node_count : self.paths.node_count][::-1]:
             self.paths.buckets[node["bucket"]] = node["next_in_bucket"]
         for path in self.node_paths[node_count:]:
-            self._object_nodes.pop(path, None)
+            if self._scopes.get(path, NONE) >= node_count:
+                del self._scopes[path]
         for spec in self.specs[spec_count:]:
             del self._spec_indexes[spec.name]
         del self.node_paths[node_count:], self.target_fields[target_count:], self.specs[spec_count:]
@@ -213,9 +227,11 @@ def _array_of(struct: type[StructT], rows: Sequence[tuple[float, ...]]) -> Array
     return cast(Array[StructT], np.array(rows, struct.dtype))
 
 
-def _role(path: str, entry: ObjectType | FieldType | None) -> Role:
-    if entry is None:  # a metadata field, or a runtime one
-        return Role.METADATA if path in RESERVED_NAMES else Role.DISABLED
+def _role(path: str, entry: ObjectType | FieldType | None, tree: FieldTree) -> Role:
+    if entry is None:
+        return Role.METADATA if path in RESERVED_NAMES else Role.DISABLED if tree.is_runtime_only(path) else Role.PREFIX
+    if isinstance(entry, DenseVectorField):
+        return Role.VECTOR
     if isinstance(entry, FieldType):
         return Role.MAP if entry.takes_members else Role.POINT if entry.takes_objects else Role.LEAF
     if not entry.enabled:

@@ -81,7 +81,7 @@ def add_value(output: Output, field: int, nesting: int) -> Value:
 
 
 @inlined
-def _make_room_for_term(output: Output, value: Value, length: int) -> U8:
+def make_room_for_term(output: Output, value: Value, length: int) -> U8:
     if output.text_size + length + PADDING > len(output.text):
         output.text = reserve(output.text, output.text_size + length + PADDING)
     value.number, value.length = output.text_size, length
@@ -91,7 +91,7 @@ def _make_room_for_term(output: Output, value: Value, length: int) -> U8:
 
 @kernel
 def set_term(output: Output, value: Value, term: Bytes) -> None:
-    copy(_make_room_for_term(output, value, len(term)), term)
+    copy(make_room_for_term(output, value, len(term)), term)
 
 
 @inlined
@@ -107,7 +107,7 @@ def add_leaf(output: Output, tape: Tape, at: int, paths: Paths, leaf: Node) -> N
         value = add_value(output, target.field, target.nesting)
         if token.kind == Kind.NULL or not _convert(output, tape, at, target, value):
             value.field = NONE
-            _defer(output, token, index)
+            defer(output, token, index)
 
 
 @kernel
@@ -115,7 +115,7 @@ def add_member(output: Output, tape: Tape, key_at: int, paths: Paths, leaf: Node
     output.key_start, output.key_end = tape.tokens[key_at].start, tape.tokens[key_at].end
     for index in range(leaf.first_target, leaf.last_target):
         add_value(output, NONE, paths.targets[index].nesting)
-        _defer(output, tape.tokens[key_at + 1], index)
+        defer(output, tape.tokens[key_at + 1], index)
     output.key_start = output.key_end = 0
 
 
@@ -129,7 +129,7 @@ def _is_above_limit(tape: Tape, token: Token, target: Target) -> bool:
 
 
 @kernel
-def _defer(output: Output, token: Token, target: int) -> None:
+def defer(output: Output, token: Token, target: int) -> None:
     output.deferred = reserve(output.deferred, output.deferred_count + 1)
     deferred = output.deferred[output.deferred_count]
     output.deferred_count += 1
@@ -151,10 +151,10 @@ def _convert(output: Output, tape: Tape, at: int, target: Target, value: Value) 
     elif target.form == Form.BOOLEAN:
         is_true = spells(text, TRUE_WORD)
         is_read = is_true or spells(text, FALSE_WORD)
-        _make_room_for_term(output, value, 1)[0] = TRUE_TERM if is_true else FALSE_TERM
+        make_room_for_term(output, value, 1)[0] = TRUE_TERM if is_true else FALSE_TERM
     elif target.form == Form.IPV4:
         is_read, address = read_ipv4(text)
-        term = _make_room_for_term(output, value, IP_SIZE)
+        term = make_room_for_term(output, value, IP_SIZE)
         store_u64(term, 0, unsigned(0))
         store_u64(term, 8, byte_swap(IPV4_MARK | address))
     elif target.form == Form.DATE or target.form == Form.DATE_NANOS:

@@ -9,6 +9,7 @@ from tamis.mapping.scanner.characters import DOT, INVALID
 from tamis.mapping.scanner.table import NESTED_PATH_FIELD, ROOT_NODE, Dynamic, Node, Paths, Role, find_node
 from tamis.mapping.scanner.tokenizer import NONE, Kind, Tape, text_of, tokenize
 from tamis.mapping.scanner.values import Output, add_leaf, add_member, add_value, is_number, set_term
+from tamis.mapping.scanner.vectors import add_vector
 from tamis.mapping.tree import MAX_DEPTH
 from tamis.native import (
     I32,
@@ -36,6 +37,7 @@ class Stop(IntEnum):
     VALUE_FOR_OBJECT = 6
     KEY_FOR_LEAF = 7
     TOO_MANY_NESTED = 8
+    SECOND_VECTOR = 9
 
 
 class Frame(Struct):
@@ -100,7 +102,9 @@ def _step(walk: Walk, paths: Paths, frame: Frame) -> int:
     walk.node = frame.node
     node, token = paths.nodes[frame.node], walk.tape.tokens[walk.at]
     is_leaf = node.role >= Role.LEAF
-    if node.role == Role.DISABLED:
+    if node.is_flat and node.role <= Role.LEAF and token.kind == Kind.OBJECT:
+        walk.at += 1
+    elif node.role == Role.DISABLED and not (node.is_flat and token.kind == Kind.KEY):
         walk.at = frame.end
     elif node.role == Role.METADATA:
         return Stop.METADATA_FIELD
@@ -108,7 +112,11 @@ def _step(walk: Walk, paths: Paths, frame: Frame) -> int:
         add_member(walk.output, walk.tape, walk.at, paths, node)
         walk.at = frame.end
     elif token.kind == Kind.KEY:
-        return Stop.KEY_FOR_LEAF if is_leaf else _enter_member(walk, paths)
+        return Stop.KEY_FOR_LEAF if is_leaf and not node.is_flat else _enter_member(walk, paths, node)
+    elif node.role == Role.VECTOR:
+        if token.kind != Kind.NULL and not add_vector(walk.output, walk.tape, walk.at, paths, node):
+            return Stop.SECOND_VECTOR
+        walk.at = token.after
     elif token.kind == Kind.ARRAY and not (node.role == Role.POINT and _holds_coordinates(walk.tape, walk.at)):
         walk.at += 1
     elif is_leaf:
@@ -144,9 +152,9 @@ def _open_object(walk: Walk, paths: Paths, node: Node) -> int:
 
 
 @inlined
-def _enter_member(walk: Walk, paths: Paths) -> int:
+def _enter_member(walk: Walk, paths: Paths, node: Node) -> int:
     key = walk.tape.tokens[walk.at]
-    child = find_node(paths, walk.node, text_of(walk.tape, key), key.hash)
+    child = find_node(paths, node.scope, text_of(walk.tape, key), key.hash)
     if child == NONE or paths.nodes[child].is_unsettled:
         return _enter_unusual_member(walk, paths)
     walk.at += 1
@@ -169,9 +177,11 @@ def _enter_unusual_member(walk: Walk, paths: Paths) -> int:
     walk.sample = NONE if is_dotted else _find_sample(tape, walk.at + 1)
     has_value = is_dotted or walk.sample != NONE
     first_key = tape.data[walk.key_start : walk.key_end]
-    child = find_node(paths, walk.node, first_key, hash_bytes(first_key))
+    child = find_node(paths, paths.nodes[walk.node].scope, first_key, hash_bytes(first_key))
+    is_object = walk.sample == NONE or tape.tokens[walk.sample].kind == Kind.OBJECT
+    is_prefix = child != NONE and paths.nodes[child].role == Role.PREFIX
 
-    if child == NONE:
+    if child == NONE or (is_prefix and not is_object):
         dynamic = paths.nodes[walk.node].dynamic
         if dynamic == Dynamic.STRICT:
             return Stop.STRICT
@@ -179,7 +189,7 @@ def _enter_unusual_member(walk: Walk, paths: Paths) -> int:
             return Stop.UNKNOWN_FIELD
         walk.at = end
         return Stop.NONE
-    if paths.nodes[child].is_unsettled and walk.sample != NONE:
+    if paths.nodes[child].is_unsettled and walk.sample != NONE and not is_prefix:
         walk.node = child
         return Stop.UNSETTLED_FIELD
     _push(walk, child, end)
