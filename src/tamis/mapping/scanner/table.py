@@ -46,7 +46,7 @@ class Role(IntEnum):
     LEAF = 5
     POINT = 6  # a leaf to which an array of numbers is one value
     MAP = 7  # a leaf inside which a dotted key may go on
-    VECTOR = 7  # a leaf that takes its whole value at once
+    VECTOR = 8  # a leaf that takes its whole value at once
 
 
 class Dynamic(IntEnum):
