@@ -1,6 +1,6 @@
 """Turns a view's docs into the hits of a reply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
 from msgspec import UNSET, Raw, Struct, UnsetType
@@ -16,6 +16,8 @@ from tamis.view.view import View
 WHOLE_SOURCE = SourceFilter()
 DOCUMENTS_PER_READ = 32  # between two looks at the memory budget and the cancellation flag
 NO_SOURCE = Raw()
+
+Highlight = Callable[[bytes], dict[str, list[str]] | None]  # of a stored source
 
 _METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term", "nested")
 _EXPLAINING = ("shard", "node", "explanation")
@@ -69,16 +71,19 @@ def fetch_hits(
     scores: Sequence[float | None],
     options: FetchOptions,
     context: RequestContext,
+    highlight: Highlight | None = None,
 ) -> list[Hit]:
     if options.metadata:
         hits = []
         for start in range(0, len(docs), DOCUMENTS_PER_READ):
             part = slice(start, start + DOCUMENTS_PER_READ)
             context.raise_if_cancelled()
-            hits += _read_hits(view, index_name, docs[part], scores[part], options, context)
+            hits += _read_hits(view, index_name, docs[part], scores[part], options, context, highlight)
         _add_ignored(view, docs, hits)
     else:
         hits = [Hit(index_name, UNSET, score) for score in scores]
+        if highlight:
+            _add_highlights(hits, view.stored(docs), highlight)
     if view.path:
         _add_nested_places(view, docs, hits)
     if options.version or options.seq_no_primary_term:
@@ -95,6 +100,7 @@ def _read_hits(
     scores: Sequence[float | None],
     options: FetchOptions,
     context: RequestContext,
+    highlight: Highlight | None,
 ) -> list[Hit]:
     documents = view.stored(docs)
     policy = view.mapping.source
@@ -111,7 +117,14 @@ def _read_hits(
     if options.fields:
         context.reserve(sum(len(document.source) for document in documents), "the fields of the hits")
         add_fields(hits, source_fields(view, index_name, docs, documents, options.fields))
+    if highlight:
+        _add_highlights(hits, documents, highlight)
     return hits
+
+
+def _add_highlights(hits: list[Hit], documents: list[StoredDocument], highlight: Highlight) -> None:
+    for hit, document in zip(hits, documents, strict=True):
+        hit.highlight = highlight(document.source)
 
 
 def add_fields(hits: Sequence[Hit], fields: Sequence[Fields]) -> None:

@@ -139,7 +139,8 @@ class ShardSearch:
         docs = [all_docs[rank] for rank in ranks]
         scores = [all_scores[rank] for rank in ranks] if all_scores else [None] * len(docs)
         view = self._view.narrowed(docs) if isinstance(self._view, RuntimeView) else self._view
-        hits = fetch_hits(view, self._place.index_name, docs, scores, self._request.fetch, self._context)
+        highlight = self._query.highlighter.on(self._searcher) if self._query.highlighter else None
+        hits = fetch_hits(view, self._place.index_name, docs, scores, self._request.fetch, self._context, highlight)
         if self._request.script_fields:
             add_fields(hits, script_fields(Searcher(view, self._context), docs, self._request.script_fields))
         if self._sorter and self._request.sort:

@@ -10,6 +10,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import Hit
 from tamis.hits.highlight import Highlighter
 from tamis.hits.top_sorted import SortedDocs
+from tamis.mapping.mapping import Mapping
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.explain import explain
 from tamis.query.explanation import shown
@@ -21,7 +22,6 @@ from tamis.search.request import SearchRequest
 from tamis.search.rescore import Rescorer
 from tamis.search.restrictions import FirstMatches, Part
 from tamis.settings import IndexSettings
-from tamis.wildcards import matches
 
 
 class ShardPlace(NamedTuple):
@@ -30,11 +30,20 @@ class ShardPlace(NamedTuple):
     order: int = 0  # among the shards of a point in time
 
 
+def scope_of(request: SearchRequest, mapping: Mapping, index_name: str) -> QueryScope:
+    alias_filter = None
+    if request.alias_filters and index_name in request.alias_filters:
+        alias_filter = parse_query(request.alias_filters[index_name], QueryScope(mapping, index_name, request.now_millis))
+    return QueryScope(mapping, index_name, request.now_millis, request.allows_expensive, alias_filter)
+
+
 class ShardQuery:
     def __init__(self, request: SearchRequest, scope: QueryScope, place: ShardPlace, context: RequestContext) -> None:
         self._request = request
         self._named = scope.named
         self.scored = _with_index_boost(_read_once(request, scope, context), request.index_boosts, scope.index_name)
+        if scope.alias_filter is not None:
+            self.scored = Bool(must=[self.scored], filter=[scope.alias_filter])
         self.of_hits = self.scored  # what a hit has to match
         if request.min_score is not None:
             self.of_hits = FunctionScore(self.of_hits, min_score=request.min_score)
@@ -44,7 +53,7 @@ class ShardQuery:
             self.of_hits = Bool(must=[self.of_hits], filter=[parse_query(request.post_filter, scope)])
         if request.terminate_after:
             self.of_hits = FirstMatches(self.of_hits, request.terminate_after)
-        self._highlighter = Highlighter(request.highlight, self.scored, scope) if request.highlight else None
+        self.highlighter = Highlighter(request.highlight, self.scored, scope) if request.highlight else None
         self.rescorers = [Rescorer(stage, parse_query(stage.query.rescore_query, scope)) for stage in request.rescore]
         self.size = request.window  # how many hits to rank
         for stage in request.rescore:
@@ -53,7 +62,7 @@ class ShardQuery:
 
     @property
     def adds_to_hits(self) -> bool:
-        return self._request.explain or bool(self._named) or self._highlighter is not None
+        return self._request.explain or bool(self._named) or self.highlighter is not None
 
     @property
     def is_cut_short(self) -> bool:
@@ -72,9 +81,6 @@ class ShardQuery:
     def add_to_hits(self, searcher: Searcher, docs: Sequence[int], hits: list[Hit]) -> None:
         if self._named:
             self._add_names(searcher, docs, hits)
-        if self._highlighter is not None:
-            for hit, highlight in zip(hits, self._highlighter.highlight(searcher, docs), strict=True):
-                hit.highlight = highlight
         for doc, hit in zip(docs if self._request.explain else (), hits, strict=False):
             hit.explanation = explain(searcher, doc, self.scored)
             for rescorer in self.rescorers:
@@ -108,8 +114,8 @@ def _read_once(request: SearchRequest, scope: QueryScope, context: RequestContex
 
 
 def _with_index_boost(query: Query, boosts: Sequence[tuple[str, float]], index_name: str) -> Query:
-    for pattern, boost in boosts:
-        if pattern == "_all" or matches(pattern, index_name):
+    for name, boost in boosts:
+        if name == index_name:
             return Bool(must=[query], boost=boost)
     return query
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tamis.native import I64, U64, Bytes
-from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
+from tamis.segment.bitmap import WORD_ROWS, bitmap_of, cardinality, flags_of
 from tamis.segment.field import Field, presence, read_field
 from tamis.segment.file import VECTORS, FileReader
 from tamis.segment.stored import StoredDocument, StoredReader, shared
@@ -86,7 +86,17 @@ class Segment:
 
     def document(self, row: int) -> StoredDocument:
         has_nested = self.row_count > self.document_count
-        return self.stored_reader.document(int(self.root_rows.searchsorted(row)) if has_nested else row)
+        return self.stored_reader.document(self._roots_before(row) if has_nested else row)
+
+    @cached_property
+    def _root_ranks(self) -> tuple[memoryview, memoryview]:
+        """The words of `roots` and how many roots precede each, as views that give plain integers."""
+        counts = np.bitwise_count(self.roots)
+        return self.roots.data, (np.cumsum(counts, dtype=np.int64) - counts).data
+
+    def _roots_before(self, row: int) -> int:
+        (words, ranks), (word, bit) = self._root_ranks, divmod(row, WORD_ROWS)
+        return ranks[word] + (words[word] & (1 << bit) - 1).bit_count()
 
     def stored(self, rows: Sequence[int]) -> list[StoredDocument]:
         return [self.document(row) for row in rows]

@@ -39,7 +39,7 @@ def word_around(text: str, offset: int) -> Span:
 
 
 def _sentence_edges(text: str) -> list[int]:
-    return [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]
+    return [0, *map(re.Match.end, _SENTENCE_END.finditer(text)), len(text)]
 
 
 def _sentences(text: str, matches: Sequence[Match], size: int) -> Iterator[Span]:

@@ -1,12 +1,14 @@
 """Highlights the hits of one search on one shard."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from tamis.analysis.analyzer import Analyzer
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
+from tamis.hits.fetch import Highlight
 from tamis.hits.highlight.cutters import cut, word_around
 from tamis.hits.highlight.matcher import Clause, Match, Matcher, clauses_of
 from tamis.hits.highlight.options import HighlightedField, HighlightOptions
@@ -27,9 +29,8 @@ class Highlighter:
         self._wanted = wanted
         self._queries = [query if own is None else parse_query(own, scope) for own in own_queries]
 
-    def highlight(self, searcher: Searcher, docs: Sequence[int]) -> list[dict[str, list[str]] | None]:
-        fields = self._fields(searcher)
-        return [self._highlight(fields, document.source, searcher.context) for document in searcher.view.stored(docs)]
+    def on(self, searcher: Searcher) -> Highlight:
+        return partial(self._highlight, self._fields(searcher), searcher.context)
 
     def _fields(self, searcher: Searcher) -> dict[str, "_FieldHighlighter"]:
         distinct = {id(query): query for query in self._queries}
@@ -43,7 +44,7 @@ class Highlighter:
         return {name: field for name, field in fields.items() if field.may_show_something}
 
     def _highlight(
-        self, fields: dict[str, "_FieldHighlighter"], stored: bytes, context: RequestContext
+        self, fields: dict[str, "_FieldHighlighter"], context: RequestContext, stored: bytes
     ) -> dict[str, list[str]] | None:
         source = read_value(self._mapping.source.visible(stored) or b"{}") if fields else None
         fragments = {name: field.fragments(source, stored, context) for name, field in fields.items()}
@@ -64,6 +65,7 @@ class _FieldHighlighter:
         self._matchers: list[tuple[Analyzer, Matcher]] = [
             (analyzer or keyword, each) for analyzer, each in matchers if each
         ]
+        self._escaped: Callable[[str], str] = _as_html if options.encoder == "html" else str
         self.may_show_something = bool(self._matchers or options.no_match_size)
 
     def fragments(self, source: Any, stored: bytes, context: RequestContext) -> list[str]:
@@ -132,18 +134,13 @@ class _FieldHighlighter:
         return text
 
     def _marked(self, passage: Passage) -> str:
-        text, written = passage.text, passage.start
+        text, written, escaped = passage.text, passage.start, self._escaped
         pieces: list[str] = []
         for match in passage.matches:
             before, after = self._tags(match)
-            pieces += (
-                self._escaped(text[written : match.start]),
-                before,
-                self._escaped(text[match.start : match.end]),
-                after,
-            )
+            pieces += escaped(text[written : match.start]), before, escaped(text[match.start : match.end]), after
             written = match.end
-        marked = "".join([*pieces, self._escaped(text[written : passage.end])])
+        marked = "".join([*pieces, escaped(text[written : passage.end])])
         return marked.strip() if self._options.type == "unified" else marked
 
     def _tags(self, match: Match) -> tuple[str, str]:
@@ -152,8 +149,9 @@ class _FieldHighlighter:
         number = match.clause if self._options.type == "fvh" else 0
         return before[number % len(before)], after[number % len(after)]
 
-    def _escaped(self, text: str) -> str:
-        return html.escape(text).replace("/", "&#x2F;") if self._options.encoder == "html" else text
+
+def _as_html(text: str) -> str:
+    return html.escape(text).replace("/", "&#x2F;")
 
 
 def _stand_ins(field: FieldType) -> list[FieldType]:

@@ -53,7 +53,7 @@ class Matcher:
         return bool(self._clauses)
 
     def find(self, tokens: Sequence[Token]) -> list[Match]:
-        terms = Counter(token.term for token in tokens)
+        terms = {token.term for token in tokens}
         clause_of: dict[str, int] = {}
         found = []
         for number, clause in enumerate(self._clauses):
@@ -128,13 +128,13 @@ def _starting_with(prefixes: Iterable[bytes]) -> Test:
     return lambda terms: [term for term in terms if term.startswith(starts)]
 
 
-def _in_spans(spans: _Spans, tokens: Sequence[Token], terms: Counter[str]) -> list[Token]:
+def _in_spans(spans: _Spans, tokens: Sequence[Token], terms: set[str]) -> list[Token]:
     """The query's words that stand inside one of its spans."""
     passing = {leaf: set(test(terms)) for leaf, test in spans.tests.items()}
     wanted = set[str]().union(*(passing[id(leaf)] for leaf in spans.source.leaves()))
     if not wanted:
         return []
-    _check_steps(len(passing), sum(terms[term] for own in passing.values() for term in own), len(tokens))
+    _check_steps(passing.values(), tokens)
     named = set[str]().union(*passing.values())
     words = [token for token in tokens if token.term in named]
     placed = spans.source.placed(lambda leaf: (word.position for word in words if word.term in passing[id(leaf)]))
@@ -145,22 +145,23 @@ def _in_spans(spans: _Spans, tokens: Sequence[Token], terms: Counter[str]) -> li
     ]
 
 
-def _check_steps(word_count: int, occurrences: int, token_count: int) -> None:
-    if word_count * min(occurrences, token_count) > MAX_PHRASE_STEPS:
+def _check_steps(passing: Collection[set[str]], tokens: Sequence[Token]) -> None:
+    counts, word_count = Counter([token.term for token in tokens]), len(passing)
+    if word_count * min(sum(counts[term] for own in passing for term in own), len(tokens)) > MAX_PHRASE_STEPS:
         raise IllegalArgumentError(
             f"a phrase of [{word_count}] words occurs too often in a text to be highlighted; set "
             "[max_analyzed_offset] to highlight only the text's start"
         )
 
 
-def _in_phrase(phrase: _Phrase, tokens: Sequence[Token], terms: Counter[str]) -> list[Token]:
+def _in_phrase(phrase: _Phrase, tokens: Sequence[Token], terms: set[str]) -> list[Token]:
     """Less its own position in the phrase, each word of an occurrence stands within `slop` of all the others."""
     passing: list[set[str]] = []
     for test in phrase.slots:
         passing.append(set(test(terms)))
         if not passing[-1]:
             return []
-    _check_steps(len(passing), sum(terms[term] for own in passing for term in own), len(tokens))
+    _check_steps(passing, tokens)
     wanted = set[str]().union(*passing)
     candidates = [token for token in tokens if token.term in wanted]
     slots = [[token for token in candidates if token.term in own] for own in passing]
