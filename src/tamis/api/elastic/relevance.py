@@ -74,7 +74,7 @@ async def explain_document(node: Node, request: Request) -> Response:
     async def find(query: Any) -> Hit | None:
         only_it = {"query": query, "post_filter": {"ids": {"values": [document_id]}}, "explain": True}
         wanted = parse_search({"_source": False} | body | only_it)
-        result = await search(node, request.context, indices, wanted, options)
+        result = await search(node, request.context, [index], wanted, options)
         return next(iter(result.hits), None)
 
     matched = await find(body["query"])
