@@ -81,6 +81,11 @@ def byte_size(text: str) -> int:
     return int(float(match[1]) * _BYTES_PER_UNIT[unit])
 
 
+def rate(text: str) -> float:
+    """Bytes a second; `0` is no limit."""
+    return byte_size(text) or math.inf
+
+
 class Watermark(NamedTuple):
     """How full a disk may be: up to a share of it, or until so many bytes are left."""
 
