@@ -44,6 +44,10 @@ CHAINS = {
     "delimiter graph": chain("whitespace", [{"type": "word_delimiter_graph", "preserve_original": True}]),
     "synonyms": chain(filters=["stop", {"type": "synonym", "synonyms": ["é, ing", "1 => 9, Z"]}]),
     "synonym graph": chain(filters=["stop", {"type": "synonym_graph", "synonyms": ["é, ing", "1 => 9, Z"]}]),
+    "pattern": Analysis().analyzer("pattern"),
+    "pattern with groups": chain({"type": "pattern", "pattern": "(a)|( )|\\b"}),
+    "group of a pattern": chain({"type": "pattern", "pattern": "(a*)|Z", "group": 1}),
+    "longest matches": chain({"type": "simple_pattern", "pattern": "[a-z]*"}),
     "marks": chain(filters=["keyword_repeat", "porter_stem"]),
     "char filter": chain(char_filters=["html_strip"]),
 }
@@ -53,7 +57,23 @@ CHAINS = {
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(texts=TEXTS)
 def test_a_batch_has_the_tokens_of_its_texts(name, texts):
-    analyzer = CHAINS[name]
+    assert_same_tokens(CHAINS[name], texts)
+
+
+def test_a_batch_has_the_synonyms_of_several_words():
+    generator = random.Random(1)
+
+    def words(least, most, letters="bcdef"):
+        return " ".join(generator.choices(letters, k=generator.randint(least, most)))
+
+    for _ in range(150):
+        rules = [words(1, 3) + generator.choice([", ", " => "]) + words(1, 4) for _ in range(3)]
+        before = generator.choice([["stop"], [{"type": "synonym", "synonyms": ["b, c"]}]])
+        analyzer = chain(filters=[*before, {"type": "synonym", "synonyms": rules}])
+        assert_same_tokens(analyzer, [words(0, 12, "abcdef") for _ in range(8)])
+
+
+def assert_same_tokens(analyzer, texts):
     with_neighbours = Strings.of([b"before", *(text.encode() for text in texts), b"after"])
     batch = analyzer.analyze(Strings(with_neighbours.data, with_neighbours.offsets[1:-1]))
 

@@ -68,3 +68,18 @@ def test_porter(pair):
 def test_light_french(pair):
     word, stem = pair.split()
     assert light_stem(word) == stem
+
+
+@pytest.mark.parametrize(
+    ("encoder", "name", "codes"),
+    [
+        ("double_metaphone", "Schmidt", ["XMT", "SMT"]),
+        ("koelnerphonetik", "Müller", ["657"]),
+        ("daitch_mokotoff", "Moskowitz", ["645740"]),
+        ("daitch_mokotoff", "Auerbach", ["097400", "097500"]),
+        ("daitch_mokotoff", "Kleinman", ["586660"]),
+        ("daitch_mokotoff", "Jackson", ["154600", "145460", "454600", "445460"]),
+    ],
+)
+def test_phonetic_codes(encoder, name, codes):
+    assert terms(chain(filters=[{"type": "phonetic", "encoder": encoder}]), name) == codes

@@ -109,3 +109,35 @@ def test_synonyms_are_built_once_and_off_the_event_loop(es, monkeypatch):
     monkeypatch.setattr(synonyms, "replacements_of", noting_the_thread)
     create(es, {"type": "synonym_graph", "synonyms": ["sofa, couch"]})
     assert threads == ["tamis-management"]
+
+
+HYPHENATION = """<?xml version="1.0" encoding="ISO-8859-1"?>
+<!DOCTYPE hyphenation-info SYSTEM "hyphenation.dtd">
+<hyphenation-info>
+<classes>aA bB eE fF iI kK lL mM rR sS tT uU üÜ</classes>
+<exceptions>ar-beits<hyphen pre="-"/>amt</exceptions>
+<patterns>f1f 1ta s1s r1ü 2tü ü1b</patterns>
+</hyphenation-info>"""
+
+
+@pytest.mark.parametrize(
+    ("options", "text", "parts"),
+    [
+        ({}, "kaffeetasse", ["kaffee", "kaf", "fee", "tasse"]),
+        ({}, "arbeitsamt", ["arbeit", "amt"]),
+        ({}, "Kaffeetasse7", ["fee", "tasse"]),
+        ({"ignore_case": True}, "FEETASSE", ["FEE", "TASSE"]),
+        ({"only_longest_match": True}, "kaffeetasse", ["kaffee", "fee", "tasse"]),
+        ({"no_sub_matches": True}, "kaffeetasse", ["kaffee", "tasse"]),
+        ({"no_overlapping_matches": True}, "kaffee", []),
+        ({}, "teetür", []),
+    ],
+)
+def test_compounds_part_where_they_can_be_hyphenated(es, config, options, text, parts):
+    (config / "de.xml").write_text(HYPHENATION, "latin-1")
+    words = ["kaffee", "kaf", "fee", "tasse", "affe", "arbeit", "amt", "tür"]
+    create(
+        es, {"type": "hyphenation_decompounder", "hyphenation_patterns_path": "de.xml", "word_list": words} | options
+    )
+    found = es.indices.analyze(index="shop", analyzer="mine", text=text)["tokens"]
+    assert [token["token"] for token in found] == [text, *parts]

@@ -97,7 +97,7 @@ def test_analyzers_and_similarity_come_from_the_settings():
         ({"type": "text", "index": "no"}, "only [true] or [false] are allowed"),
         ({"type": "text", "index": None}, "must not have a [null] value"),
         ({"type": "text", "analyzer": "missing"}, "missing"),
-        ({"type": "object", "subobjects": False}, "only [true] is supported"),
+        ({"subobjects": False, "properties": {"a": {"type": "nested"}}}, "cannot be flattened"),
         ({"type": "text", "index_options": "docs", "position_increment_gap": 5}, "without positions enabled"),
         ({"type": "text", "similarity": "other"}, "Unknown Similarity type [other]"),
         ({"type": "keyword", "ignore_above": -1}, "Error parsing [ignore_above] on field [f]"),

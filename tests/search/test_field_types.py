@@ -305,3 +305,27 @@ def test_a_boost_in_the_mapping_weighs_single_terms(api, kind):
     for query in ("term", "match"):
         [plain], [heavy] = (hits(api, "/things/_search", {"query": {query: {name: 7}}}) for name in ("plain", "heavy"))
         assert heavy["_score"] == pytest.approx(3 * plain["_score"])
+
+
+def test_ranges_show_their_ends_to_docvalue_fields_and_scripts(api):
+    ranges = {"n": [{"gt": 4}, {"gte": -1, "lt": 3}], "net": "10.0.0.0/24", "day": {"lte": "2024-02-29"}}
+    fill(api, "spans", {"1": ranges}, {"n": "integer_range", "net": "ip_range", "day": "date_range"})
+    wanted = ["n*", {"field": "day", "format": "yyyy-MM"}]
+    script = {"script": "doc.n.size() + doc.n.value.lte"}
+    [hit] = hits(api, "/spans/_search", {"docvalue_fields": wanted, "script_fields": {"sum": script}})
+    assert hit["fields"] == {
+        "n": [{"gte": -1, "lte": 2}, {"gte": 5}],
+        "net": [{"gte": "10.0.0.0", "lte": "10.0.0.255"}],
+        "day": [{"lte": "2024-02"}],
+        "sum": [4],
+    }
+
+
+def test_a_boolean_in_a_query_string_is_in_lower_case(api):
+    """As in Elasticsearch, `True` is an error unless the query is lenient, as one over all fields is."""
+    fill(api, "flags", {"1": {"on": True, "t": "x"}}, {"on": "boolean", "t": "text"})
+    assert ids(api, "/flags/_search?q=on:(true)&df=t") == ["1"]
+    assert ids(api, "/flags/_search?q=on:(True)") == []
+    status, kind, reason = root_cause(api, "/flags/_search?q=on:(True)&df=t")
+    assert (status, kind) == (400, "query_shard_exception")
+    assert "Can't parse boolean value [True], expected [true] or [false]" in reason

@@ -35,13 +35,14 @@ class Analyzer(Component):
         self.char_filters = char_filters
         self.position_gap = position_gap  # between the values of a field
         # If so, `check` a text before promising to index it.
-        self.may_refuse = bool(char_filters) or self._tokens_need_check
+        self.may_refuse = bool(char_filters) or tokenizer.may_refuse or self._filters_need_check
         self.is_updateable = any(step.is_updateable for step in filters)
 
     @cached_property
-    def _tokens_need_check(self) -> bool:
-        may_explode = sum(step.multiplies for step in self.filters) > _FREE_MULTIPLIERS
-        return may_explode or any(step.may_refuse for step in (self.tokenizer, *self.filters))
+    def _filters_need_check(self) -> bool:
+        free_multipliers = 0 if self.tokenizer.may_refuse else _FREE_MULTIPLIERS  # it may make long tokens
+        may_explode = sum(step.multiplies for step in self.filters) > free_multipliers
+        return may_explode or any(step.may_refuse for step in self.filters)
 
     def followed_by(self, *filters: TokenFilter) -> Self:
         longer = copy(self)
@@ -77,8 +78,11 @@ class Analyzer(Component):
     def check(self, text: str) -> None:
         """Raises IllegalArgumentError if a step takes too long over the text, makes it too long or fails on it."""
         text, _ = filter_characters(text, self.char_filters)
-        if self._tokens_need_check:
-            self._tokenize_and_filter(text, MAX_TOKENS + _MAX_GROWTH * len(text))
+        max_tokens = MAX_TOKENS + _MAX_GROWTH * len(text)
+        if self._filters_need_check:
+            self._tokenize_and_filter(text, max_tokens)
+        elif self.tokenizer.may_refuse:
+            self.tokenizer.check(text, max_tokens)
 
     def check_limits(self, settings: IndexSettings) -> None:
         for step in (self.tokenizer, *self.filters):

@@ -1,6 +1,10 @@
 """What filters do to a whole batch of tokens: they change its dictionary, and its arrays follow."""
 
+import sys
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +52,18 @@ def batch_of(streams: Iterable[TokenStream]) -> TokenBatch:
     )
 
 
+def batch_of_terms(texts: Iterable[list[str]]) -> TokenBatch:
+    """Of texts whose terms stand one after another."""
+    ids = defaultdict[str, int](count().__next__)
+    term_ids, counts = array("i"), []
+    for terms in texts:
+        term_ids.extend(map(ids.__getitem__, terms))
+        counts.append(len(terms))
+    sizes = np.array(counts, np.int64)
+    positions, position_ends = ranks(sizes).astype(np.int32), sizes.astype(np.int32)
+    return TokenBatch(encoded(ids), np.array(term_ids, np.int32), positions, np.cumsum(sizes), position_ends)
+
+
 def concatenated(first: Strings, second: Strings) -> Strings:
     end = first.offsets[-1]
     data = np.concatenate([first.data[:end], second.data[second.offsets[0] :]])
@@ -88,18 +104,63 @@ def filter_distinct_terms(batch: TokenBatch, *filters: Callable[[TokenStream], N
     return expanded(batch, Expansion(terms, term_ids, np.bincount(origins, minlength=len(batch.terms))))
 
 
+def filter_stretches(
+    batch: TokenBatch, terms: list[str], lengths: I64, apply: Callable[[TokenStream], None]
+) -> TokenBatch:
+    """For a filter that can only change the `lengths[i]` tokens from token `i` on, and move those that follow.
+
+    The batch must be compacted, and `terms` are its own.
+    """
+    starts = np.flatnonzero(lengths)
+    if not len(starts):
+        return batch
+    texts = np.searchsorted(batch.token_ends, starts, "right")
+    ends = np.maximum.accumulate(np.minimum(starts + lengths[starts], batch.token_ends[texts]))
+    is_apart = np.append(True, starts[1:] >= ends[:-1])
+    starts, texts, ends = starts[is_apart], texts[is_apart], ends[np.roll(is_apart, -1)]
+    inside = np.repeat(starts, ends - starts) + ranks(ends - starts)
+    limits = np.where(ends == batch.token_ends[texts], batch.position_ends[texts], batch.positions[ends - 1] + 1)
+    pairs = zip(batch.term_ids[inside].tolist(), batch.positions[inside].tolist(), strict=True)
+
+    def filtered(size: int, position_end: int) -> TokenStream:
+        tokens = [Token(terms[term_id], position, 0, 0) for term_id, position in islice(pairs, size)]
+        apply(stream := TokenStream(tokens, position_end, max_tokens=sys.maxsize))
+        return stream
+
+    new = batch_of(map(filtered, (ends - starts).tolist(), limits.tolist()))
+    # Each stretch's first token stands for all its new ones, and the others go.
+    new_counts = np.diff(new.token_ends, prepend=0)
+    counts, shifts = np.ones(len(lengths), np.int64), np.zeros(len(lengths), np.int32)
+    counts[inside] = 0
+    counts[starts], shifts[starts] = new_counts, new.position_ends - limits
+    moves, position_ends = _moves(batch, shifts)
+    firsts = _running_total(counts)
+    term_ids, positions = np.repeat(batch.term_ids, counts), np.repeat(batch.positions + moves, counts)
+    places = np.repeat(firsts[starts], new_counts) + ranks(new_counts)
+    term_ids[places] = new.term_ids + len(terms)
+    positions[places] = new.positions + np.repeat(moves[starts], new_counts)
+    return TokenBatch(
+        concatenated(batch.terms, new.terms), term_ids, positions, firsts[batch.token_ends], position_ends
+    )
+
+
+def _moves(batch: TokenBatch, shifts: I32) -> tuple[I32, I32]:
+    """How far each token moves if each shifts those after it in its text, and the texts' new `position_ends`."""
+    shifted, bounds = _running_total(shifts), np.append(0, batch.token_ends)
+    moves = shifted[:-1] - np.repeat(shifted[bounds[:-1]], np.diff(bounds))
+    return moves.astype(np.int32), (batch.position_ends + np.diff(shifted[bounds])).astype(np.int32)
+
+
 def expanded(batch: TokenBatch, expansion: Expansion) -> TokenBatch:
     terms, piece_ids, counts, steps, shifts = expansion
     if shifts is None and counts.max(initial=0) <= 1:
         new_ids = np.full(len(counts), REMOVED, np.int32)
         new_ids[counts == 1] = piece_ids
         return renumbered(batch, terms, new_ids)
-    _, term_ids, positions, token_ends, position_ends = compacted(batch)
+    _, term_ids, positions, token_ends, position_ends = batch = compacted(batch)
     if shifts is not None:
-        shifted = _running_total(shifts[term_ids])
-        bounds = np.append(0, token_ends)
-        positions = (positions + shifted[:-1] - np.repeat(shifted[bounds[:-1]], np.diff(bounds))).astype(np.int32)
-        position_ends = (position_ends + np.diff(shifted[bounds])).astype(np.int32)
+        moves, position_ends = _moves(batch, shifts[term_ids])
+        positions = positions + moves
     repeats = counts[term_ids]
     pieces = np.repeat(_running_total(counts)[term_ids], repeats) + ranks(repeats)
     positions = np.repeat(positions, repeats)

@@ -49,6 +49,10 @@ class Tokenizer(Component, ABC):
     def tokenize(self, text: str, max_tokens: int) -> TokenStream:
         """May stop after `max_tokens` tokens."""
 
+    def check(self, text: str, max_tokens: int) -> None:
+        """Raises what `tokenize` would."""
+        self.tokenize(text, max_tokens)
+
     def tokenize_all(self, texts: Strings) -> TokenBatch:
         """The same tokens for many texts. Most tokenizers have a faster way than this."""
         return batch_of(self.tokenize(text, sys.maxsize) for text in decoded(texts))

@@ -46,8 +46,18 @@ class JavaPattern:
         try:
             yield from self.compiled.finditer(text, timeout=seconds)
         except TimeoutError:
-            reason = f"a regular expression took more than [{seconds:.1f}s] on a text of [{len(text)}] characters"
-            raise IllegalArgumentError(reason) from None
+            raise _too_slow(text, seconds) from None
+
+    def pieces(self, text: str, seconds: float | None, group: int | None) -> list[str]:
+        """A group of each match or, with none, what lies between matches. Empty pieces are left out."""
+        try:
+            if group is None:
+                found = self.compiled.split(text, timeout=seconds)[:: self.compiled.groups + 1]
+            else:
+                found = [match[group] for match in self.compiled.finditer(text, timeout=seconds)]
+        except TimeoutError:
+            raise _too_slow(text, seconds) from None
+        return list(filter(None, found))
 
     def replacer(self, replacement: str) -> Callable[["Match[str]"], str]:
         """The function that fills `$1` and `${name}` in `replacement` from a match."""
@@ -66,6 +76,12 @@ class JavaPattern:
         elif not piece["name"] and not piece["stray"]:
             return [piece["escaped"] or piece[0]]
         raise IllegalArgumentError(f"[{piece[0]}] in the replacement [{piece.string[:200]}] names no group")
+
+
+def _too_slow(text: str, seconds: float | None) -> IllegalArgumentError:
+    return IllegalArgumentError(
+        f"a regular expression took more than [{seconds:.1f}s] on a text of [{len(text)}] characters"
+    )
 
 
 def _translate(source: str, flags: str) -> str:

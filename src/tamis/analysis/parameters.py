@@ -17,7 +17,7 @@ TokenTest = Callable[[Token, int], bool]  # also gets how far the token stands a
 # Elasticsearch or a plugin acts on these, so to skip one would give other tokens than the user asked for.
 _UNIMPLEMENTED = {
     *("discard_compound_token", "nbest_cost", "nbest_examples", "enable_lowercase", "use_smart", "offset_gap"),
-    *("languageset", "name_type", "rule_type", "synonyms_set", "stoptags", "enable_position_increments"),
+    *("languageset", "name_type", "rule_type", "stoptags", "enable_position_increments"),
     *("common_words_case", "keywords_case", "protected_words_case", "stopwords_case", "word_list_case"),
 }
 
@@ -75,10 +75,14 @@ class Parameters:
         return [value] if isinstance(value, str) else value
 
     def file(self, key: str) -> list[str]:
-        if (path := self.text(key)) not in self.resources.files:
-            raise self.invalid(f"may have a [{key}] only in the settings of an index")
-        lines = map(str.strip, self.resources.files[path].splitlines())
+        lines = map(str.strip, self.file_text(key).splitlines())
         return [line for line in lines if line and not line.startswith("#")]
+
+    def file_text(self, key: str, name_of: Callable[[str], str] = str) -> str:
+        name = name_of(self.text(key))
+        if name not in self.resources.files:
+            raise self.invalid(f"may have a [{key}] only in the settings of an index")
+        return self.resources.files[name]
 
     def group(self, key: str) -> Any:
         """A required value that may be an object."""

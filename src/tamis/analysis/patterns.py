@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from tamis.analysis.batches import batch_of_terms, decoded
 from tamis.analysis.components import TokenFilter, Tokenizer
 from tamis.analysis.deadline import seconds_for
 from tamis.analysis.filters.terms import Multiply, Rewrite
 from tamis.analysis.java_regex import JavaPattern
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.tokens import Token, TokenStream
+from tamis.analysis.tokens import Token, TokenBatch, TokenStream
+from tamis.native import Strings
 
 _SPLIT = -1
 _MAX_PATH_CHARACTERS = 1 << 24  # in all the tokens of one path, which grow with the square of its depth
@@ -27,6 +29,15 @@ class PatternTokenizer(Tokenizer):
         spans = islice(((start, end) for start, end in self._spans(text) if start < end), min(max_tokens, len(text)))
         tokens = [Token(text[start:end], position, start, end) for position, (start, end) in enumerate(spans)]
         return TokenStream(tokens, len(tokens))
+
+    def tokenize_all(self, texts: Strings) -> TokenBatch:
+        return batch_of_terms(map(self._terms, decoded(texts)))
+
+    def check(self, text: str, max_tokens: int) -> None:
+        self._terms(text)
+
+    def _terms(self, text: str) -> list[str]:
+        return self._pattern.pieces(text, seconds_for(text), None if self._group == _SPLIT else self._group)
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
         start = 0

@@ -362,6 +362,15 @@ class ApiKeyRecord(Record, frozen=True):
         return f"api_keys/{self.id}"
 
 
+class SynonymSet(Record, frozen=True):
+    id: str
+    rules: dict[str, str]  # in Solr's format, in the order of their ids
+
+    @property
+    def key(self) -> str:
+        return f"synonyms/{self.id}"
+
+
 # By the first part of their keys, which is also their field of ClusterState.
 _RECORD_TYPES: dict[str, type[Record]] = {
     "cluster": ClusterRecord,
@@ -373,6 +382,7 @@ _RECORD_TYPES: dict[str, type[Record]] = {
     "shards": ShardRecord,
     "tombstones": Tombstone,
     "scripts": ScriptRecord,
+    "synonyms": SynonymSet,
     "users": UserRecord,
     "roles": RoleRecord,
     "api_keys": ApiKeyRecord,
@@ -394,6 +404,7 @@ class ClusterState:
     shards: Mapping[str, ShardRecord] = field(default_factory=dict)
     tombstones: Mapping[str, Tombstone] = field(default_factory=dict)
     scripts: Mapping[str, ScriptRecord] = field(default_factory=dict)
+    synonyms: Mapping[str, SynonymSet] = field(default_factory=dict)
     users: Mapping[str, UserRecord] = field(default_factory=dict)
     roles: Mapping[str, RoleRecord] = field(default_factory=dict)
     api_keys: Mapping[str, ApiKeyRecord] = field(default_factory=dict)

@@ -52,8 +52,9 @@ def docvalue_fields(view: View, docs: Sequence[int], wanted: Sequence[WantedFiel
     chosen = []
     for request in wanted:
         for name, field in view.mapping.named(request.field).items():
-            if field.doc_values or "*" not in request.field:
+            if not field.shows_column and "*" not in request.field:
                 check_has_column(field)
+            if field.shows_column:
                 chosen.append(_Chosen(name, field, None if request.format == "use_field_mapping" else request.format))
     limit = view.mapping.settings.max_docvalue_fields
     count = max(len(chosen), len(wanted))

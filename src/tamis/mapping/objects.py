@@ -12,7 +12,6 @@ from tamis.mapping.parameters import (
     boolean,
     json_object,
     one_of,
-    only_default,
     show,
     texts,
 )
@@ -29,7 +28,7 @@ class ObjectType(Configured):
 
     dynamic = Parameter[str | None]("dynamic", None, one_of("true", "false", "strict", "runtime"), Update.FREELY)
     enabled = Parameter("enabled", True, boolean)
-    subobjects = only_default("subobjects", True)
+    subobjects = Parameter("subobjects", True, boolean)
 
     def unknown_parameter(self, key: str, value: Any) -> MapperParsingError:
         subject = f"Mapping definition for [{self.name}]" if self.name else "Root mapping definition"

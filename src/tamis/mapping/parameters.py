@@ -151,14 +151,3 @@ def one_of(*choices: str) -> Callable[[Any], str]:
         return show(value)
 
     return read
-
-
-def only_default(name: str, default: T) -> Parameter[T]:
-    """A parameter of Elasticsearch's whose other values Tamis does not serve."""
-
-    def read(value: Any) -> T:
-        if show(value) != show(default):
-            raise ValueError(f"only [{show(default)}] is supported, not [{show(value)}]")
-        return default
-
-    return Parameter(name, default, read)

@@ -107,7 +107,7 @@ class FieldTree:
         self.add_properties(path, definition.get("properties"))
 
     def flat_holder(self, path: str) -> str | None:
-        """The object around the path that has `subobjects: false`. Below it, dots are only part of the fields' names."""
+        """The object around the path that has `subobjects: false`. Below it, dots are only part of names."""
         for outer in lineage(parent_of(path)):
             if isinstance(entry := self.entries.get(outer), ObjectType):
                 return None if entry.subobjects else outer

@@ -175,14 +175,17 @@ async def put_settings(
 
 
 async def reload_search_analyzers(node: Node, context: RequestContext, indices: Sequence[Index]) -> None:
-    """Reads the files of updateable filters again. If one is bad, no index changes."""
+    """Reads the files and synonym sets of updateable filters again. If one is bad, no index changes."""
     context.raise_if_cancelled()
+    sets_before = node.cluster.state.synonyms
     reloaded = {index: await _with_files(node, index.settings, only_updateable=True) for index in indices}
 
     def change(index: Index) -> IndexMetadata:
         return replace(index.metadata, settings=_holding(index.settings, reloaded[index][0].analysis_files).raw)
 
     await change_metadata(node, indices, change)
+    if node.cluster.state.synonyms != sets_before:  # this may have undone the reload of a later change
+        await reload_search_analyzers(node, context, indices)
     await node.announcements.announce()
 
 
@@ -193,6 +196,10 @@ async def _with_files(
 
     def load() -> tuple[IndexSettings, Analysis]:
         read = files.read_files(settings.analysis, Path(node.settings.config_path), only_updateable)
+        for set_id in files.synonym_sets(settings.analysis):
+            if (found := node.cluster.state.synonyms.get(set_id)) is None:
+                raise IllegalArgumentError(f"synonyms set [{set_id}] not found: create it first")
+            read[files.name_of_set(set_id)] = "\n".join(found.rules.values())
         complete = _holding(settings, files.pack(files.unpack(settings.analysis_files) | read))
         return complete, analysis_of(complete)
 

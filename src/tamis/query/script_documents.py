@@ -9,9 +9,10 @@ import numpy as np
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
-from tamis.mapping.fields import FieldType, GeoPointField, NumbersField
+from tamis.mapping.fields import DenseVectorField, FieldType, GeoPointField, NumbersField
 from tamis.mapping.fields.numbers import LongField
 from tamis.native import I64
+from tamis.query.vectors.script_vectors import vector_values
 from tamis.script.columns import settle, whole
 from tamis.script.documents import FieldValues, GeoPoint
 from tamis.script.moments import ZonedDateTime
@@ -47,7 +48,7 @@ class ViewDocuments:
             raise IllegalArgumentError(f"No field found for [{name}] in mapping")
         if field.name == ID:
             return FieldValues(None, self._docs, lambda doc: self._view.stored([int(settle(doc))])[0].id)
-        if not field.doc_values:
+        if not field.shows_column:
             raise IllegalArgumentError(
                 f"Field [{name}] of type [{field.type}] has no doc values for a script to read. "
                 "Please use a keyword field instead, or `params._source`."

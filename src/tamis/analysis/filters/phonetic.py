@@ -5,9 +5,12 @@ from collections.abc import Callable
 from importlib import import_module
 
 from tamis.analysis.components import TokenFilter
+from tamis.analysis.filters import daitch_mokotoff
 from tamis.analysis.filters.terms import Multiply, fold_to_ascii
 from tamis.analysis.normalization import Normalize, in_turn, respelling
 from tamis.analysis.parameters import Parameters
+
+Encoder = Callable[[str], list[str]]  # the codes of some small ASCII letters
 
 _REFINED_DIGITS = str.maketrans("abcdefghijklmnopqrstuvwxyz", "01360240043788015936020505")
 
@@ -51,7 +54,7 @@ _cologne = _rules(
     "(?<=[ckq])x>z [dt](?=[csz])>z ^c(?=[ahkloqrux])>k (?<=[^sz])c(?=[ahkoqux])>k x>48 ph>3 [aeijouy]>0 [bp]>1 [dt]>2 "
     "[fvw]>3 [gkq]>4 l>5 [mn]>6 r>7 [csz]>8 h> (.)\\1+>\\1 (?<=.)0>"
 )
-_ENCODERS: dict[str, Normalize | None] = {
+_SINGLE_CODES: dict[str, Normalize] = {
     "metaphone": _from_jellyfish("metaphone", 4),
     "soundex": _from_jellyfish("soundex", 4),
     "nysiis": _from_jellyfish("nysiis", 6),
@@ -60,29 +63,37 @@ _ENCODERS: dict[str, Normalize | None] = {
     "caverphone1": in_turn(_caverphone1, _padded(6)),
     "caverphone2": in_turn(_caverphone2, _padded(10)),
     "cologne": _cologne,
-    "double_metaphone": None,
-    "doublemetaphone": None,
+    "koelnerphonetik": _cologne,
+}
+
+
+def _double_metaphone(parameters: Parameters) -> Encoder:
+    length = parameters.integer("max_code_len", 4, minimum=1)
+    return lambda letters: [code[:length] for code in import_module("doublemetaphone").doublemetaphone(letters)]
+
+
+def _with_one_code(encode: Normalize) -> Callable[[Parameters], Encoder]:
+    return lambda _: lambda letters: [encode(letters)]
+
+
+_ENCODERS: dict[str, Callable[[Parameters], Encoder]] = {
+    **{name: _with_one_code(encode) for name, encode in _SINGLE_CODES.items()},
+    "daitch_mokotoff": lambda _: daitch_mokotoff.codes_of,
+    "double_metaphone": _double_metaphone,
+    "doublemetaphone": _double_metaphone,
 }
 
 
 def phonetic(parameters: Parameters) -> TokenFilter:
-    encode, replaces = parameters.choose("encoder", "metaphone", _ENCODERS), parameters.flag("replace", True)
-    if encode is None:
-        return Multiply(_double_metaphone(parameters.integer("max_code_len", 4, minimum=1), replaces))
+    make_encoder, replaces = parameters.choose("encoder", "metaphone", _ENCODERS), parameters.flag("replace", True)
+    encode = make_encoder(parameters)
+    is_term_first = make_encoder in (_double_metaphone, _ENCODERS["daitch_mokotoff"])
 
     def variants(term: str) -> list[str]:
-        code = encode(letters) if (letters := _letters(term)) else ""
-        if code in ("", term):
-            return [term]
-        return [code] if replaces else [code, term]
+        found = encode(letters) if (letters := _letters(term)) else []
+        codes = [code for code in dict.fromkeys(found) if code not in ("", term)]
+        if codes and replaces:
+            return codes
+        return [term, *codes] if is_term_first else [*codes, term]
 
     return Multiply(variants)
-
-
-def _double_metaphone(length: int, replaces: bool) -> Callable[[str], list[str]]:
-    def variants(term: str) -> list[str]:
-        both = import_module("doublemetaphone").doublemetaphone(_letters(term))
-        codes = [code for code in dict.fromkeys(code[:length] for code in both) if code and code != term]
-        return codes if codes and replaces else [term, *codes]
-
-    return variants

@@ -4,12 +4,17 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import cached_property
 from typing import Self
 
+import numpy as np
+
+from tamis.analysis.batches import compacted, decoded, filter_stretches
 from tamis.analysis.components import TokenFilter
+from tamis.analysis.files import name_of_set
 from tamis.analysis.parameters import Parameters
 from tamis.analysis.synonym_rules import Phrase, Replacements, replacements_of, solr_rules, wordnet_rules
-from tamis.analysis.tokens import Token, TokenStream
+from tamis.analysis.tokens import Token, TokenBatch, TokenStream
 from tamis.errors import IllegalArgumentError
 
 _TYPE = "SYNONYM"
@@ -25,9 +30,16 @@ class SynonymFilter(TokenFilter):
         self._is_lenient = parameters.flag("lenient", self.is_updateable)
         self._expand = parameters.flag("expand", True)
         self._read_rules = parameters.choose("format", "solr", {"solr": solr_rules, "wordnet": wordnet_rules})
-        self._lines = [line for line in parameters.lines("synonyms", required=True, splits=False) if line[0] != "#"]
+        self._lines = [line for line in self._given_lines(parameters) if line and line[0] != "#"]
         self._table: dict[Phrase, Replacements] = {}
         self._beginnings: set[Phrase] = set()
+
+    def _given_lines(self, parameters: Parameters) -> list[str]:
+        if "synonyms_set" not in parameters:
+            return parameters.lines("synonyms", required=True, splits=False)
+        if not self.is_updateable:
+            raise parameters.invalid("can use a [synonyms_set] only at search time: set [updateable] to true")
+        return parameters.file_text("synonyms_set", name_of_set).splitlines()
 
     def following(self, analyze: Callable[[str], list[Token]]) -> Self:
         """A copy whose rules have been through the steps that come before it in a chain."""
@@ -75,6 +87,25 @@ class SynonymFilter(TokenFilter):
 
 class StackedSynonyms(SynonymFilter):
     """Lays the words of a synonym over the tokens from its match on, so longer ones overlap what follows."""
+
+    def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
+        """Only the tokens from where a rule's first two words stand go through `apply`."""
+        if self.context_free:
+            return super().apply_all(batch)
+        batch, (reaches, second_words) = compacted(batch), self._outline
+        terms, ids = decoded(batch.terms), batch.term_ids
+        may_start = np.array([(term,) in self._table for term in terms], bool)[ids]
+        may_start[:-1] |= np.array([term in second_words for term in terms], bool)[ids[1:]]
+        lengths = np.array([reaches.get(term, 0) for term in terms], np.int64)[ids] * may_start
+        return filter_stretches(batch, terms, lengths, self.apply)
+
+    @cached_property
+    def _outline(self) -> tuple[dict[str, int], set[str]]:
+        """How many tokens the rules that start with a word can touch, and the second words of all rules."""
+        reaches: dict[str, int] = {}
+        for source, found in self._table.items():
+            reaches[source[0]] = max(reaches.get(source[0], 0), len(source), *map(len, found.phrases))
+        return reaches, {source[1] for source in self._table if len(source) > 1}
 
     def _substitute(self, matches: Iterator[tuple[list[Token], Replacements | None]], stream: TokenStream) -> None:
         slots: list[tuple[Token, bool]] = []  # each token, and whether it stays

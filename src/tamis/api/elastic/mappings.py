@@ -1,11 +1,13 @@
 """`_mapping`, `_analyze` and `_reload_search_analyzers`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Response, warned
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts
 from tamis.node import indices, inspection
+from tamis.node.index import Index
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
 from tamis.node.security.access import needs
@@ -66,6 +68,10 @@ async def analyze(node: Node, request: Request) -> Response:
 async def reload_search_analyzers(node: Node, request: Request) -> dict[str, Any]:
     found = node.resolve(request.names("index"), request.index_options())
     await indices.reload_search_analyzers(node, request.context, found)
+    return reload_details(node, found)
+
+
+def reload_details(node: Node, found: Sequence[Index]) -> dict[str, Any]:
     node_ids = sorted(node.cluster.state.nodes)
     details = [
         {

@@ -101,8 +101,8 @@ def clauses_of(query: tree.Query, searcher: Searcher) -> Iterator[Clause]:
             if query.is_of_intervals or len({leaf.field for leaf in leaves}) != 1:  # a text has only its own positions
                 inner = source.leaves()
             else:
-                tests = {id(leaf): test for leaf in leaves for _, test in clauses_of(leaf, searcher) if callable(test)}
-                yield [field, leaves[0].field], _Spans(source, tests, searcher)
+                own = {id(leaf): test for leaf in leaves for _, test in clauses_of(leaf, searcher) if callable(test)}
+                yield [field, leaves[0].field], _Spans(source, own, searcher)
         case MoreLikeThis():
             inner = (query.expand(searcher.view, searcher.context),)
         case tree.Bool():

@@ -46,6 +46,10 @@ class RangeField(FieldType):
     def searchable(self) -> bool:
         return self.index or self.has_column
 
+    @property
+    def shows_column(self) -> bool:
+        return self.has_column
+
     @cached_property
     def spec(self) -> FieldSpec | None:
         return TermsSpec(self.name, Detail.NONE, column=True) if self.searchable else None
@@ -88,6 +92,15 @@ class RangeField(FieldType):
 
     def in_column(self, end: int) -> bytes:
         return (end - self.ends[0]).to_bytes(END_SIZE)
+
+    def formatted(self, encoded: bytes, format: str | None = None) -> dict[str, Any]:
+        """Both ends are included, and an open one is left out."""
+        ends = (int.from_bytes(part) + self.ends[0] for part in (encoded[:END_SIZE], encoded[END_SIZE:]))
+        return {
+            key: self.low.formatted(self.in_part(end), format)
+            for key, end, open_end in zip(("gte", "lte"), ends, self.ends, strict=True)
+            if end != open_end
+        }
 
     def check_format(self, format: str) -> None:
         self.low.check_format(format)

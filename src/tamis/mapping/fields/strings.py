@@ -98,7 +98,8 @@ def _prefix_options(value: Any) -> Definition:
 
 
 def _frequency_filter(value: Any) -> Definition:
-    if unknown := json_object(value).keys() - {"min", "max", "min_segment_size"}:
+    value = json_object(value)
+    if unknown := value.keys() - {"min", "max", "min_segment_size"}:
         raise ValueError(f"unknown parameter [{min(unknown)}]")
     return {key: count(number) if key == "min_segment_size" else float(show(number)) for key, number in value.items()}
 

@@ -36,7 +36,8 @@ class Privileges:
 CLUSTER = Privileges(
     "cluster",
     {
-        "manage": "monitor create_snapshot manage_index_templates manage_pipeline manage_ilm cancel_task",
+        "manage": "monitor create_snapshot manage_index_templates manage_pipeline manage_ilm cancel_task "
+        "manage_search_synonyms",
         "create_snapshot": "monitor_snapshot",
         "manage_pipeline": "manage_ingest_pipelines",
         "manage_ingest_pipelines": "read_pipeline",

@@ -2,12 +2,14 @@
 
 from tamis.script.library import (  # noqa: F401
     arithmetic,
+    big_numbers,
     collections,
     date_text,
     dates,
     fields,
     maps,
     objects,
+    periods,
     regexes,
     scoring,
     streams,

@@ -59,7 +59,7 @@ for _name in ("Math", "StrictMath"):
     }, constants={"E": math.e, "PI": math.pi})  # fmt: skip
 
 
-def _unreadable(text: str | None) -> JavaError:
+def unreadable(text: str | None) -> JavaError:
     return JavaError("NumberFormatException", f'For input string: "{to_text(text)[:100]}"')
 
 
@@ -69,17 +69,17 @@ def _parse_integer(kind: Any, text: str | None, radix: int = 10) -> Any:
             return kind(int(text, radix))
     except (ValueError, OverflowError):
         pass
-    raise _unreadable(text)
+    raise unreadable(text)
 
 
 def _parse_fraction(kind: Any, text: str) -> Any:
     number = _DECIMAL.fullmatch(text.strip())
     if number is None:
-        raise _unreadable(text)
+        raise unreadable(text)
     return kind(number[1])
 
 
-def _in_radix(number: int, radix: int) -> str:
+def in_radix(number: int, radix: int) -> str:
     return np.base_repr(number, radix).lower()
 
 
@@ -112,10 +112,10 @@ def _define_box(box: str, primitive: str) -> None:
     define(box, {
         f"static {primitive} parse{primitive.capitalize()}(String?)": parse,
         f"static {primitive} parse{primitive.capitalize()}(String?, int)": parse,
-        f"static String toString({primitive}, int)": _in_radix,
-        f"static String toBinaryString({primitive})": lambda number: _in_radix(number % modulus, 2),
-        f"static String toOctalString({primitive})": lambda number: _in_radix(number % modulus, 8),
-        f"static String toHexString({primitive})": lambda number: _in_radix(number % modulus, 16),
+        f"static String toString({primitive}, int)": in_radix,
+        f"static String toBinaryString({primitive})": lambda number: in_radix(number % modulus, 2),
+        f"static String toOctalString({primitive})": lambda number: in_radix(number % modulus, 8),
+        f"static String toHexString({primitive})": lambda number: in_radix(number % modulus, 16),
         f"static int bitCount({primitive})": lambda number: (number % modulus).bit_count(),
         f"static columnar int signum({primitive})": np.sign,
     }, constants={"MAX_VALUE": kind(bounds.max), "MIN_VALUE": kind(bounds.min)})  # fmt: skip

@@ -85,6 +85,9 @@ class Duration(Opaque, Compound):
     def sort_key(self) -> int:
         return int(self.millis * NANOS_PER_MILLI + self.nanos)
 
+    def added_to(self, moment: Moment, sign: int) -> Moment:
+        return moment.plus(sign * self.sort_key(), "NANOS")
+
     def to_json(self) -> str:
         return str(self)
 
@@ -211,8 +214,8 @@ define("Temporal", {
     **{f"def minus{unit.capitalize()}(long)": partial(_shifted, -1, unit) for unit in _UNITS},
     "def plus(long, ChronoUnit)": lambda moment, amount, unit: moment.plus(amount, unit.name),
     "def minus(long, ChronoUnit)": lambda moment, amount, unit: moment.plus(-amount, unit.name),
-    "def plus(Duration)": lambda moment, duration: moment.plus(duration.sort_key(), "NANOS"),
-    "def minus(Duration)": lambda moment, duration: moment.plus(-duration.sort_key(), "NANOS"),
+    "def plus(TemporalAmount)": lambda moment, amount: amount.added_to(moment, 1),
+    "def minus(TemporalAmount)": lambda moment, amount: amount.added_to(moment, -1),
     "def with(ChronoField, long)": lambda moment, field, value: _with(field.name, moment, value),
     "def truncatedTo(ChronoUnit)": _truncated,
     "columnar int get(ChronoField)": lambda moment, field: moment.get(field.name),
@@ -230,6 +233,7 @@ define("Temporal", {
     "columnar def atOffset(ZoneId)": _at_zone,
 }, extends="Comparable TemporalAccessor")  # fmt: skip
 define("TemporalAccessor")
+define("TemporalAmount")
 define("Instant", {
     "static columnar def ofEpochMilli(long)": lambda millis: Instant(whole(millis)),
     "static columnar def ofEpochSecond(long)": lambda seconds: Instant(whole(seconds) * SECOND),
@@ -294,4 +298,4 @@ define("Duration", {
     "long toNanos()": Duration.sort_key,
     "columnar boolean isNegative()": lambda duration: duration.millis < 0,
     "def abs()": lambda duration: Duration.of(abs(duration.sort_key()), "NANOS"),
-}, extends="Comparable", instances=(Duration,))  # fmt: skip
+}, extends="Comparable TemporalAmount", instances=(Duration,))  # fmt: skip
