@@ -9,10 +9,9 @@ import numpy as np
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
-from tamis.mapping.fields import DenseVectorField, FieldType, GeoPointField, NumbersField
+from tamis.mapping.fields import FieldType, GeoPointField, NumbersField
 from tamis.mapping.fields.numbers import LongField
 from tamis.native import I64
-from tamis.query.vectors.script_vectors import vector_values
 from tamis.script.columns import settle, whole
 from tamis.script.documents import FieldValues, GeoPoint
 from tamis.script.moments import ZonedDateTime
