@@ -9,9 +9,10 @@ import numpy as np
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
-from tamis.mapping.fields import FieldType, GeoPointField, NumbersField
+from tamis.mapping.fields import DenseVectorField, FieldType, GeoPointField, NumbersField
 from tamis.mapping.fields.numbers import LongField
 from tamis.native import I64
+from tamis.query.vectors.script_vectors import vector_values
 from tamis.script.columns import settle, whole
 from tamis.script.documents import FieldValues, GeoPoint
 from tamis.script.moments import ZonedDateTime
@@ -47,6 +48,8 @@ class ViewDocuments:
             raise IllegalArgumentError(f"No field found for [{name}] in mapping")
         if field.name == ID:
             return FieldValues(None, self._docs, lambda doc: self._view.stored([int(settle(doc))])[0].id)
+        if isinstance(field, DenseVectorField):
+            return vector_values(self._view, field, self._docs)
         if not field.shows_column:
             raise IllegalArgumentError(
                 f"Field [{name}] of type [{field.type}] has no doc values for a script to read. "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tamis.script.classes import CLASSES, class_name, class_of
-from tamis.script.columns import settle
+from tamis.script.columns import Compound, settle
 from tamis.script.errors import JavaError
 from tamis.script.numbers import CHAR, INT, PRIMITIVES, RANKS, convert, number_type
 from tamis.script.values import JavaArray
@@ -37,7 +37,7 @@ def is_true(value: Any) -> bool:
 
 
 def is_instance(value: Any, type_name: str) -> bool:
-    if type_name.endswith("[]"):
+    if type_name.endswith("[]") and not isinstance(value, Compound):
         return type(value) is JavaArray and type_name[:-2] in (value.element_type, "def", "Object")
     if value is None:
         return False

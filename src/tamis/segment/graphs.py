@@ -67,8 +67,8 @@ class Graphs:
         for name in self.field_names:
             self._section(name)
 
-    def is_open(self, name: str) -> bool:
-        return name in self._indexes
+    def is_unread(self, name: str) -> bool:
+        return name in self.field_names and name not in self._indexes
 
     def nearest(self, name: str, query: F32, count: int) -> I64:
         """The ordinals of up to that many vectors, nearest first. The query's length does not matter to a cosine."""

@@ -76,7 +76,9 @@ class DenseVectorField(FieldType, without=("store", "copy_to", "boost")):
         options = self.index_options
         if not self.index or options["type"] in FLAT_TYPES:
             return None
-        encoding = "SQ8_direct_signed" if self.holds_bytes else GRAPH_ENCODINGS[options["type"]]
+        encoding = GRAPH_ENCODINGS[options["type"]]
+        if self.holds_bytes:  # for a cosine they are scaled, and so are bytes no more
+            encoding = "SQ8" if self.metric == Metric.COSINE else "SQ8_direct_signed"
         return GraphSpec(Metric(self.metric), encoding, options["m"], options["ef_construction"])
 
     def printed_parameters(self, include_defaults: bool = False) -> Definition:

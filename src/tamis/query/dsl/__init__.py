@@ -17,6 +17,7 @@ from tamis.query.dsl import (
     simple_query_string,
     spans,
     term_level,
+    vectors,
 )
 from tamis.query.dsl.more_like_this import build_more_like_this
 from tamis.query.dsl.reader import Builder, QueryReader, QueryScope
@@ -42,6 +43,7 @@ BUILDERS: dict[str, Builder] = {
     "has_parent": joins.build_has_parent,
     "ids": term_level.build_ids,
     "intervals": intervals.build_intervals,
+    "knn": vectors.build_knn,
     "match": full_text.build_match,
     "match_all": compound.build_match_all,
     "match_bool_prefix": full_text.build_match_bool_prefix,
@@ -74,6 +76,8 @@ BUILDERS: dict[str, Builder] = {
     "terms_set": term_level.build_terms_set,
     "wildcard": term_level.build_wildcard,
     "wrapper": compound.build_wrapper,
+    vectors.GLOBAL_KNN: vectors.build_global_knn,
+    vectors.RRF: vectors.build_rrf,
 }
 
 

@@ -9,6 +9,7 @@ from tamis.errors import IllegalArgumentError, QueryShardError
 from tamis.mapping.fields import (
     BooleanField,
     Bounds,
+    DenseVectorField,
     FieldType,
     GeoPointField,
     GeoShapeField,
@@ -56,13 +57,13 @@ PATTERN_PART = re.compile(r"([*?]+|\\.?)|([^*?\\]+)", re.DOTALL)
 
 
 def is_searchable(field: FieldType) -> bool:
-    return field.searchable and not isinstance(field, GeoPointField | GeoShapeField)
+    return field.searchable and not isinstance(field, DenseVectorField | GeoPointField | GeoShapeField)
 
 
 def searchable(field: FieldType) -> TermsField | NumbersField:
     if is_searchable(field) and isinstance(searched := field.searched, TermsField | NumbersField):
         return searched
-    if field.type in ("geo_point", "geo_shape", "binary", "rank_feature", "rank_features"):
+    if field.type in ("geo_point", "geo_shape", "binary", "dense_vector", "rank_feature", "rank_features"):
         raise QueryShardError(f"Field [{field.name}] of type [{field.type}] does not support this kind of query")
     raise IllegalArgumentError(f"Cannot search on field [{field.name}] since it is not indexed nor has doc values.")
 

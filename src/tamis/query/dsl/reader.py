@@ -10,6 +10,7 @@ from tamis.errors import ParsingError, QueryShardError
 from tamis.mapping.mapping import Mapping
 from tamis.query.joins import Join
 from tamis.query.limits import MAX_CLAUSES, TooManyClausesError
+from tamis.query.retrieval import Retrieved
 from tamis.query.tree import Query
 
 MAX_DEPTH = 30
@@ -37,8 +38,12 @@ class QueryScope(Struct, frozen=True):
     index_name: str
     now_millis: int
     allows_expensive: bool = True
+    alias_filter: Query | None = None  # what the aliases that are searched let pass: no part of a reply may show more
+    wanted_hits: int = 10  # what `k` is by default
+    is_for_inner_hits: bool = False  # of nested objects
     named: dict[str, Query] = field(default_factory=dict)  # reading adds each query that has a `_name`
     inner_hits: dict[str, InnerHits] = field(default_factory=dict)  # and each that has those, by their name
+    retrieved: list[Retrieved] = field(default_factory=list)  # and each whose matches are chosen across shards
 
     def check_expensive(self, kind: str) -> None:
         if not self.allows_expensive:
@@ -60,7 +65,8 @@ class QueryReader:
         name, parameters = _name_and_parameters(body)
         builder = self._builders.get(name)
         if builder is None:
-            raise ParsingError(f"unknown query [{name}]; the supported queries are [{', '.join(self._builders)}]")
+            known = ", ".join(kind for kind in self._builders if not kind.startswith("_"))
+            raise ParsingError(f"unknown query [{name}]; the supported queries are [{known}]")
         if self._depth > MAX_DEPTH:
             raise ParsingError(f"The nested depth of the query exceeds the maximum of [{MAX_DEPTH}]")
         if name in EXPENSIVE:

@@ -1,0 +1,1 @@
+"""Searching and scoring by `dense_vector` fields."""
