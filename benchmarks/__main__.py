@@ -21,6 +21,7 @@ from benchmarks.places import PlaceQueries, Places
 from benchmarks.race import Race, Workload, say
 from benchmarks.report import Figure, Measure, judge, measure_table, race_table
 from benchmarks.server import Server
+from benchmarks.soak import run_soak
 from benchmarks.startup import measure_startup
 
 SHOWN_DIFFERENCES = 20
@@ -173,6 +174,12 @@ def replica_cost(
 ) -> None:
     """Compare the CPU time of loading a corpus with one replica and with none."""
     _show(measure_replica_cost(Corpus(corpus_folder, documents), trials), json)
+
+
+@app.command
+def soak(*, seconds: float = 600, seed: int = 0) -> int:
+    """Offer a node twice the load that it can serve. The exit status is 1 if it grows, errs or loses a write."""
+    return 0 if run_soak(seconds, seed) else 1
 
 
 def _chosen(parts: list[Part], names: set[str]) -> list[Part]:

@@ -9,9 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from tamis.server.http import serving
-from tamis.server.sockets import listen
 from tests.api.harness import Client
+from tests.security.site import served
 
 LIMITS = {
     "http.max_content_length": "100kb",
@@ -23,13 +22,8 @@ LIMITS = {
 
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
-    client = Client(tmp_path_factory.mktemp("server"), LIMITS)
-    listener = listen("127.0.0.1", 0)
-    server = serving(client.node, listener)
-    client.run(server.__aenter__())
-    yield listener.getsockname()[1]
-    client.run(server.__aexit__(None, None, None))
-    client.close()
+    with closing(Client(tmp_path_factory.mktemp("server"), LIMITS)) as client, served(client) as port:
+        yield port
 
 
 def call(port, method, target, body=None, headers=None):
@@ -116,6 +110,8 @@ def test_a_write_outlives_its_client(port):
         ({"Origin": b"\xff"}, 403),
         ({"Origin": "http://localhost:3000", "Host": "localhost:9200"}, 403),
         ({"Origin": "http://page.example:9200", "Host": "page.example:9200"}, 403),
+        ({"Host": "0.0.0.0:9200"}, 403),
+        ({"Host": "[::ffff:7f00:1]:9200"}, 403),
         ({"Host": "127.0.0.1.page.example"}, 403),
         ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}, 403),
         ({"Origin": "http://localhost:9200", "Host": "localhost:9200", "Sec-Fetch-Site": "same-origin"}, 200),
@@ -125,3 +121,9 @@ def test_a_write_outlives_its_client(port):
 )
 def test_web_pages_are_kept_out(port, headers, status):
     assert call(port, "POST", "/_refresh", headers=headers)[0] == status
+
+
+def test_a_link_opens_only_if_the_user_follows_it(port):
+    navigation = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    assert call(port, "GET", "/", headers=navigation)[0] == 403
+    assert call(port, "GET", "/", headers=navigation | {"Sec-Fetch-User": "?1"})[0] == 200

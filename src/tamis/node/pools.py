@@ -1,6 +1,7 @@
 """The threads that take work off the event loop, and the queues that bound what waits for them or for the loop."""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +18,9 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 LOOP_SHARE_SECONDS = 0.01  # of each turn of the event loop, in which one pool's requests may begin
-AWAKE_WAITERS = 64  # try for each turn; the others sleep in line
+AWAKE_WAITERS = 128  # try for each turn; the others sleep in line
+SHORT_QUEUE = 1000
+BURST_SECONDS = 1.0  # for which a queue may be longer than that, and than a tenth of its size
 
 
 class _Job(Struct):
@@ -52,6 +55,8 @@ class Pool:
         self._undone = 0  # those, and jobs whose callers have left
         self.completed = 0  # jobs, and turns on the event loop
         self.rejected = 0
+        self._longest_backlog = max(SHORT_QUEUE, (queue_size or 0) // 10)
+        self._burst_ends = math.inf
         self._awaiting_turn = 0
         self._awake = asyncio.Semaphore(AWAKE_WAITERS)
         self._share_ends: float | None = None  # in this turn of the loop
@@ -61,7 +66,7 @@ class Pool:
 
     @property
     def queued(self) -> int:
-        return self._awaiting_turn + max(self.unfinished - self.threads, 0)
+        return self._awaiting_turn + max(self._undone - self.threads, 0)
 
     def stats(self) -> PoolStats:
         started, active = len(self._workers), min(self._undone, self.threads)
@@ -74,6 +79,7 @@ class Pool:
 
         Without it, one turn of the loop would serve every request that has arrived while heartbeats and all else wait.
         """
+        self._check_backlog()
         if self._awaiting_turn or not self._has_time():
             self._check_room(self.queued)
             self._awaiting_turn += 1
@@ -115,8 +121,20 @@ class Pool:
 
     def _check_room(self, queued: int) -> None:
         if self.queue_size is not None and queued >= self.queue_size:
-            self.rejected += 1
-            raise RejectedError(f"rejected execution: the [{self.name}] pool's queue of [{self.queue_size}] is full")
+            raise self._rejection(f"queue of [{self.queue_size}] is full")
+
+    def _check_backlog(self) -> None:
+        """A long queue is for bursts. One that stays long makes every client wait, and takes all the connections."""
+        if self.queued <= self._longest_backlog:
+            self._burst_ends = math.inf
+        elif self._burst_ends == math.inf:
+            self._burst_ends = time.monotonic() + BURST_SECONDS
+        elif time.monotonic() >= self._burst_ends:
+            raise self._rejection(f"queue has held over [{self._longest_backlog}] for too long")
+
+    def _rejection(self, cause: str) -> RejectedError:
+        self.rejected += 1
+        return RejectedError(f"rejected execution: the [{self.name}] pool's {cause}")
 
     def _has_time(self) -> bool:
         if self._share_ends is not None:
@@ -167,6 +185,7 @@ class Pools:
         self.graph = Pool("graph", max(processors // 2, 1))  # apart from merges, which a long build would hold up
         self.force_merge = Pool("force_merge", 1)
         self.recovery = Pool("recovery", 4)  # opens, closes and copies shards
+        self.snapshot = Pool("snapshot", 4)  # copies files to and from repositories
         self.management = Pool("management", 4)
         self.passwords = Pool("passwords", 1, 100)  # guessing can take one core at most
 

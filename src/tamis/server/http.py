@@ -16,6 +16,7 @@ from tamis.node.node import Node
 from tamis.node.security import administrator
 from tamis.node.security.access import acting_as
 from tamis.node.security.sign_in import SignIn
+from tamis.server.accepting import Acceptor
 from tamis.server.bodies import BodyReader
 from tamis.server.browsers import BrowserGuard
 from tamis.server.connections import Connection, Server
@@ -28,7 +29,6 @@ SHUTDOWN_GRACE_SECONDS = 3
 HANDSHAKE_SECONDS = 60
 READ_BUFFER_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 10
-BACKLOG = 1024
 
 
 @asynccontextmanager
@@ -51,7 +51,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[Protecti
         read_bufsize=READ_BUFFER_BYTES,
         max_line_size=MAX_LINE_BYTES,
     )
-    accepting = await asyncio.get_running_loop().create_server(server, sock=listener, backlog=BACKLOG, **tls)
+    accepting = Acceptor(listener, server, tls)
     duties = [asyncio.create_task(server.end_stalled())]
     if protection.sign_in:
         duties.append(asyncio.create_task(administrator.follow_resets(node)))

@@ -17,6 +17,7 @@ the way. Where nobody has signed in, as with security off or in the node's own w
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -29,7 +30,8 @@ P = ParamSpec("P")
 Operation = Callable[P, Coroutine[Any, Any, T]]
 
 
-class Need(NamedTuple):
+@dataclass(frozen=True)
+class Need:
     """Any one of the cluster privileges, if there are some, and any one of the index privileges."""
 
     action: str

@@ -39,6 +39,7 @@ CLUSTER = Privileges(
         "manage": "monitor create_snapshot manage_index_templates manage_pipeline manage_ilm cancel_task "
         "manage_search_synonyms",
         "create_snapshot": "monitor_snapshot",
+        "cross_cluster_search": "",
         "manage_pipeline": "manage_ingest_pipelines",
         "manage_ingest_pipelines": "read_pipeline",
         "manage_ilm": "read_ilm",
