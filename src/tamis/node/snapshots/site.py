@@ -42,7 +42,9 @@ class Snapshots:
         registered = self._node.cluster.state.repositories
         if (record := registered.get(repository)) is None:
             raise RepositoryMissingError(repository)
-        self._connections = {name: kept for name, kept in self._connections.items() if kept.record == registered.get(name)}
+        self._connections = {
+            name: kept for name, kept in self._connections.items() if kept.record == registered.get(name)
+        }
         if repository in self._connections:
             return self._connections[repository]
         return self._connections.setdefault(repository, await self.try_out(record))
