@@ -46,6 +46,10 @@ class IllegalStateError(BadRequestError):
     type = "illegal_state_exception"
 
 
+class NumberFormatError(IllegalArgumentError):
+    type = "number_format_exception"
+
+
 class ValidationError(BadRequestError):
     type = "action_request_validation_exception"
 

@@ -15,3 +15,12 @@ def matches(pattern: str, name: str) -> bool:
             return False
         start = found + len(part)
     return True
+
+
+def overlap(first: str, second: str) -> bool:
+    """Whether some name matches both patterns. If each has a star, only what stands outside the stars can differ."""
+    if "*" not in first or "*" not in second:
+        return matches(first, second) if "*" in first else matches(second, first)
+    short_start, long_start = sorted((pattern.partition("*")[0] for pattern in (first, second)), key=len)
+    short_end, long_end = sorted((pattern.rpartition("*")[2] for pattern in (first, second)), key=len)
+    return long_start.startswith(short_start) and long_end.endswith(short_end)

@@ -41,7 +41,7 @@ def test_a_bad_name_is_refused(api, name):
         {"settings": {"analysis": {"analyzer": "mine"}}},
         {"settings": {"similarity": {"mine": {"type": "unheard_of"}}}},
         {"mappings": {"properties": {"f": {"type": "unheard_of"}}}},
-        {"aliases": {"b": {}}},
+        {"aliases": {"a": {}}},
     ],
 )
 def test_a_bad_definition_creates_nothing(api, body):
@@ -154,5 +154,5 @@ def test_tools_that_probe_find_no_aliases_streams_or_templates(api):
     assert api.ok("GET", "/_index_template") == {"index_templates": []}
     for kind in ("_alias", "a/_alias", "_data_stream", "_template", "_index_template", "_component_template"):
         assert api.send("GET", f"/{kind}/named").status == 404
-    assert api.send("PUT", "/a/_alias/named").status == api.send("PUT", "/_template/named", {}).status == 400
+    assert api.send("PUT", "/_data_stream/named").status == 400
     assert api.send("GET", "/absent/_alias").status == api.send("HEAD", "/_alias/*").status == 404

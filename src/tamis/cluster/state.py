@@ -2,14 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace as replace_fields
 
+from tamis.cluster.index_parts import Alias, Blueprint, RecoverySource, Rollover
 from tamis.cluster.store import Changes
 from tamis.errors import TamisError
 from tamis.settings.base import RawValue
@@ -21,6 +22,7 @@ Value = TypeVar("Value")
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT_VERSION
+    is_global: ClassVar[bool] = False  # whether it is in the global state of a snapshot
 
     @property
     def key(self) -> str:
@@ -97,6 +99,9 @@ class IndexMetadata(Record, frozen=True):
     mapping: dict[str, Any]
     routing_shards: int
     type_name: str | None = None  # the one type that old typed URLs may use
+    is_closed: bool = False  # it refuses reads and writes, while its shards stay where and as they are
+    aliases: dict[str, Alias] = {}
+    rollovers: dict[str, Rollover] = {}  # by alias
 
     @property
     def key(self) -> str:
@@ -153,10 +158,11 @@ class ShardRecord(Record, frozen=True):
     term: int = 0
     primary: str | None = None
     started: bool = False  # the primary has its copy open under this term
-    in_sync: tuple[str, ...] = ()  # hold every acknowledged write; if none does, the primary creates an empty copy
+    in_sync: tuple[str, ...] = ()  # hold every acknowledged write; if none does, the primary creates the shard
     assigned: dict[str, str] = {}  # node -> its incarnation; those that are not in sync recover from the primary
     relocation: Relocation | None = None  # both ends are assigned
     losses: dict[str, Loss] = {}  # by node; forgotten once the shard has all its copies
+    source: RecoverySource | None = None  # of the first primary's files, until it has started; None: it starts empty
 
     @classmethod
     def found(cls, index_uuid: str, number: int, nodes: Iterable[str], term: int = 0) -> Self:
@@ -196,7 +202,7 @@ class ShardRecord(Record, frozen=True):
         """Committed before the primary acknowledges a write. The copies that are gone now fall out of sync."""
         primary = self._primary_of(term)
         in_sync = tuple(node for node in self.in_sync if node in self.assigned) or (primary,)
-        return self._changed(started=True, in_sync=in_sync, losses=_without(self.losses, primary))
+        return self._changed(started=True, in_sync=in_sync, losses=_without(self.losses, primary), source=None)
 
     def with_in_sync(self, term: int, node: str, incarnation: str) -> Self:
         """A copy has caught up, and every write already waits for it."""
@@ -261,7 +267,8 @@ class ShardRecord(Record, frozen=True):
     def forcing(self, node: NodeRecord, empty: bool) -> Self:
         """An operator accepts the loss of data: the node's stale copy, or an empty one, becomes the primary."""
         assert self.primary is None
-        return replace_fields(self, in_sync=() if empty else (node.id,), assigned={}, relocation=None).promoting(node)
+        in_sync = () if empty else (node.id,)
+        return replace_fields(self, in_sync=in_sync, assigned={}, relocation=None, source=None).promoting(node)
 
     def _primary_of(self, term: int) -> str:
         if term != self.term or self.primary is None:
@@ -295,6 +302,8 @@ class Tombstone(Record, frozen=True):
 class ScriptRecord(Record, frozen=True):
     """A stored script or search template."""
 
+    is_global = True
+
     id: str
     lang: str
     source: str
@@ -303,6 +312,31 @@ class ScriptRecord(Record, frozen=True):
     @property
     def key(self) -> str:
         return f"scripts/{self.id}"
+
+
+TemplateKind = Literal["index", "component", "legacy"]
+
+
+class TemplateRecord(Record, frozen=True):
+    """Shapes the new indices that its patterns match or, as a component, the index templates that name it."""
+
+    is_global = True
+
+    kind: TemplateKind
+    name: str
+    blueprint: Blueprint
+    index_patterns: tuple[str, ...] = ()
+    priority: int | None = None  # a legacy template's `order`
+    composed_of: tuple[str, ...] = ()
+    optional_components: tuple[str, ...] = ()
+    allow_auto_create: bool | None = None
+    version: int | None = None
+    meta: dict[str, Any] | None = None
+    deprecated: bool | None = None
+
+    @property
+    def key(self) -> str:
+        return f"templates/{self.kind}/{self.name}"
 
 
 class UserRecord(Record, frozen=True):
@@ -363,12 +397,38 @@ class ApiKeyRecord(Record, frozen=True):
 
 
 class SynonymSet(Record, frozen=True):
+    is_global = True
+
     id: str
     rules: dict[str, str]  # in Solr's format, in the order of their ids
 
     @property
     def key(self) -> str:
         return f"synonyms/{self.id}"
+
+
+class RepositoryRecord(Record, frozen=True):
+    """Where snapshots are kept."""
+
+    name: str
+    type: str
+    settings: dict[str, RawValue]  # secrets among them
+
+    @property
+    def key(self) -> str:
+        return f"repositories/{self.name}"
+
+
+class SnapshotRecord(Record, frozen=True):
+    """A snapshot that the master is taking. Until it ends, its repository and these indices must stay."""
+
+    uuid: str
+    repository: str
+    index_uuids: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return f"snapshots/{self.uuid}"
 
 
 # By the first part of their keys, which is also their field of ClusterState.
@@ -382,7 +442,10 @@ _RECORD_TYPES: dict[str, type[Record]] = {
     "shards": ShardRecord,
     "tombstones": Tombstone,
     "scripts": ScriptRecord,
+    "repositories": RepositoryRecord,
+    "snapshots": SnapshotRecord,
     "synonyms": SynonymSet,
+    "templates": TemplateRecord,
     "users": UserRecord,
     "roles": RoleRecord,
     "api_keys": ApiKeyRecord,
@@ -404,7 +467,10 @@ class ClusterState:
     shards: Mapping[str, ShardRecord] = field(default_factory=dict)
     tombstones: Mapping[str, Tombstone] = field(default_factory=dict)
     scripts: Mapping[str, ScriptRecord] = field(default_factory=dict)
+    repositories: Mapping[str, RepositoryRecord] = field(default_factory=dict)
+    snapshots: Mapping[str, SnapshotRecord] = field(default_factory=dict)
     synonyms: Mapping[str, SynonymSet] = field(default_factory=dict)
+    templates: Mapping[str, TemplateRecord] = field(default_factory=dict)
     users: Mapping[str, UserRecord] = field(default_factory=dict)
     roles: Mapping[str, RoleRecord] = field(default_factory=dict)
     api_keys: Mapping[str, ApiKeyRecord] = field(default_factory=dict)
@@ -427,6 +493,10 @@ class ClusterState:
         """The master may have yet to write the records of a new index."""
         return self.shards.get(f"{index_uuid}/{number}") or ShardRecord(index_uuid=index_uuid, number=number)
 
+    def global_records(self) -> Iterator[Record]:
+        kinds = (kind for kind, record_type in _RECORD_TYPES.items() if record_type.is_global)
+        return (record for kind in kinds for record in getattr(self, kind).values())
+
     def after(self, changes: Changes) -> "ClusterState":
         """Records that did not change stay the same objects, so `is` tells what did."""
         revisions = dict(self.revisions)
@@ -439,7 +509,7 @@ class ClusterState:
                 tables[kind].pop(name, None)
                 revisions.pop(key, None)
             else:
-                tables[kind][name] = _decode(key, entry.value, _RECORD_TYPES[kind])
+                tables[kind][name] = decode_record(key, entry.value)
                 revisions[key] = entry.revision
         return replace(self, revision=changes.revision, revisions=revisions, changed=changes.entries.keys(), **tables)
 
@@ -456,8 +526,8 @@ def _without(by_node: dict[str, Value], node: str) -> dict[str, Value]:
     return {other: value for other, value in by_node.items() if other != node}
 
 
-def _decode(key: str, value: bytes, record_type: type[Record]) -> Record:
+def decode_record(key: str, value: bytes) -> Record:
     version = msgspec.json.decode(value, type=Record).format
     if version != FORMAT_VERSION:
         raise TamisError(f"[{key}] has format version [{version}], and this release reads [{FORMAT_VERSION}]")
-    return msgspec.json.decode(value, type=record_type)
+    return msgspec.json.decode(value, type=_RECORD_TYPES[key.partition("/")[0]])

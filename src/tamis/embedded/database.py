@@ -10,7 +10,8 @@ from tamis.embedded.index import Index
 from tamis.embedded.values import as_json_value
 from tamis.errors import IndexNotFoundError
 from tamis.node import indices
-from tamis.node.names import DEFAULT_OPTIONS
+from tamis.node.management.claims import IndexExistsError
+from tamis.node.names import DELETING
 from tamis.settings import IndexSettings
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Database:
 
     def delete_index(self, name: str) -> None:
         engine = self._engine
-        engine.call(indices.delete_indices, engine.node, engine.new_context(), [self[name].name], DEFAULT_OPTIONS)
+        engine.call(indices.delete_indices, engine.node, engine.new_context(), [self[name].name], DELETING)
 
     def client(self) -> "Elasticsearch":
         """The official Elasticsearch client, wired to this database in-process: the whole REST API, with no socket."""
@@ -91,7 +92,7 @@ class Database:
         node, context = self._engine.node, self._engine.new_context()
         try:
             await indices.create_index(node, context, name, settings, mapping)
-        except indices.IndexExistsError:
+        except IndexExistsError:
             if not exist_ok:
                 raise
             index = node.index(name)

@@ -18,6 +18,7 @@ from tamis.context import RequestContext
 from tamis.errors import TamisError
 from tamis.native.warm import warm
 from tamis.node import broadcast
+from tamis.node.names import IndexOptions
 from tamis.node.node import Node
 from tamis.node.operations import Operation, Result, WriteOptions
 from tamis.node.writing import write
@@ -101,7 +102,7 @@ class Engine:
             if not self._unrefreshed:
                 return {}
             names, self._unrefreshed = self._unrefreshed, set()
-            indices = [index for name, index in self.node.indices.items() if name in names]
+            indices = self.node.resolve(sorted(names), IndexOptions(ignore_unavailable=True))
             outcome = await broadcast.refresh(self.node, self.new_context(), indices)
             self._unrefreshed.update(failure.index_name for failure in outcome.failures)
             return {failure.index_name: failure.error for failure in outcome.failures}

@@ -120,6 +120,11 @@ class Index:
         )
         return Hits(hits, result.page.total)
 
+    def aggregate(self, aggregations: Mapping[str, Any], query: Query = None) -> dict[str, Any]:
+        """Takes what the REST API does under `aggs`, and returns what it does under `aggregations`."""
+        body = {"query": _dsl(query), "size": 0, "track_total_hits": False, "aggs": aggregations}
+        return _document(self._engine.call(self._search, parse_search(as_json_value(body))).aggregations or b"{}")
+
     def count(self, query: Query = None) -> int:
         return self._engine.call(self._search, parse_count({"query": as_json_value(_dsl(query))})).page.total
 
@@ -169,7 +174,7 @@ class Index:
             raise failure
         try:
             return await search(
-                engine.node, engine.new_context(), [engine.node.index(self.name)], request, ALL_OR_NOTHING
+                engine.node, engine.new_context(), engine.node.resolve([self.name]), request, ALL_OR_NOTHING
             )
         except SearchPhaseError as error:
             raise error.gravest from error.gravest.__cause__  # "all shards failed" would hide what went wrong

@@ -9,8 +9,10 @@ from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, TransientSettings
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, ValidationError
+from tamis.node.blocks import Level, are_all_blocks, check_blocks
 from tamis.node.node import Node
 from tamis.settings import NodeSettings
+from tamis.settings.remote import check_remotes
 
 
 async def put_cluster_settings(
@@ -19,11 +21,16 @@ async def put_cluster_settings(
     context.raise_if_cancelled()
     if not persistent and not transient:
         raise ValidationError("no settings to update")
+    if not are_all_blocks(NodeSettings.flatten(persistent) | NodeSettings.flatten(transient)):
+        check_blocks(node.settings, (), Level.METADATA_WRITE)
 
     def change(state: ClusterState) -> Edit:
         identity = replace(state.identity, persistent=NodeSettings(state.identity.persistent).updated(persistent).raw)
         overrides = TransientSettings(settings=NodeSettings(state.transient_settings).updated(transient).raw)
-        _check_watermarks(node.startup_settings.updated(identity.persistent | overrides.settings))
+        before = node.startup_settings.updated(state.identity.persistent | state.transient_settings)
+        after = node.startup_settings.updated(identity.persistent | overrides.settings)
+        _check_watermarks(after)
+        check_remotes(before.remotes, after.remotes, NodeSettings.flatten(persistent) | NodeSettings.flatten(transient))
         return Edit(put=[identity, overrides])
 
     await node.update_cluster(change)

@@ -5,8 +5,10 @@ import logging
 import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
+from tamis.cluster.index_parts import RecoverySource, ResizeSource
 from tamis.cluster.patience import patience
 from tamis.cluster.replication.messages import FilePlan
 from tamis.cluster.replication.primary import HAND_OFF_SECONDS, Primary
@@ -14,11 +16,16 @@ from tamis.cluster.replication.recovery import Recovery
 from tamis.cluster.replication.replica import Replica
 from tamis.cluster.state import Cause, ShardRecord, StaleRecordError
 from tamis.errors import CorruptFileError, TamisError
+from tamis.node import seeding
 from tamis.node.index import Index
 from tamis.node.index_folder import IndexFolder
+from tamis.node.seeding import Seedbed
+from tamis.shard.disk import Disk
 from tamis.shard.errors import ShardFailedError
+from tamis.shard.folder import Folder
 from tamis.shard.mirror import DivergedError
 from tamis.shard.operations import ShardId
+from tamis.shard.seed import Seed
 from tamis.shard.shard import Shard
 from tamis.shard.terms import StaleTermError
 
@@ -52,6 +59,7 @@ class Copy:
         self._distrust: TamisError | None = None  # why the files must not be used again
         self._is_stopping = False
         self._commits_at_close = True
+        self._seeding: asyncio.Task[Seed] | None = None
         self._starting: asyncio.Task[None] | None = None
         self._worker: asyncio.Task[None] | None = None
 
@@ -64,11 +72,18 @@ class Copy:
             role.follow(record)
         else:
             self._end_role()
+        if self._seeding is not None and not self._leads() and not self._seeding.cancelling():
+            self._seeding.cancel()
         self._must_close |= self._shard is not None and not self.is_assigned
         self._proceed()
 
     async def settle(self) -> None:
-        """Returns once the copy is open, closed or given up, and has started if its record says that it has."""
+        """Returns once the copy is open, closed or given up, and has started if its record says that it has.
+
+        It does not wait for a copy that is being filled from a source, which may take hours.
+        """
+        if self.record.source is not None and self._leads():
+            return
         while self._worker is not None:
             await asyncio.wait([self._worker])
         if self._starting is not None and self.record.started:
@@ -143,10 +158,29 @@ class Copy:
             self.recovery.plan = FilePlan(sizes, reused=set(sizes))
         elif leads:
             assert not record.in_sync, "only an in-sync copy is promoted"
-            shard = await pools.management.run(self._create_files, record.term)  # not behind any recovery
+            if record.source is None:
+                shard = await pools.management.run(self._create_files, record.term)  # not behind any recovery
+            elif seed := await self._seed(record.source):
+                create = partial(Shard.create, self._path, self.id, self._index.mapping, record.term, seed=seed)
+                shard = await pools.recovery.run(create)
+            else:
+                return
         else:
             shard = await pools.recovery.run(self._open_or_create_files)
         self._shard, self._must_close = shard, not self.is_assigned
+
+    async def _seed(self, source: RecoverySource) -> Seed | None:
+        """None if the copy is no longer wanted. Whatever an earlier attempt has left goes first."""
+        self.recovery = Recovery("LOCAL_SHARDS" if isinstance(source, ResizeSource) else "SNAPSHOT")
+        bed = Seedbed(self._node, self._index, self.id.number, Folder(self._path, Disk()), self.recovery)
+        await self._node.pools.recovery.run(self._clear_files)
+        await self._node.pools.recovery.run(bed.folder.make)
+        if not self._leads():
+            return None
+        task = self._seeding = asyncio.create_task(seeding.seed(bed, source))
+        await asyncio.wait([task])
+        self._seeding = None
+        return None if task.cancelled() else task.result()
 
     async def _lead(self) -> None:
         shard, term = self._shard, self.record.term
@@ -206,9 +240,12 @@ class Copy:
             raise CorruptFileError(self._path, "the shard's folder is missing")
         return Shard.open(self._path, self.id, self._index.mapping)
 
-    def _create_files(self, term: int | None) -> Shard:
+    def _clear_files(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)
         self._distrust = None
+
+    def _create_files(self, term: int | None) -> Shard:
+        self._clear_files()
         return Shard.create(self._path, self.id, self._index.mapping, term)
 
     def _open_or_create_files(self) -> Shard:

@@ -12,9 +12,8 @@ from tamis.cluster.state import ClusterState, IndexMetadata, Tombstone
 from tamis.cluster.transport import action
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.holdings import index_standings
-from tamis.node.indices import IndexExistsError, check_shard_limit
+from tamis.node.management.claims import claim_names
 from tamis.node.node import Node
-from tamis.settings import IndexSettings
 from tamis.shard.standing import Standing
 
 SURVEY_SECONDS = 30.0
@@ -58,15 +57,14 @@ async def survey(node: Node) -> Survey:
 
 
 async def import_index(node: Node, uuid: str) -> None:
-    """Each shard goes to its most advanced copy. One that no node holds stays red."""
-    metadata, copies = await _find(node, uuid)
+    """Each shard goes to its most advanced copy. One that no node holds stays red. The index's aliases stay behind."""
+    saved, copies = await _find(node, uuid)
+    metadata = msgspec.structs.replace(saved, aliases={})
 
     def add(state: ClusterState) -> Edit:
         _check_still_dangling(state, uuid)
-        if metadata.name in state.indices:
-            raise IndexExistsError(state.indices[metadata.name])
-        check_shard_limit(node, state, IndexSettings(metadata.settings).number_of_shards)
-        return Edit(put=records_of(metadata, copies))
+        claim = claim_names(node, state, [metadata])
+        return claim._replace(put=[*claim.put, *records_of(metadata, copies)])
 
     await node.update_cluster(add)
 

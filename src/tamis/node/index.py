@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sequence
 
 from tamis.cluster.routing import shard_numbers
-from tamis.cluster.state import IndexMetadata
+from tamis.cluster.state import ClusterState, IndexMetadata
 from tamis.mapping.mapping import Mapping
+from tamis.node.blocks import blocks_in
 from tamis.settings import IndexSettings
 from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.operations import ShardId
@@ -22,14 +23,24 @@ class Index:
         self.metadata = metadata
         self.settings = IndexSettings(metadata.settings)
         self.mapping = Mapping(metadata.mapping, self.settings, analysis_of(self.settings))
+        self.blocks = blocks_in(self.settings)
         self.shard_count = self.settings.number_of_shards
         self.shards: dict[int, Shard] = {}  # those that are open here, by number
         self.growth_lock = asyncio.Lock()  # writers that add fields take turns, so that each rescans only once
+
+    @property
+    def state(self) -> str:
+        return "closed" if self.metadata.is_closed else "open"
+
+    def is_in(self, state: ClusterState) -> bool:
+        """Not merely one of the same name."""
+        return self.name in state.indices and state.indices[self.name].uuid == self.uuid
 
     def follow(self, metadata: IndexMetadata) -> None:
         if (metadata.settings, metadata.mapping) != (self.metadata.settings, self.metadata.mapping):
             self.settings = IndexSettings(metadata.settings)
             self.mapping = Mapping(metadata.mapping, self.settings, analysis_of(self.settings))
+            self.blocks = blocks_in(self.settings)
             for shard in self.shards.values():
                 shard.set_mapping(self.mapping)
         self.metadata = metadata

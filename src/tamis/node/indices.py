@@ -1,24 +1,28 @@
 """Creates and deletes indices, and changes their mappings and settings."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from tamis.analysis import files
 from tamis.analysis.registry import Analysis
+from tamis.cluster.index_parts import Blueprint
 from tamis.cluster.patience import patience
 from tamis.cluster.routing import routing_shards
-from tamis.cluster.service import Edit
-from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, Tombstone, new_id
+from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, new_id
 from tamis.context import RequestContext
-from tamis.errors import BadRequestError, IllegalArgumentError, IndexNotFoundError, TamisError, ValidationError
+from tamis.errors import IllegalArgumentError, TamisError, ValidationError
 from tamis.mapping.fields import StringField
 from tamis.mapping.mapping import Mapping
+from tamis.node.blocks import Level, are_all_blocks, check_blocks
 from tamis.node.index import Index
-from tamis.node.names import IndexOptions, check_index_name, is_wildcard
+from tamis.node.management.blueprints import blueprint_for, check_alias, read_blueprint
+from tamis.node.management.claims import change_metadata, claim_names
+from tamis.node.name_syntax import check_index_name, is_wildcard, with_dates
+from tamis.node.names import IndexOptions
 from tamis.node.node import Node
 from tamis.node.security.access import require
 from tamis.settings import IndexSettings
@@ -31,11 +35,9 @@ VERSION_CREATED = "8536000"  # the index version of Elasticsearch 8.19, which to
 _REPLAYED_SETTINGS = ("index.replication.type", "index.routing.allocation.include._tier_preference")
 
 
-class IndexExistsError(BadRequestError):
-    type = "resource_already_exists_exception"
-
-    def __init__(self, index: IndexMetadata) -> None:
-        super().__init__(f"index [{index.name}/{index.uuid}] already exists", index_uuid=index.uuid, index=index.name)
+class Draft(NamedTuple):
+    metadata: IndexMetadata
+    analysis: Analysis  # held, so that the index finds it ready
 
 
 async def create_index(
@@ -46,46 +48,75 @@ async def create_index(
     mapping: dict[str, Any] | None = None,
 ) -> Index:
     """Returns once every primary takes writes, or after `CREATION_SECONDS`."""
-    index = await add_index(node, context, name, settings, mapping)
+    index = await add_index(node, context, name, read_blueprint(settings, mapping))
     await await_copies(node, index, 1, CREATION_SECONDS)
     return index
 
 
 async def add_index(
-    node: Node,
-    context: RequestContext,
-    name: str,
-    settings: dict[str, Any] | None,
-    mapping: dict[str, Any] | None,
-    awaited_copies: int | None = 1,
+    node: Node, context: RequestContext, name: str, wanted: Blueprint, awaited_copies: int | None = 1
 ) -> Index:
     """Commits the index's metadata, for which the master then places shards."""
     context.raise_if_cancelled()
+    draft = await draft_from_templates(node, name, wanted)
+    check_awaited_copies(draft.metadata, awaited_copies)
+    await node.update_cluster(lambda state: claim_names(node, state, [draft.metadata]))
+    return node.resolved_index(draft.metadata.name)
+
+
+async def draft_from_templates(node: Node, provided_name: str, wanted: Blueprint) -> Draft:
+    name = check_new_name(node, provided_name, wanted)
+    return await draft_index(node, name, blueprint_for(node.cluster.state.templates, name, wanted), provided_name)
+
+
+def check_new_name(node: Node, provided_name: str, wanted: Blueprint) -> str:
+    """The name without date math, if the user may create such an index now."""
+    name = with_dates(provided_name)
     require(name)
+    for other in [name, *map(with_dates, wanted.aliases)] if wanted.aliases else ():
+        require(other, "manage")
     check_index_name(name)
-    index_settings, analysis = await _with_files(node, _initial_settings(name, settings or {}))
-    copies = 1 + index_settings.number_of_replicas
-    if (awaited_copies or 0) > copies and index_settings.auto_expand_replicas == "false":
-        raise IllegalArgumentError(
-            f"invalid wait_for_active_shards[{awaited_copies}]: "
-            f"cannot be greater than number of shard copies [{copies}]"
-        )
+    check_blocks(node.settings, (), Level.METADATA_WRITE)
+    return name
+
+
+async def draft_index(node: Node, name: str, blueprint: Blueprint, provided_name: str) -> Draft:
+    """An index that is yet to be, with everything checked that does not depend on other indices."""
+    settings, analysis = await _with_files(node, _initial_settings(provided_name, blueprint.settings))
+    mapping = Mapping.create(blueprint.mappings, settings, analysis)
+    for alias_name, alias in blueprint.aliases.items():
+        check_alias(alias_name, alias, mapping, name)
     metadata = IndexMetadata(
         name=name,
-        uuid=index_settings.uuid,
-        settings=index_settings.raw,
-        mapping=_checked(Mapping.create(mapping or {}, index_settings, analysis)),
-        routing_shards=routing_shards(index_settings),
+        uuid=settings.uuid,
+        settings=settings.raw,
+        mapping=_checked(mapping),
+        routing_shards=routing_shards(settings),
+        aliases=blueprint.aliases,
     )
+    return Draft(metadata, analysis)
 
-    def add(state: ClusterState) -> Edit:
-        if name in state.indices:
-            raise IndexExistsError(state.indices[name])
-        check_shard_limit(node, state, index_settings.number_of_shards)
-        return Edit(put=[metadata])
 
-    await node.update_cluster(add)
-    return node.resolved_index(name)
+async def draft_copy(node: Node, stored: IndexMetadata, name: str, changes: dict[str, Any]) -> IndexMetadata:
+    """A new, open index like a stored one. It keeps its analyzers' files, unless its analysis changes."""
+    before = IndexSettings(stored.settings)
+    changed = before.updated(changes, allowed=(Change.LIVE, Change.AT_START))
+    settings = _with_counts(IndexSettings(changed.raw | {IndexSettings.uuid.name: new_id()}))
+    if settings.analysis == before.analysis:
+        analysis = await node.pools.management.run(analysis_of, settings)
+    else:
+        settings, analysis = await _with_files(node, settings)
+    _checked(Mapping(stored.mapping, settings, analysis))
+    return replace(stored, name=name, uuid=settings.uuid, settings=settings.raw, is_closed=False)
+
+
+def check_awaited_copies(metadata: IndexMetadata, awaited: int | None) -> None:
+    settings = IndexSettings(metadata.settings)
+    copies = 1 + settings.number_of_replicas
+    if (awaited or 0) > copies and settings.auto_expand_replicas == "false":
+        raise IllegalArgumentError(
+            f"invalid wait_for_active_shards[{awaited}]: cannot be greater than number of shard copies [{copies}]"
+        )
 
 
 async def await_copies(node: Node, index: Index, wanted: int | None, timeout: float) -> bool:
@@ -117,29 +148,21 @@ async def await_copies(node: Node, index: Index, wanted: int | None, timeout: fl
 
 async def delete_indices(node: Node, context: RequestContext, patterns: Sequence[str], options: IndexOptions) -> None:
     context.raise_if_cancelled()
+    check_destructive(node, patterns)
+    doomed = node.resolve(patterns, options)
+    check_blocks(node.settings, doomed, Level.DELETE)
+    await _delete(node, doomed)
+
+
+def check_destructive(node: Node, patterns: Sequence[str]) -> None:
     matches_nothing = list(patterns) == ["*", "-*"]
     if node.settings.destructive_requires_name and not matches_nothing and any(map(is_wildcard, patterns or ["_all"])):
         raise IllegalArgumentError("Wildcard expressions or all indices are not allowed")
-    await _delete(node, node.resolve(patterns, options))
-
-
-async def change_metadata(node: Node, indices: Sequence[Index], change: Callable[[Index], IndexMetadata]) -> None:
-    """Commits `change(index)` for all the indices or none, and returns once `index` shows it.
-
-    `change` sees the latest state of the index, and is called again if another node changes it first.
-    """
-
-    def edit(state: ClusterState) -> Edit:
-        for index in indices:
-            if not _is_in(state, index):
-                raise IndexNotFoundError(index.name)
-        return Edit(put=[changed for index in indices if (changed := change(index)) != index.metadata])
-
-    await node.update_cluster(edit)
 
 
 async def put_mapping(node: Node, context: RequestContext, indices: Sequence[Index], update: dict[str, Any]) -> None:
     context.raise_if_cancelled()
+    check_blocks(node.settings, indices, Level.METADATA_WRITE)
     await change_metadata(
         node, indices, lambda index: replace(index.metadata, mapping=_checked(index.mapping.merged(update)))
     )
@@ -165,11 +188,28 @@ async def put_settings(
     flat = IndexSettings.flatten(changes)
     if not flat:
         raise ValidationError("no settings to update")
+    if not are_all_blocks(flat):
+        check_blocks(node.settings, indices, Level.METADATA_WRITE)
+
+    def updated(index: Index) -> IndexSettings:
+        kept = index.settings.raw if preserve_existing else {}
+        allowed = (Change.LIVE, Change.AT_START) if index.metadata.is_closed else (Change.LIVE,)
+        return _with_counts(index.settings.updated({name: flat[name] for name in flat if name not in kept}, allowed))
+
+    analyses = {}  # held, so that the closed indices find theirs ready
+    analysis_files = {}
+    for index in indices:
+        if (settings := updated(index)).raw != index.settings.raw and index.metadata.is_closed:
+            settings, analysis = await _with_files(node, settings)
+            analysis.check_limits(settings)
+            _checked(Mapping(index.metadata.mapping, settings, analysis))
+            analyses[index], analysis_files[index] = analysis, settings.analysis_files
 
     def change(index: Index) -> IndexMetadata:
-        kept = index.settings.raw if preserve_existing else {}
-        updated = index.settings.updated({name: value for name, value in flat.items() if name not in kept})
-        return replace(index.metadata, settings=_with_counts(updated).raw)
+        settings = _holding(updated(index), analysis_files.get(index, index.settings.analysis_files))
+        if index.metadata.is_closed:  # every node is about to build this, and the mapping may have changed meanwhile
+            Mapping(index.metadata.mapping, settings, analysis_of(settings))
+        return replace(index.metadata, settings=settings.raw)
 
     await change_metadata(node, indices, change)
 
@@ -195,7 +235,8 @@ async def _with_files(
     """The settings with the files that they name, and the analysis made of both."""
 
     def load() -> tuple[IndexSettings, Analysis]:
-        read = files.read_files(settings.analysis, Path(node.settings.config_path), only_updateable)
+        secret = [*node.settings.secret_files, node.folder.security_path]
+        read = files.read_files(settings.analysis, Path(node.settings.config_path), only_updateable, secret)
         for set_id in files.synonym_sets(settings.analysis):
             if (found := node.cluster.state.synonyms.get(set_id)) is None:
                 raise IllegalArgumentError(f"synonyms set [{set_id}] not found: create it first")
@@ -220,7 +261,7 @@ def _creation_failure(state: ClusterState, record: ShardRecord) -> str | None:
 def _initial_settings(name: str, given: dict[str, Any]) -> IndexSettings:
     chosen = {
         setting: value
-        for setting, value in IndexSettings.flatten(given).items()
+        for setting, value in given.items()
         if setting not in _REPLAYED_SETTINGS and IndexSettings.change_of(setting) is not Change.INTERNAL
     }
     identity = {
@@ -238,32 +279,5 @@ def _with_counts(settings: IndexSettings) -> IndexSettings:
     return IndexSettings({setting.name: setting.default for setting in counts} | settings.raw)
 
 
-def check_shard_limit(node: Node, state: ClusterState, added: int) -> None:
-    limit = node.settings.max_shards_per_node * max(1, sum(record.holds_data for record in state.nodes.values()))
-    present = sum(index.shard_count for index in node.indices.values())
-    if present + added > limit:
-        raise ValidationError(
-            f"this action would add [{added}] shards, but this cluster currently has "
-            f"[{present}]/[{limit}] maximum shards open; see [cluster.max_shards_per_node]"
-        )
-
-
 async def _delete(node: Node, indices: Sequence[Index]) -> None:
-    """The master then removes the shards' records, and each node its files."""
-
-    def remove(state: ClusterState) -> Edit:
-        doomed = [index for index in indices if _is_in(state, index)]
-        tombstones = [Tombstone(index_uuid=index.uuid, holders=_holders(state, index)) for index in doomed]
-        return Edit(put=tombstones, delete=[index.metadata for index in doomed])
-
-    await node.update_cluster(remove)
-
-
-def _is_in(state: ClusterState, index: Index) -> bool:
-    """Not merely one of the same name."""
-    return index.name in state.indices and state.indices[index.name].uuid == index.uuid
-
-
-def _holders(state: ClusterState, index: Index) -> tuple[str, ...]:
-    records = (state.shard(index.uuid, number) for number in range(index.shard_count))
-    return tuple({node for record in records for node in (*record.assigned, *record.in_sync, *record.losses)})
+    await node.update_cluster(lambda state: claim_names(node, state, [], removed=indices))

@@ -37,6 +37,7 @@ class Lifecycle:
     def __init__(self, node: "Node") -> None:
         self._node = node
         self._by_uuid: dict[str, _Held] = {}
+        self._removals: asyncio.Task[None] | None = None
 
     def copies(self) -> Iterator[Copy]:
         return (copy for held in self._by_uuid.values() for copy in held.copies.values())
@@ -44,13 +45,21 @@ class Lifecycle:
     async def reconcile(self, state: ClusterState) -> None:
         node = self._node
         names, shards = _changed(state, "indices/"), _changed(state, "shards/")
-        await asyncio.gather(*(self._retire_or_save(state, node.indices[name]) for name in names & node.indices.keys()))
-        for uuid in _changed(state, "tombstones/") & state.tombstones.keys():
-            await self._bury(uuid)
+        await self.await_removals()
+        known = [self._by_uuid[node.indices[name].uuid] for name in names & node.indices.keys()]
+        retired = [held for held in known if not held.index.is_in(state)]
+        kept = (held for held in known if held.index.is_in(state) and held.folder.exists())
+        await asyncio.gather(*(held.folder.save(state.indices[held.index.name]) for held in kept))
         # Held, so that the indices below find theirs ready.
         _analyses = [await self._build_analysis(state.indices[name]) for name in names & state.indices.keys()]
 
-        # Nothing waits from here on, so no request sees a mapping without the state that it came with.
+        # Nothing waits from here on, so no request sees a name or a mapping without the state that it came with.
+        for held in retired:
+            node.names.remove(held.index)
+            del self._by_uuid[held.index.uuid]
+        deleted = _changed(state, "tombstones/") & state.tombstones.keys()
+        if retired or deleted:
+            self._removals = asyncio.create_task(self._remove(retired, deleted))
         for metadata in (state.indices[name] for name in names & state.indices.keys()):
             index = self._take_metadata(metadata)
             shards.update(f"{index.uuid}/{number}" for number in range(index.shard_count))
@@ -59,23 +68,27 @@ class Lifecycle:
             if uuid in self._by_uuid:
                 self._take_record(self._by_uuid[uuid], state.shard(uuid, int(number)))
 
+    async def await_removals(self) -> None:
+        """Returns once the indices that have gone are closed here, and the deleted ones' files are gone too."""
+        if self._removals is not None and not self._removals.done():
+            await asyncio.wait([self._removals])
+
     async def settle(self) -> None:
         """Returns once the copies that are assigned here have opened, or failed to."""
+        await self.await_removals()
         await asyncio.gather(*(copy.settle() for copy in self.copies()))
 
     async def close(self) -> None:
+        await self.await_removals()
         await asyncio.gather(*(copy.stop(commit=True) for copy in self.copies()))
         await self._node.replication.close()
 
-    async def _retire_or_save(self, state: ClusterState, index: Index) -> None:
+    async def _remove(self, retired: list[_Held], deleted: set[str]) -> None:
         """An index that is merely missing from the state keeps its files."""
-        held, metadata = self._by_uuid[index.uuid], state.indices.get(index.name)
-        if metadata is None or metadata.uuid != index.uuid:
-            del self._node.indices[index.name], self._by_uuid[index.uuid]
-            is_deleted = index.uuid in state.tombstones
-            await asyncio.gather(*(copy.stop(commit=not is_deleted) for copy in held.copies.values()))
-        elif held.folder.exists():
-            await held.folder.save(metadata)
+        copies = (copy for held in retired for copy in held.copies.values())
+        await asyncio.gather(*(copy.stop(commit=copy.id.index_uuid not in deleted) for copy in copies))
+        for uuid in deleted:
+            await self._bury(uuid)
 
     async def _bury(self, index_uuid: str) -> None:
         try:
@@ -94,9 +107,12 @@ class Lifecycle:
     def _take_metadata(self, metadata: IndexMetadata) -> Index:
         node = self._node
         if (index := node.indices.get(metadata.name)) is None:
-            index = node.indices[metadata.name] = Index(metadata)
+            index = Index(metadata)
             self._by_uuid[index.uuid] = _Held(node, index)
-        index.follow(metadata)
+        else:
+            node.names.unlink(index)
+            index.follow(metadata)
+        node.names.add(index)
         for shard in index.shards.values():
             node.maintenance.review(shard)
         return index

@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -20,21 +20,24 @@ from tamis.cluster.store import Store
 from tamis.cluster.transport import Transport
 from tamis.context import NodeMemory, RequestContext
 from tamis.errors import IndexNotFoundError
-from tamis.node import disk_usage, identity, names
+from tamis.node import disk_usage, identity
 from tamis.node.folder import DataFolder
 from tamis.node.index import Index
 from tamis.node.lifecycle import Lifecycle
 from tamis.node.maintenance import Maintenance
 from tamis.node.membership import Membership, open_store
-from tamis.node.names import IndexOptions
+from tamis.node.names import DEFAULT_OPTIONS, IndexOptions, Names, Selection
 from tamis.node.pins import Pins
 from tamis.node.pools import Pools
+from tamis.node.remotes.http import HttpClient
 from tamis.node.request_ids import RequestIds
 from tamis.node.security.access import require, require_stated
+from tamis.node.snapshots.site import Snapshots
 from tamis.node.tasks import Tasks
 from tamis.node.visits import Visits
 from tamis.search.cache import RequestCache
 from tamis.settings import NodeSettings
+from tamis.settings.remote import check_remotes
 
 ASSIGNING_SECONDS = 2.0  # for which a starting master waits to have assigned the copies that it found
 
@@ -50,7 +53,8 @@ class Node:
         self.name = settings.node_name or socket.gethostname()
         self.started_at = time.time()
         self.http_address = http_address  # if there is a server
-        self.indices: dict[str, Index] = {}
+        self.names = Names()
+        self.indices: Mapping[str, Index] = self.names.indices
         self.cluster = Cluster(store, self._apply)
         self.transport = Transport(self.id)
         self.transport.serve(self)
@@ -65,17 +69,20 @@ class Node:
         self.visits = Visits(self.memory)
         self.pins = Pins()
         self.request_cache = RequestCache(settings.request_cache_size)
-        self.tasks = Tasks()
+        self.tasks = Tasks(self.id)
+        self.http = HttpClient()
         self.request_ids = RequestIds()
         self.maintenance = Maintenance(settings, self.pools)
         self.replication = Site(
             self.cluster, self.transport, self.isolation, self.maintenance, self.pools.sync, self.pools.recovery
         )
         self.lifecycle = Lifecycle(self)
+        self.snapshots = Snapshots(self)
         self._resources = AsyncExitStack()
 
     @classmethod
     async def start(cls, settings: NodeSettings, http_address: str | None = None) -> Self:
+        check_remotes({}, settings.remotes, {})
         async with AsyncExitStack() as resources:
             folder = DataFolder(Path(settings.data_path))
             folder.acquire()
@@ -93,6 +100,8 @@ class Node:
             if node.cluster.is_master_in(node.cluster.state):
                 await node.master.catch_up(ASSIGNING_SECONDS)
             await node.lifecycle.settle()
+            resources.push_async_callback(node.http.close)
+            resources.push_async_callback(node.tasks.close)
             node._resources = resources.pop_all()
         return node
 
@@ -101,7 +110,7 @@ class Node:
         await self._resources.aclose()
 
     def index(self, name: str) -> Index:
-        """The one index of that name; wildcards are not expanded."""
+        """The one index of that name; neither aliases nor wildcards are resolved."""
         require(name)
         return self.resolved_index(name)
 
@@ -112,8 +121,8 @@ class Node:
             raise IndexNotFoundError(name)
         return index
 
-    def resolve(self, patterns: Sequence[str], options: IndexOptions = names.DEFAULT_OPTIONS) -> list[Index]:
-        return names.resolve(self.indices, patterns, options)
+    def resolve(self, patterns: Sequence[str], options: IndexOptions = DEFAULT_OPTIONS) -> Selection:
+        return self.names.resolve(patterns, options)
 
     def new_context(self) -> RequestContext:
         """For one request, in a `with` block."""
@@ -127,6 +136,7 @@ class Node:
         """Commits a change that a user has asked for. Afterwards it holds on whichever node they ask."""
         require_stated()
         await self.cluster.update(derive)
+        await self.lifecycle.await_removals()
         await self.announcements.announce()
 
     async def _apply(self, state: ClusterState) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from tamis.errors import BadRequestError, IllegalArgumentError, RejectedError, TamisError, ValidationError
+from tamis.errors import BadRequestError, IllegalArgumentError, TamisError, ValidationError
 from tamis.mapping.source import SourceFilter
 from tamis.node.maintenance import RefreshPolicy
 from tamis.script import Script
@@ -12,16 +12,6 @@ from tamis.shard.operations import Condition, Outcome, Write, WriteResult
 
 MAX_ID_BYTES = 512
 SURELY_SHORT_ID = MAX_ID_BYTES // 4  # in characters, which take at most four bytes each
-
-
-class FloodStageError(RejectedError):
-    type = "cluster_block_exception"
-
-    def __init__(self, index: str) -> None:
-        super().__init__(
-            f"index [{index}] blocked by: [TOO_MANY_REQUESTS/12/disk usage exceeded flood-stage watermark, "
-            "index has read-only-allow-delete block];"
-        )
 
 
 class RoutingMissingError(BadRequestError):
@@ -37,6 +27,7 @@ class Target(msgspec.Struct, frozen=True, array_like=True, gc=False):
     index: str
     type_name: str | None = None
     require_alias: bool = False
+    pipeline: str | None = None
 
 
 class Update(msgspec.Struct, frozen=True, gc=False):
@@ -80,12 +71,24 @@ class WriteOptions(msgspec.Struct, frozen=True):
     timeout: float = 60.0  # how many seconds to wait for them, and for a primary
 
 
-class Copies(msgspec.Struct, frozen=True, gc=False):
+class CopyFailure(msgspec.Struct, frozen=True, gc=False):
+    """A replica that was dropped for missing a write."""
+
+    index: str = msgspec.field(name="_index")
+    shard: int = msgspec.field(name="_shard")
+    node: str = msgspec.field(name="_node")
+    reason: dict[str, str]
+    status: str
+    primary: bool
+
+
+class Copies(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """How many copies a shard should have, and how many took a write."""
 
     total: int
     successful: int
     failed: int
+    failures: tuple[CopyFailure, ...] | None = None
 
 
 class Receipt(msgspec.Struct, frozen=True, gc=False):

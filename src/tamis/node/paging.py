@@ -3,8 +3,9 @@
 import asyncio
 import base64
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -13,11 +14,13 @@ from tamis.cluster.transport import NodeUnreachableError, action
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.node import dispatch
+from tamis.node.blocks import Level, check_index_blocks
 from tamis.node.index import Index
+from tamis.node.names import Selection
 from tamis.node.node import Node
 from tamis.node.pins import Pin, SearchContextMissingError
 from tamis.node.preference import Preference
-from tamis.node.search import SearchOptions, SearchResult, search_shards
+from tamis.node.search import SearchOptions, SearchResult, rewrite_filters, search_shards
 from tamis.node.search_targets import choose_shards
 from tamis.node.security.access import current_principal, require_cluster
 from tamis.node.shard_calls import shard_action
@@ -38,6 +41,12 @@ class Bookmark(msgspec.Struct, array_like=True):
         principal = current_principal()
         return self.pin if principal is None else f"{principal.id}/{self.pin}"
 
+    def indices(self, node: Node) -> list[Index]:
+        """Of each shard, as long as the user still has a right to it."""
+        for name in {shard.index for shard, _ in self.shards}:
+            node.names.require_reachable(name)
+        return [node.resolved_index(shard.index) for shard, _ in self.shards]
+
     def encode(self) -> str:
         return base64.urlsafe_b64encode(msgspec.msgpack.encode(self)).decode()
 
@@ -54,12 +63,13 @@ class _PinQuestion(msgspec.Struct):
     order: int
     keep_alive: float
     is_scroll: bool
+    alias_filter: Any
 
 
 async def pin_views(
     node: Node,
     context: RequestContext,
-    indices: Sequence[Index],
+    indices: Selection,
     options: SearchOptions,
     keep_alive: float,
     scroll: SearchRequest | None = None,
@@ -68,14 +78,17 @@ async def pin_views(
     preference = Preference(node, options.preference)
     targets, route = choose_shards(indices, options.routings, preference.shards), dispatch.route_to(preference.order)
     bookmark = Bookmark(secrets.token_urlsafe(12), [])
-    asked = [
-        dispatch.ask(
-            node, context, route, *target, _pin_view, _PinQuestion(bookmark.own_pin, order, keep_alive, bool(scroll))
-        )
-        for order, target in enumerate(targets)
-    ]
+    filters = await rewrite_filters(node, context, indices)
+
+    def ask(order: int, index: Index, number: int) -> Awaitable[tuple[str, None]]:
+        question = _PinQuestion(bookmark.own_pin, order, keep_alive, bool(scroll), filters.get(index.name))
+        return dispatch.ask(node, context, route, index, number, _pin_view, question)
+
+    asked = [ask(order, *target) for order, target in enumerate(targets)]
     if scroll is not None:
-        bookmark.scroll = SearchRequest(None, 0, size=scroll.size, sort=scroll.sort, count_limit=scroll.count_limit)
+        bookmark.scroll = SearchRequest(
+            None, 0, size=scroll.size, sort=scroll.sort, count_limit=scroll.count_limit, is_global=scroll.is_global
+        )
     answers = await asyncio.gather(*asked, return_exceptions=True)
     for (index, number), answer in zip(targets, answers, strict=True):
         if not isinstance(answer, BaseException):
@@ -95,10 +108,11 @@ async def search_pinned(
     keep_alive: float | None,
 ) -> SearchResult:
     _check_keep_alive(node, keep_alive or 0)
-    targets = [(node.index(shard.index), shard.number) for shard, _ in bookmark.shards]
+    targets = [(index, shard.number) for index, (shard, _) in zip(bookmark.indices(node), bookmark.shards, strict=True)]
     for (index, _), (shard, _) in zip(targets, bookmark.shards, strict=True):
         if index.uuid != shard.index_uuid or not 0 <= shard.number < index.shard_count:
             raise SearchContextMissingError(f"No search context found for id [{bookmark.pin}]")
+    check_index_blocks((index for index, _ in targets), Level.READ)
     pinned = replace(request, pin=bookmark.own_pin, keep_alive=keep_alive, scrolls=bookmark.scroll is not None)
     return await search_shards(node, context, targets, pinned, options, [holder for _, holder in bookmark.shards])
 
@@ -130,7 +144,7 @@ def _check_keep_alive(node: Node, seconds: float) -> None:
 @shard_action()
 async def _pin_view(node: Node, shard: Shard, question: _PinQuestion, _context: RequestContext) -> None:
     await node.maintenance.before_search(shard)
-    pin = Pin(shard.view, question.order, question.keep_alive)
+    pin = Pin(shard.view, question.order, question.keep_alive, question.alias_filter)
     node.pins.add(question.name, shard.id, pin, question.is_scroll, node.settings.max_open_scrolls)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import Any
 
 from tamis.errors import NotFoundError, RejectedError
 from tamis.search.phases import Scroll
@@ -18,6 +19,7 @@ class Pin:
     view: View
     order: int  # of the shard among those of its scroll or point in time
     keep_alive: float  # seconds since its last use
+    alias_filter: Any = None  # kept here, where no client can take it off
     scroll: Scroll | None = None
     expiry: asyncio.TimerHandle | None = None
 
@@ -49,6 +51,9 @@ class Pins:
         pin.keep_alive = pin.keep_alive if keep_alive is None else keep_alive
         pin.expiry = asyncio.get_running_loop().call_later(pin.keep_alive, self.free, [name])
         return pin
+
+    def count(self, shard: ShardId) -> int:
+        return sum(shard in pins for pins in self._pins.values())
 
     def free(self, names: list[str] | None) -> int:
         """None stands for all scrolls. Returns the number of pins."""

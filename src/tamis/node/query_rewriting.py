@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from tamis.aggs.coordination import parsed
+from tamis.aggs.parsing import Aggregations
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.source import SourceFilter, values_at
 from tamis.node import reading
 from tamis.node.node import Node
+from tamis.node.security.access import needs, unchecked
 from tamis.query.dsl.compound import unwrap
 from tamis.query.dsl.more_like_this import Example
 from tamis.query.dsl.options import Parameters, read_options
@@ -33,6 +36,13 @@ class Documents(NamedTuple):
         """Empty if there is no such document."""
         document = await reading.get(self.node, self.context, lookup, reading.Freshness())
         return msgspec.json.decode(document.source, type=dict) if document and document.source else {}
+
+    @needs(index="read")
+    async def searched_source(self, lookup: reading.Lookup) -> dict[str, Any]:
+        """From one of the searched indices, to which an alias may have led."""
+        self.node.names.require_reachable(lookup.index)
+        with unchecked():
+            return await self.source(lookup)
 
 
 class Rewriter(NamedTuple):
@@ -57,6 +67,8 @@ class IndexedShape(Parameters):
 
 
 async def rewrite_search(documents: Documents, request: SearchRequest) -> SearchRequest:
+    if request.aggregations is not None:
+        await _rewrite_aggregations(documents, parsed(request.aggregations, documents.context))
     queries = [request.query, request.post_filter, *[stage.query.rescore_query for stage in request.rescore]]
     if not _clauses_to_rewrite(queries):
         return request
@@ -67,6 +79,14 @@ async def rewrite_search(documents: Documents, request: SearchRequest) -> Search
     )
     body_size = request.body_size + len(msgspec.json.encode(queries))
     return replace(request, query=query, post_filter=post_filter, rescore=rescore, body_size=body_size)
+
+
+async def _rewrite_aggregations(documents: Documents, aggregations: Aggregations) -> None:
+    queries = [query for aggregation in aggregations.all for query in aggregation.queries]
+    if _clauses_to_rewrite(queries):
+        for query, rewritten in zip(queries, await rewrite_queries(documents, queries), strict=True):
+            query.clear()
+            query.update(rewritten)
 
 
 async def rewrite_queries(documents: Documents, queries: list[Any]) -> list[Any]:
@@ -80,6 +100,10 @@ async def rewrite_queries(documents: Documents, queries: list[Any]) -> list[Any]
             kind, parameters = clause.popitem()
             clause.update(await REWRITERS[kind].rewrite(documents, parameters))
     return queries
+
+
+def refers_to_documents(query: Any) -> bool:
+    return bool(_clauses_to_rewrite([query]))
 
 
 def _clauses_to_rewrite(queries: list[Any]) -> list[Clause]:
@@ -150,8 +174,9 @@ async def _look_examples_up(documents: Documents, parameters: Clause) -> Clause:
             raise TooManyClausesError
         for given in filter(_names_document, examples):
             example, given["doc"] = read_options("more_like_this", given, Example), {}
+            read = documents.source if example.index else documents.searched_source
             for index in [example.index] if example.index else dict.fromkeys(documents.searched_indices):
-                given["doc"] |= await documents.source(reading.Lookup(index, str(example.id), example.routing))
+                given["doc"] |= await read(reading.Lookup(index, str(example.id), example.routing))
     return {"more_like_this": parameters}
 
 

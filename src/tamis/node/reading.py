@@ -43,6 +43,7 @@ class Freshness(msgspec.Struct, frozen=True, gc=False):
 
 
 class Found(msgspec.Struct, gc=False):
+    index: str
     version: int
     seq_no: int
     primary_term: int
@@ -113,12 +114,12 @@ def _route(node: Node, freshness: Freshness) -> dispatch.Route:
 
 def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:
     """The index and shard to ask, or None if the document cannot exist."""
-    index = node.index(lookup.index)
+    index, routing = node.names.for_reading(lookup.index, lookup.routing)
     if not has_type(index.metadata, lookup.type_name):
         return None
-    if lookup.routing is None and index.mapping.routing_required:
+    if routing is None and index.mapping.routing_required:
         raise RoutingMissingError(index.name, lookup.id)
-    return index, index.route([lookup.routing or lookup.id])[0]
+    return index, index.route([routing or lookup.id])[0]
 
 
 @shard_action(pool="get")
@@ -165,4 +166,5 @@ def _present(shard: Shard, lookup: Lookup, document: Document, context: RequestC
     if lookup.stored_fields:
         context.reserve(len(document.source), "returning stored fields")
         fields = policy.stored_fields(document.source, lookup.stored_fields) or None
-    return Found(document.version, document.seq_no, document.primary_term, document.routing, source, fields)
+    version = document.version, document.seq_no, document.primary_term
+    return Found(shard.id.index, *version, document.routing, source, fields)

@@ -3,26 +3,29 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tamis.context import RequestContext
 from tamis.errors import BadRequestError, CancelledError, ParsingError, QueryShardError, TamisError
 from tamis.hits.fetch import Hit
 from tamis.mapping.mapping import Mapping
 from tamis.node import dispatch, shard_searches
+from tamis.node.aggregating import aggregate
 from tamis.node.damage import report_if_damaged
-from tamis.node.index import Index
+from tamis.node.names import Selection
 from tamis.node.node import Node
 from tamis.node.preference import Preference
-from tamis.node.query_rewriting import Documents, rewrite_search
+from tamis.node.query_rewriting import Documents, rewrite_queries, rewrite_search
 from tamis.node.search_failures import SearchFailure, SearchPhaseError, SearchTimeoutError
-from tamis.node.search_targets import SearchTarget, choose_shards
+from tamis.node.search_targets import SearchTarget, alias_filters, choose_shards
 from tamis.node.shard_calls import Answer, ShardAction, ask_copy, release
 from tamis.node.shard_searches import FetchQuestion, RankQuestion
 from tamis.query.dsl import QueryScope, parse_query
+from tamis.query.retrieval import choose
 from tamis.query.statistics import Statistics
 from tamis.search.reduce import reduce_tops
 from tamis.search.request import SearchRequest
@@ -53,20 +56,33 @@ class SearchResult(Struct, gc=False):
     shard_count: int
     failures: list[SearchFailure]
     profiles: list[dict[str, Any]]
+    aggregations: bytes  # as JSON; empty if there are none
+    clusters: dict[str, Any] | None = None  # how each has fared, if remote ones were asked
+
+
+SearchKind = Callable[..., "Search"]  # takes what `Search` does
 
 
 async def search(
     node: Node,
     context: RequestContext,
-    indices: Sequence[Index],
+    indices: Selection,
     request: SearchRequest,
     options: SearchOptions = DEFAULT_SEARCH_OPTIONS,
+    kind: SearchKind | None = None,
 ) -> SearchResult:
     """The context must serve no other search, as it holds this one's views and deadline."""
-    for pattern, _ in request.index_boosts:
-        node.resolve([pattern])  # a name that is misspelt would boost nothing
+    if indices.routes:
+        request = replace(request, alias_filters=await rewrite_filters(node, context, indices))
     targets = choose_shards(indices, options.routings, Preference(node, options.preference).shards)
-    return await search_shards(node, context, targets, request, options)
+    return await search_shards(node, context, targets, request, options, kind=kind)
+
+
+async def rewrite_filters(node: Node, context: RequestContext, indices: Selection) -> dict[str, Any]:
+    """The filters of the aliases that are searched, by index, as shards can read them."""
+    filters = alias_filters(indices)
+    queries = await rewrite_queries(Documents(node, context, list(filters)), list(filters.values()))
+    return dict(zip(filters, queries, strict=True))
 
 
 async def search_shards(
@@ -76,24 +92,28 @@ async def search_shards(
     request: SearchRequest,
     options: SearchOptions,
     holders: Sequence[str] = (),
+    kind: SearchKind | None = None,
 ) -> SearchResult:
     """`holders` are the nodes to ask, if the request's views are pinned."""
     await node.pools.search.take_turn()
     request = await rewrite_search(Documents(node, context, [index.name for index, _ in targets]), request)
+    if request.index_boosts:
+        boosts = ((index.name, boost) for name, boost in request.index_boosts for index in node.resolve([name]))
+        request = replace(request, index_boosts=tuple(boosts))
     request.allows_expensive = node.settings.allow_expensive_queries
-    if not targets:
-        _check_syntax(request)
-    route = dispatch.route_to(Preference(node, options.preference).order)
+    if request.aggregations is not None:
+        request.aggregations.max_buckets = node.settings.max_buckets
+    route, kind = dispatch.route_to(Preference(node, options.preference).order), kind or Search
     timer = context.stop_after(request.timeout)
     try:
         memory_left = context.memory_left
         for _ in range(0 if holders else MAX_RESTARTS):
             try:
-                return await _Search(node, context, route, targets, options, may_restart=True).run(request)
-            except _CopyLostError:
+                return await kind(node, context, route, targets, options, may_restart=True).run(request)
+            except CopyLostError:
                 release(node, context)
                 context.release(memory_left - context.memory_left)
-        return await _Search(node, context, route, targets, options, may_restart=False, holders=holders).run(request)
+        return await kind(node, context, route, targets, options, may_restart=False, holders=holders).run(request)
     except BaseException:
         context.stop()  # a kernel may still be running for it
         raise
@@ -103,11 +123,11 @@ async def search_shards(
             timer.cancel()
 
 
-class _CopyLostError(Exception):
+class CopyLostError(Exception):
     """A copy has gone between two phases. Another may have another view, so the search starts again."""
 
 
-class _Search:
+class Search:
     """Knows a shard by its place among the targets."""
 
     def __init__(
@@ -124,21 +144,31 @@ class _Search:
         self._context = context
         self._route = route
         self._targets = targets
+        self._shard_count = len(targets)
         self._options = options
         self._may_restart = may_restart
         self._holders = dict(enumerate(holders))  # the node that answered the first phase answers them all
         self._failures: list[SearchFailure] = []
 
     async def run(self, request: SearchRequest) -> SearchResult:
-        places: Sequence[int] = range(len(self._targets))
+        places: Sequence[int] = range(self._shard_count)
+        if not places:
+            _check_syntax(request)
         statistics = None
         if self._options.dfs and len(places) > 1:
             parts = await self._scatter("dfs", shard_searches.statistics, dict.fromkeys(places, request))
             places, statistics = sorted(parts), Statistics.combine(list(parts.values()))
 
         question = RankQuestion(request, statistics, is_alone=len(places) == 1)
-        rankings = await self._scatter("query", shard_searches.rank, dict.fromkeys(places, question))
-        page = reduce_tops(request, {place: ranking.top for place, ranking in rankings.items()})
+        to_rank = dict.fromkeys(places, question)
+        if request.is_global and len(places) > 1:
+            offers = await self._scatter("dfs", shard_searches.offer, to_rank)
+            choose(offers)
+            to_rank = {place: replace(question, shares=offers[place]) for place in sorted(offers)}
+        rankings = await self._scatter("query", shard_searches.rank, to_rank)
+        tops = {place: ranking.top for place, ranking in rankings.items()}
+        aggregations = await self._aggregate(request, tops, question.is_alone) if request.aggregations and tops else b""
+        page = reduce_tops(request, tops)
         if page.timed_out and self._options.allow_partial is False:
             raise SearchTimeoutError
 
@@ -149,21 +179,43 @@ class _Search:
             fetched = await self._scatter("fetch", shard_searches.fetch, questions)
         next_hits = {place: iter(hits.value) for place, hits in fetched.items()}
         hits = [next(next_hits[place]) for place in page.order if place in next_hits]
-        profiles = [self._profile(place, ranking.top) for place, ranking in rankings.items()] if request.profile else []
-        return SearchResult(page, hits, len(self._targets), self._failures, profiles)
+        profiles = [self._profile(place, top) for place, top in tops.items()] if request.profile else []
+        return SearchResult(page, hits, self._shard_count, self._failures, profiles, aggregations)
+
+    async def _aggregate(self, request: SearchRequest, tops: dict[int, ShardTop], is_alone: bool) -> bytes:
+        if is_alone:
+            return next(iter(tops.values())).aggregations
+        scatter = partial(self._scatter, "query", shard_searches.answer_round)
+        try:
+            return await aggregate(self._node, self._context, request, tops, scatter)
+        except (SearchPhaseError, ParsingError, CancelledError):
+            raise
+        except TamisError as error:  # reported as it would be if one shard were alone, and so coordinated
+            failure = SearchFailure(*self._shard_at(0), self._node.id, error)
+            raise SearchPhaseError("all shards failed", "query", [failure]) from error
+
+    def _shard_at(self, place: int) -> tuple[str, int]:
+        index, number = self._targets[place]
+        return index.name, number
 
     def _profile(self, place: int, top: ShardTop) -> dict[str, Any]:
-        index, number = self._targets[place]
+        name, number = self._shard_at(place)
         return {
-            "id": f"[{self._holders[place]}][{index.name}][{number}]",
+            "id": f"[{self._holders[place]}][{name}][{number}]",
             "searches": [top.profile],
-            "aggregations": [],
+            "aggregations": top.aggregation_profile,
         }
 
     async def _scatter(
         self, phase: str, action: ShardAction[Any, Answer], questions: dict[int, Any]
     ) -> dict[int, Answer]:
         """The answers of the shards that gave one."""
+        answers = await self._gather(action, questions)
+        if len(answers) < len(questions):
+            self._judge_failures(phase, self._failures)
+        return answers
+
+    async def _gather(self, action: ShardAction[Any, Answer], questions: dict[int, Any]) -> dict[int, Answer]:
         answers: dict[int, Answer] = {}
         pending = iter(questions.items())
         helper_count = min(len(questions), self._options.concurrency * len(self._node.cluster.state.nodes)) - 1
@@ -171,8 +223,6 @@ class _Search:
             await _with_helpers(lambda: self._ask_in_turn(action, pending, answers), helper_count)
         else:
             await self._ask_in_turn(action, pending, answers)
-        if len(answers) < len(questions):
-            self._judge_failures(phase)
         return answers
 
     async def _ask_in_turn(
@@ -192,26 +242,26 @@ class _Search:
                 if holder:
                     report_if_damaged(node, holder, index, number, error)
                 if holder and self._may_restart and isinstance(error, dispatch.PASSING_ERRORS):
-                    raise _CopyLostError from error
+                    raise CopyLostError from error
                 if isinstance(error, QueryShardError):
                     error.details.update(index_uuid=index.uuid, index=index.name)
                 self._failures.append(SearchFailure(index.name, number, holder or error.node_id, error))
             if asked % SHARDS_PER_TURN == 0:
                 await asyncio.sleep(0)
 
-    def _judge_failures(self, phase: str) -> None:
+    def _judge_failures(self, phase: str, failures: Sequence[SearchFailure]) -> None:
         """Raises unless the search may go on without the shards that have failed."""
-        errors = [failure.error for failure in self._failures]
+        errors = [failure.error for failure in failures]
         for error in errors:
             if isinstance(error, ParsingError | CancelledError):  # these concern the request, whichever shard noticed
                 raise error
-        if len(errors) == len(self._targets):
-            raise SearchPhaseError("all shards failed", phase, self._failures)
+        if len(errors) == self._shard_count:
+            raise SearchPhaseError("all shards failed", phase, failures)
         allowed = self._options.allow_partial
         if allowed is None:
             allowed = all(isinstance(error, BadRequestError) for error in errors)
         if not allowed:
-            raise SearchPhaseError("Partial shards failure", phase, self._failures)
+            raise SearchPhaseError("Partial shards failure", phase, failures)
 
 
 async def _with_helpers(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:

@@ -4,16 +4,18 @@ Handing work to a thread and back costs more than most searches do, so cheap one
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tamis.cluster.transport import Json
 from tamis.context import RequestContext
 from tamis.hits.fetch import Hit
 from tamis.node.node import Node
 from tamis.node.shard_calls import shard_action
+from tamis.query.retrieval import Shortlist
 from tamis.query.statistics import Statistics
 from tamis.search.phases import Scroll, ShardSearch
 from tamis.search.request import SearchRequest
-from tamis.search.results import ShardTop
+from tamis.search.results import RoundAnswers, ShardTop
 from tamis.search.shard_query import ShardPlace
 from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.shard import Shard
@@ -26,11 +28,17 @@ class RankQuestion(Struct, gc=False):
     request: SearchRequest
     statistics: Statistics | None
     is_alone: bool  # no other shard has a share in the page, so this one can fetch it at once
+    shares: list[Shortlist] | None = None  # what was chosen from its offer
 
 
 class Ranking(Struct, gc=False):
     top: ShardTop
     hits: Json[list[Hit]] | None = None
+
+
+class RoundQuestion(Struct, gc=False):
+    shard_count: int
+    encoded: bytes
 
 
 class FetchQuestion(Struct, gc=False):
@@ -44,24 +52,37 @@ async def statistics(node: Node, shard: Shard, request: SearchRequest, context: 
 
 
 @shard_action(pool="search")
+async def offer(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> list[Shortlist]:
+    search: ShardSearch = context.held.get(shard) or await _begin(node, shard, question.request, context)
+    if search.ranks_cheaply:
+        return search.offer(question.statistics)
+    return await node.pools.search.run(search.offer, question.statistics)
+
+
+@shard_action(pool="search")
 async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> Ranking:
     request = question.request
+    has_rounds = request.aggregations is not None and not question.is_alone  # which need the search to be held
     cache_key = None
-    if not request.size and question.statistics is None:
+    if not request.size and question.statistics is None and not has_rounds:
         await node.maintenance.before_search(shard)
-        cache_key = node.request_cache.key_for(request, shard.view)
+        cache_key = node.request_cache.key_for(request, shard.view, b"")
         if cache_key and (top := node.request_cache.get(cache_key)):
             return Ranking(top)
+    if question.shares is not None:
+        _held(shard, context).accept(question.shares)
     search: ShardSearch = context.held.get(shard) or await _begin(node, shard, request, context)
     is_small = request.window <= MAX_INLINE_HITS and request.body_size <= MAX_INLINE_BODY_BYTES
-    if is_small and search.ranks_cheaply:
+    if request.aggregations is not None:
+        top = await node.pools.search.run(search.rank_and_aggregate, question.statistics, question.is_alone)
+    elif is_small and search.ranks_cheaply:
         top = search.rank(question.statistics)
     else:
         top = await node.pools.search.run(search.rank, question.statistics)
-    if cache_key and cache_key == node.request_cache.key_for(request, search.plan.view):
+    if cache_key and cache_key == node.request_cache.key_for(request, search.plan.view, b""):
         node.request_cache.put(cache_key, top)
     ranked = len(top.sort_values or top.scores or ())
-    if not ranked:
+    if not ranked and not has_rounds:
         context.held.pop(shard, None)
     elif question.is_alone and ranked > request.offset:
         return Ranking(top, await fetch.on_shard(node, shard, FetchQuestion([*range(request.offset, ranked)]), context))
@@ -69,11 +90,22 @@ async def rank(node: Node, shard: Shard, question: RankQuestion, context: Reques
 
 
 @shard_action()
+async def answer_round(node: Node, shard: Shard, question: RoundQuestion, context: RequestContext) -> RoundAnswers:
+    search = _held(shard, context)
+    cache_key = search.round_key(question.encoded)
+    answers: RoundAnswers | None = cache_key and node.request_cache.get(cache_key)
+    if answers is None:
+        answers = await node.pools.search.run(search.answer_round, question.encoded, question.shard_count)
+        if cache_key:
+            node.request_cache.put(cache_key, answers)
+    return answers
+
+
+@shard_action()
 async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: RequestContext) -> Json[list[Hit]]:
     """The last phase, which lets go of the view."""
-    search: ShardSearch | None = context.held.pop(shard, None)
-    if search is None:
-        raise ShardUnavailableError(f"{shard.id} no longer has the view that was searched", **shard.id.error_details())
+    search = _held(shard, context)
+    del context.held[shard]
     if len(question.ranks) <= MAX_INLINE_HITS and search.fetches_cheaply:
         return Json(search.fetch(question.ranks))
     hits = await node.pools.search.run(search.fetch, question.ranks)
@@ -81,6 +113,13 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
         if hit.explanation is not None:
             hit.shard, hit.node = str(shard.id), node.id
     return Json(hits)
+
+
+def _held(shard: Shard, context: RequestContext) -> ShardSearch:
+    search: ShardSearch | None = context.held.get(shard)
+    if search is None:
+        raise ShardUnavailableError(f"{shard.id} no longer has the view that was searched", **shard.id.error_details())
+    return search
 
 
 async def _begin(node: Node, shard: Shard, request: SearchRequest, context: RequestContext) -> ShardSearch:
@@ -91,11 +130,19 @@ async def _begin(node: Node, shard: Shard, request: SearchRequest, context: Requ
         view, order, scroll = shard.view, 0, None
     else:
         pin = node.pins.use(request.pin, shard.id, request.keep_alive)
+        if pin.alias_filter is not None:
+            request = replace(request, alias_filters={shard.id.index: pin.alias_filter})
         if request.scrolls:
             pin.scroll = pin.scroll or Scroll(request)
             request = pin.scroll.request
         view, order, scroll = pin.view, pin.order, pin.scroll
-    arguments = request, view, ShardPlace(shard.id.index, shard.id.number, order), context, scroll
+    arguments = (
+        request,
+        view,
+        ShardPlace(request.index_prefix + shard.id.index, shard.id.number, order),
+        context,
+        scroll,
+    )
     is_quick = request.body_size <= MAX_INLINE_BODY_BYTES and not (request.runtime or view.mapping.runtime)
     search = ShardSearch(*arguments) if is_quick else await node.pools.search.run(ShardSearch, *arguments)
     context.held[shard] = search

@@ -2,26 +2,28 @@
 
 from collections import deque
 from collections.abc import Iterator
+from http import HTTPStatus
 
 import msgspec
 from msgspec.structs import replace
 
-from tamis.cluster.state import IndexMetadata
-from tamis.cluster.transport import Outcomes
+from tamis.cluster.state import Cause, IndexMetadata, ShardRecord
+from tamis.cluster.transport import NodeUnreachableError, Outcomes
 from tamis.context import RequestContext
 from tamis.errors import TamisError, VersionConflictError
 from tamis.mapping.mapping import Mapping
+from tamis.node.blocks import Level, check_index_blocks
 from tamis.node.index import Index
-from tamis.node.indices import change_metadata
 from tamis.node.maintenance import RefreshPolicy
+from tamis.node.management.claims import change_metadata
 from tamis.node.node import Node
-from tamis.node.operations import Operation, Result, UpdateResult
+from tamis.node.operations import CopyFailure, Operation, Result, UpdateResult
 from tamis.node.retries import earlier_results
 from tamis.node.shard_calls import shard_action
 from tamis.node.update_scripts import UpdateScripts
 from tamis.node.updates import PlannedUpdate, plan_update
-from tamis.shard.errors import ShardUnavailableError
-from tamis.shard.operations import Origin, RequestId, Write, WriteResult
+from tamis.shard.errors import ShardFailedError, ShardUnavailableError
+from tamis.shard.operations import Origin, RequestId, ShardId, Write, WriteResult
 from tamis.shard.shard import Shard
 
 Batch = dict[int, Operation]  # in order, by position in the request
@@ -41,7 +43,7 @@ class ShardResults(msgspec.Struct):
     results: Outcomes[WriteResult | UpdateResult]
     forced_refresh: bool
     copies: int  # that took the writes
-    failed: int  # that were dropped for missing them
+    failures: tuple[CopyFailure, ...]
 
 
 @shard_action(lane="writes", cancellable=False)
@@ -58,8 +60,20 @@ async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, contex
     finally:
         primary.end_write(question.request_id)
     successful = primary.copies
+    failures = () if copies <= successful else _failures(shard.id, primary.record, copies - successful)
     forced_refresh = await node.maintenance.show_writes(shard, question.refresh)
-    return ShardResults(Outcomes(results), forced_refresh, len(successful), failed=len(copies - successful))
+    return ShardResults(Outcomes(results), forced_refresh, len(successful), failures)
+
+
+def _failures(shard: ShardId, record: ShardRecord, dropped: set[str]) -> tuple[CopyFailure, ...]:
+    """A copy that has left without a loss was moved or no longer wanted, and has not failed."""
+    failures = []
+    for node in sorted(dropped & record.losses.keys()):
+        loss = record.losses[node]
+        kind = ShardFailedError if loss.cause is Cause.ALLOCATION_FAILED else NodeUnreachableError
+        reason = {"type": kind.type, "reason": loss.details or loss.cause.value}
+        failures.append(CopyFailure(shard.index, shard.number, node, reason, HTTPStatus(kind.status).name, False))
+    return tuple(failures)
 
 
 async def _write(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> dict[int, Result]:
@@ -79,6 +93,7 @@ async def _write(node: Node, shard: Shard, question: ShardWrites, context: Reque
 
 async def _advance_to_end(node: Node, shard: Shard, index: Index, writer: "_Writer") -> None:
     try:
+        check_index_blocks((index,), Level.WRITE)  # the node that sent the writes may not have known yet
         await _advance(node, index, writer)
         while not writer.is_done:
             node.maintenance.note_write(shard)

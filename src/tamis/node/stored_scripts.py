@@ -4,6 +4,7 @@ from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, ScriptRecord
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, NotFoundError, ValidationError
+from tamis.node.blocks import Level, check_blocks
 from tamis.node.node import Node
 from tamis.node.operations import MAX_ID_BYTES
 from tamis.script.contexts import context_named
@@ -16,6 +17,7 @@ async def put_script(node: Node, context: RequestContext, script: ScriptRecord, 
     if "#" in script.id or len(script.id.encode()) > MAX_ID_BYTES:
         raise ValidationError(f"id cannot contain '#' or be longer than {MAX_ID_BYTES} bytes")
     await node.pools.search.run(_check, script, purpose)
+    check_blocks(node.settings, (), Level.METADATA_WRITE)
     await node.update_cluster(lambda _: Edit(put=[script]))
 
 
@@ -27,6 +29,7 @@ async def delete_script(node: Node, context: RequestContext, script_id: str) -> 
             raise NotFoundError(f"stored script [{script_id}] does not exist and cannot be deleted")
         return Edit(delete=[state.scripts[script_id]])
 
+    check_blocks(node.settings, (), Level.METADATA_WRITE)
     await node.update_cluster(change)
 
 

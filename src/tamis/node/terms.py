@@ -1,7 +1,6 @@
 """Reads the terms of one document, or the first terms of a field."""
 
 import asyncio
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -10,7 +9,7 @@ from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields import StringField
 from tamis.node import dispatch, reading
-from tamis.node.index import Index
+from tamis.node.names import Selection
 from tamis.node.node import Node
 from tamis.node.preference import Preference
 from tamis.node.search_targets import choose_shards
@@ -43,7 +42,8 @@ async def get_vectors(
     freshness: reading.Freshness,
 ) -> tuple[int, dict[str, Any] | None]:
     """The version and term vectors of a stored document, or of the `source` given. Statistics are its shard's."""
-    index, version, is_indexed = node.index(lookup.index), 0, source is None
+    index, routing = node.names.for_reading(lookup.index, lookup.routing)
+    version, is_indexed = 0, source is None
     if source is None:
         found = await reading.get(node, context, lookup, freshness)
         if found is None:
@@ -51,7 +51,7 @@ async def get_vectors(
         version, source = found.version, found.source or msgspec.json.encode({})
     route, [number] = (
         dispatch.route_to(Preference(node, freshness.preference).order),
-        index.route([lookup.routing or lookup.id]),
+        index.route([routing or lookup.id]),
     )
     _, vectors = await dispatch.ask(
         node, context, route, index, number, _read_vectors, _VectorsQuestion(source, options, is_indexed)
@@ -60,7 +60,7 @@ async def get_vectors(
 
 
 async def list_terms(
-    node: Node, context: RequestContext, indices: Sequence[Index], question: TermsQuestion, timeout: float
+    node: Node, context: RequestContext, indices: Selection, question: TermsQuestion, timeout: float
 ) -> tuple[list[str], bool]:
     """The terms, and whether the time sufficed. Those of deleted documents stay until a merge drops them."""
     route, timer = dispatch.route_to(Preference(node, "").order), context.stop_after(timeout)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tamis.cluster.state import IndexMetadata
 from tamis.errors import BadRequestError, IllegalArgumentError
 from tamis.node.index import Index
-from tamis.node.indices import change_metadata
+from tamis.node.management.claims import change_metadata
 from tamis.node.node import Node
 from tamis.node.operations import Operation
 

@@ -6,16 +6,20 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tamis.context import RequestContext
-from tamis.errors import IndexNotFoundError, TamisError, ValidationError
+from tamis.errors import IllegalArgumentError, IndexNotFoundError, TamisError, ValidationError
 from tamis.node import dispatch
+from tamis.node.blocks import Level, check_blocks
 from tamis.node.document_ids import generate_ids
 from tamis.node.index import Index
-from tamis.node.indices import IndexExistsError, create_index
+from tamis.node.indices import create_index
+from tamis.node.management.blueprints import allows_auto_create
+from tamis.node.management.claims import IndexExistsError
+from tamis.node.name_syntax import InvalidIndexNameError, with_dates
+from tamis.node.names import routing_through
 from tamis.node.node import Node
 from tamis.node.operations import (
     SURELY_SHORT_ID,
     Copies,
-    FloodStageError,
     Operation,
     Receipt,
     RoutingMissingError,
@@ -52,7 +56,7 @@ async def write(
     by_index: defaultdict[Index, list[Batch]] = defaultdict(list)
     for target, batch in _by_target(operations, written).items():
         try:
-            by_index[await _open_target(node, context, target, batch)].append(batch)
+            by_index[await _open_target(node, context, target, batch, written)].append(batch)
         except TamisError as error:
             written.results |= dict.fromkeys(batch, error)
 
@@ -94,22 +98,44 @@ def _by_target(operations: Sequence[Operation], written: Written) -> dict[Target
     return batches
 
 
-async def _open_target(node: Node, context: RequestContext, target: Target, batch: Batch) -> Index:
-    name = target.index
+def check_target(node: Node, target: Target) -> str:
+    """Returns its name, with any date math worked out."""
+    name = with_dates(target.index)
     if not name:
         raise ValidationError("index is missing")
-    if target.require_alias:
+    if target.require_alias and name not in node.names.aliases:
         raise _not_found(name, f"[require_alias] request flag is [true] and [{name}] is not an alias")
+    if target.pipeline not in (None, "_none"):
+        raise IllegalArgumentError(
+            f"pipeline with id [{target.pipeline}] does not exist: ingest pipelines are not supported"
+        )
     check_type_name(target.type_name)
-    if any(map(_leaves_a_trace, batch.values())):
-        index = node.indices.get(name) or await _create_automatically(node, context, name)
+    return name
+
+
+async def _open_target(node: Node, context: RequestContext, target: Target, batch: Batch, written: Written) -> Index:
+    name = check_target(node, target)
+    leaves_a_trace = any(map(_leaves_a_trace, batch.values()))
+    if node.names.for_writing(name) is None and leaves_a_trace:
+        await _create_automatically(node, context, name, target.index)
+    if (index := node.names.for_writing(name)) is None:
+        raise IndexNotFoundError(name)
+    check_blocks(node.settings, (index,), Level.WRITE)
+    if name != index.name:
+        _route_through(name, index, batch, written)
+    if leaves_a_trace:
         await claim_type(node, index, target.type_name, batch.values())
-    else:
-        index = node.index(name)
     check_type(index.metadata, target.type_name)
-    if index.settings.read_only_allow_delete:
-        raise FloodStageError(name)
     return index
+
+
+def _route_through(alias: str, index: Index, batch: Batch, written: Written) -> None:
+    for position, operation in list(batch.items()) if index.metadata.aliases[alias].index_routing else ():
+        try:
+            operation.routing = routing_through(alias, index, operation.routing)
+        except TamisError as error:
+            written.results[position] = error
+            del batch[position]
 
 
 def _leaves_a_trace(operation: Operation) -> bool:
@@ -117,18 +143,30 @@ def _leaves_a_trace(operation: Operation) -> bool:
     return not operation.is_delete or (operation.condition is not None and operation.condition.version is not None)
 
 
+def check_may_create(node: Node, name: str) -> None:
+    """Whether a write may bring the index into being."""
+    rules, is_allowed = node.settings.auto_create_index, allows_auto_create(node.cluster.state, name)
+    if is_allowed is False:
+        raise _not_found(name, "its index template forbids index auto creation")
+    if not is_allowed and rules != ["true"]:
+        setting = "[action.auto_create_index]"
+        if rules == ["false"]:
+            raise _not_found(name, f"{setting} is [false]")
+        deciding = next((pattern for pattern in rules if matches(pattern.lstrip("+-"), name)), None)
+        if deciding is None:
+            raise _not_found(name, f"{setting} ([{','.join(rules)}]) doesn't match")
+        if deciding.startswith("-"):
+            raise _not_found(name, f"{setting} contains [{deciding}] which forbids automatic creation of the index")
+
+
 @needs(index="auto_configure")
-async def _create_automatically(node: Node, context: RequestContext, name: str) -> Index:
-    rules = node.settings.auto_create_index
-    if rules != ["true"]:
-        patterns = [] if rules == ["false"] else rules
-        deciding = next((pattern for pattern in patterns if matches(pattern.lstrip("+-"), name)), None)
-        if deciding is None or deciding.startswith("-"):
-            raise _not_found(name, f"[action.auto_create_index] is [{','.join(rules)}]")
+async def _create_automatically(node: Node, context: RequestContext, name: str, provided_name: str) -> None:
+    check_may_create(node, name)
     try:
-        return await create_index(node, context, name)
-    except IndexExistsError:
-        return node.index(name)
+        await create_index(node, context, provided_name)
+    except (IndexExistsError, InvalidIndexNameError):
+        if node.names.for_writing(name) is None:  # else another request has just made an index or alias of that name
+            raise
 
 
 def _not_found(name: str, circumstance: str) -> IndexNotFoundError:
@@ -174,8 +212,10 @@ async def _write_batch(
     except TamisError as error:
         written.results |= dict.fromkeys(batch, error)
     else:
-        total = max(node.copy_count(index), answer.copies + answer.failed)  # a copy that is moving is there twice
-        receipt = Receipt(index.name, Copies(total, answer.copies, answer.failed), answer.forced_refresh)
+        failed = len(answer.failures)
+        total = max(node.copy_count(index), answer.copies + failed)  # a copy that is moving is there twice
+        copies = Copies(total, answer.copies, failed, answer.failures or None)
+        receipt = Receipt(index.name, copies, answer.forced_refresh)
         written.results |= answer.results.by_position
         written.receipts |= dict.fromkeys(batch, receipt)
 

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from tamis.aggs.collecting import Collector
+from tamis.aggs.coordination import parsed
+from tamis.aggs.feed import Shard as AggregatedShard
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import Hit, HitList, add_fields, fetch_hits
@@ -22,15 +25,17 @@ from tamis.query.explanation import shown
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
 from tamis.query.relevance.function_score import FunctionScore
+from tamis.query.retrieval import Shortlist
 from tamis.query.runtime_view import RuntimeView
 from tamis.query.searcher import Searcher, exactly
 from tamis.query.statistics import Statistics
-from tamis.query.tree import Bool, Precomputed, Query
+from tamis.query.tree import Bool, MatchAll, Precomputed, Query
+from tamis.search.cache import Key, RequestCache
 from tamis.search.collapse import collapsible_field, top_groups
 from tamis.search.inner_hits import add_inner_hits, parse_inner_search
 from tamis.search.profile import profile_search
 from tamis.search.request import COUNT_NONE, SearchRequest
-from tamis.search.results import ShardTop
+from tamis.search.results import RoundAnswers, ShardTop
 from tamis.search.shard_query import ShardPlace, ShardQuery, scope_of
 from tamis.search.suggest import Shard, suggest
 from tamis.view.blocks import Groups
@@ -60,10 +65,12 @@ class ShardSearch:
         self._context = context
         self._scroll = scroll
         mapping = view.mapping.with_runtime(request.runtime) if request.runtime else view.mapping
-        self._scope = scope = scope_of(request, mapping, place.index_name)
+        self._scope = scope = scope_of(request, mapping, place.index_name, is_inner=bool(view.path))
         self._query = ShardQuery(request, scope, place, context)
         if mapping.runtime or request.runtime:
-            view = RuntimeView(view, mapping, context, self._query.scored)
+            aggregations = parsed(request.aggregations, context).all if request.aggregations else ()
+            reads_all = any(aggregation.reads_other_docs for aggregation in aggregations)
+            view = RuntimeView(view, mapping, context, MatchAll() if reads_all else self._query.scored)
         self._view = view
         self._searcher = Searcher(view, context)
         _check_window(request, view.mapping.settings.max_result_window)
@@ -82,6 +89,7 @@ class ShardSearch:
         self._inner = [(name, each.join, self._inner_search(each, view)) for name, each in scope.inner_hits.items()]
         self._ranked = SortedDocs(0, [], None, [], False)
         self._groups: list[Any] | None = None
+        self._made_collector: Collector | None = None
 
     def _inner_search(self, wanted: InnerHits, view: View) -> "ShardSearch":
         request = parse_inner_search(wanted.options, view.mapping.settings.max_inner_result_window)
@@ -106,6 +114,15 @@ class ShardSearch:
 
     def statistics(self) -> Statistics:
         return Plan(self._query.with_rescorers(), self._view).statistics(self._context)
+
+    def offer(self, statistics: Statistics | None) -> list[Shortlist]:
+        """For the queries that choose among the matches of all shards."""
+        self._searcher.statistics = statistics or (self._scroll.statistics if self._scroll else None)
+        return [query.offer(self._searcher) for query in self._scope.retrieved]
+
+    def accept(self, shares: list[Shortlist]) -> None:
+        for query, share in zip(self._scope.retrieved, shares, strict=True):
+            query.accept(share)
 
     def rank(self, statistics: Statistics | None) -> ShardTop:
         """With `statistics`, terms weigh what they would if all the searched shards were one."""
@@ -132,6 +149,44 @@ class ShardSearch:
             nanos = time.perf_counter_ns() - started
             top.profile = profile_search(self._searcher, query.scored, query.size, self._count_limit, nanos)
         return top
+
+    def rank_and_aggregate(self, statistics: Statistics | None, is_alone: bool) -> ShardTop:
+        """A shard among others only tells what its values are like, and then has to `answer_round`."""
+        collector, top = self._collector, self.rank(statistics)
+        if is_alone:
+            top.aggregations = collector.reply_alone()
+            top.timed_out |= self._context.timed_out
+            top.aggregation_profile = collector.profile() if self._request.profile else ()
+        else:
+            top.shapes = collector.shapes
+        return top
+
+    def answer_round(self, encoded: bytes, shard_count: int) -> RoundAnswers:
+        parts = self._collector.answer_encoded(encoded, shard_count)
+        return RoundAnswers(parts, self._context.timed_out, self._collector.profile() if self._request.profile else ())
+
+    def round_key(self, encoded: bytes) -> Key | None:
+        """For the request cache."""
+        return None if self._searcher.statistics else RequestCache.key_for(self._request, self._view, encoded)
+
+    @property
+    def _collector(self) -> Collector:
+        if self._made_collector is None:
+            assert self._request.aggregations is not None
+            query, order = self._query.aggregated, self._place.order
+            shard = AggregatedShard(self._searcher, self._scope, query, order, self._fetch_top_hits)
+            self._made_collector = Collector(self._request.aggregations, shard)
+        return self._made_collector
+
+    def _fetch_top_hits(self, body: dict[str, Any], view: View, ranked: SortedDocs, ranks: list[int]) -> list[Hit]:
+        """The query explains, names and highlights documents. To nested objects it can only give highlights."""
+        request = parse_inner_search(body, view.mapping.settings.max_inner_result_window, kind="top_hits")
+        if request.highlight or not view.path:
+            request.query = self._request.query
+        request.now_millis, request.runtime = self._request.now_millis, self._request.runtime
+        inner = ShardSearch(request, view, self._place, self._context.for_fetching(), None)
+        inner._ranked, inner._searcher.statistics = ranked, self._searcher.statistics
+        return inner.fetch(ranks) if ranks else []
 
     def fetch(self, ranks: Sequence[int]) -> list[Hit]:
         """The hits at these places of the shard's ranking, which ascend."""

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from tamis.errors import IllegalArgumentError, ParsingError, ValidationError
+from tamis.aggs.coordination import AggregationRequest
+from tamis.errors import IllegalArgumentError, NumberFormatError, ParsingError, ValidationError
 from tamis.hits.fetch import WHOLE_SOURCE, FetchOptions
 from tamis.hits.fields import parse_fields
 from tamis.hits.highlight import HighlightedField, parse_highlight
@@ -20,6 +21,7 @@ from tamis.mapping.source import SourceFilter
 from tamis.query.dsl.options import MAX_FLOAT32, read_options
 from tamis.search.paging import Collapse, PointInTime, Slice, parse_search_after, parse_slice
 from tamis.search.rescore import Rescore, parse_rescore
+from tamis.search.retrievers import DEFAULT_SIZE, RETRIEVAL_KEYS, rewrite_retrieval
 from tamis.search.suggest import Suggestion, parse_suggest
 from tamis.settings import values
 
@@ -32,7 +34,7 @@ COUNT_NONE = -1
 NO_STORED_FIELDS = "_none_"
 
 # Elasticsearch knows these. Each is refused by name, unless its value asks for nothing.
-_UNSUPPORTED_KEYS = {"aggregations", "aggs", "ext", "knn", "rank", "retriever"}
+_UNSUPPORTED_KEYS = {"ext"}
 _FETCH_KEYS = {
     "_source",
     "stored_fields",
@@ -51,7 +53,7 @@ class SearchRequest(Struct, gc=False):
     query: Any  # as the user wrote it, since what it means depends on each index's mapping
     now_millis: int  # what `now` means in date math, on every shard
     offset: int = 0
-    size: int = 10
+    size: int = DEFAULT_SIZE
     sort: tuple[SortClause, ...] = ()
     count_limit: int = 10_000  # matches are counted exactly up to here
     track_scores: bool = False
@@ -61,7 +63,9 @@ class SearchRequest(Struct, gc=False):
     script_fields: tuple[ScriptField, ...] = ()
     post_filter: Any = None
     min_score: float | None = None
-    index_boosts: tuple[tuple[str, float], ...] = ()  # the first pattern that fits an index counts
+    index_boosts: tuple[tuple[str, float], ...] = ()  # the first name that is an index's own counts
+    alias_filters: dict[str, Any] | None = None  # queries, by index
+    index_prefix: str = ""  # `paris:`, if another cluster asks: indices go by the names that it has for them
     rescore: tuple[Rescore, ...] = ()
     explain: bool = False
     named_scores: bool = False  # `matched_queries` gives each name's score
@@ -71,12 +75,14 @@ class SearchRequest(Struct, gc=False):
     terminate_after: int = 0  # matches on each shard; 0 is no limit
     highlight: tuple[HighlightedField, ...] = ()
     suggest: tuple[Suggestion, ...] = ()
+    aggregations: AggregationRequest | None = None
     profile: bool = False
     use_cache: bool | None = None  # None: as the index's settings say
     point_in_time: PointInTime | None = None
     pin: str | None = None  # the name under which the shards keep the views to search
     keep_alive: float | None = None  # seconds, to keep them for from now on
     scrolls: bool = False  # each shard goes on from its last hit
+    is_global: bool = False  # the query chooses among the matches of all shards, which takes a phase of its own
     allows_expensive: bool = True  # as the cluster's settings say
     body_size: int = 0  # in bytes, where known: a measure of the work of reading the query
 
@@ -87,6 +93,8 @@ class SearchRequest(Struct, gc=False):
 
 
 def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
+    if not RETRIEVAL_KEYS.isdisjoint(body):
+        return _parse_retrieval(body, body_size)
     request = SearchRequest(body.get("query", MATCH_ALL), time.time_ns() // 1_000_000, body_size=body_size)
     for key, value in body.items():
         if key in _OPTIONS:
@@ -104,6 +112,14 @@ def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
         request.sort = ()
     if request.sort or request.rescore or request.search_after:
         _check_order(request)
+    return request
+
+
+def _parse_retrieval(body: dict[str, Any], body_size: int) -> SearchRequest:
+    size, offset = _count("size", body.get("size", DEFAULT_SIZE)), _count("from", body.get("from", 0))
+    retrieval = rewrite_retrieval(body, size, offset)
+    request = parse_search(retrieval.body, max(body_size - retrieval.vector_bytes, 0))
+    request.is_global = retrieval.is_global
     return request
 
 
@@ -194,6 +210,8 @@ def _flag(key: str, value: Any) -> bool:
 def _count(key: str, value: Any) -> int:
     if type(value) is float and value.is_integer():
         value = int(value)
+    if type(value) is str and not value.lstrip("+-").isdigit():
+        raise NumberFormatError(f'For input string: "{value[:100]}" of [{key}]')
     count = value if type(value) is int and value <= values.MAX_INT else _spelled(key, value, _read_integer)
     if count < 0:
         raise IllegalArgumentError(f"[{key}] parameter cannot be negative, found [{count}]")
@@ -222,6 +240,10 @@ def _object(key: str, value: Any) -> dict[str, Any]:
     return value
 
 
+def _aggregations(key: str, value: Any) -> AggregationRequest | None:
+    return AggregationRequest(value) if _object(key, value) else None
+
+
 def _names(key: str, value: Any) -> tuple[str, ...]:
     names = value if isinstance(value, list) else [value]
     if not all(isinstance(name, str) for name in names):
@@ -231,6 +253,8 @@ def _names(key: str, value: Any) -> tuple[str, ...]:
 
 # For each key of a body, the attribute of the request that it sets, and how it is read.
 _OPTIONS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
+    "aggregations": ("aggregations", _aggregations),
+    "aggs": ("aggregations", _aggregations),
     "collapse": ("collapse", lambda key, value: read_options(key, value, Collapse)),
     "pit": ("point_in_time", lambda key, value: read_options(key, value, PointInTime)),
     "highlight": ("highlight", lambda _, value: parse_highlight(value)),

@@ -21,6 +21,7 @@ from tamis.search.paging import Slice
 from tamis.search.request import SearchRequest
 from tamis.search.rescore import Rescorer
 from tamis.search.restrictions import FirstMatches, Part
+from tamis.search.retrievers import DEFAULT_SIZE
 from tamis.settings import IndexSettings
 
 
@@ -30,11 +31,16 @@ class ShardPlace(NamedTuple):
     order: int = 0  # among the shards of a point in time
 
 
-def scope_of(request: SearchRequest, mapping: Mapping, index_name: str) -> QueryScope:
+def scope_of(request: SearchRequest, mapping: Mapping, index_name: str, is_inner: bool = False) -> QueryScope:
     alias_filter = None
     if request.alias_filters and index_name in request.alias_filters:
-        alias_filter = parse_query(request.alias_filters[index_name], QueryScope(mapping, index_name, request.now_millis))
-    return QueryScope(mapping, index_name, request.now_millis, request.allows_expensive, alias_filter)
+        alias_filter = parse_query(
+            request.alias_filters[index_name], QueryScope(mapping, index_name, request.now_millis)
+        )
+    wanted_hits = request.window or DEFAULT_SIZE
+    return QueryScope(
+        mapping, index_name, request.now_millis, request.allows_expensive, alias_filter, wanted_hits, is_inner
+    )
 
 
 class ShardQuery:
@@ -49,10 +55,12 @@ class ShardQuery:
             self.of_hits = FunctionScore(self.of_hits, min_score=request.min_score)
         if request.slice is not None:
             self.of_hits = Bool(must=[self.of_hits], filter=[_slice_of(request.slice, place, scope.mapping.settings)])
+        self.aggregated = self.of_hits
         if request.post_filter is not None:
             self.of_hits = Bool(must=[self.of_hits], filter=[parse_query(request.post_filter, scope)])
         if request.terminate_after:
             self.of_hits = FirstMatches(self.of_hits, request.terminate_after)
+            self.aggregated = FirstMatches(self.aggregated, request.terminate_after)
         self.highlighter = Highlighter(request.highlight, self.scored, scope) if request.highlight else None
         self.rescorers = [Rescorer(stage, parse_query(stage.query.rescore_query, scope)) for stage in request.rescore]
         self.size = request.window  # how many hits to rank
@@ -109,7 +117,8 @@ def _read_once(request: SearchRequest, scope: QueryScope, context: RequestContex
         scope.inner_hits.update(inner_hits)
     else:
         query = parse_query(request.query, scope)
-        context.queries[key] = request, query, scope.named.copy(), scope.inner_hits.copy()
+        if not scope.retrieved:
+            context.queries[key] = request, query, scope.named.copy(), scope.inner_hits.copy()
     return query
 
 

@@ -4,7 +4,7 @@ Values are kept as Elasticsearch keeps them: flat dotted names, each with text o
 """
 
 import difflib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum, auto
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
@@ -20,7 +20,8 @@ class Change(Enum):
     """When a setting may be given."""
 
     LIVE = auto()
-    AT_START = auto()  # when the node starts or the index is created
+    AT_START = auto()  # when the node starts, or while the index is new or closed
+    AT_CREATION = auto()  # of the index
     INTERNAL = auto()  # set by Tamis alone
 
 
@@ -59,10 +60,11 @@ class Settings:
 
     groups: ClassVar[tuple[str, ...]] = ()  # prefixes under which users choose the names; fixed at the start
     live_groups: ClassVar[tuple[str, ...]] = ()
-    declared: ClassVar[dict[str, Setting[Any]]]
+    declared: ClassVar[dict[str, Setting[Any]]] = {}
 
     def __init_subclass__(cls) -> None:
-        cls.declared = {setting.name: setting for setting in vars(cls).values() if isinstance(setting, Setting)}
+        own = {setting.name: setting for setting in vars(cls).values() if isinstance(setting, Setting)}
+        cls.declared = cls.declared | own
 
     def __init__(self, given: Mapping[str, Any] | None = None) -> None:
         self.raw = {name: value for name, value in sorted(self.flatten(given or {}).items()) if value is not None}
@@ -96,15 +98,15 @@ class Settings:
             return Change.LIVE
         raise cls._unknown(name)
 
-    def updated(self, changes: Mapping[str, Any]) -> Self:
-        """With `changes` to live settings applied. A null resets a setting, or all live ones that its name matches."""
+    def updated(self, changes: Mapping[str, Any], allowed: Collection[Change] = (Change.LIVE,)) -> Self:
+        """With `changes` applied. A null resets a setting, or all the allowed ones that its name matches."""
         raw = dict(self.raw)
         for name, value in self.flatten(changes).items():
             if value is None and "*" in name:
-                live = (given for given in self.raw if self.change_of(given) is Change.LIVE)
-                for matching in [given for given in live if matches(name, given)]:
+                changeable = (given for given in self.raw if self.change_of(given) in allowed)
+                for matching in [given for given in changeable if matches(name, given)]:
                     raw.pop(matching, None)
-            elif self.change_of(name) is not Change.LIVE:
+            elif self.change_of(name) not in allowed:
                 raise self.not_live(name)
             elif value is None:
                 raw.pop(name, None)

@@ -92,6 +92,7 @@ class IndexSettings(Settings):
     max_rescore_window = Setting("index.max_rescore_window", "10000", integer(1))
     max_docvalue_fields = Setting("index.max_docvalue_fields_search", "100", integer())
     max_slices = Setting("index.max_slices_per_scroll", "1024", integer(1))
+    top_metrics_max_size = Setting("index.top_metrics_max_size", "10", integer(1))
     max_inner_result_window = Setting("index.max_inner_result_window", "100", integer(1))
     max_analyzed_offset = Setting("index.highlight.max_analyzed_offset", "1000000", integer(1))
     max_terms_count = Setting("index.max_terms_count", "65536", integer(1))

@@ -1,14 +1,15 @@
 """The settings of a node. The live ones are also the cluster's settings, which override what a node started with."""
 
-import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from tamis.settings.base import Change, Setting, Settings
-from tamis.settings.values import MAX_PORT, boolean, byte_size, choice, comma_list, duration, integer, watermark
+from tamis.settings.remote import REMOTE_PREFIX, Tls, read_remotes, verification_mode
+from tamis.settings.values import MAX_PORT, boolean, byte_size, choice, comma_list, duration, integer, rate, watermark
 
 _ALLOCATION = "cluster.routing.allocation"
 
@@ -37,6 +38,13 @@ def _etcd_urls(text: str) -> list[str]:
     return list(dict.fromkeys(f"{url.scheme}://{url.netloc}" + ("" if url.port else ":2379") for url in urls))
 
 
+def _allowed_remotes(text: str) -> list[str]:
+    patterns = [pattern.lower() for pattern in comma_list(text)]
+    if any("/" in pattern or not pattern.strip("*:") for pattern in patterns):
+        raise ValueError("each must look like [host:9200] or [10.0.0.*:*], and none may match every address")
+    return patterns
+
+
 def _duration_within(least: str, most: str) -> Callable[[str], float]:
     def read(text: str) -> float:
         if not duration(least) <= duration(text) <= duration(most):
@@ -46,19 +54,22 @@ def _duration_within(least: str, most: str) -> Callable[[str], float]:
     return read
 
 
-def _rate(text: str) -> float:
-    """Bytes a second; `0` is no limit."""
-    return byte_size(text) or math.inf
+def _folders(text: str) -> list[str]:
+    return [folder.strip("\"'") for folder in comma_list(text.strip("[] "))]
 
 
 class NodeSettings(Settings):
     groups = ("node.attr.",)
-    live_groups = tuple(f"{_ALLOCATION}.{group}." for group in ("include", "exclude", "require", "awareness.force"))
+    live_groups = (
+        *(f"{_ALLOCATION}.{group}." for group in ("include", "exclude", "require", "awareness.force")),
+        REMOTE_PREFIX,
+    )
 
     cluster_name = Setting("cluster.name", "tamis", str, Change.AT_START)
     node_name = Setting("node.name", "", str, Change.AT_START)  # empty: the machine's name
     data_path = Setting("path.data", "data", str, Change.AT_START)
     config_path = Setting("path.conf", "config", str, Change.AT_START)  # holds the files that analyzers name
+    repository_paths = Setting("path.repo", "", _folders, Change.AT_START)  # those that may hold snapshots
     processors = Setting("node.processors", "0", integer(), Change.AT_START)  # 0: all that the process may use
 
     roles = Setting("node.roles", "data,ingest,master", _roles, Change.AT_START)  # none: it only coordinates
@@ -102,17 +113,26 @@ class NodeSettings(Settings):
     write_queue_size = Setting("thread_pool.write.queue_size", "10000", integer(), Change.AT_START)
 
     allow_expensive_queries = Setting("search.allow_expensive_queries", "true", boolean)
+    max_buckets = Setting("search.max_buckets", "65536", integer())
     max_keep_alive = Setting("search.max_keep_alive", "24h", duration)
     max_open_scrolls = Setting("search.max_open_scroll_context", "500", integer())
     request_cache_size = Setting("indices.requests.cache.size", "32mb", byte_size, Change.AT_START)
     index_buffer_size = Setting("indices.memory.index_buffer_size", "256mb", byte_size, Change.AT_START)
     shard_inactive_time = Setting("indices.memory.shard_inactive_time", "5m", duration, Change.AT_START)
-    recovery_bytes_per_second = Setting("indices.recovery.max_bytes_per_sec", "40mb", _rate)
+    recovery_bytes_per_second = Setting("indices.recovery.max_bytes_per_sec", "40mb", rate)
     request_memory_limit = Setting("indices.breaker.request.limit", "512mb", byte_size)
     total_memory_limit = Setting("indices.breaker.total.limit", "1gb", byte_size)
 
+    reindex_whitelist = Setting("reindex.remote.whitelist", "", _allowed_remotes, Change.AT_START)
+    reindex_authorities = Setting("reindex.ssl.certificate_authorities", "", str, Change.AT_START)
+    reindex_certificate = Setting("reindex.ssl.certificate", "", str, Change.AT_START)
+    reindex_key = Setting("reindex.ssl.key", "", str, Change.AT_START)
+    reindex_verification = Setting("reindex.ssl.verification_mode", "full", verification_mode, Change.AT_START)
+
     auto_create_index = Setting("action.auto_create_index", "true", comma_list)  # true, false, or +/- patterns
     destructive_requires_name = Setting("action.destructive_requires_name", "true", boolean)
+    read_only = Setting("cluster.blocks.read_only", "false", boolean)
+    read_only_allow_delete = Setting("cluster.blocks.read_only_allow_delete", "false", boolean)
     max_shards_per_node = Setting("cluster.max_shards_per_node", "3000", integer(1))
 
     allocation_enable = Setting(f"{_ALLOCATION}.enable", "all", choice("all", "primaries", "new_primaries", "none"))
@@ -137,10 +157,18 @@ class NodeSettings(Settings):
     info_update_interval = Setting("cluster.info.update.interval", "30s", duration)
 
     @cached_property
-    def secret_paths(self) -> list[Path]:
-        """The files and folders that no request may have read."""
-        named = [str(value) for name, value in self.raw.items() if name.endswith(("_file", ".key")) and value]
-        return [Path(path).expanduser() for path in (self.data_path, *named)]
+    def secret_files(self) -> list[Path]:
+        """A certificate's file may hold its key too."""
+        endings = ("_file", ".ssl.key", ".ssl.certificate")
+        return [Path(str(value)) for name, value in self.raw.items() if name.endswith(endings) and value]
+
+    def __init__(self, given: Mapping[str, Any] | None = None) -> None:
+        super().__init__(given)
+        self.remotes = read_remotes(self.under(REMOTE_PREFIX))
+
+    @property
+    def reindex_tls(self) -> Tls:
+        return Tls(self.reindex_verification, "", self.reindex_authorities, self.reindex_certificate, self.reindex_key)
 
     @cached_property
     def incoming_recoveries(self) -> int:

@@ -25,6 +25,10 @@ class Disk:
         """May write only the start of `data`: returns how many bytes."""
         return os.pwrite(descriptor, data, offset)
 
+    def overwrite(self, descriptor: int, data: bytes) -> None:
+        """Replaces the start of a file by less than a sector, which a disk writes whole or not at all."""
+        os.pwrite(descriptor, data, 0)
+
     def truncate(self, descriptor: int, size: int) -> None:
         os.ftruncate(descriptor, size)
 
@@ -40,6 +44,9 @@ class Disk:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+    def link(self, source: Path, target: Path) -> None:
+        target.hardlink_to(source)
 
     def rename(self, source: Path, target: Path) -> None:
         source.replace(target)

@@ -89,6 +89,13 @@ class Folder:
         if durable:
             self.sync()
 
+    def link(self, name: str, original: Path, content: memoryview) -> None:
+        """Shares another folder's file. If that has gone, or the disk has no hard links, it writes the content."""
+        try:
+            self.disk.link(original, self.path / name)
+        except OSError:
+            self.put(name, content, durable=False)
+
     def sync_file(self, name: str) -> None:
         with closing(self.open(name, size=0)) as file:
             file.sync()
@@ -123,7 +130,7 @@ class Folder:
 
 
 class File:
-    """A file that is open for appending."""
+    """A file that is open for writing."""
 
     def __init__(self, folder: Folder, path: Path, descriptor: int, size: int) -> None:
         self.size = size
@@ -141,6 +148,12 @@ class File:
         except OSError as error:
             raise _write_error(self._path, error) from error
         self.size = offset
+
+    def overwrite(self, data: bytes) -> None:
+        try:
+            self._folder.disk.overwrite(self._descriptor, data)
+        except OSError as error:
+            raise _write_error(self._path, error) from error
 
     def trim(self) -> None:
         """Cuts off whatever stands after `size`."""

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 from tamis.errors import CorruptFileError, TamisError
 from tamis.shard.folder import File, Folder
 from tamis.shard.log_file import FILE_HEADER, Entry, Record, read_entries
+from tamis.shard.watermark import Watermark, read_watermark
 
 _SUFFIX = ".log"
 
@@ -34,25 +36,28 @@ class Log:
     Any thread may call `sync` or `read` at any time, and `trim` may overlap `append`. The caller keeps all else apart.
     """
 
-    def __init__(self, folder: Folder, checkpoint: int) -> None:
+    def __init__(self, folder: Folder, checkpoint: int, built_seq_no: int) -> None:
         """Opens the log that continues the commit at `checkpoint`, checks it, and drops a torn tail."""
         self._folder = folder
         self._generations = _find_generations(folder)
-        if not self._generations or self.first_seq_no > checkpoint + 1:
-            raise CorruptFileError(folder.path / _Generation(checkpoint + 1).name, "it is missing")
+        self._watermark = Watermark(folder)
         self._file: File | None = None  # opened at the first write, so that an idle shard holds no descriptor
         self._mapping: bytes | None = None  # the last that came with an entry
         self._logged_mapping: bytes | None = None  # the last in the open file
         self._sync_lock = threading.Lock()
 
+        synced_seq_no = max(built_seq_no, self._watermark.seq_no)
+        self.last_seq_no = _check(folder, self._generations_above(checkpoint), checkpoint, synced_seq_no)
         self.trim(checkpoint)
-        self.last_seq_no = self._check(checkpoint)
         self._settle_tail()
         self.durable_seq_no = self.last_seq_no
+        self._watermark.raise_to(self.last_seq_no)
+        self._watermark.close()
 
     @staticmethod
-    def create(folder: Folder) -> None:
-        folder.put(_Generation(0).name, FILE_HEADER, durable=True)
+    def create(folder: Folder, first_seq_no: int = 0) -> None:
+        folder.put(_Generation(first_seq_no).name, FILE_HEADER, durable=True)
+        Watermark.create(folder)
 
     @property
     def first_seq_no(self) -> int:
@@ -112,7 +117,12 @@ class Log:
                 assert self._file is not None
                 covered = self.last_seq_no
                 self._file.sync()
+                self._watermark.raise_to(covered)
                 self.durable_seq_no = covered
+
+    def sync_watermark(self) -> None:
+        """Makes a loss of the log's end show even if the power goes right after."""
+        self._watermark.sync()
 
     def roll(self) -> None:
         """Starts a new file, so that a commit of all so far can drop the older ones."""
@@ -140,6 +150,8 @@ class Log:
             return
         self.close()
         try:
+            with closing(self._watermark):
+                self._watermark.lower_to(seq_no)
             while self._generations[-1].first_seq_no > seq_no + 1:
                 self._folder.remove_durably(self._generations.pop().name)
             newest = self._generations[-1]
@@ -156,16 +168,15 @@ class Log:
             self.last_seq_no = self.durable_seq_no = seq_no
 
     def close(self) -> None:
-        """Gives up the descriptor, without syncing."""
+        """Gives up the descriptors, without syncing."""
         with self._sync_lock:
+            self._watermark.close()
             if self._file is not None:
                 self._file.close()
             self._file, self._logged_mapping = None, None
 
     def _generations_above(self, seq_no: int) -> list[_Generation]:
-        """Always with the newest."""
-        generations = self._generations
-        return generations[sum(following.first_seq_no <= seq_no + 1 for following in generations[1:]) :]
+        return _above(self._generations, seq_no)
 
     def _start_file(self, first_seq_no: int) -> None:
         following = _Generation(first_seq_no)
@@ -178,17 +189,6 @@ class Log:
             raise
         self.close()
         self._generations = [*self._generations, following]
-
-    def _check(self, checkpoint: int) -> int:
-        """Returns the last sequence number."""
-        for generation, following in pairwise(self._generations):
-            if (last_seq_no := _measure(self._folder, generation)) + 1 != following.first_seq_no:
-                problem = f"it ends at operation [{last_seq_no}], but the next file is [{following.name}]"
-                raise CorruptFileError(self._folder.path / generation.name, problem)
-        newest = self._generations[-1]
-        if (last_seq_no := _measure(self._folder, newest)) < checkpoint:
-            raise CorruptFileError(self._folder.path / newest.name, f"it ends before operation [{checkpoint}]")
-        return last_seq_no
 
     def _settle_tail(self) -> None:
         """A killed process leaves records that can be read but were never synced."""
@@ -203,15 +203,40 @@ class Log:
                 file.sync()
 
 
-def last_logged(folder: Folder) -> int:
-    """The last sequence number of a log that need not be open."""
-    if not (generations := _find_generations(folder)):
-        raise CorruptFileError(folder.path, "its log is missing")
-    return _measure(folder, generations[-1])
+def last_logged(folder: Folder, checkpoint: int) -> int:
+    """Checks a log that need not be open, changing nothing, and returns its last sequence number."""
+    synced_seq_no = checkpoint
+    with suppress(CorruptFileError):
+        synced_seq_no = max(checkpoint, read_watermark(folder.path))
+    return _check(folder, _above(_find_generations(folder), checkpoint), checkpoint, synced_seq_no)
+
+
+def log_files(folder: Folder) -> dict[int, Path]:
+    """In order, by the sequence number that each starts with."""
+    return {generation.first_seq_no: folder.path / generation.name for generation in _find_generations(folder)}
 
 
 def _find_generations(folder: Folder) -> list[_Generation]:
     return [_Generation(start) for start in sorted(int(name.removesuffix(_SUFFIX)) for name in folder.names(_SUFFIX))]
+
+
+def _above(generations: list[_Generation], seq_no: int) -> list[_Generation]:
+    """Always with the newest."""
+    return generations[sum(following.first_seq_no <= seq_no + 1 for following in generations[1:]) :]
+
+
+def _check(folder: Folder, generations: list[_Generation], checkpoint: int, synced_seq_no: int) -> int:
+    """Returns the last sequence number."""
+    if not generations or generations[0].first_seq_no > checkpoint + 1:
+        raise CorruptFileError(folder.path / _Generation(checkpoint + 1).name, "it is missing")
+    for generation, following in pairwise(generations):
+        if (last_seq_no := _measure(folder, generation)) + 1 != following.first_seq_no:
+            problem = f"it ends at operation [{last_seq_no}], but the next file is [{following.name}]"
+            raise CorruptFileError(folder.path / generation.name, problem)
+    if (last_seq_no := _measure(folder, generations[-1])) < synced_seq_no:
+        problem = f"it ends at operation [{last_seq_no}], but the log had been synced up to [{synced_seq_no}]"
+        raise CorruptFileError(folder.path / generations[-1].name, problem)
+    return last_seq_no
 
 
 def _measure(folder: Folder, generation: _Generation) -> int:

@@ -37,6 +37,7 @@ from tamis.shard.merger import Merger
 from tamis.shard.mirror import Mirror
 from tamis.shard.operations import Document, Origin, RequestId, ShardId, Write, WriteResult
 from tamis.shard.resolution import Stamp, resolve
+from tamis.shard.seed import EMPTY, Seed
 from tamis.shard.stats import Activity, ShardStats
 from tamis.shard.store import Contents, Store
 from tamis.shard.terms import StaleTermError, Term, Terms, followed_by, highest
@@ -71,27 +72,36 @@ class Shard:
         self._folder = folder
         self._guard = Guard(shard_id, folder)
         self._store = Store(folder, commit.manifest, mapping)
-        self._log = Log(folder, commit.manifest.checkpoint)
+        self._log = Log(folder, commit.manifest.checkpoint, self._store.checkpoint)
         self._history = History(commit)
         self._builds = Builds(self._store, self._history, self._guard.write_lock)
         self._activity = Activity()
         self._encode_mapping = lru_cache(maxsize=1)(encode_mapping)
         self.merger = Merger(self._store, folder)
-        self.graph_builder = GraphBuilder(self._store, self.merger, folder, self._guard)
+        self.graph_builder = GraphBuilder(self._store, self.merger, self._guard)
         self.mirror = Mirror(folder, self._log, self._store, self._history, self._guard)
 
     @classmethod
     def create(
-        cls, path: Path, shard_id: ShardId, mapping: Mapping, primary_term: int | None = 1, disk: Disk = _REAL_DISK
+        cls,
+        path: Path,
+        shard_id: ShardId,
+        mapping: Mapping,
+        primary_term: int | None = 1,
+        disk: Disk = _REAL_DISK,
+        seed: Seed = EMPTY,
     ) -> "Shard":
-        """An empty copy, which leads under `primary_term` or, without one, is to be a replica."""
+        """A new copy, which leads under `primary_term` or, without one, is to be a replica."""
         if (path / COMMIT_NAME).exists():
             raise StorageError(f"cannot create shard {shard_id}: [{path}] already holds one")
         folder = Folder(path, disk)
         folder.make()
-        Log.create(folder)
         terms = () if primary_term is None else (Term(primary_term, 0),)
-        Commit(Manifest(-1, highest(terms), encode_mapping(mapping), segments=()), terms).write(folder)
+        manifest = Manifest(seed.checkpoint, highest(terms), encode_mapping(mapping), seed.segments)
+        for name in manifest.files():
+            folder.sync_file(name)
+        Log.create(folder, seed.checkpoint + 1)
+        Commit(manifest, terms).write(folder)
         shard = cls.open(path, shard_id, mapping, disk)
         if primary_term is not None:
             shard.take_over()
@@ -355,6 +365,8 @@ class Shard:
             self._log.sync()
             if commit and self.needs_flush:
                 self._commit(NO_CEILING)
+            if self.max_seq_no > self._store.committed.checkpoint:
+                self._log.sync_watermark()
         except TamisError as error:
             logger.warning("Shard %s closes without a commit: %s", self.id, error.reason)
         finally:

@@ -53,11 +53,16 @@ class View:
         """As if all but these ascending documents were deleted."""
         by_segment = zip(self.segments, self.bases, np.split(docs, docs.searchsorted(self.bases[1:])), strict=False)
         deletions = [~segment.with_deleted(None, kept - base) for segment, base, kept in by_segment]
-        return View(self.segments, deletions, self.mapping)
+        return View(self.segments, deletions, self.mapping, self.graphs)
 
     @cached_property
     def document_count(self) -> int:
         return sum(map(Segment.live_documents, self.segments, self.deletions))
+
+    @cached_property
+    def size(self) -> int:
+        """Of its segments' files."""
+        return sum(segment.size for segment in self.segments)
 
     @cached_property
     def field_names(self) -> frozenset[str]:

@@ -1,15 +1,19 @@
 """Creating, reading and deleting indices, and their settings."""
 
-import time
+from dataclasses import replace
 from typing import Any
 
 from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Response, warned
 from tamis.api.elastic.router import Body, Routes
-from tamis.api.elastic.shapes import Timeouts, object_members, render_settings
+from tamis.api.elastic.shapes import Timeouts, awaited_copies, object_members, render_settings
 from tamis.errors import IllegalArgumentError, IndexNotFoundError
 from tamis.node import indices
+from tamis.node.blocks import Level
 from tamis.node.index import Index
-from tamis.node.names import IndexOptions
+from tamis.node.management.aliases import select_aliases
+from tamis.node.management.blueprints import read_blueprint
+from tamis.node.management.closing import put_settings_reopening
+from tamis.node.names import DELETING, OPEN_AND_CLOSED, OPEN_OR_CLOSED, READING_METADATA
 from tamis.node.node import Node
 from tamis.node.security.access import needs
 from tamis.settings import values
@@ -18,8 +22,9 @@ from tamis.wildcards import matches
 
 routes = Routes()
 _READING = (*INDEX_OPTIONS, "flat_settings", "include_defaults", "local", "master_timeout")
+_READING_SETTINGS = replace(OPEN_AND_CLOSED, level=Level.METADATA_READ)
+_CHANGING_SETTINGS = replace(OPEN_AND_CLOSED, allow_no_indices=False)
 _FEATURES = ("aliases", "mappings", "settings")
-_LEAST_ACKNOWLEDGEMENT_SECONDS = 0.5  # when waiting for the copies has used up the timeout
 
 
 @routes.add("PUT", "/{index}", params=(*TIMEOUTS, "wait_for_active_shards"), body=Body.OPTIONAL)
@@ -27,17 +32,13 @@ _LEAST_ACKNOWLEDGEMENT_SECONDS = 0.5  # when waiting for the copies has used up 
 async def create_index(node: Node, request: Request) -> Response:
     timeouts = Timeouts(request)
     aliases, mappings, settings = object_members(request.json(), _FEATURES, "create index")
-    if aliases:
-        raise IllegalArgumentError("aliases are not supported")
-    wants_all = request.params.get("wait_for_active_shards") == "all"
-    wanted = None if wants_all else request.value("wait_for_active_shards", values.integer(), 1)
+    blueprint = read_blueprint(settings, mappings, aliases)
+    wanted = awaited_copies(request)
     async with timeouts.for_commit():
-        index = await indices.add_index(node, request.context, request.path["index"], settings, mappings, wanted)
-    deadline = time.monotonic() + timeouts.for_nodes
-    active = await indices.await_copies(node, index, wanted, timeouts.for_nodes)
-    acknowledged = await node.master.all_apply(max(deadline - time.monotonic(), _LEAST_ACKNOWLEDGEMENT_SECONDS))
+        index = await indices.add_index(node, request.context, request.path["index"], blueprint, wanted)
+    readiness = await timeouts.readiness(node, [index], wanted)
     warnings = [warning for component in index.mapping.analysis.components() for warning in component.warnings]
-    return warned({"acknowledged": acknowledged, "shards_acknowledged": active, "index": index.name}, warnings)
+    return warned(readiness | {"index": index.name}, warnings)
 
 
 @routes.add("DELETE", "/{index}", params=(*TIMEOUTS, *INDEX_OPTIONS))
@@ -45,7 +46,7 @@ async def create_index(node: Node, request: Request) -> Response:
 async def delete_index(node: Node, request: Request) -> dict[str, bool]:
     timeouts = Timeouts(request)
     async with timeouts.for_commit():
-        await indices.delete_indices(node, request.context, request.names("index"), request.index_options())
+        await indices.delete_indices(node, request.context, request.names("index"), request.index_options(DELETING))
     return await timeouts.acknowledgement(node)
 
 
@@ -53,7 +54,7 @@ async def delete_index(node: Node, request: Request) -> dict[str, bool]:
 @needs(index="view_index_metadata")
 async def index_exists(node: Node, request: Request) -> Response:
     try:
-        found = node.resolve(request.names("index"), request.index_options())
+        found = node.resolve(request.names("index"), request.index_options(OPEN_OR_CLOSED))
     except IndexNotFoundError:
         return Response({}, 404)
     return Response({}, 200 if found or request.flag("allow_no_indices") else 404)
@@ -68,12 +69,13 @@ async def get_index(node: Node, request: Request) -> dict[str, Any]:
 
     def describe(index: Index) -> dict[str, Any]:
         return {
-            "aliases": {},
+            "aliases": select_aliases(index, ()) if "aliases" in features else {},
             "mappings": index.metadata.mapping if "mappings" in features else {},
             **(_describe_settings(index, ["*"], request) if "settings" in features else {"settings": {}}),
         }
 
-    return {index.name: describe(index) for index in node.resolve(request.names("index"), request.index_options())}
+    found = node.resolve(request.names("index"), request.index_options(READING_METADATA))
+    return {index.name: describe(index) for index in found}
 
 
 @routes.add(
@@ -82,7 +84,7 @@ async def get_index(node: Node, request: Request) -> dict[str, Any]:
 @needs(index="view_index_metadata monitor")
 async def get_settings(node: Node, request: Request) -> dict[str, Any]:
     patterns = ["*" if name == "_all" else name for name in request.names("name")] or ["*"]
-    found = node.resolve(request.names("index"), request.index_options())
+    found = node.resolve(request.names("index"), request.index_options(_READING_SETTINGS))
     described = {index.name: _describe_settings(index, patterns, request) for index in found}
     return {name: sections for name, sections in described.items() if any(sections.values())}
 
@@ -91,7 +93,7 @@ async def get_settings(node: Node, request: Request) -> dict[str, Any]:
     "PUT",
     "/_settings",
     "/{index}/_settings",
-    params=(*TIMEOUTS, *INDEX_OPTIONS, "preserve_existing", "flat_settings"),
+    params=(*TIMEOUTS, *INDEX_OPTIONS, "preserve_existing", "flat_settings", "reopen"),
     body=Body.REQUIRED,
 )
 @needs(index="manage")
@@ -100,9 +102,10 @@ async def put_settings(node: Node, request: Request) -> dict[str, bool]:
     changes = request.json()
     if changes.keys() == {"settings"} and isinstance(changes["settings"], dict):
         changes = changes["settings"]
-    found = node.resolve(request.names("index"), request.index_options(IndexOptions(allow_no_indices=False)))
+    found = node.resolve(request.names("index"), request.index_options(_CHANGING_SETTINGS))
+    put = put_settings_reopening if request.flag("reopen") else indices.put_settings
     async with timeouts.for_commit():
-        await indices.put_settings(node, request.context, found, changes, request.flag("preserve_existing"))
+        await put(node, request.context, found, changes, request.flag("preserve_existing"))
     return await timeouts.acknowledgement(node)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request
+from tamis.api.elastic.remotes import ask_clusters
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.search import QUERY_STRING_PARAMS, body_from_url
 from tamis.context import RequestContext
@@ -12,7 +13,7 @@ from tamis.errors import BadRequestError, ParsingError, ValidationError
 from tamis.mapping.fields import FieldType
 from tamis.mapping.fields.metadata import IGNORED, INDEX, SOURCE
 from tamis.mapping.mapping import Mapping
-from tamis.node.index import Index
+from tamis.node.names import Selection
 from tamis.node.node import Node
 from tamis.node.query_rewriting import Documents, rewrite_search
 from tamis.node.search import search
@@ -28,6 +29,7 @@ routes = Routes()
 
 _VALIDATE_PARAMS = (*INDEX_OPTIONS, *QUERY_STRING_PARAMS, "explain", "rewrite", "all_shards")
 _CAPS_PARAMS = (*INDEX_OPTIONS, "fields", "include_unmapped", "types")
+_INDEX_CAPS_PATH = "/_remote/_field_caps/{index}"
 _SHOWN_METADATA = ID, IGNORED, INDEX, ROUTING, SEQ_NO, SOURCE, VERSION
 _FAMILIES = {"constant_keyword": "keyword", "wildcard": "keyword", "match_only_text": "text"}
 
@@ -43,6 +45,9 @@ class _Capability(NamedTuple):
     aggregatable: bool = False
     is_metadata: bool = False
     meta: dict[str, str] | None = None
+
+
+_IndexCaps = dict[str, dict[str, _Capability]]  # by index and field
 
 
 @routes.add("GET POST", "/_validate/query", "/{index}/_validate/query", params=_VALIDATE_PARAMS, body=Body.OPTIONAL)
@@ -74,34 +79,55 @@ async def validate_query(node: Node, request: Request) -> dict[str, Any]:
 @routes.add("GET POST", "/_field_caps", "/{index}/_field_caps", params=_CAPS_PARAMS, body=Body.OPTIONAL)
 @needs(index="read view_index_metadata")
 async def field_capabilities(node: Node, request: Request) -> dict[str, Any]:
+    _read_caps_body(request)  # a fault in it is no cluster's
+    by_cluster, skipped = await ask_clusters(node, request, "POST", _INDEX_CAPS_PATH, index_capabilities, _IndexCaps)
+    indices = {prefix + index: fields for prefix, answer in by_cluster.items() for index, fields in answer.items()}
+    types = request.names("types")
+    by_field: defaultdict[str, dict[str, _Capability]] = defaultdict(dict)
+    for index, fields in indices.items():
+        for name, capability in fields.items():
+            if not types or capability.type in types:
+                by_field[name][index] = capability
+    if request.flag("include_unmapped"):
+        for by_index in by_field.values():
+            by_index |= {index: _Capability("unmapped") for index in indices if index not in by_index}
+    reply: dict[str, Any] = {
+        "indices": [*indices],
+        "fields": {name: _merged(by_field[name]) for name in sorted(by_field)},
+    }
+    if skipped:
+        reply["failed_indices"] = sum(len(names) for names, _ in skipped)
+        reply["failures"] = [{"indices": names, "failure": {"error": error.describe()}} for names, error in skipped]
+    return reply
+
+
+@routes.add("POST", _INDEX_CAPS_PATH, params=_CAPS_PARAMS, body=Body.OPTIONAL)
+@needs(index="read view_index_metadata")
+async def index_capabilities(node: Node, request: Request) -> _IndexCaps:
+    """One cluster's share, which another may ask for."""
+    patterns, index_filter = _read_caps_body(request)
+    resolved = node.resolve(request.names("index"), request.index_options())
+    indices = await with_matches(node, request.context, resolved, index_filter)
+    return {index.name: dict(_capabilities(index.mapping, patterns)) for index in indices}
+
+
+def _read_caps_body(request: Request) -> tuple[list[str], Any]:
+    """The patterns of the fields, and the `index_filter`."""
     body = read_options("field_caps_request", request.json(), _CapsBody)
     in_body = body.fields if isinstance(body.fields, list) else [name for name in body.fields.split(",") if name]
     if in_body and "fields" in request.params:
         raise ParsingError("can't specify a request body and [fields] request parameter")
-    patterns, types = in_body or request.names("fields"), request.names("types")
-    if not patterns:
+    if not (patterns := in_body or request.names("fields")):
         raise ValidationError("no fields specified")
-    resolved = sorted(node.resolve(request.names("index"), request.index_options()), key=lambda index: index.name)
-    indices = [index for index in resolved if await has_match(node, request.context, index, body.index_filter)]
-    by_field: defaultdict[str, dict[str, _Capability]] = defaultdict(dict)
-    for index in indices:
-        for name, capability in _capabilities(index.mapping, patterns):
-            if not types or capability.type in types:
-                by_field[name][index.name] = capability
-    if request.flag("include_unmapped"):
-        for by_index in by_field.values():
-            by_index |= {index.name: _Capability("unmapped") for index in indices if index.name not in by_index}
-    return {
-        "indices": [index.name for index in indices],
-        "fields": {name: _merged(by_field[name]) for name in sorted(by_field)},
-    }
+    return patterns, body.index_filter
 
 
-async def has_match(node: Node, context: RequestContext, index: Index, query: Any) -> bool:
+async def with_matches(node: Node, context: RequestContext, indices: Selection, query: Any) -> Selection:
     if query is None:
-        return True
+        return indices
     wanted = parse_search({"query": query, "size": 0, "track_total_hits": 1})
-    return (await search(node, context, [index], wanted)).page.total > 0
+    totals = {index: (await search(node, context, indices.only([index]), wanted)).page.total for index in indices}
+    return indices.only(filter(totals.get, indices))
 
 
 def _capabilities(mapping: Mapping, patterns: list[str]) -> Iterator[tuple[str, _Capability]]:

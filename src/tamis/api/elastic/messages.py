@@ -4,6 +4,7 @@ import json
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -70,7 +71,13 @@ class Request(msgspec.Struct, gc=False):
         return self.params[name] == "" or self.value(name, values.boolean, default)
 
     def integer(self, name: str, default: D, minimum: int = -values.MAX_LONG - 1) -> int | D:
-        return self.value(name, values.integer(minimum, values.MAX_LONG), default) if name in self.params else default
+        if (text := self.params.get(name)) is None:
+            return default
+        try:
+            return values.integer(minimum, values.MAX_LONG)(text)
+        except ValueError as problem:
+            reason = f"Failed to parse int parameter [{name}] with value [{text}]: {problem}"
+            raise IllegalArgumentError(reason) from None
 
     def names(self, name: str) -> list[str]:
         """A comma-separated placeholder, or else parameter; empty if there is neither."""
@@ -80,7 +87,8 @@ class Request(msgspec.Struct, gc=False):
     def index_options(self, default: IndexOptions = DEFAULT_OPTIONS) -> IndexOptions:
         if self.params.keys().isdisjoint(INDEX_OPTIONS):
             return default
-        return IndexOptions(
+        return replace(
+            default,
             ignore_unavailable=self.flag("ignore_unavailable", default.ignore_unavailable),
             allow_no_indices=self.flag("allow_no_indices", default.allow_no_indices),
             expand_wildcards=self.value("expand_wildcards", IndexOptions.read_states, default.expand_wildcards),

@@ -70,7 +70,7 @@ _MULTI_GET = msgspec.json.Decoder(_MultiGet, strict=False, float_hook=str)
 async def get_document(node: Node, request: Request) -> Response:
     lookup = _lookup_in_url(request)
     found = await reading.get(node, request.context, lookup, _freshness(request))
-    return Response(_reply(lookup, found), 404 if found is None else 200)
+    return Response(_reply(node, lookup, found), 404 if found is None else 200)
 
 
 @routes.add("GET HEAD", "/{index}/_source/{id}", "/{index}/{type}/{id}/_source", params=_SOURCE_ONLY_PARAMS)
@@ -95,7 +95,7 @@ async def get_documents(node: Node, request: Request) -> dict[str, Any]:
         raise ValidationError("no documents to get")
     lookups = [_lookup(request, document, number) for number, document in enumerate(wanted)]
     answers = await reading.get_many(node, request.context, lookups, _freshness(request))
-    return {"docs": list(map(_reply, lookups, answers))}
+    return {"docs": [_reply(node, *each) for each in zip(lookups, answers, strict=True)]}
 
 
 def _lookup_in_url(request: Request) -> Lookup:
@@ -127,8 +127,9 @@ def _freshness(request: Request) -> Freshness:
     return Freshness(request.flag("realtime", True), request.flag("refresh"), request.params.get("preference", ""))
 
 
-def _reply(lookup: Lookup, answer: Found | TamisError | None) -> DocumentReply:
-    reply = DocumentReply(index=lookup.index, type_name=lookup.type_name, id=lookup.id)
+def _reply(node: Node, lookup: Lookup, answer: Found | TamisError | None) -> DocumentReply:
+    index = answer.index if isinstance(answer, Found) else node.names.shown(lookup.index)
+    reply = DocumentReply(index=index, type_name=lookup.type_name, id=lookup.id)
     if answer is None:
         reply.found = False
     elif isinstance(answer, TamisError):

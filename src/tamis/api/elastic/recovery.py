@@ -8,6 +8,8 @@ from tamis.api.elastic.messages import INDEX_OPTIONS, Request
 from tamis.api.elastic.router import Routes
 from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
 from tamis.cluster.replication.messages import FilePlan
+from tamis.cluster.replication.recovery import Recovery
+from tamis.node.names import OPEN_AND_CLOSED
 from tamis.node.node import Node
 from tamis.node.recoveries import CopyRecovery, recoveries
 from tamis.node.security.access import needs
@@ -63,7 +65,7 @@ async def cat_recovery(node: Node, request: Request) -> Table:
 
 
 async def _find(node: Node, request: Request) -> list[CopyRecovery]:
-    indices = node.resolve(request.names("index"), request.index_options())
+    indices = node.resolve(request.names("index"), request.index_options(OPEN_AND_CLOSED))
     return await recoveries(node, indices, request.flag("active_only"))
 
 
@@ -92,7 +94,7 @@ def _describe(node: Node, copy: CopyRecovery, detailed: bool = False) -> Json:
         "start_time_in_millis": _millis(progress.started_at),
         **({"stop_time_in_millis": _millis(stopped_at)} if stopped_at else {}),
         "total_time_in_millis": _millis((stopped_at or time.time()) - progress.started_at),
-        "source": _describe_node(node, progress.source_node) if progress.source_node else {},
+        "source": _describe_source(node, progress),
         "target": _describe_node(node, copy.node),
         "index": {
             "size": _amounts(sum(sizes.values()), reused_bytes, sum(received.values()), unit="_in_bytes"),
@@ -112,6 +114,12 @@ def _amounts(total: int, reused: int, recovered: int, unit: str) -> Json:
     percent = 100 * recovered / (total - reused) if total > reused else 100.0 if total else 0.0
     amounts = {"total": total, "reused": reused, "recovered": recovered}
     return {name + unit: amount for name, amount in amounts.items()} | {"percent": f"{percent:.1f}%"}
+
+
+def _describe_source(node: Node, progress: Recovery) -> Json:
+    if source := progress.snapshot:
+        return {"repository": source.repository, "snapshot": source.snapshot, "index": source.index}
+    return _describe_node(node, progress.source_node) if progress.source_node else {}
 
 
 def _describe_node(node: Node, node_id: str) -> Json:
@@ -136,8 +144,7 @@ def _row(index: str, described: Json) -> Json:
         "stage": described["stage"].lower(),
         **{f"{end}_host": described[end].get("host", "n/a") for end in ("source", "target")},
         **{f"{end}_node": described[end].get("name", "n/a") for end in ("source", "target")},
-        "repository": "n/a",
-        "snapshot": "n/a",
+        **{name: described["source"].get(name, "n/a") for name in ("repository", "snapshot")},
         "files": files["total"] - files["reused"],
         "files_recovered": files["recovered"],
         "files_percent": files["percent"],

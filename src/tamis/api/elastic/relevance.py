@@ -10,6 +10,7 @@ from tamis.api.elastic.search_templates import rendered
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS
 from tamis.errors import IllegalArgumentError, ParsingError, TamisError, ValidationError
 from tamis.hits.fetch import Hit
+from tamis.node.names import Selection
 from tamis.node.node import Node
 from tamis.node.operations import RoutingMissingError
 from tamis.node.search import SearchOptions, search
@@ -61,24 +62,26 @@ class _Evaluation(Parameters):
 @routes.add("GET POST", "/{index}/_explain/{id}", params=_EXPLAIN_PARAMS, body=Body.OPTIONAL)
 @needs(index="read")
 async def explain_document(node: Node, request: Request) -> Response:
-    index, document_id, body = node.index(request.path["index"]), request.path["id"], request.json()
+    name, document_id, body = request.path["index"], request.path["id"], request.json()
+    index, routing = node.names.for_reading(name, request.params.get("routing") or None)
+    filtered = node.resolve([name]).unrouted()
     if unknown := body.keys() - {"query"}:
         raise ParsingError(f"request does not support [{min(unknown)}]")
     body |= body_from_url(request)
     if "query" not in body:
         raise ValidationError("query is missing")
-    if index.mapping.routing_required and "routing" not in request.params:
+    if index.mapping.routing_required and routing is None:
         raise RoutingMissingError(index.name, document_id)
-    options = SearchOptions([request.params.get("routing") or document_id], request.params.get("preference", ""))
+    options = SearchOptions([routing or document_id], request.params.get("preference", ""))
 
-    async def find(query: Any) -> Hit | None:
+    async def find(indices: Selection, query: Any) -> Hit | None:
         only_it = {"query": query, "post_filter": {"ids": {"values": [document_id]}}, "explain": True}
         wanted = parse_search({"_source": False} | body | only_it)
-        result = await search(node, request.context, [index], wanted, options)
+        result = await search(node, request.context, indices, wanted, options)
         return next(iter(result.hits), None)
 
-    matched = await find(body["query"])
-    hit = matched or await find({"match_all": {}})
+    matched = await find(filtered, body["query"])
+    hit = matched or await find(Selection([index]), {"match_all": {}})
     reply: dict[str, Any] = {"_index": index.name, "_id": document_id, "matched": matched is not None}
     if hit is None:
         return Response(reply, 404)

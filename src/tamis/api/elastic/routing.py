@@ -10,27 +10,26 @@ import msgspec
 from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts, convert, render_settings
+from tamis.api.elastic.template_shapes import describe_template
 from tamis.cluster.allocation.commands import COMMANDS, Command, RefusedError
 from tamis.cluster.copies import CopyStatus, Vacancy, copies_of
-from tamis.cluster.state import ClusterState, NodeRecord, ShardRecord
+from tamis.cluster.state import ClusterState, NodeRecord, ShardRecord, TemplateKind
 from tamis.errors import IllegalArgumentError, MalformedContentError
+from tamis.node.blocks import CLOSED, Block, Level, blocks_in
 from tamis.node.index import Index
+from tamis.node.management.templates import find_templates
 from tamis.node.names import EVERY_INDEX
 from tamis.node.node import Node
 from tamis.node.preference import Preference
 from tamis.node.reroute import reroute
+from tamis.node.search_targets import alias_filters, choose_shards
 from tamis.node.security.access import needs
-from tamis.settings import values
+from tamis.settings import NodeSettings, values
 
 routes = Routes()
 
 _METRICS = ("version", "master_node", "blocks", "nodes", "metadata", "routing_table", "routing_nodes", "customs")
 _LENIENT = replace(EVERY_INDEX, ignore_unavailable=True)
-_FLOOD_BLOCK = {
-    "description": "disk usage exceeded flood-stage watermark, index has read-only-allow-delete block",
-    "retryable": False,
-    "levels": ["write"],
-}
 
 
 @routes.add(
@@ -81,16 +80,23 @@ async def search_shards(node: Node, request: Request) -> dict[str, Any]:
     indices = node.resolve(request.names("index"), request.index_options())
     preference = Preference(node, request.params.get("preference", ""))
     shards = []
-    for index in indices:
-        for number in sorted(set(index.route(routings))) if routings else range(index.shard_count):
-            if preference.shards is None or number in preference.shards:
-                record = state.shard(index.uuid, number)
-                copies = {copy.node: copy for copy in copies_of(record, index.settings)}
-                shards.append([_describe_copy(index, copies[n]) for n in preference.order(record) if n in copies])
+    for index, number in sorted(choose_shards(indices, routings, preference.shards), key=lambda target: target[0].name):
+        record = state.shard(index.uuid, number)
+        copies = {copy.node: copy for copy in copies_of(record, index.settings)}
+        shards.append([_describe_copy(index, copies[n]) for n in preference.order(record) if n in copies])
+    filters = alias_filters(indices)
+
+    def describe_index(name: str) -> dict[str, Any]:
+        described = {
+            "aliases": [route for route in indices.routes.get(name, ()) if route != name],
+            "filter": filters.get(name),
+        }
+        return {key: part for key, part in described.items() if part}
+
     holders = {copy["node"] for copies in shards for copy in copies}
     return {
         "nodes": {record.id: describe_node(record) for record in state.nodes.values() if record.id in holders},
-        "indices": {index.name: {} for index in indices},
+        "indices": {index.name: describe_index(index.name) for index in indices},
         "shards": shards,
     }
 
@@ -123,6 +129,7 @@ class _StateDescriber:
         self._state = state
         self._indices = indices
         self._shards = shards
+        self._request = request
         self._render_settings = partial(render_settings, request=request)
 
     def describe(self, metrics: Collection[str]) -> dict[str, Any]:
@@ -150,25 +157,38 @@ class _StateDescriber:
         ]
 
     def _blocks(self) -> dict[str, Any]:
-        blocked = {index.name: {"12": _FLOOD_BLOCK} for index in self._indices if index.settings.read_only_allow_delete}
-        return {"indices": blocked} if blocked else {}
+        of_indices = {index.name: [CLOSED] * index.metadata.is_closed + index.blocks for index in self._indices}
+        sections = {
+            "global": _describe_blocks(
+                blocks_in(NodeSettings(self._state.identity.persistent | self._state.transient_settings))
+            ),
+            "indices": {name: _describe_blocks(blocks) for name, blocks in of_indices.items() if blocks},
+        }
+        return {name: section for name, section in sections.items() if section}
+
+    def _templates(self, kind: TemplateKind) -> dict[str, Any]:
+        return {each.name: describe_template(each, self._request) for each in find_templates(self._state, kind, ())}
 
     def _metadata(self) -> dict[str, Any]:
         return {
             "cluster_uuid": self._state.identity.uuid,
             "persistent_settings": self._render_settings(self._state.identity.persistent),
             "transient_settings": self._render_settings(self._state.transient_settings),
+            "templates": self._templates("legacy"),
+            "index_template": {"index_template": self._templates("index")},
+            "component_template": {"component_template": self._templates("component")},
             "indices": {index.name: self._index_metadata(index) for index in self._indices},
         }
 
     def _index_metadata(self, index: Index) -> dict[str, Any]:
         records = self._records(index)
         return {
-            "state": "open",
+            "state": "close" if index.metadata.is_closed else "open",
             "routing_num_shards": index.metadata.routing_shards,
             "settings": self._render_settings(index.settings.shown),
             "mappings": {"_doc": index.metadata.mapping} if index.metadata.mapping else {},
-            "aliases": [],
+            "aliases": sorted(index.metadata.aliases),
+            "rollover_info": index.metadata.rollovers,
             "primary_terms": {str(record.number): record.term for record in records},
             "in_sync_allocations": {str(record.number): record.in_sync for record in records},
         }
@@ -184,6 +204,16 @@ class _StateDescriber:
         for copy in (copy for index in self._indices for copies in self._copies(index) for copy in copies):
             by_node.setdefault(copy["node"], []).append(copy)
         return {"unassigned": by_node.pop(None, []), "nodes": by_node}
+
+
+def _describe_blocks(blocks: Sequence[Block]) -> dict[str, Any]:
+    def levels(block: Block) -> list[str]:
+        return [str(level.name).lower() for level in block.levels & ~Level.DELETE]
+
+    return {
+        str(block.id): {"description": block.description, "retryable": False, "levels": levels(block)}
+        for block in blocks
+    }
 
 
 def _describe_copy(index: Index, copy: CopyStatus) -> dict[str, Any]:

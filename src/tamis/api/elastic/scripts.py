@@ -97,7 +97,7 @@ async def execute(node: Node, request: Request) -> dict[str, Any]:
         return {"result": await run(script_trials.try_alone, script, request.context)}
     if setup is None:
         raise IllegalArgumentError(f"context [{trial.context}] needs a [context_setup] with an index and a document")
-    index = node.index(setup.index)
+    index = node.names.for_reading(setup.index)[0]
     sample = script_trials.Sample(index.name, index.mapping, msgspec.json.encode(setup.document), setup.query)
     return {"result": await run(script_trials.try_on_document, script, trial.context, sample, request.context)}
 

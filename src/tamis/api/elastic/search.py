@@ -1,26 +1,31 @@
 """`_search` and `_count`."""
 
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 from tamis.api.elastic.collapsed_hits import expand_groups
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request
 from tamis.api.elastic.router import Body, Routes
-from tamis.api.elastic.search_replies import search_reply, shards_header
+from tamis.api.elastic.search_replies import clusters_header, search_reply, shards_header
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS, source_filter
 from tamis.errors import IllegalArgumentError, TamisError, ValidationError
 from tamis.node import paging
-from tamis.node.index import Index
+from tamis.node.names import Selection
 from tamis.node.node import Node
 from tamis.node.paging import Bookmark
+from tamis.node.remotes.clusters import spread_names
+from tamis.node.remotes.federation import search_clusters
 from tamis.node.search import DEFAULT_SEARCH_OPTIONS, SearchOptions, SearchResult, search
 from tamis.node.security.access import needs
 from tamis.node.type_names import has_type
 from tamis.search.request import COUNT_ALL, COUNT_NONE, SearchRequest, parse_count, parse_search
+from tamis.settings import IndexSettings
 from tamis.settings.values import duration
 
 routes = Routes()
+Searcher = Callable[[SearchRequest], Awaitable[SearchResult]]
 
 SEARCH_TASK = "indices:data/read/search"
 
@@ -68,6 +73,7 @@ async def _answer(node: Node, request: Request) -> dict[str, Any]:
     if "scroll" in request.params:
         bookmark, result = await _start_scroll(node, request, wanted, options)
         return {"_scroll_id": bookmark.encode(), **search_reply(request, wanted, result, started)}
+    run: Searcher
     if wanted.point_in_time is not None:
         if "index" in request.path or options.routings or options.preference:
             raise ValidationError("[indices], [routing] and [preference] cannot be used with point in time")
@@ -75,16 +81,16 @@ async def _answer(node: Node, request: Request) -> dict[str, Any]:
             Bookmark.decode(wanted.point_in_time.id),
             read_keep_alive(wanted.point_in_time.keep_alive),
         )
-        indices = [node.index(shard.index) for shard, _ in bookmark.shards]
+        indices = bookmark.indices(node)
         run = partial(paging.search_pinned, node, context, bookmark, options=options, keep_alive=keep_alive)
     elif wanted.slice is not None:
         raise ValidationError("[slice] can only be used with [scroll] or [point-in-time] requests")
     else:
-        indices = _indices(node, request)
-        run = partial(search, node, context, indices, options=options)
+        indices, run = _searcher(node, request, options)
     result = await run(wanted)
     if wanted.collapse and result.hits:
-        window_limit = min(index.settings.max_inner_result_window for index in indices)
+        every_settings = [index.settings for index in indices] or [IndexSettings()]  # all may be remote
+        window_limit = min(settings.max_inner_result_window for settings in every_settings)
         await expand_groups(wanted, result.hits, run, window_limit, request.flag("rest_total_hits_as_int"))
     reply = search_reply(request, wanted, result, started)
     return {"pit_id": wanted.point_in_time.id, **reply} if wanted.point_in_time else reply
@@ -107,7 +113,9 @@ async def _start_scroll(
         raise ValidationError(f"{problem} in a scroll context")
     wanted.count_limit = COUNT_ALL
     keep_alive = request.value("scroll", duration, 0.0)
-    bookmark = await paging.pin_views(node, request.context, _indices(node, request), options, keep_alive, wanted)
+    bookmark = await paging.pin_views(
+        node, request.context, searched_indices(node, request), options, keep_alive, wanted
+    )
     try:
         return bookmark, await paging.search_pinned(node, request.context, bookmark, wanted, options, keep_alive)
     except TamisError:
@@ -128,18 +136,29 @@ def read_keep_alive(given: Any) -> float | None:
 @needs(index="read")
 async def count(node: Node, request: Request) -> dict[str, Any]:
     wanted = parse_count(request.json() | body_from_url(request), len(request.body))
-    work = search(node, request.context, _indices(node, request), wanted, search_options(request))
-    result = await node.tasks.run(SEARCH_TASK, request.path.get("index", "_all"), work)
+    _, run = _searcher(node, request, search_options(request))
+    result = await node.tasks.run(SEARCH_TASK, request.path.get("index", "_all"), run(wanted))
     early = {"terminated_early": result.page.terminated_early} if wanted.terminate_after else {}
-    return {"count": result.page.total, **early, "_shards": shards_header(result)}
+    return {"count": result.page.total, **early, "_shards": shards_header(result), **clusters_header(result)}
 
 
-def _indices(node: Node, request: Request) -> list[Index]:
+def _searcher(node: Node, request: Request, options: SearchOptions) -> tuple[Selection, Searcher]:
+    """The local indices, and a function that searches them with any remote ones."""
+    spread = spread_names(node, request.names("index")) if ":" in request.path.get("index", "") else None
+    if spread is None or "type" in request.path:
+        indices = searched_indices(node, request)
+        return indices, partial(search, node, request.context, indices, options=options)
+    lenience = request.index_options()
+    indices = node.resolve(spread.local, lenience) if spread.local else Selection()
+    return indices, partial(search_clusters, node, request.context, indices, spread, lenience, options=options)
+
+
+def searched_indices(node: Node, request: Request) -> Selection:
     indices = node.resolve(request.names("index"), request.index_options())
     if "type" not in request.path:
         return indices
     type_names = request.names("type")
-    return [index for index in indices if any(has_type(index.metadata, name) for name in type_names)]
+    return indices.only(index for index in indices if any(has_type(index.metadata, name) for name in type_names))
 
 
 def read_search(request: Request) -> SearchRequest:
@@ -152,6 +171,9 @@ def read_search(request: Request) -> SearchRequest:
         body.setdefault("track_total_hits", True)
     wanted = parse_search(body, len(request.body))
     wanted.use_cache = request.flag("request_cache") if "request_cache" in request.params else None
+    if wanted.aggregations is not None:
+        wanted.aggregations.typed_keys = request.flag("typed_keys")
+        wanted.aggregations.total_as_int = total_as_int
     wanted.named_scores = request.flag("include_named_queries_score")
     if total_as_int and wanted.count_limit not in (COUNT_ALL, COUNT_NONE):
         raise IllegalArgumentError(

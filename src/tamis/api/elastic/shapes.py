@@ -1,6 +1,7 @@
 """Pieces of requests and replies that several administration endpoints share."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+import time
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -11,14 +12,18 @@ from tamis.api.elastic.messages import Request
 from tamis.cluster.patience import patience
 from tamis.errors import MalformedContentError, ParseError, TamisError
 from tamis.node.broadcast import Outcome
+from tamis.node.index import Index
+from tamis.node.indices import await_copies
 from tamis.node.node import Node
 from tamis.settings import values
 from tamis.settings.base import RawValue, nest
+from tamis.settings.remote import without_secrets
 
 T = TypeVar("T")
 
 ACKNOWLEDGED = {"acknowledged": True}
 DEFAULT_TIMEOUT_SECONDS = 30.0
+_LEAST_ACKNOWLEDGEMENT_SECONDS = 0.5  # when waiting for the copies has used up the timeout
 
 
 class CommitTimeoutError(TamisError):
@@ -43,6 +48,20 @@ class Timeouts:
     async def acknowledgement(self, node: Node) -> dict[str, Any]:
         return {"acknowledged": await node.master.acknowledge(self.for_nodes)}
 
+    async def readiness(self, node: Node, indices: Sequence[Index], copies: int | None) -> dict[str, Any]:
+        """Waits for each shard to have that many active copies, and then for the nodes, all within `timeout`."""
+        deadline = time.monotonic() + self.for_nodes
+        are_active = [await await_copies(node, index, copies, deadline - time.monotonic()) for index in indices]
+        left = max(deadline - time.monotonic(), _LEAST_ACKNOWLEDGEMENT_SECONDS)
+        return {"acknowledged": await node.master.all_apply(left), "shards_acknowledged": all(are_active)}
+
+
+def awaited_copies(request: Request, default: int = 1) -> int | None:
+    """None stands for all."""
+    if request.params.get("wait_for_active_shards") == "all":
+        return None
+    return request.value("wait_for_active_shards", values.integer(), default)
+
 
 def convert(given: object, shape: type[T]) -> T:
     """Numbers and booleans may come as text."""
@@ -63,7 +82,8 @@ def object_members(body: dict[str, Any], known: Collection[str], purpose: str) -
 
 
 def render_settings(settings: Mapping[str, RawValue], request: Request) -> Mapping[str, Any]:
-    return settings if request.flag("flat_settings") else nest(settings)
+    shown = without_secrets(settings)
+    return shown if request.flag("flat_settings") else nest(shown)
 
 
 def shards_header(outcome: Outcome[Any]) -> dict[str, Any]:

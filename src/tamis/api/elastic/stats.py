@@ -12,6 +12,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.node import broadcast
 from tamis.node.health import index_health, worst
 from tamis.node.index import Index
+from tamis.node.names import DEFAULT_OPTIONS, OPEN_AND_CLOSED
 from tamis.node.node import Node
 from tamis.node.security.access import needs
 from tamis.settings import values
@@ -20,8 +21,8 @@ from tamis.shard.stats import ShardStats
 routes = Routes()
 Figures = dict[str, dict[str, int]]
 
-_MEASURED = ("docs", "store", "indexing", "merge", "refresh", "flush", "segments", "translog")
-_UNMEASURED = ("get", "search", "warmer", "query_cache", "fielddata", "completion", "request_cache", "recovery", "bulk")
+_MEASURED = ("docs", "store", "indexing", "search", "merge", "refresh", "flush", "segments", "translog")
+_UNMEASURED = ("get", "warmer", "query_cache", "fielddata", "completion", "request_cache", "recovery", "bulk")
 _COLUMNS = (
     Column("health", "h", "current health status"),
     Column("status", "s", "open/close status"),
@@ -62,7 +63,8 @@ class Copy(NamedTuple):
 async def index_stats(node: Node, request: Request) -> dict[str, Any]:
     level = request.value("level", values.choice("cluster", "indices", "shards"), "indices")
     sections = _chosen_sections(request)
-    indices = node.resolve(request.names("index"), request.index_options())
+    options = DEFAULT_OPTIONS if request.flag("forbid_closed_indices", True) else OPEN_AND_CLOSED
+    indices = node.resolve(request.names("index"), request.index_options(options))
     outcome = await broadcast.stats(node, request.context, indices)
 
     def render(shards: Iterable[ShardStats]) -> dict[str, Any]:
@@ -75,7 +77,7 @@ async def index_stats(node: Node, request: Request) -> dict[str, Any]:
 
     def describe(index: Index) -> dict[str, Any]:
         copies = by_index[index.name]
-        described = {"uuid": index.uuid, "health": _health(node, index), "status": "open", **summary(copies)}
+        described = {"uuid": index.uuid, "health": _health(node, index), "status": _status(index), **summary(copies)}
         if level == "shards":
             shards = described["shards"] = {}
             for number, holder, is_primary, stats in copies:
@@ -100,8 +102,8 @@ async def index_stats(node: Node, request: Request) -> dict[str, Any]:
 @needs(cluster="monitor", index="monitor")
 async def cat_indices(node: Node, request: Request) -> Table:
     wanted = request.value("health", values.choice("green", "yellow", "red"), None)
-    indices = node.resolve(request.names("index"), request.index_options())
-    outcome = await broadcast.stats(node, request.context, indices)
+    indices = node.resolve(request.names("index"), request.index_options(OPEN_AND_CLOSED))
+    outcome = await broadcast.stats(node, request.context, [index for index in indices if not index.metadata.is_closed])
     by_index = copies_by_index(node, indices, outcome)
     rows = (_row(node, index, by_index[index.name]) for index in indices)
     return Table(_COLUMNS, [row for row in rows if wanted in (None, row["health"])])
@@ -128,6 +130,10 @@ def copies_by_index(
     return by_index
 
 
+def _status(index: Index) -> str:
+    return "close" if index.metadata.is_closed else "open"
+
+
 def _health(node: Node, index: Index) -> str:
     return worst(index_health(node, index)).name.lower()
 
@@ -146,6 +152,7 @@ def total_figures(shards: Sequence[ShardStats]) -> Figures:
             "index_time_in_millis": _millis(activity.write_seconds for activity in activities),
             "delete_total": sum(activity.deleted for activity in activities),
         },
+        "search": {"open_contexts": sum(shard.pinned_views for shard in shards)},
         "merges": {
             "current": sum(merge.current for merge in merges),
             "current_docs": sum(merge.current_documents for merge in merges),
@@ -196,7 +203,7 @@ def humanized(section: dict[str, int]) -> dict[str, int | str]:
 def _row(node: Node, index: Index, copies: Sequence[Copy]) -> dict[str, Any]:
     row = {
         "health": _health(node, index),
-        "status": "open",
+        "status": _status(index),
         "index": index.name,
         "uuid": index.uuid,
         "pri": index.shard_count,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from tamis.api.elastic.inspection import has_match
+from tamis.api.elastic.inspection import with_matches
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.search import read_keep_alive
@@ -81,11 +81,7 @@ async def get_many_term_vectors(node: Node, request: Request) -> dict[str, Any]:
 @needs(index="read")
 async def enumerate_terms(node: Node, request: Request) -> dict[str, Any]:
     wanted = read_options("terms_enum", request.json(), _TermsEnum)
-    indices = [
-        index
-        for index in node.resolve(request.names("index"))
-        if await has_match(node, request.context, index, wanted.index_filter)
-    ]
+    indices = await with_matches(node, request.context, node.resolve(request.names("index")), wanted.index_filter)
     question = terms.TermsQuestion(
         wanted.field, wanted.string, wanted.case_insensitive, wanted.search_after, wanted.size
     )
@@ -113,7 +109,7 @@ async def _vectors(node: Node, request: Request, wanted: _Wanted) -> dict[str, A
     freshness = Freshness(wanted.realtime, preference=wanted.preference)
     version, vectors = await terms.get_vectors(node, request.context, lookup, source, options, freshness)
     return {
-        "_index": wanted.index,
+        "_index": node.names.shown(wanted.index),
         **({} if wanted.id is None else {"_id": lookup.id}),
         "_version": version,
         "found": vectors is not None,

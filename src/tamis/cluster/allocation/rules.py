@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tamis.cluster.allocation.disks import FLOOD_STAGE, HIGH, LOW
 from tamis.cluster.allocation.layout import Layout, placement
 from tamis.cluster.allocation.policy import IndexPolicy, attribute_values
+from tamis.cluster.index_parts import ResizeSource
 from tamis.cluster.state import Cause, Loss, NodeRecord, ShardRecord
 from tamis.settings.values import format_byte_size
 
@@ -80,6 +81,16 @@ def disk_threshold(layout: Layout, copy: Copy, node: NodeRecord) -> str | None:
     return None
 
 
+def resize(layout: Layout, copy: Copy, node: NodeRecord) -> str | None:
+    if isinstance(source := copy.record.source, ResizeSource):
+        for number in source.checkpoints:
+            if node.id not in layout.state.shard(source.index_uuid, number).active:
+                return (
+                    f"this shard starts from the files of [{source.index}][{number}], which is not active on this node"
+                )
+    return None
+
+
 def enable(_layout: Layout, copy: Copy, _node: NodeRecord) -> str | None:
     mode = copy.policy.allocation
     allowed = {"all": True, "primaries": copy.is_primary, "new_primaries": not copy.record.in_sync, "none": False}
@@ -114,7 +125,13 @@ STAYING: dict[str, Rule] = {
     "shards_limit": shards_limit,
     "disk_threshold": disk_threshold,
 }
-ARRIVING: dict[str, Rule] = {"same_shard": same_shard, "enable": enable, "max_retry": max_retry, **STAYING}
+ARRIVING: dict[str, Rule] = {
+    "same_shard": same_shard,
+    "enable": enable,
+    "max_retry": max_retry,
+    "resize": resize,
+    **STAYING,
+}
 
 
 def refusal(rules: dict[str, Rule], layout: Layout, copy: Copy, node: NodeRecord) -> str | None:

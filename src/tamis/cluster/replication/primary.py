@@ -62,6 +62,7 @@ class Primary:
         self._shipment: Shipment | None = None
         self._announced = 0  # the shipment that a refresh has waited for, or is waiting for
         self._stray_leases_until = -math.inf  # of dropped replicas, and those that the last primary lent
+        self._are_writes_awaited = False
         self._writing: set[tuple[str, int]] = set()
         self._paused_until = -math.inf
         site.primaries[shard.id] = self
@@ -141,8 +142,13 @@ class Primary:
 
     def end_write(self, request: RequestId) -> None:
         self._writing.remove((request.sender, request.number))
-        if self._paused_until > -math.inf:
+        if self._paused_until > -math.inf or self._are_writes_awaited:
             self.progress.notify()
+
+    async def await_writes(self) -> None:
+        """Waits for those under way, but holds no new one back."""
+        under_way, self._are_writes_awaited = set(self._writing), True
+        await self.progress.wait_for(lambda: under_way.isdisjoint(self._writing))
 
     async def await_replicas(self, seq_no: int, durable: bool, deadline: float = math.inf) -> None:
         """Call before any answer that rests on the operations up to `seq_no`, be it only a read.

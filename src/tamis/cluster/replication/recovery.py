@@ -5,14 +5,16 @@ from typing import Literal
 
 import msgspec
 
+from tamis.cluster.index_parts import SnapshotSource
 from tamis.cluster.replication.messages import FilePlan
 
-Source = Literal["EMPTY_STORE", "EXISTING_STORE", "PEER"]
+Source = Literal["EMPTY_STORE", "EXISTING_STORE", "PEER", "LOCAL_SHARDS", "SNAPSHOT"]
 
 
 class Recovery(msgspec.Struct):
     source: Source
     source_node: str | None = None
+    snapshot: SnapshotSource | None = None
     started_at: float = msgspec.field(default_factory=time.time)
     stopped_at: float | None = None
     plan: FilePlan | None = None

@@ -65,6 +65,9 @@ def _parse_suggestion(name: str, given: Any, shared_text: Any) -> Suggestion:
 
 
 def suggest(suggestions: Sequence[Suggestion], shard: Shard) -> bytes:
+    if (alias_filter := shard.scope.alias_filter) is not None:
+        searcher = shard.searcher
+        shard = shard._replace(searcher=searcher.on(searcher.view.only(searcher.collect(alias_filter, False).docs)))
     must_stop = shard.searcher.context.must_stop
     return json.encode(
         [[] if must_stop() else each.suggester.suggest(shard, each.text, each.is_regex) for each in suggestions]
