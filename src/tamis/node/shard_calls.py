@@ -49,14 +49,22 @@ class _Reply(Struct, Generic[Answer], array_like=True, gc=False):
 
 
 class ShardAction(Action[_Call[Question], _Reply[Answer]], Generic[Question, Answer]):
-    def __init__(self, on_shard: ShardFunction[Question, Answer], lane: str, cancellable: bool, pool: str | None) -> None:
+    def __init__(
+        self, on_shard: ShardFunction[Question, Answer], lane: str, cancellable: bool, pool: str | None
+    ) -> None:
         super().__init__(name_of(on_shard), self._serve, lane, cancellable)
         self.on_shard = on_shard
         self._pool = pool
 
     @cached_property
-    def signature(self) -> Signature:
+    def types(self) -> tuple[Any, Any]:
+        """Of its question and its answer."""
         _, _, question, _, answer = get_type_hints(self.on_shard).values()
+        return question, answer
+
+    @cached_property
+    def signature(self) -> Signature:
+        question, answer = self.types
         return Signature(Node, _Call[question], _Reply[answer])  # type: ignore[valid-type]
 
     async def _serve(self, node: Node, call: _Call[Question]) -> _Reply[Answer]:

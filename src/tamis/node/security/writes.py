@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from tamis.errors import ForbiddenError
+from tamis.errors import TamisError
+from tamis.node.name_syntax import with_dates
 from tamis.node.operations import Operation, Written
 from tamis.node.security.access import current_principal, require
 
@@ -11,7 +12,7 @@ def refuse_forbidden(operations: Sequence[Operation], written: Written) -> None:
     """An operation that its user may not make fails alone."""
     if current_principal() is None:
         return
-    refusals: dict[tuple[str, tuple[str, ...]], ForbiddenError | None] = {}
+    refusals: dict[tuple[str, tuple[str, ...]], TamisError | None] = {}
     for position, operation in enumerate(operations):
         wanted = operation.target.index, _privileges(operation)
         if wanted not in refusals:
@@ -28,10 +29,10 @@ def _privileges(operation: Operation) -> tuple[str, ...]:
     return ("create_doc",) if operation.create or operation.generated_id else ("create",)
 
 
-def _refusal(name: str, privileges: Sequence[str]) -> ForbiddenError | None:
+def _refusal(name: str, privileges: Sequence[str]) -> TamisError | None:
     try:
         for privilege in privileges:
-            require(name, privilege)
-    except ForbiddenError as refusal:
+            require(with_dates(name), privilege)
+    except TamisError as refusal:
         return refusal
     return None
