@@ -9,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 from cyclopts import App, Parameter
 
+from benchmarks.aggregations import AggregationQueries
 from benchmarks.analyzers import measure_analyzers
 from benchmarks.cluster.failover import measure_failover
 from benchmarks.cluster.replica_cost import measure_replica_cost
@@ -74,7 +75,8 @@ def race(
     skip_load
         Search the index that an earlier run left.
     classes
-        The classes to time, between commas; all by default, or "none". "common" and "features" name the two groups.
+        The classes to time, between commas; all by default, or "none".
+        "common", "features" and "aggregations" are groups.
     requests
         The number of timed requests in each class.
     warm_up
@@ -98,6 +100,8 @@ def race(
             contest.search_workloads(FeatureQueries(corpus, random.Random(seed)).classes(), requests),
         ),
     ]
+    if dashboards := AggregationQueries(corpus, random.Random(seed)).classes():
+        parts.append(Part("aggregations", contest, contest.search_workloads(dashboards, requests)))
     if places:
         gazetteer = Places(places, documents)
         side_contest = Race(servers, gazetteer, f"{index or 'benchmark'}-gazetteer", seed)
@@ -115,7 +119,7 @@ def race(
         seconds = warm_up * len(workloads) / class_count
         groups.setdefault(group, []).extend(part_contest.latencies(workloads, seconds))
 
-    rows = {group: judge(figures) for group, figures in groups.items()}
+    rows = {group: judge(figures, group) for group, figures in groups.items()}
     differences = contest.differences + (side_contest.differences if places else [])
     names = [server.name for server in servers]
     print(f"{corpus.name}: {len(corpus.lines):,} documents, seed {seed}. Times are medians; the mean is geometric.")

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from benchmarks.aggregations import aggregation_difference
 from benchmarks.answers import (
     PAGE_SIZE,
     Reply,
@@ -125,6 +126,8 @@ class Race:
             return Workload(name, requests, warming, scroll_difference, exchange=Server.scroll)
         if name == "completion":
             return Workload(name, requests, warming, completion_difference)
+        if "aggs" in timed[0]:
+            return Workload(name, requests, warming, aggregation_difference)
         difference = partial(search_difference, page_size=timed[0].get("size", PAGE_SIZE))
         return Workload(name, requests, warming, difference, timed)
 

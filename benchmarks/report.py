@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 LARGEST_SIZE_RATIO = 1.15
 LEAST_SPEEDUPS = {"load": 3.0, "get": 1.0, "write": 1.0}
-LEAST_SEARCH_SPEEDUP = 1.5
-LEAST_MEAN_SPEEDUP = 3.0
+# Of each class of searches, and of their mean.
+SEARCH_TARGETS = 1.5, 3.0
+GROUP_TARGETS = {"aggregations": (2.0, 4.0)}
 
 
 class Figure(NamedTuple):
@@ -37,13 +38,14 @@ class Row:
     met: bool | None = None
 
 
-def judge(figures: list[Figure]) -> list[Row]:
+def judge(figures: list[Figure], group: str = "") -> list[Row]:
     """Searches from a list are shown, but the targets are set on the drawn ones."""
-    rows = [_judge(figure) for figure in figures]
+    least, least_mean = GROUP_TARGETS.get(group, SEARCH_TARGETS)
+    rows = [_judge(figure, least) for figure in figures]
     searches = [f for f in figures if f.name not in (*LEAST_SPEEDUPS, "size") and not f.name.startswith("listed-")]
     if searches:
         ours, theirs = geometric_mean(f.ours for f in searches), geometric_mean(f.theirs for f in searches)
-        rows.append(_speedup(Figure(f"mean of {len(searches)} searches", "µs", ours, theirs), LEAST_MEAN_SPEEDUP))
+        rows.append(_speedup(Figure(f"mean of {len(searches)} searches", "µs", ours, theirs), least_mean))
     return rows
 
 
@@ -84,13 +86,13 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     )
 
 
-def _judge(figure: Figure) -> Row:
+def _judge(figure: Figure, least_for_search: float) -> Row:
     if figure.name == "size":
         ratio = figure.ours / figure.theirs
         return Row(*figure, ratio, f"≤ {LARGEST_SIZE_RATIO:g}x", ratio <= LARGEST_SIZE_RATIO)
     if figure.name.startswith("listed-"):
         return Row(*figure, figure.theirs / figure.ours)
-    return _speedup(figure, LEAST_SPEEDUPS.get(figure.name, LEAST_SEARCH_SPEEDUP))
+    return _speedup(figure, LEAST_SPEEDUPS.get(figure.name, least_for_search))
 
 
 def _speedup(figure: Figure, least: float) -> Row:

@@ -99,7 +99,7 @@ def test_result_window_is_a_live_setting(api):
         ("", {"stored_fields": [1]}, "[stored_fields]"),
         ("", {"stored_fields": ["_none_", "title"]}, "cannot combine _none_"),
         ("", {"stored_fields": "_none_", "_source": True}, "cannot be disabled"),
-        ("", {"aggs": {"years": {"terms": {"field": "year"}}}}, "[aggs] is not supported"),
+        ("", {"ext": {"plugin": {}}}, "[ext] is not supported"),
         ("", '{"query":', "truncated"),
         ("from=-2", None, "[from] parameter cannot be negative"),
         ("df=title", None, "[df] needs the parameter [q]"),

@@ -67,7 +67,7 @@ class Index:
         added = 0
         rejections: list[Rejection] = []
         for batch in self._batches(documents, id_field, rejections):
-            results = self._engine.call(self._engine.write, self.name, list(batch.values()))
+            results = self._engine.call(self._engine.write, list(batch.values()))
             for position, result in zip(batch, results, strict=True):
                 if isinstance(result, BadRequestError):
                     rejections.append(Rejection(position, result))
@@ -163,19 +163,19 @@ class Index:
             yield batch
 
     def _write_one(self, operation: Operation) -> Result:
-        (result,) = self._engine.call(self._engine.write, self.name, [operation])
+        (result,) = self._engine.call(self._engine.write, [operation])
         if isinstance(result, TamisError):
             raise result
         return result
 
     async def _search(self, request: SearchRequest) -> SearchResult:
         engine = self._engine
-        if failure := (await engine.publish_writes()).get(self.name):
-            raise failure
+        failures, indices = await engine.publish_writes(), engine.node.resolve([self.name])
+        for index in indices:
+            if index.name in failures:
+                raise failures[index.name]
         try:
-            return await search(
-                engine.node, engine.new_context(), engine.node.resolve([self.name]), request, ALL_OR_NOTHING
-            )
+            return await search(engine.node, engine.new_context(), indices, request, ALL_OR_NOTHING)
         except SearchPhaseError as error:
             raise error.gravest from error.gravest.__cause__  # "all shards failed" would hide what went wrong
 

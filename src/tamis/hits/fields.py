@@ -1,9 +1,7 @@
 """A hit's `fields`: values read from its source, or from columns, as the mapping understands them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from decimal import Decimal
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,6 +9,7 @@ import numpy as np
 
 from tamis.errors import IllegalArgumentError, ParsingError
 from tamis.hits.criteria import check_has_column
+from tamis.mapping.decimal_format import format_decimal
 from tamis.mapping.fields import FieldType, NumbersField, NumericField
 from tamis.mapping.fields.base import as_given
 from tamis.mapping.mapping import Mapping
@@ -22,10 +21,6 @@ from tamis.view.view import View
 from tamis.wildcards import matches
 
 Fields = dict[str, list[Any]]
-
-_DECIMAL_PATTERN = re.compile(
-    r"(?P<before>[^#0,.]*)(?P<whole>[#,]*[0,]*)(?:\.(?P<fixed>0*)(?P<free>#*))?(?P<after>[^#0,.]*)"
-)
 
 
 class WantedField(Parameters):
@@ -144,22 +139,7 @@ def _from_column(field: FieldType, encoded: Any, pattern: str | None) -> Any:
     number = field.sort_value(encoded)
     if isinstance(number, float):  # a column shows a float32 as the double that it is
         number = field.as_doubles(np.array([encoded])).item()
-    return number if pattern is None else _format_decimal(number, pattern)
-
-
-def _format_decimal(number: float, pattern: str) -> str:
-    """By the common part of Java's DecimalFormat: digits, one fraction, grouping by thousands, and text around them."""
-    parts = _DECIMAL_PATTERN.fullmatch(pattern)
-    if parts is None or not (parts["whole"] or parts["fixed"] or parts["free"]) or set(pattern) & set("%‰';E¤"):
-        raise IllegalArgumentError(f"number format [{pattern}] is not supported; it should look like [#,##0.00]")
-    fixed, free = len(parts["fixed"] or ""), len(parts["free"] or "")
-    whole, _, fraction = f"{abs(Decimal(number)):.{fixed + free}f}".partition(".")
-    fraction = fraction[:fixed] + fraction[fixed:].rstrip("0")
-    whole = whole.lstrip("0").zfill(max(parts["whole"].count("0"), not (fixed or parts["fixed"] == "")))
-    if "," in parts["whole"]:
-        whole = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", whole)
-    digits = f"{whole}.{fraction}" if fraction else whole or "0"
-    return "-" * (number < 0) + parts["before"] + digits + parts["after"]
+    return number if pattern is None else format_decimal(number, pattern)
 
 
 def _in_source(source: Any, field: FieldType, paths: Sequence[str], pattern: str | None) -> Iterator[Any]:

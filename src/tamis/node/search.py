@@ -16,7 +16,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.node import dispatch, shard_searches
 from tamis.node.aggregating import aggregate
 from tamis.node.damage import report_if_damaged
-from tamis.node.names import Selection
+from tamis.node.names import OPEN_OR_CLOSED, Selection
 from tamis.node.node import Node
 from tamis.node.preference import Preference
 from tamis.node.query_rewriting import Documents, rewrite_queries, rewrite_search
@@ -98,7 +98,11 @@ async def search_shards(
     await node.pools.search.take_turn()
     request = await rewrite_search(Documents(node, context, [index.name for index, _ in targets]), request)
     if request.index_boosts:
-        boosts = ((index.name, boost) for name, boost in request.index_boosts for index in node.resolve([name]))
+        boosts = (
+            (index.name, boost)
+            for name, boost in request.index_boosts
+            for index in node.resolve([name], OPEN_OR_CLOSED)
+        )
         request = replace(request, index_boosts=tuple(boosts))
     request.allows_expensive = node.settings.allow_expensive_queries
     if request.aggregations is not None:

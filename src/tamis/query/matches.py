@@ -20,6 +20,8 @@ from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.lookup import SegmentRows
 
 BATCH_DOCS = 2 * CHUNK_ROWS  # any window's matches fit
+LEAST_RUN = 1 << 12  # a shorter one is not worth a batch of its own
+NO_RUN = -1
 
 _WORKSPACES = Workspaces(Evaluator)
 
@@ -31,12 +33,18 @@ class Matches(NamedTuple):
 
 def match_batches(plan: Plan, needs_scores: bool, context: RequestContext) -> Iterator[Matches]:
     """None is empty. A timeout ends them early."""
+    for docs, scores in match_runs(plan, needs_scores, context):
+        yield Matches(np.arange(docs.start, docs.stop) if isinstance(docs, range) else docs, scores)
+
+
+def match_runs(plan: Plan, needs_scores: bool, context: RequestContext) -> Iterator[tuple[I64 | range, F32]]:
+    """The same, but whole windows of matches come as a range, unless they need scores."""
     next_doc, capacity = 0, min(plan.view.row_count, BATCH_DOCS)
     while next_doc < plan.view.row_count and not context.stop_flag[0]:
         docs, scores = np.empty(capacity, np.int64), np.empty(capacity if needs_scores else 0, np.float32)
-        count, next_doc = _WORKSPACES.run(collect_batch, plan, context, next_doc, docs, scores)
+        count, run_start, next_doc = _WORKSPACES.run(collect_batch, plan, context, next_doc, docs, scores)
         if count:
-            yield Matches(docs[:count], scores[:count])
+            yield docs[:count] if run_start == NO_RUN else range(run_start, run_start + count), scores[:count]
 
 
 @kernel
@@ -66,18 +74,30 @@ def collect_batch(
     first_doc: int,
     docs: I64,
     scores: F32,
-) -> tuple[int, int]:
-    """Takes whole windows from `first_doc` on, while they fit. Returns the number of matches and where to go on."""
+) -> tuple[int, int, int]:
+    """Takes whole windows from `first_doc` on, while they fit.
+
+    Returns the number of matches, the first of them if they are a run and so not listed, and where to go on.
+    """
     open_query(evaluator, clauses, operands, segments, stop_flag)
     count = end_doc = 0
+    run_start = NO_RUN
     for segment in range(len(segments)):
         base, row_count = segments[segment].base, segments[segment].count
         end_doc = base + row_count
         if end_doc <= first_doc or not open_segment(evaluator, segment):
             continue
         for start in range(max(first_doc - base, 0), row_count, CHUNK_ROWS):
-            if not stop_flag[0] and open_window(evaluator, start, min(start + CHUNK_ROWS, row_count)):
-                if count + find_matches(evaluator) > len(docs):
-                    return count, base + start
-                count = append_window(evaluator, docs, scores, count)
-    return count, end_doc
+            end = min(start + CHUNK_ROWS, row_count)
+            if stop_flag[0] or not open_window(evaluator, start, end):
+                continue
+            found = find_matches(evaluator)
+            is_whole = found == end - start and not len(scores)
+            starts_run = is_whole and found >= LEAST_RUN
+            fits_in = not starts_run if run_start == NO_RUN else is_whole and run_start + count == base + start
+            if count and found and (count + found > len(docs) or not fits_in):
+                return count, run_start, base + start
+            if starts_run and not count:
+                run_start = base + start
+            count = append_window(evaluator, docs, scores, count) if run_start == NO_RUN else count + found
+    return count, run_start, end_doc

@@ -13,7 +13,7 @@ from tamis.query.script_documents import ViewDocuments
 from tamis.script import Script
 from tamis.script.budget import CURRENT
 from tamis.script.contexts import ScriptContext
-from tamis.script.documents import Rows
+from tamis.script.documents import FieldValues, Rows
 from tamis.script.program import Batch, Finish, compile_script
 from tamis.script.values import to_json
 from tamis.view.view import View
@@ -51,15 +51,23 @@ class ViewScript:
         return results
 
     def groups(
-        self, docs: I64, scores: NDArray[Any] | None, finish: Finish, ignore_failures: bool = False
+        self,
+        docs: I64,
+        scores: NDArray[Any] | None,
+        finish: Finish,
+        ignore_failures: bool = False,
+        given: FieldValues | None = None,
     ) -> Iterator[tuple[slice, Rows, Any]]:
-        """`docs[part][rows]` share a result, or have a column of them."""
+        """`docs[part][rows]` share a result, or have a column of them. `given` has each doc's `_value`."""
         batch_size = min(BATCH_DOCS, self._program.max_batch)
         for start in range(0, len(docs), batch_size):
             part = slice(start, start + batch_size)
             documents = ViewDocuments(self._view, docs[part])
             part_scores = scores[part].astype(np.float64) if self.uses_score and scores is not None else None
-            batch = Batch(self._program, self._params, documents, part_scores, self._context, finish, ignore_failures)
+            part_given = given and given._replace(values=given.values[part])
+            batch = Batch(
+                self._program, self._params, documents, part_scores, self._context, finish, ignore_failures, part_given
+            )
             for rows, result in batch.results():
                 yield part, rows, result
 

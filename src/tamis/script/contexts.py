@@ -29,6 +29,11 @@ TERMS_SET = ScriptContext("terms_set", (_DOC,), "double", ("doc",), has_source=T
 UPDATE = ScriptContext("update", (_CTX,), "void")
 ANALYSIS = ScriptContext("analysis", (("def", "token"),), "boolean")
 INTERVAL = ScriptContext("interval", (("def", "interval"),), "boolean")
+AGGREGATION = ScriptContext("aggs", (_DOC, _SCORE, ("def", "_value")), "def", ("doc",), has_source=True)
+BUCKET_SCRIPT = ScriptContext("bucket_aggregation", (), "Number")
+BUCKET_SELECTOR = ScriptContext("aggregation_selector", (), "boolean")
+MOVING_FUNCTION = ScriptContext("moving-function", (("double[]", "values"),), "double")
+HEURISTIC = ScriptContext("script_heuristic", (), "double")
 RUNTIME_FIELD = ScriptContext("runtime_field", (_DOC,), "void", ("doc", "emit"), has_source=True)
 
 CONTEXTS = {

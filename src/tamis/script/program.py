@@ -13,13 +13,13 @@ import tamis.script.library  # noqa: F401 (it declares the classes)
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.script.budget import CURRENT, MAX_BYTES, Run
-from tamis.script.casts import cast_to
+from tamis.script.casts import cast_to, default_value
 from tamis.script.columns import Column, Divergence
 from tamis.script.compiler.functions import SLOT_BYTES, Main, compile_main
 from tamis.script.compiler.scope import RESULT
 from tamis.script.contexts import ScriptContext
 from tamis.script.definition import check_length
-from tamis.script.documents import Doc, Documents, Rows
+from tamis.script.documents import Doc, Documents, DocValues, FieldValues, Rows
 from tamis.script.errors import FAILURES, ScriptError, located
 from tamis.script.syntax.parser import parse
 
@@ -51,7 +51,7 @@ class Program:
             return self.execute(Run(context), deepcopy(params), variables, finish)
 
     def execute(self, run: Run, params: dict[str, Any], variables: dict[str, Any], finish: Finish) -> Any:
-        frame = [None, params, *[variables.get(name) for _, name in self.context.variables]]
+        frame = [default_value(self.context.returns), params, *[variables.get(name) for _, name in self.context.variables]]
         frame += [None] * (self.main.frame_size - len(frame))
         outer = CURRENT.set(run)
         try:
@@ -76,6 +76,7 @@ class Batch:
     context: RequestContext
     finish: Finish
     ignore_failures: bool = False  # a document on which the script fails then has no result
+    given: FieldValues | None = None  # each document's `_value`
 
     def results(self) -> list[tuple[Rows, Any]]:
         """Groups of the documents, each with its result: one value for all of them, or a column."""
@@ -119,6 +120,8 @@ class Batch:
         self.context.raise_if_cancelled()
         doc = Doc(self.documents, rows)
         variables = {"doc": doc, "_score": 0.0 if self.scores is None else self.scores[rows]}
+        if self.given is not None:
+            variables["_value"] = DocValues(self.given, rows).get()
         return self.program.execute(Run(self.context, doc, width), params, variables, self.finish)
 
 

@@ -1,17 +1,19 @@
 """The request cache: a shard's answers to searches that want no hits. Each is for one view, so none is stale."""
 
 from collections import OrderedDict
+from typing import Any
 
 import msgspec
 
 from tamis.search.request import SearchRequest
-from tamis.search.results import ShardTop
+from tamis.search.results import RoundAnswers, ShardTop
 from tamis.view.view import View
 
 BYTES_PER_ENTRY = 400
-_UNREPEATABLE = b"now", b"random_score", b"script"  # they may be mere text, and then a search is only not cached
+_UNREPEATABLE = b"now", b"random", b"script"  # they may be mere text, and then a search is only not cached
 
 Key = tuple[object, bytes]
+Answer = ShardTop | RoundAnswers
 
 
 class RequestCache:
@@ -20,26 +22,32 @@ class RequestCache:
     def __init__(self, size_limit: int) -> None:
         self._size_limit = size_limit
         self._size = 0
-        self._answers: OrderedDict[Key, ShardTop] = OrderedDict()
+        self._answers: OrderedDict[Key, Answer] = OrderedDict()
 
     @staticmethod
-    def key_for(request: SearchRequest, view: View) -> Key | None:
+    def key_for(request: SearchRequest, view: View, question: bytes) -> Key | None:
+        """`question` tells apart what one request asks of a shard."""
         is_wanted = view.mapping.settings.request_cache_enabled if request.use_cache is None else request.use_cache
-        if request.size or request.suggest or request.profile or request.pin or not is_wanted:
+        if request.size or request.suggest or request.profile or request.pin or request.is_global or not is_wanted:
             return None
         encoded = msgspec.json.encode(msgspec.structs.astuple(msgspec.structs.replace(request, now_millis=0)))
         if any(word in encoded for word in _UNREPEATABLE):
             return None
-        return view.derived.setdefault(RequestCache, object()), encoded  # a token, so that the view is not kept alive
+        return view.derived.setdefault(RequestCache, object()), encoded + question  # a token keeps no view alive
 
-    def get(self, key: Key) -> ShardTop | None:
+    def get(self, key: Key) -> Any:
         if key in self._answers:
             self._answers.move_to_end(key)
         return self._answers.get(key)
 
-    def put(self, key: Key, answer: ShardTop) -> None:
+    def put(self, key: Key, answer: Answer) -> None:
         if not answer.timed_out and key not in self._answers:
             self._answers[key] = answer
-            self._size += len(key[1]) + BYTES_PER_ENTRY
+            self._size += _size_of(key, answer)
         while self._size > self._size_limit:
-            self._size -= len(self._answers.popitem(last=False)[0][1]) + BYTES_PER_ENTRY
+            self._size -= _size_of(*self._answers.popitem(last=False))
+
+
+def _size_of(key: Key, answer: Answer) -> int:
+    content = [answer.aggregations] if isinstance(answer, ShardTop) else answer.parts
+    return len(key[1]) + sum(map(len, content)) + BYTES_PER_ENTRY

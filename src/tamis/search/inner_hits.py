@@ -21,10 +21,12 @@ _INNER_KEYS = {
 }
 
 
-def parse_inner_search(definition: dict[str, Any], window_limit: int, *other_keys: str) -> SearchRequest:
+def parse_inner_search(
+    definition: dict[str, Any], window_limit: int, *other_keys: str, kind: str = "inner_hits"
+) -> SearchRequest:
     body = {key: value for key, value in definition.items() if key not in ("name", "ignore_unmapped")}
     if unknown := body.keys() - _INNER_KEYS - set(other_keys):
-        raise ParsingError(f"[inner_hits] unknown field [{min(unknown)}]")
+        raise ParsingError(f"[{kind}] unknown field [{min(unknown)}]")
     inner = parse_search({"size": INNER_SIZE, "track_total_hits": True} | body)
     if inner.offset + inner.size > window_limit:
         raise IllegalArgumentError(

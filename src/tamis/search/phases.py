@@ -76,8 +76,6 @@ class ShardSearch:
         _check_window(request, view.mapping.settings.max_result_window)
         sort = request.sort or (scroll and BY_RELEVANCE)  # only a sort can go on from a hit
         self._sorter = sorter_for(sort, view.mapping, place.index_name, place.order) if sort else None
-        if self._sorter:
-            self._sorter.check_level(view)
         self._after = scroll.after if scroll else None
         if self._sorter and request.search_after:
             self._after = self._sorter.after(request.search_after)
@@ -128,6 +126,8 @@ class ShardSearch:
         """With `statistics`, terms weigh what they would if all the searched shards were one."""
         request, query, scroll = self._request, self._query, self._scroll
         started = time.perf_counter_ns()
+        if self._sorter:
+            self._sorter.check_level(self._view)
         if scroll is not None:
             scroll.statistics = statistics = statistics or scroll.statistics
         self._searcher.statistics = statistics

@@ -6,8 +6,7 @@ from itertools import count, islice, repeat
 from operator import neg
 from typing import Any
 
-from tamis.errors import IllegalArgumentError
-from tamis.hits.sorting import merge_order
+from tamis.hits.sorting import check_comparable, merge_order
 from tamis.search.request import SearchRequest
 from tamis.search.results import Page, ShardTop
 from tamis.search.suggest import merge_suggestions
@@ -40,7 +39,7 @@ def _choose_hits(request: SearchRequest, tops: Mapping[int, ShardTop]) -> tuple[
         page = range(len(top.sort_values or top.scores or ()))[request.offset : request.window]
         return [shard] * len(page), {shard: list(page)} if page else {}
     if request.sort:
-        _check_comparable(request, tops)
+        check_comparable(request.sort, {top.sort_types for top in tops.values() if top.sort_values})
     runs = [zip(_positions(request, top), repeat(shard), count()) for shard, top in tops.items()]
     merged: Iterator[tuple[Any, int, int]] = heapq.merge(*runs)
     if request.collapse:
@@ -66,13 +65,3 @@ def _first_of_each_group(
 def _positions(request: SearchRequest, top: ShardTop) -> Iterable[Any]:
     """For each of the shard's hits, a value that is less the better the hit is."""
     return map(merge_order(request.sort), top.sort_values) if top.sort_values else map(neg, top.scores or ())
-
-
-def _check_comparable(request: SearchRequest, tops: Mapping[int, ShardTop]) -> None:
-    distinct = {top.sort_types for top in tops.values() if top.sort_values}
-    if len(distinct) > 1:
-        types_by_clause = zip(request.sort, zip(*distinct, strict=True), strict=True)
-        field = next(clause.field for clause, types in types_by_clause if len(set(types)) > 1)
-        raise IllegalArgumentError(
-            f"Can't sort on field [{field}]; the field has incompatible sort types: [number] and [string] across shards"
-        )

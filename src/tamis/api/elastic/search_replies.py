@@ -3,6 +3,8 @@
 import time
 from typing import Any
 
+from msgspec import Raw
+
 from tamis.api.elastic.messages import Request
 from tamis.hits.fetch import HitList
 from tamis.node.search import SearchResult
@@ -19,8 +21,12 @@ def search_reply(request: Request, wanted: SearchRequest, result: SearchResult, 
         "_shards": shards_header(result),
         "hits": hits_section(result, wanted, request.flag("rest_total_hits_as_int")),
     }
+    if result.clusters:
+        reply |= clusters_header(result)
     if wanted.terminate_after:
         reply["terminated_early"] = result.page.terminated_early
+    if result.aggregations:
+        reply["aggregations"] = Raw(result.aggregations)
     if request.flag("typed_keys"):
         names = [f"{suggestion.kind}#{suggestion.name}" for suggestion in wanted.suggest]
     else:
@@ -44,6 +50,10 @@ def shards_header(result: SearchResult) -> dict[str, Any]:
     if failed:
         header["failures"] = [failure.describe() for failure in distinct_failures(result.failures)]
     return header
+
+
+def clusters_header(result: SearchResult) -> dict[str, Any]:
+    return {"_clusters": result.clusters} if result.clusters else {}
 
 
 def _total(page: Page, wanted: SearchRequest, as_int: bool) -> HitList:

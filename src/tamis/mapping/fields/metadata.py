@@ -9,6 +9,7 @@ INDEX = "_index"
 SOURCE = "_source"
 IGNORED = "_ignored"  # the names of a document's fields that had a value left out
 NESTED_PATH = "_nested_path"  # on each nested row, the path of its object
+DOC_COUNT = "_doc_count"  # an ordinary field, by which a document counts as several in aggregations
 RESERVED_NAMES = (ID, ROUTING, SEQ_NO, PRIMARY_TERM, VERSION, INDEX, SOURCE, IGNORED, NESTED_PATH, "_field_names")
 
 

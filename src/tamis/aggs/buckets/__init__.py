@@ -1,0 +1,1 @@
+"""Aggregations that sort documents into buckets."""

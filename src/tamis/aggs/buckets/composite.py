@@ -1,0 +1,219 @@
+"""`composite`: pages through all the combinations of some sources' keys.
+
+A shard takes one source at a time, as if each were a `terms` inside the one before. At each step it keeps only the
+first beginnings of keys, since each of those leads to a bucket.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.aggs.base import Aggregation, MultiBucket, Result, Siblings
+from tamis.aggs.buckets.composite_sources import DatePart, Part, read_part
+from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.job import Job
+from tamis.aggs.options import Parameters, read_parameters
+from tamis.aggs.tally import Tally, best_of_each, counted, joined_keys, ranked, route_by_key
+from tamis.aggs.values.base import Extent, Flags, Values, distinct_rows
+from tamis.aggs.values.stored import with_default
+from tamis.aggs.wire import on_shards
+from tamis.errors import IllegalArgumentError
+from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
+from tamis.native import I64
+
+PARENTS = "nested", "reverse_nested", "filter", "random_sampler"
+NO_BUCKET = -1
+
+
+class Options(Parameters):
+    sources: list[dict[str, Any]]
+    size: int = 10
+    after: dict[str, Any] | None = None
+
+
+class Column(NamedTuple):
+    """One part of the keys of some buckets."""
+
+    keys: NDArray[Any]  # of those that are not missing
+    is_missing: Flags
+
+
+class Page(NamedTuple):
+    columns: list[Column]
+    counts: I64
+
+
+class Step:
+    """A part on a shard. A missing value has a code that no value has."""
+
+    def __init__(self, part: Part, values: Values) -> None:
+        self.part, self.values = part, values
+        least, greatest = values.extent or (MIN_INT64 + 2, MAX_INT64)
+        self.missing = least - 1 if least > MIN_INT64 else greatest + 1 if greatest < MAX_INT64 else MIN_INT64 + 1
+        self.extent: Extent | None = values.extent and (min(least, self.missing), max(greatest, self.missing))
+
+    def keyed(self, feed: Feed) -> Iterator[tuple[Rows, I64]]:
+        for rows in feed:
+            places, codes = self.values.read(rows)
+            if self.part.has_missing:
+                places, codes = with_default(len(rows), places, codes, self.missing)
+            yield distinct_rows(rows, places, codes)
+
+    def route(self, owners: I64, codes: I64, is_known: Flags | None, feed: Feed) -> Iterator[Rows]:
+        return route_by_key(feed, self.keyed(feed), owners, codes, is_known, self.extent)
+
+    def compare(self, codes: I64, key: Any) -> I64:
+        """-1, 0 or 1 as each comes before the key, is it, or comes after it. None is the missing key."""
+        is_missing, missing_sign = codes == self.missing, 1 if self.part.missing_is_last else -1
+        if key is None:
+            return np.where(is_missing, 0, -missing_sign)
+        [code], [is_known] = self.values.codes_of(np.fromiter([key], object, 1))
+        signs = np.where(codes < code, -1, np.where((codes == code) & is_known, 0, 1))
+        return np.where(is_missing, missing_sign, -signs if self.part.descends else signs)
+
+    def first(self, found: Tally, size: int) -> Tally:
+        """In order."""
+        is_missing = found.keys == self.missing
+        groups = 3 * found.owners + is_missing * (1 if self.part.missing_is_last else -1)
+        codes = ~found.keys if self.part.descends else found.keys
+        best = best_of_each(1, np.zeros(len(codes), np.int64), -groups, codes, size)
+        return found.take(best[np.lexsort((codes[best], groups[best]))])
+
+
+class Composite(MultiBucket):
+    def configure(self, body: dict[str, Any]) -> None:
+        options = read_parameters(self.type, body, Options)
+        self.parts = [read_part(self, given) for given in options.sources]
+        self._size, self._after = options.size, options.after
+        self._dated = [part for part in self.parts if isinstance(part, DatePart)]
+        self.rounding = self._dated[0].rounding if len(self._dated) == 1 else None
+        if not self.parts:
+            raise IllegalArgumentError("Composite [sources] cannot be null or empty")
+        if duplicates := [name for name, count in Counter(part.name for part in self.parts).items() if count > 1]:
+            raise IllegalArgumentError(
+                f"Composite source names must be unique, found duplicates: [{', '.join(duplicates)}]"
+            )
+        if self._size < 1:
+            raise IllegalArgumentError(f"[size] must be greater than 0. Found [{self._size}] in [{self.name}]")
+        if self._after is not None and len(self._after) != len(self.parts):
+            raise IllegalArgumentError(f"[after] has {len(self._after)} value(s) but [sources] has {len(self.parts)}")
+
+    def check(self, ancestors: Sequence[Aggregation], siblings: Siblings) -> None:
+        for ancestor in ancestors:
+            if ancestor.type not in PARENTS:
+                raise IllegalArgumentError(
+                    f"[composite] aggregation cannot be used with a parent aggregation of type: [{ancestor.type}]"
+                )
+
+    def start_of(self, bucket: Result) -> int | None:
+        part = self._dated[0]
+        shown = bucket["key"][part.name]
+        return None if shown is None else int(part.key_of(shown, 0))
+
+    def _steps(self, feed: Feed) -> list[Step]:
+        return feed.memo(self, lambda: [Step(part, part.values(feed)) for part in self.parts])
+
+    @on_shards
+    def page(self, feed: Feed, after: list[Any] | None) -> Page:
+        steps = self._steps(feed)
+        if needed := [step.values for step in steps[1:] if not (step.values.is_complete or step.part.has_missing)]:
+            feed = feed.derived(feed.owner_count, partial(_having_all, needed))
+        beginnings: list[I64] = []  # a code from each step so far, for each bucket
+        equal = NO_BUCKET if after is None else 0  # the bucket that begins as `after` does
+        for number, step in enumerate(steps):
+            found = Tally(*counted(feed, step.keyed(feed), step.extent).entries())
+            is_last = step is steps[-1]
+            if after is not None and equal != NO_BUCKET:
+                signs = np.where(found.owners == equal, step.compare(found.keys, after[number]), 1)
+                found = found.take(signs >= is_last)
+                equal = 0 if (signs == 0).any() and not is_last else NO_BUCKET
+            found = step.first(found, self._size + (equal != NO_BUCKET))
+            beginnings = [*(codes[found.owners] for codes in beginnings), found.keys]
+            feed = feed.derived(len(found.keys), partial(step.route, found.owners, found.keys, None))
+        columns = [
+            Column(step.values.keys(codes[codes != step.missing]), codes == step.missing)
+            for step, codes in zip(steps, beginnings, strict=True)
+        ]
+        return Page(columns, found.counts)
+
+    @on_shards
+    def route(self, feed: Feed, columns: list[Column]) -> Iterator[Rows]:
+        """The keys are in order, so those that begin alike are neighbours."""
+        owners = np.zeros(len(columns[0].is_missing), np.int64)
+        for step, (keys, is_missing) in zip(self._steps(feed), columns, strict=True):
+            codes, is_known = np.full(len(owners), step.missing), is_missing.copy()
+            codes[~is_missing], is_known[~is_missing] = step.values.codes_of(keys)
+            is_known &= is_missing == (
+                codes == step.missing
+            )  # another shard may have the value that it stands for here
+            ranks = np.full(len(owners), -1)
+            ranks[~is_missing] = ranked(keys)[1]
+            is_new = (np.diff(owners, prepend=-1) != 0) | (np.diff(ranks, prepend=-2) != 0)
+            feed = feed.derived(int(is_new.sum()), partial(step.route, owners[is_new], codes[is_new], is_known[is_new]))
+            owners = np.cumsum(is_new) - 1
+        return iter(feed)
+
+    async def run(self, job: Job) -> list[Result]:
+        if self._size > job.max_buckets:
+            job.admit(self._size)
+        page = self._merged(await job.ask(self.page, self._after_keys(job.now_millis)))
+        job.admit(len(page.counts))
+        shown = []
+        for part, (keys, is_missing) in zip(self.parts, page.columns, strict=True):
+            listed = keys.tolist()
+            present = map({key: part.shown(key) for key in set(listed)}.__getitem__, listed)
+            shown.append([None if missing else next(present) for missing in is_missing.tolist()])
+        names = [part.name for part in self.parts]
+        buckets = [
+            {"key": dict(zip(names, key, strict=True)), "doc_count": count}
+            for key, count in zip(zip(*shown, strict=True), page.counts.tolist(), strict=True)
+        ]
+        await job.below(len(buckets), self.route, page.columns).filled(buckets)
+        return [{"after_key": buckets[-1]["key"], "buckets": buckets} if buckets else {"buckets": []}][
+            : job.owner_count
+        ]
+
+    def _after_keys(self, now_millis: int) -> list[Any] | None:
+        if self._after is None:
+            return None
+        keys = []
+        for part in self.parts:
+            if part.name not in self._after:
+                raise IllegalArgumentError(f"Missing value for [after.{part.name}]")
+            given = self._after[part.name]
+            if isinstance(given, dict | list) or (given is None and not part.has_missing):
+                raise IllegalArgumentError(f"Invalid value for [after.{part.name}], expected comparable, got [{given}]")
+            keys.append(None if given is None else part.key_of(given, now_millis))
+        return keys
+
+    def _merged(self, pages: list[Page]) -> Page:
+        if len(pages) == 1:
+            return pages[0]
+        all_keys, all_ranks, order = [], [], []
+        for part, columns in zip(self.parts, zip(*(page.columns for page in pages), strict=True), strict=True):
+            is_missing = np.concatenate([column.is_missing for column in columns])
+            ranks = np.full(len(is_missing), -1)
+            keys, ranks[~is_missing] = ranked(joined_keys([column.keys for column in columns]))
+            missing_place = MAX_INT64 if part.missing_is_last else MIN_INT64
+            all_keys.append(keys)
+            all_ranks.append(ranks)
+            order.append(np.where(is_missing, missing_place, -ranks if part.descends else ranks))
+        _, firsts, places = np.unique(np.stack(order, 1), axis=0, return_index=True, return_inverse=True)
+        counts = np.zeros(len(firsts), np.int64)
+        np.add.at(counts, places.ravel(), np.concatenate([page.counts for page in pages]))
+        kept = [ranks[firsts[: self._size]] for ranks in all_ranks]
+        columns_kept = [Column(keys[ranks[ranks >= 0]], ranks < 0) for keys, ranks in zip(all_keys, kept, strict=True)]
+        return Page(columns_kept, counts[: self._size])
+
+
+def _having_all(needed: list[Values], feed: Feed) -> Iterator[Rows]:
+    for batch in feed:
+        rows = batch
+        for values in needed:
+            if len(rows) and (places := values.read(rows)[0]) is not None:
+                rows = rows.take(np.bincount(places, minlength=len(rows)) > 0)
+        yield rows

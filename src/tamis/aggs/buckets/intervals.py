@@ -1,0 +1,233 @@
+"""The intervals of histograms on a shard: which one each value falls in."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.rounding import Rounding
+from tamis.aggs.tally import without_repeats
+from tamis.aggs.values.base import EMPTY_EXTENT, Extent, Flags, Values, distinct_rows, spans
+from tamis.aggs.values.shape import Kind, Shape
+from tamis.aggs.values.stored import StoredNumbers, StoredRanges
+from tamis.errors import IllegalArgumentError
+from tamis.mapping.fields import NumbersField
+from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
+from tamis.native import F64, I64, Array, entry_point, inlined
+from tamis.segment.columns import BLOCK_ROWS, CHUNK_SHIFT, block_bounds, value_at
+from tamis.segment.field import Field
+from tamis.view.lookup import SegmentRows, segment_of
+
+MOST_LISTED = 1 << 18  # intervals; with more, each date is rounded by itself
+LISTED_AT_ONCE = 1 << 8  # so that a growing index keeps its list for a while
+WHOLE = 1 << 53  # from here on, all doubles are whole
+_WHOLE_BITS = np.float64(WHOLE).view(np.int64).item()
+BYTES_PER_ROW = 64
+
+
+class Intervals(Values):
+    """Values whose codes stand for the intervals that those of `inner` fall in."""
+
+    def __init__(self, inner: Values, shape: Shape) -> None:
+        super().__init__(shape)
+        self.inner = inner
+        self.is_complete = inner.is_complete
+
+    def read(self, rows: Rows) -> tuple[I64 | None, I64]:
+        places, codes = self.inner.read(rows)
+        return places, self.of(codes)
+
+    def of(self, codes: I64) -> I64:
+        """The interval of each of the inner codes."""
+        raise NotImplementedError
+
+    def weighted(self, feed: Feed) -> Iterator[tuple[I64, I64, I64 | None]]:
+        """Owners, codes and how many documents each pair stands for."""
+        for batch in feed:
+            rows, codes = self.distinct(batch)
+            yield rows.owners, codes, feed.weights(rows)
+
+
+class NumberIntervals(Intervals):
+    """A key is the number of intervals from the offset, a whole double. Up to `WHOLE`, so is its code."""
+
+    def __init__(self, inner: Values, interval: float, offset: float) -> None:
+        super().__init__(inner, Shape(Kind.DOUBLE))
+        self._interval, self._offset = interval, offset
+        self.extent = inner.extent
+        if inner.extent is not None and inner.extent[0] <= inner.extent[1]:
+            self.extent = tuple(self.of(np.array(inner.extent)).tolist())
+
+    def of(self, codes: I64) -> I64:
+        return self.of_doubles(self.inner.as_doubles(codes))
+
+    def of_doubles(self, values: F64) -> I64:
+        return _codes_of_wholes(np.floor((values - self._offset) / self._interval))
+
+    def keys(self, codes: I64) -> F64:
+        beyond = (np.abs(codes) - WHOLE + _WHOLE_BITS).view(np.float64)
+        return np.where(np.abs(codes) <= WHOLE, codes, np.copysign(beyond, codes))
+
+    def codes_of(self, keys: NDArray[Any]) -> tuple[I64, Flags]:
+        numbers = keys.astype(np.float64)
+        return _codes_of_wholes(np.ceil(numbers)), np.ceil(numbers) == numbers
+
+
+def _codes_of_wholes(wholes: F64) -> I64:
+    if not len(wholes) or (wholes.min() > -WHOLE and wholes.max() < WHOLE):
+        return wholes.astype(np.int64)
+    sizes = np.abs(wholes)
+    codes = np.where(sizes < WHOLE, sizes.astype(np.int64), sizes.view(np.int64) - _WHOLE_BITS + WHOLE)
+    return np.where(wholes < 0, -codes, codes)
+
+
+class DateIntervals(Intervals):
+    """A key is an interval's start. Its code is its place in a list of starts or, if that is too long, the key."""
+
+    def __init__(self, inner: Values, rounding: Rounding, extent: Extent | None = None) -> None:
+        super().__init__(inner, Shape(Kind.DATE))
+        self._rounding = rounding
+        self._starts: I64 | None = None
+        extent = self.extent = extent or inner.extent
+        if extent is not None and extent[0] <= extent[1]:
+            first, last = self._instants(np.array(extent)).tolist()
+            self.extent = None
+            if rounding.most_between(first, last) <= MOST_LISTED:
+                step = rounding.interval.millis * (1 if rounding.interval.months else LISTED_AT_ONCE)
+                self._starts = _listed_starts(rounding, first, last + -last % step)
+                self.extent = 0, len(self._starts) - 2
+
+    def _instants(self, codes: I64) -> I64:
+        is_whole = self.inner.shape.kind not in (Kind.DOUBLE, Kind.UNSIGNED_LONG)
+        return codes if is_whole else np.clip(self.inner.as_doubles(codes), -(2.0**62), 2.0**62).astype(np.int64)
+
+    def of(self, codes: I64) -> I64:
+        if self._starts is None:
+            return self._rounding.round(self._instants(codes))
+        places = np.empty(len(codes), np.int64)
+        _locate(self._starts, self._instants(codes), places)
+        return places
+
+    def keys(self, codes: I64) -> I64:
+        return codes if self._starts is None else self._starts[codes]
+
+    def codes_of(self, keys: NDArray[Any]) -> tuple[I64, Flags]:
+        instants = keys.astype(np.int64)
+        if self._starts is None:
+            return instants, np.ones(len(keys), np.bool_)
+        codes = self._starts.searchsorted(instants)
+        return codes, self._starts[codes] == instants
+
+    def weighted(self, feed: Feed) -> Iterator[tuple[I64, I64, I64 | None]]:
+        """Dates mostly come in order, so a run of matches is counted a block at a time."""
+        inner, starts = self.inner, self._starts
+        is_plain = isinstance(inner, StoredNumbers) and inner.is_complete and inner.shape.kind is Kind.DATE
+        if not (is_plain and inner.holds_codes) or starts is None or feed.owner_count > 1 or feed.has_weights:  # type: ignore[attr-defined]
+            yield from super().weighted(feed)
+            return
+        assert isinstance(inner, StoredNumbers)
+        counts = np.zeros(len(starts), np.int64)
+        for rows in feed:
+            if rows.run:
+                _count_run(inner.reader.segments, inner.reader.fields, rows.run.start, rows.run.stop, starts, counts)
+            else:
+                yield rows.owners, self.read(rows)[1], None
+        codes = np.flatnonzero(counts)
+        yield np.zeros(len(codes), np.int64), codes, counts[codes]
+
+
+@lru_cache(maxsize=32)
+def _listed_starts(rounding: Rounding, first: int, last: int) -> I64:
+    """With an end after them."""
+    return np.append(rounding.starts(first, last), MAX_INT64)
+
+
+class RangeIntervals(Intervals):
+    """A range is in every interval that it touches, within the bounds."""
+
+    def __init__(self, ranges: StoredRanges, feed: Feed, rule: Rounding | tuple[float, float], bounds: Any) -> None:
+        super().__init__(ranges, ranges.shape)
+        self._feed = feed
+        self.is_complete = False
+        assert ranges.extent is not None and isinstance(ranges.field.low, NumbersField)
+        low, high = ranges.ends(np.arange(ranges.extent[1] + 1))
+        self._intervals: NumberIntervals | DateIntervals
+        if isinstance(rule, Rounding):
+            low, high = np.maximum(low, max(bounds[0], MIN_INT64)), np.minimum(high, min(bounds[1], MAX_INT64))
+            inside = low <= high
+            extent = (int(low[inside].min()), int(high[inside].max())) if inside.any() else EMPTY_EXTENT
+            self._intervals = DateIntervals(Values(Shape(Kind.DATE)), rule, extent)
+            if self._intervals.extent is None:
+                raise IllegalArgumentError("The ranges span too many intervals. Limit them with [hard_bounds].")
+            first, last = self._intervals.of(low * inside), self._intervals.of(high * inside)
+        else:
+            least = np.maximum(ranges.field.low.as_doubles(low), bounds[0])
+            greatest = np.minimum(ranges.field.low.as_doubles(high), bounds[1])
+            self._intervals, inside = NumberIntervals(Values(Shape(Kind.DOUBLE)), *rule), least <= greatest
+            first, last = self._intervals.of_doubles(least), self._intervals.of_doubles(greatest)
+        self._firsts, self._counts = first, np.where(inside, np.minimum(last - first.astype(float) + 1, 2.0**40), 0)
+        self.extent = None
+
+    def distinct(self, rows: Rows) -> tuple[Rows, I64]:
+        rows, ranges = distinct_rows(rows, *self.inner.read(rows))
+        size = int(self._counts[ranges].sum()) * BYTES_PER_ROW
+        self._feed.context.reserve(size, "the intervals that ranges span, without [hard_bounds]")
+        self._feed.context.release(size)
+        counts = self._counts[ranges].astype(np.int64)
+        return without_repeats(rows.take(np.arange(len(rows)).repeat(counts)), spans(self._firsts[ranges], counts))
+
+    def keys(self, codes: I64) -> NDArray[Any]:
+        return self._intervals.keys(codes)
+
+    def codes_of(self, keys: NDArray[Any]) -> tuple[I64, Flags]:
+        return self._intervals.codes_of(keys)
+
+
+@inlined
+def _place_of(starts: I64, instant: int) -> int:
+    """Intervals are nearly even, so it can be guessed. The last of the starts is their end."""
+    last = len(starts) - 2
+    guess = (float(instant) - starts[0]) * (last / (float(starts[last]) - starts[0] + 1))
+    place = int(min(max(guess, 0.0), last))
+    while place < last and starts[place + 1] <= instant:
+        place += 1
+    while place and starts[place] > instant:
+        place -= 1
+    return place
+
+
+@entry_point
+def _locate(starts: I64, instants: I64, places: I64) -> None:
+    place, start, end = 0, starts[0], starts[1]
+    for index in range(len(instants)):
+        if not start <= instants[index] < end:
+            place = _place_of(starts, instants[index])
+            start, end = starts[place], starts[place + 1]
+        places[index] = place
+
+
+@entry_point
+def _count_run(
+    segments: Array[SegmentRows], fields: Array[Field], doc: int, end: int, starts: I64, counts: I64
+) -> None:
+    """Every doc has one value."""
+    segment = place = 0
+    while doc < end:
+        segment = segment_of(segments, segment, doc)
+        row, column = doc - segments[segment].base, fields[segment].column
+        chunk = column.chunks[row >> CHUNK_SHIFT]
+        size = min(BLOCK_ROWS - row % BLOCK_ROWS, segments[segment].count - row, end - doc)
+        least, greatest = block_bounds(column, chunk, row)
+        if starts[place] <= least and greatest < starts[place + 1]:
+            counts[place] += size
+        else:
+            first = row & ((1 << CHUNK_SHIFT) - 1)
+            for index in range(first, first + size):
+                instant = value_at(column, chunk, index)
+                if not starts[place] <= instant < starts[place + 1]:
+                    place = _place_of(starts, instant)
+                counts[place] += 1
+        doc += size

@@ -1,0 +1,20 @@
+"""`missing`: one bucket, of the documents that have no value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tamis.aggs.base import SingleBucket
+from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.options import read_parameters
+from tamis.aggs.values.source import ANY, Source, SourceOptions
+from tamis.aggs.wire import on_shards
+
+
+class Missing(SingleBucket):
+    def configure(self, body: dict[str, Any]) -> None:
+        self._source = Source(self, read_parameters(self.type, body, SourceOptions), ANY)
+
+    @on_shards
+    def route(self, feed: Feed) -> Iterator[Rows]:
+        values = self._source.on(feed)
+        return (rows.take(values.column(rows).counts == 0) for rows in feed)

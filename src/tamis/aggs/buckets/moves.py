@@ -1,0 +1,133 @@
+"""The single buckets whose documents are not among their owner's.
+
+They are `global`, `nested`, `reverse_nested`, `children` and `parent`.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tamis.aggs.base import Aggregation, Siblings, SingleBucket
+from tamis.aggs.feed import Feed
+from tamis.aggs.options import Parameters, read_parameters
+from tamis.aggs.rows import NO_SCORES, Rows
+from tamis.aggs.values.base import spans
+from tamis.aggs.wire import on_shards
+from tamis.errors import IllegalArgumentError
+from tamis.mapping.tree import ROOT
+from tamis.native import I64
+from tamis.query.joins import family_links
+from tamis.view.view import View
+
+BYTES_PER_LINK = 40
+
+
+class NestedOptions(Parameters, kw_only=True):
+    path: str
+
+
+class ReverseOptions(Parameters, kw_only=True):
+    path: str = ROOT
+
+
+class FamilyOptions(Parameters, kw_only=True):
+    type: str
+
+
+class Global(SingleBucket):
+    def configure(self, body: dict[str, Any]) -> None:
+        read_parameters(self.type, body, Parameters)
+        self.reads_other_docs = True
+
+    def check(self, ancestors: Sequence[Aggregation], siblings: Siblings) -> None:
+        if ancestors:
+            raise IllegalArgumentError(
+                f"Aggregation [{ancestors[-1].name}] cannot have a global sub-aggregation [{self.name}]. Global "
+                "aggregations can only be defined as top level aggregations"
+            )
+
+    @on_shards
+    def route(self, feed: Feed) -> Iterator[Rows]:
+        return iter(feed.of_query(feed.shard.everything))
+
+
+class Nested(SingleBucket):
+    """An object scores as its document does."""
+
+    def configure(self, body: dict[str, Any]) -> None:
+        self._path = read_parameters(self.type, body, NestedOptions).path
+        self.reads_other_docs = True
+
+    def inner_view(self, feed: Feed) -> View:
+        return feed.view.at(self._path) if self._path else feed.view
+
+    @on_shards
+    def route(self, feed: Feed) -> Iterator[Rows]:
+        view = feed.view
+        if view.mapping.tree.is_nested(self._path) and _lies_inside(self._path, view.path):
+            for rows in feed:
+                starts, objects = view.objects_inside(rows.docs, self._path)
+                holders = rows.take(np.arange(len(rows)).repeat(np.diff(starts)))
+                yield Rows(objects, holders.owners, holders.scores)
+
+
+class ReverseNested(SingleBucket):
+    def configure(self, body: dict[str, Any]) -> None:
+        self._path = read_parameters(self.type, body, ReverseOptions).path
+
+    def check(self, ancestors: Sequence[Aggregation], siblings: Siblings) -> None:
+        if not any(isinstance(ancestor, Nested) for ancestor in ancestors):
+            raise IllegalArgumentError(
+                f"Reverse nested aggregation [{self.name}] can only be used inside a [nested] aggregation"
+            )
+
+    def inner_view(self, feed: Feed) -> View:
+        tree = feed.view.mapping.tree
+        if self._path and tree.is_nested(self._path) and not _lies_inside(f"{feed.view.path}.", self._path):
+            raise IllegalArgumentError(
+                f"[reverse_nested] path [{self._path}] does not enclose the current path [{feed.view.path}]"
+            )
+        return feed.view.at(self._path)
+
+    @on_shards
+    def route(self, feed: Feed) -> Iterator[Rows]:
+        if not self._path or feed.view.mapping.tree.is_nested(self._path):
+            rows = feed.whole()
+            holders = self.inner_view(feed).holders(rows.docs) if feed.view.path else rows.docs
+            yield _without_repeats(feed, Rows(holders, rows.owners, rows.scores))
+
+
+class Family(SingleBucket):
+    """Goes from parents to their children of a type, or back from those. Each scores 1."""
+
+    def configure(self, body: dict[str, Any]) -> None:
+        self._child = read_parameters(self.type, body, FamilyOptions).type
+        self.reads_other_docs = True
+
+    @on_shards
+    def route(self, feed: Feed) -> Iterator[Rows]:
+        sources, targets = feed.memo(self, lambda: self._links(feed))
+        rows = feed.whole()
+        firsts = sources.searchsorted(rows.docs)
+        counts = sources.searchsorted(rows.docs, "right") - firsts
+        feed.reserve(int(counts.sum()) * BYTES_PER_LINK)
+        docs = targets[spans(firsts, counts)]
+        scores = np.ones(len(docs), np.float32) if feed.has_scores else NO_SCORES
+        yield _without_repeats(feed, Rows(docs, rows.owners.repeat(counts), scores))
+
+    def _links(self, feed: Feed) -> tuple[I64, I64]:
+        """The docs that it comes from, ascending, and the doc that each leads to."""
+        children, parents = family_links(feed.searcher, self._child)
+        if self.type == "parent":
+            return children, parents
+        order = np.argsort(parents, kind="stable")
+        return parents[order], children[order]
+
+
+def _lies_inside(path: str, outer: str) -> bool:
+    return not outer or path.startswith(f"{outer}.")
+
+
+def _without_repeats(feed: Feed, rows: Rows) -> Rows:
+    return rows.take(np.unique(rows.docs * feed.owner_count + rows.owners, return_index=True)[1])

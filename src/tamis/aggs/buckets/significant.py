@@ -1,0 +1,171 @@
+"""`significant_terms` and `significant_text`: the terms that are more common in a bucket than in the background.
+
+All shards count a candidate's background, so the scores do not depend on how the documents are spread.
+"""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import NDArray
+
+from tamis.aggs.base import Result
+from tamis.aggs.buckets.by_term import ByTerm
+from tamis.aggs.buckets.heuristics import Frequencies, HeuristicOptions
+from tamis.aggs.buckets.term_filter import TermFilter
+from tamis.aggs.feed import Feed
+from tamis.aggs.job import Job
+from tamis.aggs.options import read_parameters
+from tamis.aggs.tally import Tally, first_of_each, merge_tallies, ranked
+from tamis.aggs.values.analysed import AnalysedText
+from tamis.aggs.values.base import Values
+from tamis.aggs.values.shape import KEYS, TERMS, Kind, Shape
+from tamis.aggs.values.source import Source, SourceOptions
+from tamis.aggs.wire import on_shards
+from tamis.context import RequestContext
+from tamis.errors import IllegalArgumentError
+from tamis.mapping.fields import StringField
+from tamis.native import F64, I64, Strings
+from tamis.query.tree import Bool
+from tamis.view.term_counts import count_docs_among
+
+Size = Annotated[int, Meta(gt=0, lt=1 << 31)]
+
+
+class SharedOptions(HeuristicOptions, kw_only=True):
+    size: Size = 10
+    shard_size: Size | None = None
+    min_doc_count: Annotated[int, Meta(ge=0)] = 3
+    shard_min_doc_count: Annotated[int, Meta(ge=0)] = 0
+    background_filter: dict[str, Any] | None = None
+    include: Any = None
+    exclude: Any = None
+
+
+class TermsOptions(SharedOptions, kw_only=True):
+    field: str | None = None
+    missing: Any = None
+    format: str | None = None
+    value_type: str | None = None
+    execution_hint: Literal["map", "global_ordinals"] | None = None  # the result is the same
+
+
+class TextOptions(SharedOptions, kw_only=True):
+    field: str
+    source_fields: list[str] | None = None
+    filter_duplicate_text: bool = False
+
+
+class Significant(ByTerm):
+    def take_options(self, options: SharedOptions, body: dict[str, Any]) -> None:
+        self._options, self._heuristic = options, options.heuristic()
+        self.filter = TermFilter(self.name, options.include, options.exclude)
+        self.reads_other_docs = True
+        self.queries = [] if options.background_filter is None else [body["background_filter"]]
+
+    def background_counts(self, feed: Feed, background: Feed, keys: NDArray[Any]) -> I64:
+        raise NotImplementedError
+
+    @on_shards
+    def offer(self, feed: Feed, least_count: int, length: int | None) -> tuple[Tally, I64]:
+        """The candidates, or those that score best here, and each owner's size."""
+        found, sizes = self.entries(feed), feed.doc_counts()
+        found = self.with_keys(feed, found.take(found.counts >= least_count).sorted())
+        if length is not None:
+            keys, places = ranked(found.keys)
+            counts, size = self.count_background(feed, keys)
+            scores = self._scores(found, sizes, counts[places], size, feed.context)
+            found = found.take(np.sort(_best(found, scores, length)))
+        return found, sizes
+
+    @on_shards
+    def count_background(self, feed: Feed, keys: NDArray[Any]) -> tuple[I64, int]:
+        """How many of its documents have each key, and how many it has."""
+
+        def matches() -> Feed:
+            return feed.of_query(Bool(filter=[feed.shard.everything, *map(feed.parse_query, self.queries)]))
+
+        background = feed.memo((self, Feed), matches)
+        return self.background_counts(feed, background, keys), int(background.doc_counts()[0])
+
+    async def run(self, job: Job) -> list[Result]:
+        options = self._options
+        least = max(options.shard_min_doc_count, options.min_doc_count if job.shard_count == 1 else 0)
+        length = options.shard_size and job.shard_count > 1 and max(options.shard_size, options.size)
+        offers, all_sizes = zip(*await job.ask(self.offer, least, length or None), strict=True)
+        found, sizes = merge_tallies(offers), np.add.reduce(all_sizes)
+        found = found.take(found.counts >= options.min_doc_count)
+        keys, places = ranked(found.keys)
+        all_counts, totals = zip(*await job.ask(self.count_background, keys), strict=True)
+        counts, total = np.add.reduce(all_counts)[places], sum(totals)
+        scores = self._scores(found, sizes, counts, total, job.context)
+        best = _best(found, scores, options.size)
+        best = best[scores[best] > 0]
+        job.admit(len(best))
+        chosen = found.take(best)
+        buckets = self.buckets(chosen)
+        for bucket, score, count in zip(buckets, scores[best].tolist(), counts[best].tolist(), strict=True):
+            bucket.update(score=score, bg_count=count)
+        await self.level(job, chosen).filled(buckets)
+        return [
+            {"doc_count": size, "bg_count": total, "buckets": own}
+            for size, own in zip(sizes.tolist(), job.by_owner(buckets, chosen.owners), strict=True)
+        ]
+
+    def _scores(self, found: Tally, sizes: I64, counts: I64, total: int, context: RequestContext) -> F64:
+        if not total:
+            return np.zeros(len(counts))
+        frequencies = Frequencies(found.counts, sizes[found.owners], counts, np.full(len(counts), total))
+        return self._heuristic.scores(frequencies, context)
+
+
+def _best(found: Tally, scores: F64, size: int) -> I64:
+    return np.lexsort((-scores, found.owners))[first_of_each(found.owners, size)]
+
+
+class SignificantTerms(Significant):
+    def configure(self, body: dict[str, Any]) -> None:
+        options = read_parameters(self.type, body, TermsOptions)
+        self.take_options(options, body)
+        given = SourceOptions(
+            field=options.field, missing=options.missing, format=options.format, value_type=options.value_type
+        )
+        self.source = Source(self, given, [kind for kind in KEYS if kind is not Kind.DOUBLE])
+
+    @property
+    def typed_name(self) -> str:
+        return "sigsterms" if self.source.shape.kind in TERMS else "siglterms"
+
+    def background_counts(self, feed: Feed, background: Feed, keys: NDArray[Any]) -> I64:
+        return self.count_these(background, np.zeros(len(keys), np.int64), keys)
+
+
+class SignificantText(Significant):
+    takes_subs = False
+    typed_name = "sigsterms"
+
+    def configure(self, body: dict[str, Any]) -> None:
+        self._text = read_parameters(self.type, body, TextOptions)
+        self.take_options(self._text, body)
+
+    def values(self, feed: Feed) -> Values:
+        def analysed() -> Values:
+            options, field = self._text, feed.view.mapping.field(self._text.field)
+            if field is not None and not (isinstance(field, StringField) and field.index):
+                raise IllegalArgumentError(
+                    f"Field [{field.name}] has no analyzer, but SignificantText requires an analyzed field"
+                )
+            return AnalysedText(feed, field, options.source_fields, options.filter_duplicate_text)
+
+        return feed.memo((self, Values), analysed)
+
+    def buckets(self, chosen: Tally) -> list[Result]:
+        return Shape(Kind.KEYWORD).buckets(chosen.keys, chosen.counts)
+
+    def background_counts(self, feed: Feed, background: Feed, keys: NDArray[Any]) -> I64:
+        feed.reserve(feed.view.row_count)
+        is_counted = np.zeros(feed.view.row_count, np.bool_)
+        for rows in background:
+            is_counted[rows.docs] = True
+        field = feed.view.mapping.field(self._text.field)
+        return count_docs_among(feed.view, field.name if field else "", Strings.of(keys.tolist()), is_counted)

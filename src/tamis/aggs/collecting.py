@@ -1,0 +1,93 @@
+"""A shard's side: answers each round of questions about one search's matches."""
+
+import time
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from tamis.aggs import wire
+from tamis.aggs.base import Bucketing, Siblings
+from tamis.aggs.coordination import AggregationRequest, Coordination, for_shard, parsed
+from tamis.aggs.feed import Feed, Shard, query_feed
+from tamis.aggs.job import COUNT_DOCS
+from tamis.aggs.wire import MATCHES, Call, Round
+from tamis.errors import IllegalArgumentError
+
+
+class Collector:
+    """Lasts from round to round, and keeps the feeds that they share."""
+
+    def __init__(self, request: AggregationRequest, shard: Shard) -> None:
+        self._request = request
+        self._shard = shard
+        self._aggregations = parsed(request, shard.searcher.context)
+        self.shapes = [source.shape_on(shard) for source in self._aggregations.sources]
+        has_scores = any(source.uses_scores(shard) for source in self._aggregations.sources)
+        self._feeds = {MATCHES: query_feed(shard, shard.searcher.view, shard.query, has_scores)}
+        self._nanos: Counter[int] = Counter()  # by aggregation
+        self._shard_count = 0
+
+    def answer_encoded(self, encoded: bytes, shard_count: int) -> list[bytes]:
+        """If a shard has dropped out, the aggregations have started again."""
+        if shard_count != self._shard_count:
+            self._shard_count = shard_count
+            self._forget()
+        asked = wire.decode_round(encoded, self._method)
+        return [wire.encode(answer) for answer in self._answer(asked)]
+
+    def reply_alone(self) -> bytes:
+        """If no other shard is searched, this one can coordinate, and no round has to travel."""
+        shard, answers = self._shard, None
+        coordination = Coordination(self._request, [self.shapes], shard.searcher.context, shard.scope.now_millis)
+        while asked := coordination.next_round(answers):
+            answers = [[answer] for answer in self._answer(for_shard(asked, 0))]
+        self._forget()
+        return coordination.reply
+
+    def _forget(self) -> None:
+        for feed in self._feeds.values():
+            feed.clear()
+        self._feeds = {MATCHES: self._feeds[MATCHES]}
+
+    def profile(self, siblings: Siblings | None = None) -> list[dict[str, Any]]:
+        entries = []
+        for aggregation in (siblings or self._aggregations.top).aggregations:
+            children, nanos = self.profile(aggregation.subs), self._nanos[aggregation.number]
+            entry = {
+                "type": f"{type(aggregation).__name__}Aggregator",
+                "description": aggregation.name,
+                "time_in_nanos": nanos + sum(child["time_in_nanos"] for child in children),
+                "breakdown": {"collect": nanos},
+            }
+            entries.append(entry | {"children": children} if children else entry)
+        return entries
+
+    def _answer(self, asked: Round) -> list[Any]:
+        answers = []
+        for call in asked.questions:
+            started, feed = time.perf_counter_ns(), self._feed(call.feed, asked)
+            with np.errstate(all="ignore"):
+                answers.append(self._method(call)(feed, *call.arguments))
+            counted = asked.routes[call.feed].call if call.method == COUNT_DOCS else call
+            self._nanos[counted.aggregation] += time.perf_counter_ns() - started
+        self._shard.searcher.context.raise_if_cancelled()
+        return answers
+
+    def _feed(self, number: int, asked: Round) -> Feed:
+        if number not in self._feeds:
+            call, bucket_count = asked.routes[number].call, asked.routes[number].bucket_count
+            outer, route = self._feed(call.feed, asked), self._method(call)
+            aggregation = self._aggregations.all[call.aggregation]
+            assert isinstance(aggregation, Bucketing)
+            view = aggregation.inner_view(outer)
+            self._feeds[number] = outer.derived(bucket_count, lambda feed: route(feed, *call.arguments), view)
+        return self._feeds[number]
+
+    def _method(self, call: Call) -> Any:
+        if call.method == COUNT_DOCS:
+            return Feed.doc_counts
+        method = getattr(self._aggregations.all[call.aggregation], call.method, None)
+        if not getattr(method, "is_on_shards", False):
+            raise IllegalArgumentError(f"[{call.method}] is not for shards to run")
+        return method

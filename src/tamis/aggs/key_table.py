@@ -1,0 +1,150 @@
+"""A number for each (owner, code) pair: a plain array where the codes lie close together, or else a hash table."""
+
+import numpy as np
+
+from tamis.aggs.values.base import NOTHING, Extent
+from tamis.context import RequestContext
+from tamis.native import I64, Array, Struct, entry_point, inlined, signed, unsigned
+
+SMALL_ARRAY = 1 << 12
+CELLS_PER_ROW = 16  # an array with more than that for each row that it serves costs more to clear than hashing does
+LEAST_SLOTS = 1 << 8
+_MIXER = 0x9E3779B97F4A7C15
+_OWNER_MIXER = 0xC2B2AE3D27D4EB4F
+
+
+class Slot(Struct):
+    code: int
+    owner: int
+    number: int  # 0 in a free slot
+
+
+class KeyTable:
+    """Numbers are positive, and 0 for a pair that has none. Given an extent, all codes must lie within it."""
+
+    def __init__(self, context: RequestContext, owner_count: int, extent: Extent | None) -> None:
+        self._context = context
+        self._least, greatest = extent or (0, 0)
+        self._span = max(greatest - self._least + 1, 0)
+        self._span *= self._span < 1 << 62  # no array could hold such a one
+        self._cell_count = None if extent is None else owner_count * self._span
+        self._cells: I64 | None = None
+        self.slots = Slot.array(0)
+        self.used = 0  # slots
+        self._rows_served = 0
+
+    def add(self, owners: I64, codes: I64, amounts: I64 | None = None) -> None:
+        """Adds 1, or its amount, to the number of each pair."""
+        self._serve(len(codes))
+        if self._cells is not None:
+            _add_to_cells(self._cells, self._least, self._span, owners, codes, NOTHING if amounts is None else amounts)
+            return
+        done = 0
+        while done < len(codes):
+            self.make_room()
+            rest = owners[done:], codes[done:], NOTHING if amounts is None else amounts[done:]
+            added, self.used = _add_to_slots(self.slots, self.used, *rest)
+            done += added
+
+    def look_up(self, owners: I64, codes: I64) -> tuple[I64 | None, I64]:
+        """The places of the pairs that have a number, or None if all do, and their numbers less one."""
+        self._serve(len(codes))
+        self.make_room()
+        places, numbers = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
+        cells = NOTHING if self._cells is None else self._cells
+        count = _look_up(cells, self._least, self._span, self.slots, owners, codes, places, numbers)
+        return (None, numbers) if count == len(codes) else (places[:count], numbers[:count])
+
+    def entries(self) -> tuple[I64, I64, I64]:
+        """The owners, codes and numbers of all pairs that have one. They are sorted only if `is_sorted`."""
+        if self._cells is None:
+            used = self.slots[self.slots["number"] > 0]
+            return used["owner"].copy(), used["code"].copy(), used["number"].copy()
+        owners, codes, numbers = np.empty((3, min(len(self._cells), self._rows_served) + 1), np.int64)
+        count = _list_cells(self._cells, self._least, self._span, owners, codes, numbers)
+        return owners[:count], codes[:count], numbers[:count]
+
+    @property
+    def is_sorted(self) -> bool:
+        return self._cells is not None
+
+    def make_room(self) -> None:
+        """Afterwards less than half of the slots are used."""
+        if self._cells is None and self.used >= len(self.slots) // 2:
+            entries, count = self.entries(), max(4 * len(self.slots), LEAST_SLOTS)
+            self._context.reserve((count - len(self.slots)) * Slot.dtype.itemsize, "the keys of an aggregation")
+            self.slots = Slot.array(count)
+            _add_to_slots(self.slots, 0, *entries)
+
+    def _serve(self, row_count: int) -> None:
+        """Turns to an array once that pays."""
+        self._rows_served += row_count
+        count = self._cell_count
+        if self._cells is not None or not count or count > max(self._rows_served * CELLS_PER_ROW, SMALL_ARRAY):
+            return
+        if 8 * count <= self._context.memory_left // 4:
+            self._context.reserve(8 * count - self.slots.nbytes, "the keys of an aggregation")
+            cells = np.zeros(count, np.int64)
+            if self.used:
+                _add_to_cells(cells, self._least, self._span, *self.entries())
+            self._cells, self.slots = cells, self.slots[:0].copy()
+
+
+@inlined
+def slot_for(slots: Array[Slot], owner: int, code: int) -> Slot:
+    """The pair's slot, or the free one that it would take."""
+    mixed = (unsigned(code) ^ (unsigned(code) >> unsigned(29)) ^ unsigned(owner) * _OWNER_MIXER) * _MIXER
+    place = signed(mixed >> unsigned(33)) & (len(slots) - 1)
+    while slots[place].number and (slots[place].code != code or slots[place].owner != owner):
+        place = (place + 1) & (len(slots) - 1)
+    return slots[place]
+
+
+@entry_point
+def _add_to_cells(cells: I64, least: int, span: int, owners: I64, codes: I64, amounts: I64) -> None:
+    if len(amounts):
+        for index in range(len(codes)):
+            cells[owners[index] * span + (codes[index] - least)] += amounts[index]
+    else:
+        for index in range(len(codes)):
+            cells[owners[index] * span + (codes[index] - least)] += 1
+
+
+@entry_point
+def _add_to_slots(slots: Array[Slot], used: int, owners: I64, codes: I64, amounts: I64) -> tuple[int, int]:
+    """Stops when half of the slots are used. Returns how many pairs it has taken, and how many slots are used."""
+    for index in range(len(codes)):
+        slot = slot_for(slots, owners[index], codes[index])
+        if not slot.number:
+            if used >= len(slots) // 2:
+                return index, used
+            slot.owner, slot.code = owners[index], codes[index]
+            used += 1
+        slot.number += amounts[index] if len(amounts) else 1
+    return len(codes), used
+
+
+@entry_point
+def _look_up(
+    cells: I64, least: int, span: int, slots: Array[Slot], owners: I64, codes: I64, places: I64, numbers: I64
+) -> int:
+    count = 0
+    for index in range(len(codes)):
+        if len(cells):
+            number = cells[owners[index] * span + (codes[index] - least)]
+        else:
+            number = slot_for(slots, owners[index], codes[index]).number
+        places[count], numbers[count] = index, number - 1
+        count += number > 0
+    return count
+
+
+@entry_point
+def _list_cells(cells: I64, least: int, span: int, owners: I64, codes: I64, numbers: I64) -> int:
+    count = 0
+    for owner in range(len(cells) // span):
+        own = cells[owner * span : (owner + 1) * span]
+        for place in range(span):
+            owners[count], codes[count], numbers[count] = owner, least + place, own[place]
+            count += own[place] > 0
+    return count

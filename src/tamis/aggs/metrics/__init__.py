@@ -1,0 +1,1 @@
+"""Aggregations that sum up the documents of a bucket."""

@@ -1,0 +1,218 @@
+"""`min`, `max`, `sum`, `avg`, `value_count`, `stats` and `extended_stats`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tamis.aggs.base import Metric, Node, Path, Result
+from tamis.aggs.feed import Feed
+from tamis.aggs.job import Job
+from tamis.aggs.options import read_parameters
+from tamis.aggs.values.shape import Shape
+from tamis.aggs.values.source import ANY, NUMERIC, Source, SourceOptions
+from tamis.aggs.wire import on_shards
+from tamis.errors import IllegalArgumentError
+from tamis.native import F64, I64, Array, Struct, entry_point, inlined
+
+Columns = dict[str, Any]  # an array for each name, with an item for each owner
+
+
+class Totals(Struct):
+    count: float
+    least: float
+    greatest: float
+    sum: float
+    sum_error: float  # what rounding has taken from it
+    squares: float
+    squares_error: float
+
+
+class ValueCount(Metric):
+    def configure(self, body: dict[str, Any]) -> None:
+        self.source = Source(self, read_parameters(self.type, body, SourceOptions), ANY)
+
+    @on_shards
+    def count(self, feed: Feed) -> I64:
+        values = self.source.on(feed)
+        return feed.counts((rows if values.is_complete else values.codes(rows)[0] for rows in feed), weighted=False)
+
+    async def run(self, job: Job) -> list[Result]:
+        return [{"value": count} for count in np.add.reduce(await job.ask(self.count)).tolist()]
+
+
+class Summary(Metric):
+    """What follows from the totals of some numbers."""
+
+    wants_squares: ClassVar[bool] = False
+
+    def configure(self, body: dict[str, Any]) -> None:
+        self.source = Source(self, read_parameters(self.type, body, SourceOptions), NUMERIC)
+
+    @on_shards
+    def totals(self, feed: Feed) -> F64:
+        """The members of `Totals`, in a row for each owner."""
+        values, table = self.source.on(feed), feed.accumulators(width=len(Totals.dtype.names or ()))
+        totals: Any = table.view(Totals.dtype).ravel()
+        totals["least"], totals["greatest"] = math.inf, -math.inf
+        for batch in feed:
+            rows, doubles = values.doubles(batch)
+            _add_values(totals, rows.owners, doubles, self.wants_squares)
+        return table
+
+    async def columns(self, job: Job) -> Columns:
+        parts = np.array(await job.ask(self.totals)).view(Totals.dtype)[..., 0]
+        count, total = parts["count"].sum(0), _exact_sum(parts["sum"], parts["sum_error"])
+        return {
+            "count": count.astype(np.int64),
+            "min": parts["least"].min(0),
+            "max": parts["greatest"].max(0),
+            "avg": total / count,
+            "sum": total,
+            "sum_of_squares": _exact_sum(parts["squares"], parts["squares_error"]) if self.wants_squares else None,
+        }
+
+    async def sort_values(self, job: Job, path: Path) -> F64:
+        values: F64 = (await self.columns(job))[path[0] if path and path[0] != "value" else self.type]
+        return values
+
+
+class OneValue(Summary):
+    """`min`, `max`, `sum` or `avg`."""
+
+    async def run(self, job: Job) -> list[Result]:
+        values, shape = (await self.columns(job))[self.type].tolist(), self.source.shape
+        if not shape.has_text:
+            return [{"value": value} for value in values]
+        return list(map(shape.metric, values))
+
+
+class Stats(Summary):
+    value_names: Sequence[str] = ("count", "min", "max", "avg", "sum")
+
+    async def run(self, job: Job) -> list[Result]:
+        columns = await self.columns(job)
+        results = self._results(columns)
+        for result in results if self.source.shape.has_text else ():
+            if result["count"]:
+                result |= as_texts(result, self.source.shape)
+        return results
+
+    def _results(self, columns: Columns) -> list[Result]:
+        return stats_results(columns)
+
+
+class ExtendedOptions(SourceOptions, kw_only=True):
+    sigma: float = 2.0
+
+
+class ExtendedStats(Stats):
+    wants_squares = True
+    SPREADS = (
+        *("sum_of_squares", "variance", "variance_population", "variance_sampling"),
+        *("std_deviation", "std_deviation_population", "std_deviation_sampling"),
+    )
+    BOUNDS = "upper", "lower", "upper_population", "lower_population", "upper_sampling", "lower_sampling"
+    value_names = (*Stats.value_names, *SPREADS, *(f"std_{bound}" for bound in BOUNDS))
+
+    def configure(self, body: dict[str, Any]) -> None:
+        options = read_parameters(self.type, body, ExtendedOptions)
+        if options.sigma < 0:
+            raise IllegalArgumentError(
+                f"[sigma] must be greater than or equal to 0. Found [{options.sigma}] in [{self.name}]"
+            )
+        self.source, self._sigma = Source(self, options, NUMERIC), options.sigma
+
+    async def columns(self, job: Job) -> Columns:
+        return with_spread(await super().columns(job), self._sigma)
+
+    def _results(self, columns: Columns) -> list[Result]:
+        return extended_results(super()._results(columns), columns)
+
+    def member(self, result: Result, path: Path) -> Any:
+        return extended_member(self, result, path)
+
+
+def stats_results(columns: Columns) -> list[Result]:
+    rows = zip(*(columns[name].tolist() for name in Stats.value_names), strict=True)
+    return [
+        {"count": count, "min": least, "max": greatest, "avg": mean, "sum": total}
+        for count, least, greatest, mean, total in rows
+    ]
+
+
+def as_texts(result: Result, shape: Shape) -> Result:
+    def text(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: text(member) for name, member in value.items()}
+        return value if value == "NaN" else shape.text(value)
+
+    return {f"{name}_as_string": text(value) for name, value in result.items() if name != "count"}
+
+
+def extended_member(node: Node, result: Result, path: Path) -> Any:
+    bound = "".join(path).removeprefix("std_")
+    found = Node.member(node, result, ("std_deviation_bounds", bound) if bound in ExtendedStats.BOUNDS else path)
+    return math.nan if found == "NaN" else found
+
+
+def with_spread(columns: Columns, sigma: float) -> Columns:
+    count, mean = columns["count"], columns["avg"]
+    scatter = columns["sum_of_squares"] - columns["sum"] * columns["sum"] / count
+    for ending, divisor in (("", count), ("_population", count), ("_sampling", count - 1)):
+        variance = np.where(divisor > 0, np.maximum(scatter / divisor, 0), math.nan)
+        deviation = np.sqrt(variance)
+        columns[f"variance{ending}"], columns[f"std_deviation{ending}"] = variance, deviation
+        columns[f"std_upper{ending}"], columns[f"std_lower{ending}"] = (
+            mean + sigma * deviation,
+            mean - sigma * deviation,
+        )
+    return columns | {"sum_of_squares": np.where(count > 0, columns["sum_of_squares"], math.nan)}
+
+
+def extended_results(results: list[Result], columns: Columns) -> list[Result]:
+    """Adds to the results of `stats`. What one value cannot tell is "NaN", and what none can tell is null."""
+
+    def listed(names: Sequence[str]) -> list[list[Any]]:
+        rows = zip(columns["count"].tolist(), *(columns[name].tolist() for name in names), strict=True)
+        return [["NaN" if count and math.isnan(value) else value for value in values] for count, *values in rows]
+
+    spreads, bounds = listed(ExtendedStats.SPREADS), listed([f"std_{bound}" for bound in ExtendedStats.BOUNDS])
+    for result, spread, bound in zip(results, spreads, bounds, strict=True):
+        result.update(zip(ExtendedStats.SPREADS, spread, strict=True))
+        result["std_deviation_bounds"] = dict(zip(ExtendedStats.BOUNDS, bound, strict=True))
+    return results
+
+
+def _exact_sum(sums: F64, errors: F64) -> F64:
+    """Of each column, rounded only once."""
+    total, error = sums[0], errors.sum(0)
+    for addend in sums[1:]:
+        total, lost = _two_sum.function(total, addend)  # type: ignore[attr-defined]
+        error += lost
+    return np.where(np.isfinite(total), total + error, total).astype(np.float64)
+
+
+@inlined
+def _two_sum(total: float, addend: float) -> tuple[float, float]:
+    """The rounded sum, and exactly what the rounding took from it (Knuth)."""
+    rounded = total + addend
+    taken_in = rounded - total
+    return rounded, (total - (rounded - taken_in)) + (addend - taken_in)
+
+
+@entry_point
+def _add_values(all_totals: Array[Totals], owners: I64, values: F64, wants_squares: bool) -> None:
+    for index in range(len(values)):
+        totals, value = all_totals[owners[index]], values[index]
+        totals.count += 1
+        if value < totals.least:
+            totals.least = value
+        if value > totals.greatest:
+            totals.greatest = value
+        totals.sum, lost = _two_sum(totals.sum, value)
+        totals.sum_error += lost
+        if wants_squares:
+            totals.squares, lost = _two_sum(totals.squares, value * value)
+            totals.squares_error += lost

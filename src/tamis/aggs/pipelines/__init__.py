@@ -1,0 +1,1 @@
+"""Pipelines, which work on the results of other aggregations."""

@@ -1,0 +1,180 @@
+"""Buckets by key: counting the rows of each (owner, key) pair, merging the shards' counts, and routing."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.key_table import KeyTable
+from tamis.aggs.values.base import Extent, Flags, Values
+from tamis.errors import IllegalArgumentError
+from tamis.native import I64, entry_point, inlined, kernel
+
+Keyed = Iterable[tuple[Rows, I64]]  # batches, with a code for each row; a (doc, owner) pair has no code twice
+
+
+class Tally(NamedTuple):
+    """Unless it is said otherwise, no pair comes twice, and they are sorted by owner and then by key."""
+
+    owners: I64
+    keys: NDArray[Any]  # codes, or what all shards know them as
+    counts: I64
+
+    def take(self, places: I64 | Flags) -> "Tally":
+        return Tally(self.owners[places], self.keys[places], self.counts[places])
+
+    def sorted(self) -> "Tally":
+        return self.take(np.lexsort((self.keys, self.owners)))
+
+
+def tally(feed: Feed, keyed: Keyed, extent: Extent | None = None) -> Tally:
+    """It is faster if the codes are known to lie in a narrow extent."""
+    return sorted_entries(counted(feed, keyed, extent))
+
+
+def sorted_entries(table: KeyTable) -> Tally:
+    return Tally(*table.entries()) if table.is_sorted else Tally(*table.entries()).sorted()
+
+
+def counted(feed: Feed, keyed: Keyed, extent: Extent | None) -> KeyTable:
+    table = KeyTable(feed.context, feed.owner_count, extent)
+    for rows, codes in keyed:
+        table.add(rows.owners, codes, feed.weights(rows))
+    return table
+
+
+def route_by_key(
+    feed: Feed, keyed: Keyed, owners: I64, codes: I64, is_known: Flags | None = None, extent: Extent | None = None
+) -> Iterator[Rows]:
+    """Bucket i takes the rows of `owners[i]` that have `codes[i]`, unless that is not known on this shard."""
+    is_wanted = np.ones(len(codes), np.bool_) if is_known is None else is_known
+    if extent is not None:
+        is_wanted = is_wanted & (codes >= extent[0]) & (codes <= extent[1])
+    wanted = np.flatnonzero(is_wanted)
+    if not len(wanted):
+        return
+    table = KeyTable(feed.context, feed.owner_count, extent)
+    table.add(owners[wanted], codes[wanted], wanted + 1)
+    for rows, own_codes in keyed:
+        places, buckets = table.look_up(rows.owners, own_codes)
+        yield rows.with_owners(buckets) if places is None else rows.take(places, buckets)
+
+
+def route_by_values(feed: Feed, values: Values, owners: I64, keys: NDArray[Any]) -> Iterator[Rows]:
+    return route_by_key(feed, map(values.distinct, feed), owners, *values.codes_of(keys), values.extent)
+
+
+def sums_by_owner(found: Tally, owner_count: int) -> I64:
+    if owner_count == 1:
+        return np.array([found.counts.sum()])
+    sums = np.zeros(owner_count, np.int64)
+    np.add.at(sums, found.owners, found.counts)
+    return sums
+
+
+def without_repeats(rows: Rows, codes: I64) -> tuple[Rows, I64]:
+    """For the values of a doc that have become equal codes, next to each other or not."""
+    is_same_row = (rows.docs[1:] == rows.docs[:-1]) & (rows.owners[1:] == rows.owners[:-1])
+    if not is_same_row.any():
+        return rows, codes
+    order = np.lexsort((codes, np.cumsum(np.append(False, ~is_same_row))))
+    firsts = order[np.append(True, ~is_same_row | (codes[order[1:]] != codes[order[:-1]]))]
+    return rows.take(firsts), codes[firsts]
+
+
+def merge_tallies(tallies: Sequence[Tally]) -> Tally:
+    return tallies[0] if len(tallies) == 1 else merged_with_places(tallies)[0]
+
+
+def merged_with_places(tallies: Sequence[Tally]) -> tuple[Tally, I64]:
+    """Also where each of the entries, one tally after the other, has gone. They may be unsorted and repeat pairs."""
+    owners, counts = np.concatenate([each.owners for each in tallies]), np.concatenate([t.counts for t in tallies])
+    keys, ranks = ranked(joined_keys([each.keys for each in tallies]))
+    pairs, places = np.unique(owners * len(keys) + ranks, return_inverse=True)
+    sums = np.zeros(len(pairs), np.int64)
+    np.add.at(sums, places, counts)
+    merged_owners, merged_ranks = np.divmod(pairs, max(len(keys), 1))
+    return Tally(merged_owners, keys[merged_ranks], sums), places
+
+
+def joined_keys(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Integers become doubles only beside doubles."""
+    parts = [keys for keys in parts if len(keys)] or parts[:1]
+    if len({_are_terms(keys[0]) for keys in parts if len(keys)}) > 1:
+        raise IllegalArgumentError(
+            "Merging/Reducing the aggregations failed because the field you gave in the aggregation query existed as "
+            "two different types in two different indices"
+        )
+    kinds = {keys.dtype.kind for keys in parts}
+    return np.concatenate(parts, dtype=object if kinds == {"i", "u"} else None)
+
+
+def _are_terms(key: Any) -> tuple[bool, ...]:
+    return tuple(isinstance(part, bytes) for part in (key if isinstance(key, tuple) else [key]))
+
+
+def ranked(keys: NDArray[Any]) -> tuple[NDArray[Any], I64]:
+    """The different keys in order, and each key's place among them."""
+    if keys.dtype != object:
+        return np.unique(keys, return_inverse=True)
+    listed = keys.tolist()
+    places = {key: place for place, key in enumerate(sorted(set(listed)))}
+    return np.fromiter(places, object, len(places)), np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
+
+
+def first_of_each(owners: I64, size: int) -> Flags:
+    """Which of the ascending owners are among the first `size` that are equal."""
+    is_among_first = np.ones(len(owners), np.bool_)
+    if size < len(owners):
+        is_among_first[size:] = owners[size:] != owners[: len(owners) - size]
+    return is_among_first
+
+
+def best_of_each(owner_count: int, owners: I64, scores: I64, codes: I64, size: int) -> I64:
+    """The places of each owner's `size` highest scores, in no order. Of those that tie, the least code is best."""
+    sizes = np.minimum(np.bincount(owners, minlength=owner_count) if owner_count > 1 else [len(owners)], size)
+    starts = np.append(0, np.cumsum(sizes))
+    if starts[-1] == len(owners):
+        return np.arange(len(owners))
+    best = np.empty(starts[-1], np.int64)
+    _keep_best(owners, scores, codes, starts, np.zeros(owner_count, np.int64), best)
+    return best
+
+
+@inlined
+def _is_worse(scores: I64, codes: I64, first: int, second: int) -> bool:
+    if scores[first] != scores[second]:
+        return bool(scores[first] < scores[second])
+    return bool(codes[first] > codes[second])
+
+
+@kernel
+def _replace_worst(scores: I64, codes: I64, heap: I64, entry: int) -> None:
+    place = 0
+    while 2 * place + 1 < len(heap):
+        child = 2 * place + 1
+        if child + 1 < len(heap) and _is_worse(scores, codes, heap[child + 1], heap[child]):
+            child += 1
+        if not _is_worse(scores, codes, heap[child], entry):
+            break
+        heap[place] = heap[child]
+        place = child
+    heap[place] = entry
+
+
+@entry_point
+def _keep_best(owners: I64, scores: I64, codes: I64, starts: I64, sizes: I64, best: I64) -> None:
+    """Each owner's part of `best` is a heap with the worst on top."""
+    for entry in range(len(owners)):
+        owner = owners[entry]
+        heap, place = best[starts[owner] : starts[owner + 1]], sizes[owner]
+        if place < len(heap):
+            sizes[owner] += 1
+            while place and _is_worse(scores, codes, entry, heap[(place - 1) // 2]):
+                heap[place] = heap[(place - 1) // 2]
+                place = (place - 1) // 2
+            heap[place] = entry
+        elif _is_worse(scores, codes, heap[0], entry):
+            _replace_worst(scores, codes, heap, entry)

@@ -1,0 +1,126 @@
+"""What only shows with many documents: runs of matches, chunks, hash tables that grow, and sketches."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tests.api.harness import Client
+
+COUNT = 75_000
+START = 1_700_000_000_000
+HOUR = 3_600_000
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    chance, client = np.random.default_rng(1), Client(tmp_path_factory.mktemp("log"))
+    columns = {
+        "at": START + np.arange(COUNT) * 2000 + chance.integers(0, 9000, COUNT),
+        "took": np.round(chance.lognormal(3, 1, COUNT), 2) * (chance.random(COUNT) > 0.05),
+        "status": chance.choice([200, 301, 404, 500], COUNT, p=[0.8, 0.05, 0.1, 0.05]),
+        "user": np.char.add("u", (chance.zipf(1.2, COUNT) % 50_000).astype(str)),
+        "trace": chance.integers(0, 40_000, COUNT) * 10**14,
+    }
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    body = "".join(
+        '{"index":{}}\n' + json.dumps(dict(zip(columns, row, strict=True)) | {"both": [row[2], 1]}) + "\n"
+        for row in rows
+    )
+    types = {"at": "date", "took": "double", "status": "short", "user": "keyword", "trace": "long", "both": "long"}
+    mappings = {"properties": {name: {"type": kind} for name, kind in types.items()}}
+    for shards in (1, 3):
+        client.ok("PUT", f"/s{shards}", {"settings": {"number_of_shards": shards}, "mappings": mappings})
+        assert not client.ok("POST", f"/s{shards}/_bulk?refresh=true&filter_path=errors", body)["errors"]
+    yield client, columns
+    client.close()
+
+
+@pytest.fixture(params=[("s1", 0), ("s1", 3 * HOUR + 5), ("s3", 3 * HOUR + 5)], ids=["all", "some", "shards"])
+def window(log, request):
+    """A function that gives an aggregation's result, and the columns of the documents that it sees."""
+    (client, columns), (index, skipped) = log, request.param
+
+    def result(definition):
+        body = {"size": 0, "query": {"range": {"at": {"gte": START + skipped}}}, "aggs": {"it": definition}}
+        return client.ok("POST", f"/{index}/_search", body)["aggregations"]["it"]
+
+    return result, {name: column[columns["at"] >= START + skipped] for name, column in columns.items()}
+
+
+def counts(result):
+    return [(bucket["key"], bucket["doc_count"]) for bucket in result["buckets"]]
+
+
+def counted(values):
+    return list(zip(*(part.tolist() for part in np.unique(values, return_counts=True)), strict=True))
+
+
+def test_dates_are_counted_and_routed_alike(window):
+    result, columns = window
+    hours = columns["at"] // HOUR * HOUR
+    bars = result(
+        {"date_histogram": {"field": "at", "fixed_interval": "1h"}, "aggs": {"sum": {"sum": {"field": "both"}}}}
+    )
+    assert counts(bars) == counted(hours)
+    assert [bar["sum"]["value"] for bar in bars["buckets"]] == [
+        (columns["status"][hours == hour] + 1).sum() for hour in np.unique(hours)
+    ]
+    tenths = result({"date_histogram": {"field": "at", "fixed_interval": "100ms", "min_doc_count": 2}})
+    assert counts(tenths) == [pair for pair in counted(columns["at"] // 100 * 100) if pair[1] > 1]
+
+
+@pytest.mark.parametrize("field", ["user", "trace", "status"])
+def test_top_terms_are_exact_however_flat_their_counts(window, field):
+    result, columns = window
+    top = result({"terms": {"field": field, "size": 30}})
+    assert counts(top) == sorted(counted(columns[field]), key=lambda pair: -pair[1])[:30]
+    assert top["doc_count_error_upper_bound"] == 0
+
+
+def test_shard_size_trades_exactness_for_a_true_bound(log):
+    client, columns = log
+    terms = {"field": "trace", "shard_size": 10, "show_term_doc_count_error": True}
+    top = client.ok("POST", "/s3/_search", {"size": 0, "aggs": {"it": {"terms": terms}}})["aggregations"]["it"]
+    assert top["doc_count_error_upper_bound"] > 0
+    for bucket in top["buckets"]:
+        assert (
+            0
+            <= (columns["trace"] == bucket["key"]).sum() - bucket["doc_count"]
+            <= bucket["doc_count_error_upper_bound"]
+        )
+
+
+@pytest.mark.parametrize("field", ["user", "trace"])
+def test_cardinality_is_exact_up_to_its_threshold_and_close_beyond(window, field):
+    result, columns = window
+    exact = result({"cardinality": {"field": field, "precision_threshold": 40_000}})
+    assert exact["value"] == len(np.unique(columns[field]))
+    by_status = result({"terms": {"field": "status"}, "aggs": {"n": {"cardinality": {"field": field}}}})
+    for bucket in by_status["buckets"]:
+        true = len(np.unique(columns[field][columns["status"] == bucket["key"]]))
+        assert bucket["n"]["value"] == pytest.approx(true, rel=0.03 * (true > 3000))
+
+
+@pytest.mark.parametrize("field", ["took", "status", "at", "trace"])
+def test_percentiles_are_close_in_rank(window, field):
+    result, columns = window
+    percents = [0, 0.1, 3, 25, 50, 82, 99, 99.9, 100]
+    spread = {"percentiles": {"field": field, "percents": percents, "keyed": False}}
+    by_status = result({"terms": {"field": "status"}, "aggs": {"spread": spread}})["buckets"]
+    groups = [(each["spread"], columns[field][columns["status"] == each["key"]]) for each in by_status]
+    for found, values in [(result(spread), columns[field]), *groups]:
+        for percent, answer in zip(percents, found["values"], strict=True):
+            slack = min(percent, 100 - percent, 3) / 10 + 100 / len(values) * (0 < percent < 100)
+            least, greatest = np.percentile(values, [max(percent - slack, 0), min(percent + slack, 100)])
+            assert least <= answer["value"] <= greatest
+
+
+def test_ranks_and_hdr_percentiles_are_close(window):
+    result, columns = window
+    took = columns["took"]
+    for method in ({}, {"hdr": {}}):
+        ranks = result({"percentile_ranks": {"field": "took", "values": [5, 20, 1e6], **method}})["values"]
+        assert list(ranks.values()) == pytest.approx([100 * (took <= value).mean() for value in (5, 20, 1e6)], abs=0.2)
+    found = result({"percentiles": {"field": "took", "percents": [1, 50, 99], "hdr": {}}})["values"]
+    assert list(found.values()) == pytest.approx(np.percentile(took, [1, 50, 99], method="inverted_cdf"), rel=1e-3)
