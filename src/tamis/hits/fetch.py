@@ -10,7 +10,9 @@ from tamis.hits.fields import Fields, WantedField, docvalue_fields, source_field
 from tamis.mapping.fields.metadata import IGNORED
 from tamis.mapping.source import SourceFilter, SourcePolicy, objects_at
 from tamis.query.explanation import Explanation
+from tamis.segment.schema import ROUTING
 from tamis.segment.stored import StoredDocument
+from tamis.view.ids import is_worth_listing, listed_ids
 from tamis.view.view import View
 
 WHOLE_SOURCE = SourceFilter()
@@ -102,6 +104,9 @@ def _read_hits(
     context: RequestContext,
     highlight: Highlight | None,
 ) -> list[Hit]:
+    needs_source = options.source is not None or options.stored_fields or options.fields or highlight
+    if not needs_source and is_worth_listing(view) and ROUTING not in view.field_names:
+        return [Hit(index_name, id_, score) for id_, score in zip(listed_ids(view, docs), scores, strict=True)]
     documents = view.stored(docs)
     policy = view.mapping.source
     sources = _sources(documents, policy, options.source, view.path)
@@ -147,6 +152,7 @@ def _sources(
 
 def _add_nested_places(view: View, docs: Sequence[int], hits: list[Hit]) -> None:
     for hit, place in zip(hits, view.nested_places(docs), strict=True):
+        hit.routing = None
         for path, offset in reversed(place):
             hit.nested = {"field": path, "offset": offset} | ({"_nested": hit.nested} if hit.nested else {})
 

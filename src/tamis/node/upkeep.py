@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from tamis.errors import TamisError
+from tamis.errors import CorruptFileError, TamisError
 from tamis.node.pools import Pool, Pools
 from tamis.settings import IndexSettings
 from tamis.shard.buffer import BufferSize
@@ -94,7 +94,8 @@ class Upkeep:
             self._rest,
             # Two, so that small segments do not pile up behind a long merge.
             _Chore(shard.merger.merge, pools.merge, self._merge_due, builds=False),
-            _Chore(shard.merger.merge, pools.merge, self._merge_due, builds=False),
+            _Chore(shard.merger.merge, pools.merge, self._second_merge_due, builds=False),
+            _Chore(shard.graph_builder.build_graphs, pools.graph, self._graphs_due, builds=False),
         )
 
     def review(self) -> None:
@@ -145,7 +146,7 @@ class Upkeep:
         await self.role.secure_log()
         try:
             await self._pools.refresh.run(self.shard.refresh)
-        except ShardUnavailableError:
+        except (ShardUnavailableError, CorruptFileError):
             raise
         except TamisError as error:
             logger.warning("Shard %s could not refresh: %s", self.shard.id, error.reason)
@@ -215,6 +216,13 @@ class Upkeep:
 
     def _merge_due(self) -> float:
         return AT_ONCE if self.shard.leads and self.shard.merger.is_wanted() else NEVER
+
+    def _graphs_due(self) -> float:
+        return AT_ONCE if self.shard.leads and self.shard.graph_builder.is_wanted() else NEVER
+
+    def _second_merge_due(self) -> float:
+        settings = self.shard.settings
+        return self._merge_due() if min(settings.merge_max_threads, settings.merge_max_count) > 1 else NEVER
 
     def _build(self) -> None:
         self.shard.build(ceiling=self._build_seq_no)

@@ -16,6 +16,9 @@ from tamis.query.searcher import Searcher
 from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query
 from tamis.view.view import View
 
+BYTES_PER_ENTRY = 300  # in a shortlist, and in the tables that `choose` makes of it
+_ENTRY_COST = 2000  # in nanoseconds
+
 Hit = tuple[int, int]  # a shard and a doc
 
 
@@ -44,7 +47,7 @@ class Retrieved(Deferred, kw_only=True):
         self.share = share
 
     def cost(self, view: View) -> float:
-        return 0
+        return _ENTRY_COST * self.size
 
 
 class Best(Retrieved):
@@ -99,6 +102,7 @@ class Fused(Retrieved):
 
 def _shortlist(searcher: Searcher, query: Query, size: int) -> Shortlist:
     top = top_scores(searcher.plan(query), size, 0, searcher.context)
+    searcher.context.reserve(len(top.docs) * BYTES_PER_ENTRY, "the best matches of each retriever")
     return Shortlist(size, dict(zip(top.docs, top.scores, strict=True)))
 
 

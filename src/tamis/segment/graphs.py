@@ -4,14 +4,17 @@ A graph keeps its own copy of the vectors, which may be quantised. It only propo
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tamis.errors import CancelledError
 from tamis.native import F32, I64, Bytes
 from tamis.segment.file import FileReader, FileWriter, Footer, Sink
 from tamis.segment.reader import Segment
-from tamis.segment.vectors import Metric, Vectors, load_faiss, unit
+from tamis.segment.vectors import Metric, Vectors, load_faiss
 
 VECTORS_PER_STEP = 500  # between two looks at whether to stop
 TRAINING_VECTORS = 20_000  # from which a quantiser learns each dimension's range
@@ -46,7 +49,12 @@ def _build(vectors: Vectors, spec: GraphSpec, should_stop: Callable[[], bool]) -
 
 
 def _comparable(vectors: F32, metric: Metric) -> F32:
-    return unit(vectors) if metric == Metric.COSINE else vectors
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True) if metric == Metric.COSINE else vectors
+
+
+@lru_cache(maxsize=64)
+def _breadth(count: int) -> Any:
+    return load_faiss().SearchParametersHNSW(efSearch=count)
 
 
 class Graphs:
@@ -77,9 +85,7 @@ class Graphs:
             data = self._section(name)
             reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(data), len(data))
             self._indexes.setdefault(name, faiss.read_index(reader, faiss.IO_FLAG_MMAP_IFC))
-        parameters = faiss.SearchParametersHNSW()
-        parameters.efSearch = count
-        ordinals: I64 = self._indexes[name].search(query[None], count, params=parameters)[1][0]
+        ordinals: I64 = self._indexes[name].search(query[None], count, params=_breadth(count))[1][0]
         return ordinals[ordinals >= 0]
 
     def _section(self, name: str) -> Bytes:

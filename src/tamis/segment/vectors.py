@@ -3,6 +3,7 @@
 A vector's *ordinal* is its place among those of the segment, which are in the order of their rows.
 """
 
+import math
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -25,11 +26,6 @@ def load_faiss() -> Any:
 
     faiss.omp_set_num_threads(1)
     return faiss
-
-
-def unit(vectors: F32) -> F32:
-    scaled: F32 = vectors / np.sqrt(np.vecdot(vectors, vectors))[..., None]
-    return scaled
 
 
 class Vectors:
@@ -57,7 +53,7 @@ class Vectors:
         return self._measure("fvec_L2sqr_by_idx", query, ordinals)
 
     def cosines(self, query: F32, ordinals: I64) -> F32:
-        cosines: F32 = self.products(unit(query), ordinals) / self.magnitudes[ordinals]
+        cosines: F32 = self.products(query / math.sqrt(query.dot(query)), ordinals) / self.magnitudes[ordinals]
         return cosines
 
     def _measure(self, function: str, query: F32, ordinals: I64) -> F32:

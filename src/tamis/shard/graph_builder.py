@@ -3,9 +3,8 @@
 import threading
 from contextlib import suppress
 
-from tamis.errors import CancelledError, CorruptFileError
+from tamis.errors import CancelledError
 from tamis.segment.graphs import GraphSpec
-from tamis.shard.folder import Folder
 from tamis.shard.guard import Guard
 from tamis.shard.merger import Merger
 from tamis.shard.parts import Part
@@ -13,36 +12,34 @@ from tamis.shard.store import Store
 
 
 class GraphBuilder:
-    def __init__(self, store: Store, merger: Merger, folder: Folder, guard: Guard) -> None:
+    def __init__(self, store: Store, merger: Merger, guard: Guard) -> None:
         self._store = store
         self._merger = merger
-        self._folder = folder
         self._guard = guard
         self._building = threading.Lock()
+        self._settled: object = None  # the manifest in which no segment lacked a graph
 
     def is_wanted(self) -> bool:
-        return bool(self._store.current.view.mapping.graphs) and self._next_part() is not None
+        manifest = self._store.current.manifest
+        if manifest is not self._settled and not self._lacking():
+            self._settled = manifest
+        return manifest is not self._settled and self._next_part() is not None
 
     def build_graphs(self) -> bool:
         """For the largest segment that lacks some. Returns whether there was one."""
         with self._building, self._guard.task():
             if (part := self._next_part()) is None:
                 return False
-            try:
-                with suppress(CancelledError):
-                    self._store.add_graphs(part, self._specs(part), lambda: not self._will_last(part))
-            except CorruptFileError as error:
-                self._folder.fail(error.reason)
-                raise
+            with suppress(CancelledError):
+                self._store.add_graphs(part, self._specs(part), lambda: not self._will_last(part))
             return True
 
     def _next_part(self) -> Part | None:
-        lacking = [
-            part
-            for part in self._store.current.parts
-            if self._specs(part).keys() - (part.graphs.field_names if part.graphs else ()) and self._will_last(part)
-        ]
-        return max(lacking, key=lambda part: part.live_rows, default=None)
+        return max(filter(self._will_last, self._lacking()), key=lambda part: part.live_rows, default=None)
+
+    def _lacking(self) -> list[Part]:
+        parts = self._store.current.parts if self._store.current.view.mapping.graphs else ()
+        return [part for part in parts if self._specs(part).keys() - (part.graphs.field_names if part.graphs else ())]
 
     def _specs(self, part: Part) -> dict[str, GraphSpec]:
         mapping, count_of = self._store.current.view.mapping, part.segment.vector_count

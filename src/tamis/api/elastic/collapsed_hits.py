@@ -25,6 +25,7 @@ async def expand_groups(
     for definition in definitions if isinstance(definitions, list) else [definitions]:
         name, inner = str(definition.get("name", field)), _read_inner(definition, window_limit)
         inner = replace(inner, query=wanted.query, now_millis=wanted.now_millis, min_score=wanted.min_score)
+        inner.is_global = wanted.is_global
         for hit in hits:
             [value] = (hit.fields or {})[field]
             in_group = (

@@ -1,6 +1,9 @@
 """Elasticsearch's formulas, which turn each similarity of two vectors into a score that is never negative."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tamis.mapping.fields import DenseVectorField
 from tamis.native import F32, I64
@@ -23,14 +26,11 @@ def score_of(field: DenseVectorField, similarity: float) -> float:
         return float(_scores(field, measure**2 if field.metric == Metric.L2_NORM else measure)[0])
 
 
-def _scores(field: DenseVectorField, measures: F32) -> F32:
-    scores: F32
+def _scores(field: DenseVectorField, measures: NDArray[Any]) -> F32:
     if field.metric == Metric.L2_NORM:
-        scores = 1 / (1 + measures)
-    elif field.metric == Metric.MAX_INNER_PRODUCT:
-        scores = np.where(measures < 0, 1 / (1 + abs(measures)), 1 + measures)
-    elif field.metric == Metric.DOT_PRODUCT and field.holds_bytes:
-        scores = 0.5 + measures / (2 * _GREATEST_BYTE_PRODUCT * (field.dims or 1))
-    else:
-        scores = ((1 + measures) / 2).clip(0, 1 if field.metric == Metric.COSINE else None)
-    return scores
+        return 1 / (1 + measures)
+    if field.metric == Metric.MAX_INNER_PRODUCT:
+        return np.where(measures < 0, 1 / (1 + abs(measures)), 1 + measures)
+    if field.metric == Metric.DOT_PRODUCT and field.holds_bytes:
+        return 0.5 + measures / (2 * _GREATEST_BYTE_PRODUCT * (field.dims or 1))
+    return np.maximum((1 + measures) / 2, 0)
