@@ -12,6 +12,7 @@ import pytest
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields import Bounds
 from tamis.mapping.fields.base import MAX_INT64, MIN_INT64, NumberText
+from tamis.mapping.fields.ip import network_range
 from tamis.mapping.source import read_value
 from tests.mapping.scanning import create, encoded_values, indexed, refusal, scan
 
@@ -235,6 +236,6 @@ def test_ranges(definition, values, bounds, expected):
 
 def test_networks():
     field = mapping_of("ip").field("f")
-    low, high = field.network_range("10.1.2.3/16")
+    low, high = network_range("10.1.2.3/16")
     addresses = ["10.0.255.255", "10.1.0.0", "10.1.255.255", "10.2.0.0"]
     assert [low <= field.term(address) < high for address in addresses] == [False, True, True, False]

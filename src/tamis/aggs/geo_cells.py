@@ -91,7 +91,8 @@ class Tiles(Grid):
         return ("{}/{}/{}".format(self.row_bits, *self._parts(cell)) for cell in cells.tolist())
 
     def _share(self, latitudes: F64) -> F64:
-        return 0.5 - np.arctanh(np.sin(np.radians(latitudes.clip(-89, 89)))) / (2 * np.pi)
+        heights: F64 = np.arctanh(np.sin(np.radians(latitudes.clip(-89, 89))))
+        return 0.5 - heights / (2 * np.pi)
 
 
 def _steps(shares: F64, bits: int) -> I64:

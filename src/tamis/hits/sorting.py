@@ -24,7 +24,7 @@ from tamis.query.searcher import Searcher, exactly
 from tamis.query.tree import Precomputed, Query
 from tamis.view.view import View
 
-__all__ = ["SortValue", "Sorter", "merge_order", "sorter_for"]
+__all__ = ["SortValue", "Sorter", "check_comparable", "merge_order", "sorter_for"]
 
 CACHED_SORTS = 64
 BYTES_PER_COMPUTED_VALUE = 48
@@ -32,11 +32,11 @@ BYTES_PER_COMPUTED_VALUE = 48
 
 class Sorter:
     def __init__(self, clauses: Sequence[SortClause], mapping: Mapping, index_name: str, shard_place: int) -> None:
-        self._criteria = [_criterion(clause, mapping, index_name, shard_place) for clause in clauses]
-        self._keys = [criterion.key for criterion in self._criteria]
-        self._computed = [criterion for criterion in self._criteria if isinstance(criterion, ComputedCriterion)]
-        self.types = tuple(criterion.type for criterion in self._criteria)
-        for clause, criterion in zip(clauses, self._criteria, strict=True):
+        self.criteria = [_criterion(clause, mapping, index_name, shard_place) for clause in clauses]
+        self._keys = [criterion.key for criterion in self.criteria]
+        self._computed = [criterion for criterion in self.criteria if isinstance(criterion, ComputedCriterion)]
+        self.types = tuple(criterion.type for criterion in self.criteria)
+        for clause, criterion in zip(clauses, self.criteria, strict=True):
             if clause.nested and isinstance(criterion, ComputedCriterion):
                 criterion.nesting = Nesting(clause.nested, mapping, index_name)
         self._plain_fields = [clause.field for clause in clauses if not clause.nested]
@@ -64,7 +64,7 @@ class Sorter:
         self, searcher: Searcher, query: Query, size: int, needs_scores: bool, after: After | None
     ) -> Matches:
         needs_scores |= any(criterion.needs_scores for criterion in self._computed)
-        first = self._criteria[0]
+        first = self.criteria[0]
         is_nearest_first = (
             isinstance(first, ByDistance) and first.is_arc and first.mode == "min" and not first.key.descending
         )
@@ -83,7 +83,7 @@ class Sorter:
     ) -> tuple[list[SortKey], Matches]:
         """A computed first key rules most matches out before the others are computed."""
         keys = []
-        for place, criterion in enumerate(self._criteria):
+        for place, criterion in enumerate(self.criteria):
             if not isinstance(criterion, ComputedCriterion):
                 keys.append(criterion.key)
                 continue
@@ -97,16 +97,16 @@ class Sorter:
         return keys, matches
 
     def after(self, shown: Sequence[Any]) -> After:
-        if len(shown) != len(self._criteria):
-            raise IllegalArgumentError(f"search_after has {len(shown)} value(s) but sort has {len(self._criteria)}.")
-        return After([criterion.raw(value) for criterion, value in zip(self._criteria, shown, strict=True)])
+        if len(shown) != len(self.criteria):
+            raise IllegalArgumentError(f"search_after has {len(shown)} value(s) but sort has {len(self.criteria)}.")
+        return After([criterion.raw(value) for criterion, value in zip(self.criteria, shown, strict=True)])
 
     def comparable(self, rows: Sequence[tuple[SortValue, ...]]) -> list[tuple[SortValue, ...]]:
-        columns = zip(self._criteria, zip(*rows, strict=True), strict=False)
+        columns = zip(self.criteria, zip(*rows, strict=True), strict=False)
         return list(zip(*[criterion.comparable(column) for criterion, column in columns], strict=True))
 
     def shown(self, rows: Sequence[tuple[SortValue, ...]]) -> list[tuple[Any, ...]]:
-        columns = zip(self._criteria, zip(*rows, strict=True), strict=False)
+        columns = zip(self.criteria, zip(*rows, strict=True), strict=False)
         return list(zip(*[criterion.shown(column) for criterion, column in columns], strict=True))
 
 
@@ -118,6 +118,16 @@ def merge_order(clauses: tuple[SortClause, ...]) -> Callable[[tuple[SortValue, .
     """A key for Python's sorting that puts rows of comparable values best first."""
     keys = [key_of(clause) for clause in clauses]
     return lambda values: comparable(values, keys)
+
+
+def check_comparable(clauses: Sequence[SortClause], types: set[tuple[str, ...]]) -> None:
+    """`types` has the `Sorter.types` of the shards that found something."""
+    if len(types) > 1:
+        types_by_clause = zip(clauses, zip(*types, strict=True), strict=True)
+        field = next(clause.field for clause, each in types_by_clause if len(set(each)) > 1)
+        raise IllegalArgumentError(
+            f"Can't sort on field [{field}]; the field has incompatible sort types: [number] and [string] across shards"
+        )
 
 
 def _competitive(key: SortKey, computed: Values, size: int, after: After | None) -> NDArray[np.bool_]:

@@ -189,6 +189,17 @@ class HasParent(_Family):
         return Precomputed(children[is_match], scores[parents.searchsorted(owners[is_match])])
 
 
+def family_links(searcher: Searcher, child: str) -> tuple[I64, I64]:
+    """All the documents of a kind of child whose parent exists, ascending, and each one's parent."""
+    join, none = searcher.view.mapping.join, np.zeros(0, np.int64)
+    if join is None or child not in join.parents:
+        return none, none
+    is_child = Term(join.name, child.encode())
+    children = searcher.collect(is_child, needs_scores=False).docs
+    starts, parents = HasParent(is_child, ScoreMode.NONE, join, join.parents[child]).related(searcher, children)
+    return children[np.diff(starts) > 0], parents
+
+
 def _combined(owners: I64, scores: F32, mode: ScoreMode, least: int, most: int, constant: float) -> Query:
     """Matches each of the ascending owners that occurs often enough. With no scores, it scores the constant."""
     count = _combine_runs(owners, scores, mode, least, most)

@@ -48,7 +48,8 @@ class Table(NamedTuple):
             for count, size in ((self.inside_with, self.inside), (self.outside_with, self.outside))
             for seen, rate in ((count, share), (size - count, 1 - share))
         ]
-        return np.sum([np.where(seen > 0, seen * np.log(seen / expected), 0) for seen, expected in cells], axis=0)
+        ratio: F64 = np.sum([np.where(seen > 0, seen * np.log(seen / expected), 0) for seen, expected in cells], axis=0)
+        return ratio
 
 
 class Heuristic(Parameters, kw_only=True):

@@ -22,7 +22,7 @@ from tamis.mapping.fields import GeoPointField
 from tamis.mapping.fields.ip import address_text, network_range
 from tamis.query.dsl.options import read_choice
 
-NARROW_FLOATS = {"float": np.float32, "half_float": np.float16}
+NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {"float": np.float32, "half_float": np.float16}
 ADDRESS_BYTES = 16
 
 

@@ -121,7 +121,8 @@ def _starts(table: F64, target: int) -> list[float]:
         expected, left = heapq.heappop(nearest)
         if expected == distance(left):
             first, second = clusters[left], clusters.pop(after[left])
-            first[:] = (join(pair) for join, *pair in zip((sum, sum, min, max), first, second, strict=True))
+            first[COUNT], first[SUM] = first[COUNT] + second[COUNT], first[SUM] + second[SUM]
+            first[LEAST], first[GREATEST] = min(first[LEAST], second[LEAST]), max(first[GREATEST], second[GREATEST])
             after[left] = after[after[left]]
             before[after[left]] = left
             for changed in (before[left], left):

@@ -57,7 +57,7 @@ def _tokens(feed: Feed, docs: I64, field: StringField | None, paths: list[str] |
         texts += own
         text_ends.append(len(texts))
     if field is None or field.analyzer is None:
-        terms, token_ends, term_ids = encoded(texts), np.arange(len(texts)) + 1, np.arange(len(texts))
+        terms, token_ends, term_ids = encoded(texts), np.arange(len(texts)) + 1, np.arange(len(texts), dtype=np.int32)
     else:
         terms, term_ids, _, token_ends, _ = compacted(field.analyzer.analyze(encoded(texts)))
     distinct, codes = ranked(np.fromiter(terms.to_list(), object, len(terms)))

@@ -18,7 +18,7 @@ from tamis.mapping.fields.base import (
     NumbersField,
 )
 from tamis.mapping.fields.date import DateField
-from tamis.mapping.fields.ip import IpField
+from tamis.mapping.fields.ip import IpField, network_range
 from tamis.mapping.parameters import Parameter, Update, boolean, show, text
 from tamis.segment.schema import Detail, FieldSpec, TermsSpec
 
@@ -153,8 +153,7 @@ class IpRangeField(RangeField):
     def _read_range(self, value: Any) -> tuple[int, int]:
         if not isinstance(value, str):
             return super()._read_range(value)
-        assert isinstance(self.low, IpField)
-        first, beyond = self.low.network_range(value)
+        first, beyond = network_range(value)
         return int.from_bytes(first), int.from_bytes(beyond[:END_SIZE])
 
     def searched_range(self, bounds: Bounds) -> tuple[int, int]:

@@ -45,7 +45,7 @@ def build_geo_distance(body: dict[str, Any], reader: QueryReader) -> Query:
 
 
 def build_geo_bounding_box(body: dict[str, Any], reader: QueryReader) -> Query:
-    return _build("geo_bounding_box", body, reader, GeoOptions, _read_box)
+    return _build("geo_bounding_box", body, reader, GeoOptions, lambda box, _, read_place: read_box(box, read_place))
 
 
 def build_geo_polygon(body: dict[str, Any], reader: QueryReader) -> Query:
@@ -96,7 +96,7 @@ def _read_circle(centre: Any, options: DistanceOptions, read_place: PlaceReader)
     return Circle(read_place(centre), radius)
 
 
-def _read_box(definition: Any, _: GeoOptions, read_place: PlaceReader) -> Box:
+def read_box(definition: Any, read_place: PlaceReader) -> Box:
     edges: dict[str, Any] = {}
     for key, value in definition.items() if isinstance(definition, dict) else ():
         if key in _EDGES:

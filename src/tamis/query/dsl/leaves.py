@@ -22,6 +22,7 @@ from tamis.mapping.fields import (
 from tamis.mapping.fields.boolean import FALSE, TRUE
 from tamis.mapping.fields.completion import CompletionField
 from tamis.mapping.fields.features import RankFeaturesField
+from tamis.mapping.fields.ip import network_range
 from tamis.mapping.fields.keywords import FlattenedKey
 from tamis.mapping.fields.metadata import INDEX, SOURCE
 from tamis.mapping.fields.ranges import RangeField
@@ -85,7 +86,7 @@ def _equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
     if field.name == INDEX:
         return _all_if(wildcards.matches(show(value), scope.index_name))
     if isinstance(field, IpField) and "/" in show(value):
-        return TermRange(field.name, *field.network_range(show(value)))
+        return TermRange(field.name, *network_range(show(value)))
     return _at_any_level(field, _one_term(field, field.term(value)), scope)
 
 

@@ -8,10 +8,12 @@ from tamis.script.library import (  # noqa: F401
     dates,
     fields,
     maps,
+    moving,
     objects,
     periods,
     regexes,
     scoring,
     streams,
     strings,
+    vectors,
 )

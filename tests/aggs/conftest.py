@@ -1,0 +1,3 @@
+from tests.aggs.shop import shop
+
+__all__ = ["shop"]
