@@ -1,6 +1,7 @@
 """Runs the script of an update on a document."""
 
 import time
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -8,10 +9,12 @@ import msgspec
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, NotFoundError
 from tamis.script import Script, contexts
+from tamis.script.definition import StoredScript
 from tamis.script.errors import ScriptError
 
 MAX_RUNAWAYS = 3  # among one request's updates of a shard; each costs a writing thread seconds
 
+Op = Literal["index", "create"]  # what `ctx.op` starts as
 Action = Literal["write", "delete", "noop"]
 _ACTIONS: dict[str, Action] = {"index": "write", "create": "write", "delete": "delete", "noop": "noop", "none": "noop"}
 
@@ -19,6 +22,29 @@ _ACTIONS: dict[str, Action] = {"index": "write", "create": "write", "delete": "d
 class Verdict(NamedTuple):
     action: Action
     source: bytes
+    changed_metadata: dict[str, Any]
+
+
+class DocumentScript:
+    def __init__(self, script: Script, stored: Mapping[str, StoredScript]) -> None:
+        from tamis.script.program import compile_script  # the language takes a moment to import
+        from tamis.script.values import to_json
+
+        self._script = script
+        self._program = compile_script(script.painless(stored), contexts.UPDATE)
+        self._to_json = to_json
+
+    def run(
+        self, source: bytes, op: Op, metadata: dict[str, Any], context: RequestContext, writable: Collection[str] = ()
+    ) -> Verdict:
+        """`metadata` is what the script can read in `ctx`. It may change only what is `writable`."""
+        metadata = metadata | {"_now": time.time_ns() // 1_000_000}
+        ctx = {**metadata, "op": op, "_source": _decoded(source)}
+        changed = self._program.run(self._script.params, {"ctx": ctx}, context, lambda _: self._to_json(ctx))
+        return _verdict(changed, metadata, writable)
+
+    def __str__(self) -> str:
+        return f"script [{self._script.id or self._program.source[:200]}]"
 
 
 class UpdateScripts:
@@ -28,22 +54,14 @@ class UpdateScripts:
         self._context = context
         self._runaways = 0
 
-    def run(self, script: Script, source: bytes, op: Literal["index", "create"], metadata: dict[str, Any]) -> Verdict:
-        """`metadata` is what the script can read in `ctx` but not change."""
-        from tamis.script.program import compile_script  # the language takes a moment to import
-        from tamis.script.values import to_json
-
+    def run(self, script: Script, source: bytes, op: Op, metadata: dict[str, Any]) -> Verdict:
         if self._runaways >= MAX_RUNAWAYS:
             raise IllegalArgumentError(f"not run, since [{MAX_RUNAWAYS}] scripts of this request exceeded their limits")
-        metadata = metadata | {"_now": time.time_ns() // 1_000_000}
-        ctx = {**metadata, "op": op, "_source": _decoded(source)}
         try:
-            program = compile_script(script.painless(self._context.stored_scripts), contexts.UPDATE)
-            changed = program.run(script.params, {"ctx": ctx}, self._context, lambda _: to_json(ctx))
+            return DocumentScript(script, self._context.stored_scripts).run(source, op, metadata, self._context)
         except (ScriptError, NotFoundError) as error:
             self._runaways += error.details.get("caused_by", {}).get("type") == "painless_error"
             raise IllegalArgumentError("failed to execute script") from error
-        return _verdict(changed, metadata)
 
 
 def _decoded(source: bytes) -> Any:
@@ -53,15 +71,15 @@ def _decoded(source: bytes) -> Any:
         raise IllegalArgumentError(f"a script cannot read the document: {problem}") from None
 
 
-def _verdict(ctx: dict[str, Any], metadata: dict[str, Any]) -> Verdict:
+def _verdict(ctx: dict[str, Any], metadata: dict[str, Any], writable: Collection[str]) -> Verdict:
     op, source = ctx.pop("op", None), ctx.pop("_source", None)
-    for key in ctx.keys() | metadata.keys():
-        if key not in metadata:
-            raise IllegalArgumentError(f"Cannot put key [{key}] into ctx: a document's fields are in [ctx._source]")
-        if ctx.get(key) != metadata[key]:
-            raise IllegalArgumentError(f"{key} cannot be updated")
+    if added := ",".join(sorted(ctx.keys() - metadata.keys())):
+        raise IllegalArgumentError(f"Invalid fields added to context [{added}]: a document's are in [ctx._source]")
+    changed = {key: ctx.get(key) for key, value in metadata.items() if ctx.get(key) != value}
+    if fixed := changed.keys() - writable:
+        raise IllegalArgumentError(f"Modifying [{min(fixed)}] not allowed: {min(fixed)} cannot be updated")
     if not isinstance(op, str) or op not in _ACTIONS:
         raise IllegalArgumentError(f"Operation type [{op}] not allowed, only [noop, index, delete] are allowed")
     if _ACTIONS[op] == "write" and not isinstance(source, dict):
         raise IllegalArgumentError("[ctx._source] must stay a map")
-    return Verdict(_ACTIONS[op], msgspec.json.encode(source if isinstance(source, dict) else {}))
+    return Verdict(_ACTIONS[op], msgspec.json.encode(source if isinstance(source, dict) else {}), changed)

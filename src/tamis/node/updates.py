@@ -54,7 +54,7 @@ def plan_update(
         action, source = "noop" if merged is None and update.detect_noop else "write", merged or old_source
     else:
         metadata = {"_index": shard.index, "_id": write.id, "_routing": write.routing, "_version": current.version}
-        action, source = scripts.run(update.script, old_source, "index", metadata)
+        action, source, _ = scripts.run(update.script, old_source, "index", metadata)
     write.source = None if action == "delete" else source
     return PlannedUpdate(write, source, current if action == "noop" else None, update.fetch)
 
@@ -64,6 +64,6 @@ def _plan_upsert(operation: Operation, update: Update, shard: ShardId, scripts: 
         raise DocumentMissingError(f"[{operation.id}]: document missing", **shard.error_details())
     action, source = "write", update.upsert
     if update.script is not None and update.scripted_upsert:
-        action, source = scripts.run(update.script, source, "create", {"_index": shard.index, "_id": operation.id})
+        action, source, _ = scripts.run(update.script, source, "create", {"_index": shard.index, "_id": operation.id})
     write = Write(operation.id, source, operation.routing, create=True)
     return PlannedUpdate(write, source, None if action == "write" else _NEVER_WRITTEN, update.fetch)

@@ -39,3 +39,4 @@ class ShardStats(msgspec.Struct):
     durable_seq_no: int
     activity: Activity
     merges: MergeStats
+    pinned_views: int = 0  # for scrolls and points in time, which the node counts

@@ -67,6 +67,7 @@ def blank_operation(name: ActionName, action: Action, defaults: Defaults) -> Ope
     require_alias = defaults.require_alias if action.require_alias is None else action.require_alias
     type_name = defaults.type_name if action.type_name is None else action.type_name
     routing = defaults.routing if action.routing is None else action.routing
+    index, pipeline = action.index or defaults.index, action.pipeline or defaults.pipeline
     condition = Condition(action.if_seq_no, action.if_primary_term, action.version, action.version_type or "internal")
     return Operation(
         id="",
@@ -74,14 +75,11 @@ def blank_operation(name: ActionName, action: Action, defaults: Defaults) -> Ope
         routing=routing or None,
         create=name == "create" or (name == "index" and action.op_type == "create"),
         condition=None if condition == Condition() else condition,
-        target=Target(action.index or defaults.index, type_name, require_alias and name != "delete"),
+        target=Target(index, type_name) if name == "delete" else Target(index, type_name, require_alias, pipeline),
     )
 
 
-def check_action(name: ActionName, action: Action, defaults: Defaults) -> None:
-    pipeline = action.pipeline or defaults.pipeline
-    if name != "delete" and pipeline not in (None, "_none"):
-        raise IllegalArgumentError(f"pipeline with id [{pipeline}] does not exist: ingest pipelines are not supported")
+def check_action(action: Action) -> None:
     if action.retry_on_conflict and action.if_seq_no is not None:
         raise ValidationError("compare and write operations can not be retried")
 

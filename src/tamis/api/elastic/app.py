@@ -17,6 +17,7 @@ from tamis.api.elastic.table import Table
 from tamis.errors import IllegalArgumentError, ParseError, UnauthenticatedError, as_tamis_error
 from tamis.node.node import Node
 from tamis.node.security.access import admit
+from tamis.node.tasks import OPAQUE_ID
 
 _encode = msgspec.json.Encoder().encode
 _decode_verbatim = msgspec.json.Decoder(float_hook=msgspec.Raw).decode  # a source's numbers keep their digits
@@ -36,6 +37,13 @@ class ElasticApi:
 
     async def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
         """`target` is the path and query as sent. `headers` must find lower-case names. Never raises."""
+        OPAQUE_ID.set(label := _opaque_id(headers))
+        reply = await self._answer(method, target, headers, body)
+        if label is not None:
+            reply.headers = {**reply.headers, "X-Opaque-Id": label}
+        return reply
+
+    async def _answer(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
         path, _, query = target.partition("?")
         params, media_type = _NO_PARAMS, None
         try:
@@ -70,6 +78,12 @@ def error_reply(error: Exception, params: Mapping[str, str] = _NO_PARAMS, media_
     elif isinstance(known, UnauthenticatedError):
         reply.headers = {**reply.headers, "WWW-Authenticate": 'Basic realm="security", charset="UTF-8", ApiKey'}
     return reply
+
+
+def _opaque_id(headers: Mapping[str, str]) -> str | None:
+    """It goes back in a header, and into lists of tasks."""
+    label = headers.get("x-opaque-id")
+    return label if label is None or label.isprintable() else ascii(label)
 
 
 @lru_cache(maxsize=256)

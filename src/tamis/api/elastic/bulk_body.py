@@ -71,7 +71,7 @@ def parse_bulk(body: bytes, defaults: Defaults) -> Bulk:
 
 def _fault(name: ActionName, action: Action, defaults: Defaults) -> TamisError | None:
     try:
-        check_action(name, action, defaults)
+        check_action(action)
     except TamisError as error:
         return error
     return None

@@ -77,7 +77,8 @@ async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
         else:
             sections["settings"] = render_settings(sections["settings"], request)
             wanted = (name for name in sections if not metrics or name in metrics or "_all" in metrics)
-            described[record.id] = _identity(node, record) | {name: sections[name] for name in wanted}
+            identity = node_identity(record) | {"version": node.settings.reported_version, **_build()}
+            described[record.id] = identity | {name: sections[name] for name in wanted}
 
     await asyncio.gather(*map(ask, chosen))
     return nodes_header(node, len(chosen), failures) | {"nodes": described}
@@ -85,10 +86,21 @@ async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
 
 def nodes_header(node: Node, asked: int, failures: dict[str, TamisError]) -> dict[str, Any]:
     header: dict[str, Any] = {"total": asked, "successful": asked - len(failures), "failed": len(failures)}
-    for node_id, error in failures.items():
-        failure = {"type": "failed_node_exception", "reason": f"Failed node [{node_id}]", "node_id": node_id}
-        header.setdefault("failures", []).append(failure | {"caused_by": error.describe()})
+    if failures:
+        header["failures"] = node_failures(failures)
     return {"_nodes": header, "cluster_name": node.settings.cluster_name}
+
+
+def node_failures(failures: dict[str, TamisError]) -> list[dict[str, Any]]:
+    return [
+        {
+            "type": "failed_node_exception",
+            "reason": f"Failed node [{node_id}]",
+            "node_id": node_id,
+            "caused_by": error.describe(),
+        }
+        for node_id, error in failures.items()
+    ]
 
 
 @cache
@@ -96,13 +108,11 @@ def _build() -> dict[str, str]:
     return {"build_flavor": "default", "build_type": "wheel", "build_hash": f"tamis-{version('tamis')}"}
 
 
-def _identity(node: Node, record: NodeRecord) -> dict[str, Any]:
+def node_identity(record: NodeRecord) -> dict[str, Any]:
     return {
         "name": record.name,
         **({"transport_address": record.transport_address} if record.transport_address else {}),
         **(dict.fromkeys(("host", "ip"), record.host) if record.transport_address or record.http_address else {}),
-        "version": node.settings.reported_version,
-        **_build(),
         "roles": sorted(record.roles),
         "attributes": record.attributes,
     }

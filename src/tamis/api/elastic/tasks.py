@@ -1,93 +1,153 @@
-"""`_tasks`: lists and cancels the searches under way, on all nodes."""
+"""`_tasks` and `_cat/tasks`: what is under way on all nodes."""
 
-import time
+import math
+from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
-
 from tamis.api.elastic.messages import Request
+from tamis.api.elastic.nodes import node_failures, node_identity
 from tamis.api.elastic.router import Routes
-from tamis.cluster.transport import NodeUnreachableError, action
-from tamis.errors import IllegalArgumentError, NotFoundError
+from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
+from tamis.errors import IllegalArgumentError
+from tamis.node import task_control, task_results
 from tamis.node.node import Node
 from tamis.node.security.access import needs
+from tamis.node.task_control import FoundTasks, TaskFilter, TaskId
 from tamis.node.tasks import TaskInfo
-from tamis.wildcards import matches
+from tamis.settings import values
 
 routes = Routes()
 
+DEFAULT_WAIT_SECONDS = 30.0
+_FILTER_PARAMS = ("actions", "nodes", "parent_task_id")
+_WAIT_PARAMS = ("wait_for_completion", "timeout")
+_GROUPINGS = ("nodes", "parents", "none")
 
-class _Selection(msgspec.Struct):
-    actions: list[str]
-    task_id: int | None
-    cancels: bool
 
-
-@routes.add("GET", "/_tasks", params=("actions", "nodes", "detailed"))
+@routes.add("GET", "/_tasks", params=(*_FILTER_PARAMS, *_WAIT_PARAMS, "detailed", "group_by", "master_timeout"))
 @needs(cluster="monitor")
 async def list_tasks(node: Node, request: Request) -> dict[str, Any]:
-    return await _visit(node, request, cancels=False)
+    grouping, detailed = read_grouping(request), request.flag("detailed")
+    found = await task_control.list_tasks(node, _filter(request, DEFAULT_WAIT_SECONDS))
+    return tasks_reply(node, request, found, grouping, detailed)
 
 
-@routes.add("GET", "/_tasks/{task}")
+@routes.add("GET", "/_tasks/{task}", params=_WAIT_PARAMS)
 @needs(cluster="monitor")
 async def get_task(node: Node, request: Request) -> dict[str, Any]:
-    [found] = (await _visit(node, request, cancels=False))["nodes"].values()
-    return {"completed": False, "task": found["tasks"][request.path["task"]]}
+    task_id, wait_seconds = TaskId.parse(request.path["task"]), _wait_seconds(request, DEFAULT_WAIT_SECONDS)
+    result = await task_results.get_task(node, request.context, task_id, wait_seconds)
+    _add_readable_times(request, result.get("task", {}))
+    return result
 
 
-@routes.add("POST", "/_tasks/_cancel", "/_tasks/{task}/_cancel", params=("actions", "nodes"))
+@routes.add("POST", "/_tasks/_cancel", "/_tasks/{task}/_cancel", params=(*_FILTER_PARAMS, *_WAIT_PARAMS, "group_by"))
 @needs(cluster="cancel_task")
 async def cancel_tasks(node: Node, request: Request) -> dict[str, Any]:
-    return await _visit(node, request, cancels=True)
+    grouping = read_grouping(request)
+    found = await task_control.cancel_tasks(node, _filter(request, math.inf))
+    return tasks_reply(node, request, found, grouping, detailed=False)
 
 
-async def _visit(node: Node, request: Request, cancels: bool) -> dict[str, Any]:
-    chosen, selection = request.names("nodes"), _Selection(request.names("actions") or ["*"], None, cancels)
-    if name := request.path.get("task"):
-        holder, _, number = name.rpartition(":")
-        if not (holder and number.isascii() and number.isdigit() and len(number) < 19):
-            raise IllegalArgumentError(f"malformed task id {name}")
-        chosen, selection.task_id = [holder], int(number)
-    detailed = request.flag("detailed") or bool(name)
-    nodes, failures = {}, []
-    for record in list(node.cluster.state.nodes.values()):
-        if not chosen or {record.id, record.name} & {*chosen}:
-            try:
-                found = await node.transport.call(record.id, _select_tasks, selection)
-            except NodeUnreachableError as error:
-                failures.append(error.describe())
-                continue
-            if found:
-                tasks = {f"{record.id}:{task.id}": _describe(record.id, task, detailed) for task in found}
-                nodes[record.id] = {"name": record.name, "tasks": tasks}
-    if name and not nodes:
-        raise NotFoundError(f"task [{name}] isn't running and hasn't stored its results")
-    return {"nodes": nodes} | ({"node_failures": failures} if failures else {})
+@routes.add("GET", "/_cat/tasks", params=(*TABLE_PARAMS, *_FILTER_PARAMS, *_WAIT_PARAMS, "detailed"))
+@needs(cluster="monitor")
+async def cat_tasks(node: Node, request: Request) -> Table:
+    columns = (
+        Column("id", "", "id of the task with the node", shown=False),
+        Column("action", "ac", "task action"),
+        Column("task_id", "ti", "unique task id"),
+        Column("parent_task_id", "pti", "parent task id"),
+        Column("type", "ty", "task type"),
+        Column("start_time", "start", "start time in ms"),
+        Column("timestamp", "ts,hms,hhmmss", "start time in HH:MM:SS"),
+        Column("running_time_ns", "", "running time ns", shown=False),
+        Column("running_time", "time", "running time"),
+        Column("node_id", "ni", "unique node id", shown=False),
+        Column("ip", "i", "ip address"),
+        Column("port", "po", "bound transport port", shown=False),
+        Column("node", "n", "node name"),
+        Column("version", "v", "reported version", shown=False),
+        Column("x_opaque_id", "x", "X-Opaque-ID header", shown=False),
+        Column("description", "desc", "task action", shown=request.flag("detailed")),
+    )
+    found = await task_control.list_tasks(node, _filter(request, DEFAULT_WAIT_SECONDS))
+    return Table(columns, [_row(node, task) for task in found.tasks])
 
 
-def _describe(holder: str, task: TaskInfo, detailed: bool) -> dict[str, Any]:
-    return {
-        "node": holder,
+def _row(node: Node, task: TaskInfo) -> dict[str, Any]:
+    row = {
         "id": task.id,
-        "type": "transport",
         "action": task.action,
-        **({"description": task.description} if detailed else {}),
-        "start_time_in_millis": int(task.started_at * 1000),
-        "running_time_in_nanos": int((time.time() - task.started_at) * 1e9),
-        "cancellable": True,
-        "cancelled": task.cancelled,
-        "headers": {},
+        "task_id": task.name,
+        "parent_task_id": task.parent_name or "-",
+        "type": "transport",
+        "start_time": int(task.started_at * 1000),
+        "timestamp": datetime.fromtimestamp(task.started_at, UTC).strftime("%H:%M:%S"),
+        "running_time_ns": int(task.running_seconds * 1e9),
+        "running_time": values.format_duration(task.running_seconds),
+        "node_id": task.node_id,
+        "version": node.settings.reported_version,
+        "x_opaque_id": task.opaque_id or "-",
+        "description": task.description,
     }
+    if record := node.cluster.state.nodes.get(task.node_id):
+        port = record.transport_address.rpartition(":")[2] if record.transport_address else "-"
+        row |= {"ip": record.host, "port": port, "node": record.name}
+    return row
 
 
-@action()
-async def _select_tasks(node: Node, selection: _Selection) -> list[TaskInfo]:
-    found = [
-        task
-        for task in node.tasks.running()
-        if selection.task_id in (None, task.id) and any(matches(pattern, task.action) for pattern in selection.actions)
-    ]
-    for task in found if selection.cancels else ():
-        node.tasks.cancel(task.id)
-    return found
+def read_grouping(request: Request) -> str:
+    grouping = request.params.get("group_by", "nodes")
+    if grouping not in _GROUPINGS:
+        raise IllegalArgumentError(f"[group_by] must be one of [nodes], [parents] or [none] but was [{grouping}]")
+    return grouping
+
+
+def tasks_reply(node: Node, request: Request, found: FoundTasks, grouping: str, detailed: bool) -> dict[str, Any]:
+    described = {task.name: task.describe(detailed) for task in found.tasks}
+    for each in described.values():
+        _add_readable_times(request, each)
+    reply: dict[str, Any] = {"node_failures": node_failures(found.failures)} if found.failures else {}
+    if grouping == "none":
+        return reply | {"tasks": list(described.values())}
+    if grouping == "parents":
+        return reply | {"tasks": _under_parents(described)}
+    nodes: dict[str, dict[str, Any]] = {}
+    for task in found.tasks:
+        if task.node_id not in nodes:
+            record = node.cluster.state.nodes.get(task.node_id)
+            nodes[task.node_id] = (node_identity(record) if record else {}) | {"tasks": {}}
+        nodes[task.node_id]["tasks"][task.name] = described[task.name]
+    return reply | {"nodes": nodes}
+
+
+def _under_parents(described: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    tops = {}
+    for name, task in described.items():
+        if parent := described.get(task.get("parent_task_id", "")):
+            parent.setdefault("children", []).append(task)
+        else:
+            tops[name] = task
+    return tops
+
+
+def _add_readable_times(request: Request, task: dict[str, Any]) -> None:
+    if request.flag("human") and task:
+        task["start_time"] = values.format_time(task["start_time_in_millis"])
+        task["running_time"] = values.format_duration(task["running_time_in_nanos"] / 1e9)
+
+
+def _filter(request: Request, default_wait: float) -> TaskFilter:
+    task, parent = request.path.get("task"), request.params.get("parent_task_id")
+    return TaskFilter(
+        nodes=request.names("nodes"),
+        actions=request.names("actions"),
+        task=TaskId.parse(task) if task else None,
+        parent=TaskId.parse(parent) if parent else None,
+        wait_seconds=_wait_seconds(request, default_wait),
+    )
+
+
+def _wait_seconds(request: Request, default: float) -> float | None:
+    seconds = request.value("timeout", values.duration, default)
+    return seconds if request.flag("wait_for_completion") else None

@@ -1,14 +1,19 @@
 """`_refresh`, `_flush` and `_forcemerge`."""
 
+from functools import partial
+
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request, Response
 from tamis.api.elastic.router import Routes
 from tamis.api.elastic.shapes import shards_header
-from tamis.errors import IllegalArgumentError, ValidationError
+from tamis.errors import ValidationError
 from tamis.node import broadcast
 from tamis.node.node import Node
 from tamis.node.security.access import needs
+from tamis.node.task_results import start_task
 
 routes = Routes()
+
+_MERGE_TASK = "indices:admin/forcemerge"
 
 
 @routes.add("GET POST", "/_refresh", "/{index}/_refresh", params=INDEX_OPTIONS)
@@ -36,8 +41,6 @@ async def flush(node: Node, request: Request) -> Response:
 )
 @needs(index="maintenance")
 async def force_merge(node: Node, request: Request) -> Response:
-    if not request.flag("wait_for_completion", default=True):
-        raise IllegalArgumentError("[wait_for_completion=false] is not supported, as there is no task API")
     unlimited = request.params.get("max_num_segments") == "-1"
     goal = broadcast.ForceMerge(
         max_segments=None if unlimited else request.integer("max_num_segments", None, minimum=1),
@@ -45,7 +48,15 @@ async def force_merge(node: Node, request: Request) -> Response:
         flush=request.flag("flush", default=True),
     )
     indices = node.resolve(request.names("index"), request.index_options())
-    return _report(await broadcast.force_merge(node, request.context, indices, goal))
+    merging = partial(broadcast.force_merge, node, request.context, indices, goal)
+    description = f"Force-merge indices [{', '.join(index.name for index in indices)}]"
+    if request.flag("wait_for_completion", default=True):
+        return _report(await node.tasks.run(_MERGE_TASK, description, merging(), cancellable=False))
+
+    async def merge_and_report() -> object:
+        return _report(await merging()).content
+
+    return Response({"task": start_task(node, _MERGE_TASK, description, merge_and_report)})
 
 
 def _report(outcome: broadcast.Outcome[None]) -> Response:

@@ -28,6 +28,7 @@ _INDEX_PARAMS = (*_WRITE_PARAMS, *_CONDITION_PARAMS, "op_type", "pipeline", "req
 _UPDATE_PARAMS = (*_WRITE_PARAMS, *_CONDITION_PARAMS, *SOURCE_PARAMS, "retry_on_conflict", "require_alias")
 _BULK_PARAMS = (*_WRITE_PARAMS, *SOURCE_PARAMS, "pipeline", "require_alias")
 
+_BULK_TASK = "indices:data/write/bulk"
 _MEMORY_PER_BULK_LINE = 256  # bytes, beside the line itself: for its operation, its result and its reply
 _DEFAULT_OPTIONS = WriteOptions()
 _read_op_type = values.choice("index", "create")
@@ -68,18 +69,19 @@ async def delete_document(node: Node, request: Request) -> Response:
 @needs(index="create_doc delete")
 async def bulk(node: Node, request: Request) -> BulkReply:
     started = time.monotonic()
-    options = _options(request)
+    options = write_options(request)
     await node.pools.write.take_turn()  # reading the body is much of the work
     request.context.reserve(request.body.count(b"\n") * _MEMORY_PER_BULK_LINE, "a bulk request of so many lines")
     operations, refused = parse_bulk(request.body, _defaults(request))
-    written = await write(node, request.context, operations, options, refused)
+    writing = write(node, request.context, operations, options, refused)
+    written = await node.tasks.run(_BULK_TASK, f"requests[{len(operations)}]", writing, cancellable=False)
     return bulk_reply(operations, written, took_millis=int((time.monotonic() - started) * 1000))
 
 
 async def _write_one(node: Node, request: Request, name: ActionName) -> Response:
     await node.pools.write.take_turn()
     operation = _operation(request, name)
-    written = await write(node, request.context, [operation], _options(request))
+    written = await write(node, request.context, [operation], write_options(request))
     result = written.results[0]
     if isinstance(result, TamisError):
         raise result
@@ -90,7 +92,7 @@ async def _write_one(node: Node, request: Request, name: ActionName) -> Response
 
 def _operation(request: Request, name: ActionName) -> Operation:
     action, defaults = _action(request), _defaults(request)
-    check_action(name, action, defaults)
+    check_action(action)
     operation = blank_operation(name, action, defaults)
     operation.id, operation.generated_id = request.path.get("id", ""), "id" not in request.path
     body = request.body.removeprefix(BOM_UTF8)
@@ -124,7 +126,7 @@ def _defaults(request: Request) -> Defaults:
     )
 
 
-def _options(request: Request) -> WriteOptions:
+def write_options(request: Request) -> WriteOptions:
     if not request.params:
         return _DEFAULT_OPTIONS
     refresh = request.params.get("refresh", "false") or "true"

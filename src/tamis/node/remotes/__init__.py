@@ -1,0 +1,1 @@
+"""Other clusters: calling them over HTTP, and searching them together with this one."""
