@@ -65,6 +65,8 @@ class IndexSettings(Settings):
     translog_sync_interval = Setting("index.translog.sync_interval", "5s", _sync_interval)
     translog_flush_threshold_size = Setting("index.translog.flush_threshold_size", "512mb", byte_size)
 
+    merge_max_threads = Setting("index.merge.scheduler.max_thread_count", "2", integer(1))
+    merge_max_count = Setting("index.merge.scheduler.max_merge_count", "2", integer(1))
     merge_segments_per_tier = Setting("index.merge.policy.segments_per_tier", "10", number(2))
     merge_max_at_once = Setting("index.merge.policy.max_merge_at_once", "10", integer(2))
     merge_max_segment = Setting("index.merge.policy.max_merged_segment", "5gb", byte_size)
