@@ -1,9 +1,8 @@
 """Small indices, and in-process nodes that answer on a port of loopback."""
 
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import contextmanager
 
-from tamis.server.http import serving
-from tamis.server.sockets import listen
+from tests.security import site
 
 
 def fill(api, index, documents, shards=1, **definition):
@@ -25,10 +24,5 @@ def contents(api, index):
 @contextmanager
 def served(client):
     """Gives the address, as host:port."""
-    with listen("127.0.0.1", 0) as listener:
-        address, stack = f"127.0.0.1:{listener.getsockname()[1]}", AsyncExitStack()
-        client.run(stack.enter_async_context(serving(client.node, listener)))
-        try:
-            yield address
-        finally:
-            client.run(stack.aclose())
+    with site.served(client) as port:
+        yield f"127.0.0.1:{port}"

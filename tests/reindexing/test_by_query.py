@@ -36,6 +36,30 @@ def test_random_jobs_agree_with_a_model(api):
     assert api.ok("GET", "/_stats/search")["_all"]["total"]["search"]["open_contexts"] == 0
 
 
+def test_any_order_reaches_each_document_once(api):
+    chance, kinds = (
+        random.Random(2),
+        {"word": "keyword", "share": "float", "day": "date", "at": "geo_point", "ip": "ip"},
+    )
+    draws = {
+        "word": lambda: chance.choice("abc"),
+        "share": lambda: chance.randrange(5) / 10,
+        "day": lambda: f"2020-0{chance.randint(1, 3)}-01T00:00:00.12{chance.randrange(3)}Z",
+        "at": lambda: [chance.randrange(3) / 7, 1],
+        "ip": lambda: f"10.0.0.{chance.randrange(3)}",
+    }
+    documents = {str(n): {name: draw() for name, draw in draws.items() if chance.random() < 0.7} for n in range(20)}
+    fill(api, "a", documents, shards=2, mappings={"properties": {name: {"type": kinds[name]} for name in kinds}})
+    for order in ("asc", "desc"):
+        for sort in (
+            *({name: order} for name in ("word", "share", "ip", "_doc")),
+            {"day": {"order": order, "format": "yyyy"}},
+            {"_geo_distance": {"at": [0, 0], "order": order, "unit": "km"}},
+        ):
+            body = {"sort": sort, "size": 3, "script": "ctx.op = 'noop'"}
+            assert api.ok("POST", "/a/_update_by_query", body)["noops"] == 20, sort
+
+
 def test_a_copy_keeps_the_bytes_the_routing_and_the_version(api):
     source = '{ "price": 1.10, "name": "\\u00e9" }'
     api.ok("PUT", "/a/_doc/1?routing=r&version=7&version_type=external&refresh", source)
@@ -79,6 +103,12 @@ def test_an_alias_limits_what_is_deleted_and_cannot_hide_a_loop(api):
     assert "cannot write into an index its reading from [a]" in api.refusal("POST", "/_reindex", copy("a", "low"))[2]
     api.ok("POST", "/low/_delete_by_query?scroll_size=1", {"query": {"match_all": {}}})
     assert contents(api, "a").keys() == {"4", "5"}
+
+
+def test_a_job_waits_for_active_copies(api):
+    fill(api, "a", numbered(1))
+    status, reply = api.call("POST", "/a/_update_by_query?wait_for_active_shards=4&timeout=1ms")
+    assert status == 503 and "(have 1, needed 4). Timeout: [1ms]" in reply["failures"][0]["cause"]["reason"]
 
 
 def test_what_a_busy_node_refuses_is_tried_again(api, monkeypatch):

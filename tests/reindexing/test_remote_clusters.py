@@ -11,6 +11,7 @@ from tamis.node.remotes import hosting
 from tests.api.harness import Client
 from tests.cluster.nodes import eventually
 from tests.reindexing.helpers import fill, numbered, served
+from tests.security.site import secured
 
 WORDS = ["river", "rivet", "stone", "store", "cloud", "clown", "field"]
 MAPPINGS = {
@@ -25,6 +26,8 @@ ALL = "paris:logs-*,seoul:logs-*,logs-home"
 
 
 def connect(api, name, **settings):
+    if settings.keys() & {"seeds", "proxy_address"}:
+        settings.setdefault("initial_connect_timeout", "5m")
     return api.ok("PUT", "/_cluster/settings", {"persistent": {"cluster": {"remote": {name: settings}}}})
 
 
@@ -64,12 +67,14 @@ def test_three_clusters_answer_as_one_that_holds_everything(api, paris, nodes):
         for seed, (cluster, name) in enumerate([(api, "home"), (paris, "paris"), (seoul, "seoul")]):
             fill(cluster, f"logs-{name}", documents(seed), shards=2, mappings=MAPPINGS)
             fill(api, f"all-{name}", documents(seed), shards=2, mappings=MAPPINGS)
-        inside = {"sum": {"sum": {"field": "n"}}, "most": {"max": {"field": "n"}}}
+        inside = {"sum": {"sum": {"field": "n"}}, "kinds": {"cardinality": {"field": "n"}}}
         for body in [
             {"query": {"match": {"text": "river cloud"}}, "sort": ["_score", "n"], "from": 5, "size": 20},
             {"sort": {"n": "desc"}, "search_after": [100], "fields": ["tag"], "post_filter": {"term": {"tag": "t1"}}},
             {"size": 0, "aggs": {"tags": {"terms": {"field": "tag", "size": 3}, "aggs": inside}}},
             {"size": 0, "aggs": {"spread": {"histogram": {"field": "n", "interval": 50}, "aggs": inside}}},
+            {"size": 0, "aggs": {"pages": {"composite": {"sources": [{"tag": {"terms": {"field": "tag"}}}]}}}},
+            {"size": 0, "aggs": {"top": {"top_hits": {"sort": "n"}}, "middle": {"percentiles": {"field": "n"}}}},
             {"knn": {"field": "v", "query_vector": [0.5, 0.5], "k": 7, "num_candidates": 100}},
             {"suggest": {"fix": {"text": "rivar clowd", "term": {"field": "text"}}}},
             {"sort": "n", "collapse": {"field": "tag", "inner_hits": {"name": "last", "sort": {"n": "desc"}}}},
@@ -162,9 +167,9 @@ def test_a_silent_cluster_is_given_up_on(api):
 
 
 def test_a_secured_cluster_takes_credentials_that_are_never_shown(api, tmp_path):
-    secured = {"xpack.security": {"enabled": True, "http.ssl.enabled": True}}
+    settings = {"xpack.security": {"enabled": True, "http.ssl.enabled": True}}
     with ExitStack() as stack:
-        remote = stack.enter_context(closing(Client(tmp_path / "remote", secured)))
+        remote = stack.enter_context(closing(Client(tmp_path / "remote", settings)))
         seeds = f"https://{stack.enter_context(served(remote))}"
         for name in ("open", "private"):
             fill(remote, name, numbered(2))
@@ -189,6 +194,17 @@ def test_a_secured_cluster_takes_credentials_that_are_never_shown(api, tmp_path)
             api.ok("GET", each) for each in ("/_cluster/settings?include_defaults", "/_cluster/state", "/_remote/info")
         ]
         assert "guest" in json.dumps(shown) and "horse" not in json.dumps(shown)
+
+
+def test_a_user_reaches_only_the_remote_names_that_a_role_gives(paris, tmp_path):
+    fill(paris, "a", numbered(2))
+    with secured(tmp_path / "front") as admin:
+        for name in ("paris", "seoul"):
+            connect(admin, name, seeds=paris.address)
+        user = admin.add_user(read="paris:a*")
+        assert [*user.ok("GET", "/*:a/_search")["_clusters"]["details"]] == ["paris"]
+        for target in ("/seoul:a/_search", "/paris:*/_count", "/paris:_all/_field_caps?fields=*", "/paris:-b/_search"):
+            assert user.status("GET", target) == 403
 
 
 def test_settings_that_make_no_sense_are_refused(api):

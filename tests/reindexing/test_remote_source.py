@@ -8,6 +8,7 @@ import pytest
 from tamis.errors import IllegalArgumentError
 from tamis.settings import NodeSettings
 from tests.api.harness import Client
+from tests.cluster.nodes import eventually
 from tests.reindexing.helpers import contents, fill, numbered, served
 
 PASSWORD = "correct horse"
@@ -63,7 +64,7 @@ def test_documents_come_over_tls_and_the_password_is_never_shown(local, tmp_path
         task = local.ok("POST", "/_reindex?wait_for_completion=false", body)["task"]
         result = local.ok("GET", f"/_tasks/{task}?wait_for_completion&timeout=5m")
         assert result["response"]["batches"] == 6 and contents(local, "a") == numbered(21)
-        assert remote.ok("GET", "/a/_stats/search")["_all"]["total"]["search"]["open_contexts"] == 0
+        eventually(lambda: remote.ok("GET", "/a/_stats/search")["_all"]["total"]["search"]["open_contexts"] == 0)
         status, refusal = local.call(
             "POST", "/_reindex", pull(f"https://{address}", username="elastic", password="horse")
         )

@@ -164,7 +164,7 @@ class ByDistance(ComputedCriterion):
     """A document with no point is infinitely far."""
 
     def __init__(self, clause: SortClause, mapping: Mapping) -> None:
-        super().__init__(key_of(clause)._replace(missing_first=clause.descending))
+        super().__init__(key_of(clause))
         given = msgspec.json.decode(clause.parameters)
         names = [key for key in given if key not in _DistanceOptions.__struct_fields__]
         if len(names) != 1:

@@ -66,7 +66,9 @@ def _parse_clause(field: str, options: Any) -> SortClause:
     _check_options(field, options)
     descending = _choice(options, "order", ("asc", "desc"), "desc" if field == SCORE else "asc") == "desc"
     mode = _choice(options, "mode", MODES, None) or ("max" if descending else "min")
-    missing = options.get("missing", LAST)
+    missing = options.get(
+        "missing", FIRST if descending and field == GEO_DISTANCE else LAST
+    )  # no point: infinitely far
     return SortClause(
         field,
         descending,

@@ -32,6 +32,7 @@ from tamis.node.security.access import needs
 from tamis.node.security.writes import refuse_forbidden
 from tamis.node.shard_writes import Batch, ShardWrites, write_to_shard
 from tamis.node.type_names import check_type, check_type_name, claim_type
+from tamis.settings.values import format_duration
 from tamis.shard.errors import ShardUnavailableError
 from tamis.wildcards import matches
 
@@ -221,17 +222,19 @@ async def _write_batch(
 
 
 async def _wait_for_copies(node: Node, index: Index, number: int, options: WriteOptions) -> None:
-    def has_enough() -> bool:
+    def active() -> int:
         if node.indices.get(index.name) is not index:
             raise IndexNotFoundError(index.name)
-        needed = node.copy_count(index) if options.active_copies == "all" else options.active_copies
-        return len(node.cluster.state.shard(index.uuid, number).active) >= needed
+        return len(node.cluster.state.shard(index.uuid, number).active)
+
+    def needed() -> int:
+        return node.copy_count(index) if options.active_copies == "all" else options.active_copies
 
     try:
         async with asyncio.timeout(options.timeout):
-            await node.cluster.wait_for(has_enough)
+            await node.cluster.wait_for(lambda: active() >= needed())
     except TimeoutError:
         raise ShardUnavailableError(
             f"[{index.name}][{number}] Not enough active copies to meet shard count of [{options.active_copies}] "
-            f"within the timeout of [{options.timeout:g}s]"
+            f"(have {active()}, needed {needed()}). Timeout: [{format_duration(options.timeout)}], request: [bulk]"
         ) from None

@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 
 from msgspec.structs import replace
 
-from tamis.errors import IllegalArgumentError, MalformedContentError, ValidationError
+from tamis.errors import IllegalArgumentError, MalformedContentError, NumberFormatError, ValidationError
 from tamis.hits.sort_clauses import BY_RELEVANCE
 from tamis.mapping.parameters import show
 from tamis.node.operations import Target
@@ -112,7 +112,8 @@ def _seconds(key: str, text: str) -> float:
     try:
         return values.duration(text)
     except ValueError as problem:
-        raise IllegalArgumentError(f"failed to parse setting [{key}] with value [{text}]: {problem}") from None
+        reason = f"failed to parse setting [{key}] with value [{text}]"
+        raise IllegalArgumentError(reason) from NumberFormatError(str(problem))
 
 
 def _check_keys(search: dict[str, Any], allowed: Collection[str]) -> None:

@@ -58,7 +58,8 @@ class LocalSource:
         with node.new_context() as context:
             search = await rewrite_search(Documents(node, context, [each.name for each in self.indices]), self.search)
             bookmark = await paging.pin_views(node, context, self.indices, options, keep_alive)
-        search = replace(search, sort=(*search.sort, BY_SHARD_DOC), count_limit=COUNT_ALL)
+        exact_sort = (replace(clause, format=None) for clause in search.sort)  # a rounded date would skip documents
+        search = replace(search, sort=(*exact_sort, BY_SHARD_DOC), count_limit=COUNT_ALL)
 
         async def read(seconds: float) -> Page:
             nonlocal search
