@@ -6,10 +6,12 @@ from urllib.parse import quote
 
 import pytest
 
+import tamis
 from tamis.node.name_syntax import with_dates
 from tamis.node.names import DEFAULT_OPTIONS
 
 FIELDS = {"owner": {"type": "keyword"}, "name": {"type": "completion"}, "n": {"type": "long"}}
+FIELDS["place"] = {"type": "dense_vector", "dims": 1, "similarity": "l2_norm"}
 
 
 def add(index, alias, **options):
@@ -31,7 +33,8 @@ def shared(api):
     body = {"settings": {"number_of_shards": 2}, "mappings": {"properties": FIELDS}, "aliases": aliases}
     api.ok("PUT", "/notes", body)
     documents = [
-        ({"index": {"_id": n}}, {"owner": ("ann", "bob")[n % 2], "name": f"note {n}", "n": n}) for n in range(6)
+        ({"index": {"_id": n}}, {"owner": ("ann", "bob")[n % 2], "name": f"note {n}", "n": n, "place": [n]})
+        for n in range(6)
     ]
     api.ok("POST", "/notes/_bulk?refresh", [line for pair in documents for line in pair])
     return api
@@ -61,6 +64,10 @@ def test_a_filter_narrows_every_kind_of_search(shared):
     assert sorted(option["_id"] for option in suggested["suggest"]["s"][0]["options"]) == ["1", "3", "5"]
     explained = [api.ok("POST", f"/bob/_explain/{n}", {"query": {"match_all": {}}}) for n in (0, 1)]
     assert [(each["_index"], each["matched"]) for each in explained] == [("notes", False), ("notes", True)]
+    everything = {"size": 0, "aggs": {"all": {"global": {}}}, "query": {"match_none": {}}}
+    assert api.ok("POST", "/bob/_search", everything)["aggregations"]["all"]["doc_count"] == 3
+    nearest = {"knn": {"field": "place", "query_vector": [0], "k": 2, "num_candidates": 2}}
+    assert ids(api.ok("POST", "/bob/_search", nearest)) == ["1", "3"]
     assert api.ok("POST", "/bob/_field_caps?fields=n", {"index_filter": {"term": {"n": 0}}})["indices"] == []
 
 
@@ -141,6 +148,14 @@ def test_an_alias_takes_an_index_s_place_without_a_gap(api):
     assert api.ok("GET", "/_alias") == {"books_v2": {"aliases": {"books": {}}}}
     assert "already exists as alias" in api.refusal("PUT", "/books")[2]
     assert "matches an alias" in api.refusal("DELETE", "/books")[2]
+
+
+def test_the_embedded_api_goes_through_aliases():
+    with tamis.open() as db:
+        db.create_index("notes").add({"n": 1})
+        db.client().indices.put_alias(index="notes", name="large", filter={"range": {"n": {"gt": 5}}})
+        db["large"].add({"n": 9})
+        assert (len(db["large"]), len(db["notes"]), list(db)) == (1, 2, ["notes"])
 
 
 def test_wildcards_respect_what_is_hidden_and_excluded(api):

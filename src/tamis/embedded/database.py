@@ -68,9 +68,13 @@ class Database:
         self._engine.close()
 
     def __getitem__(self, name: str) -> Index:
+        """The name may be an alias."""
         if name not in self:
             raise IndexNotFoundError(name)
         return Index(self._engine, name)
+
+    def __contains__(self, name: str) -> bool:
+        return self._engine.call(self._is_known, name)
 
     def __iter__(self) -> Iterator[str]:
         """The names of the indices, in order."""
@@ -84,6 +88,10 @@ class Database:
 
     def __repr__(self) -> str:
         return f"<tamis.Database {str(self.path)!r}>"
+
+    async def _is_known(self, name: str) -> bool:
+        names = self._engine.node.names
+        return name in names.indices or name in names.aliases
 
     async def _index_names(self) -> list[str]:
         return sorted(self._engine.node.indices)

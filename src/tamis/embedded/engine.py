@@ -88,9 +88,9 @@ class Engine:
     def new_context(self) -> RequestContext:
         return RequestContext(memory_budget=self.node.settings.request_memory_limit)
 
-    async def write(self, index_name: str, operations: Sequence[Operation]) -> list[Result]:
+    async def write(self, operations: Sequence[Operation]) -> list[Result]:
         written = await write(self.node, self.new_context(), operations, WriteOptions())
-        self._unrefreshed.add(index_name)
+        self._unrefreshed.update({receipt.index for receipt in written.receipts.values()})
         return [written.results[position] for position in range(len(operations))]
 
     async def publish_writes(self) -> dict[str, TamisError]:

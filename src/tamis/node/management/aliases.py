@@ -74,16 +74,14 @@ async def update_aliases(node: Node, actions: Sequence[AliasAction]) -> None:
 
 
 def select_aliases(index: Index, patterns: Sequence[str]) -> dict[str, Alias]:
-    """Of those that the user may see. After a wildcard, a pattern that starts with `-` takes some away again."""
+    """Of those that the user may see. A pattern that starts with `-` takes some away again."""
     aliases = {name: alias for name, alias in sorted(index.metadata.aliases.items()) if permits(name)}
     chosen: set[str] = set()
-    wildcard_seen = False
     for pattern in patterns or ["_all"]:
-        if wildcard_seen and pattern.startswith("-"):
+        if pattern.startswith("-"):
             chosen = {name for name in chosen if not matches(pattern[1:], name)}
         else:
             chosen.update(name for name in aliases if pattern == "_all" or matches(pattern, name))
-        wildcard_seen |= is_wildcard(pattern)
     return {name: alias for name, alias in aliases.items() if name in chosen}
 
 

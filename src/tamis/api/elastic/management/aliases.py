@@ -183,9 +183,9 @@ def _asked_by_name(patterns: list[str]) -> set[str]:
     named: set[str] = set()
     wildcard_seen = False
     for pattern in patterns:
+        wildcard_seen |= is_wildcard(pattern)
         if wildcard_seen and pattern.startswith("-"):
             named = {name for name in named if not matches(pattern[1:], name)}
         elif not is_wildcard(pattern):
             named.add(pattern)
-        wildcard_seen |= is_wildcard(pattern)
     return named
