@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from obstore.exceptions import AlreadyExistsError, BaseError
-from obstore.store import S3Store
+from obstore.store import HTTPStore, S3Store
 
 from tamis.settings.repository import BucketSettings
 
@@ -34,6 +34,7 @@ class BucketStorage:
         if settings.server_side_encryption:
             config["server_side_encryption"] = "AES256"
         with self._explained():
+            HTTPStore(url)  # sends nothing, but refuses a host or port at which S3Store would panic
             self._store = S3Store(
                 settings.bucket,
                 prefix=settings.base_path.strip("/") or None,

@@ -1,6 +1,6 @@
 """The settings of a snapshot repository, for each of its types."""
 
-from urllib.parse import urlsplit
+import re
 
 from tamis.settings.base import Setting, Settings
 from tamis.settings.values import MAX_INT, boolean, byte_size, choice, integer, rate
@@ -8,6 +8,14 @@ from tamis.settings.values import MAX_INT, boolean, byte_size, choice, integer, 
 SECRETS = ("access_key", "secret_key", "session_token")  # never shown again
 MIN_CHUNK_SIZE = 1 << 10
 MAX_CHUNK_SIZE = 16 << 20  # a restore holds one chunk in memory for each thread
+# Stricter than S3's client, which panics at some text that is no URL.
+_ENDPOINT = re.compile(r"(?:(https?)://)?((?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?(?:/[\w.~-]+)*)/?", re.ASCII)
+
+
+def _word(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]*", text, re.ASCII):
+        raise ValueError("it may hold only letters, digits, dots, hyphens and underscores")
+    return text
 
 
 def _chunk_size(text: str) -> int:
@@ -31,11 +39,11 @@ class FolderSettings(RepositorySettings):
 
 
 class BucketSettings(RepositorySettings):
-    bucket = Setting("bucket", "", str)
+    bucket = Setting("bucket", "", _word)
     base_path = Setting("base_path", "", str)
     endpoint = Setting("endpoint", "", str)
     protocol = Setting("protocol", "https", choice("http", "https"))  # of an endpoint that names none
-    region = Setting("region", "us-east-1", str)
+    region = Setting("region", "us-east-1", _word)
     path_style_access = Setting("path_style_access", "true", boolean)
     server_side_encryption = Setting("server_side_encryption", "false", boolean)
     max_retries = Setting("max_retries", "3", integer(0, 100))
@@ -45,8 +53,7 @@ class BucketSettings(RepositorySettings):
 
     def url(self) -> str:
         """Raises ValueError, without quoting an endpoint that may hold a password."""
-        url = urlsplit(self.endpoint if "://" in self.endpoint else f"{self.protocol}://{self.endpoint}")
-        if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query or url.port == 0:
+        if (found := _ENDPOINT.fullmatch(self.endpoint)) is None:
             raise ValueError("[endpoint] must look like [https://s3.eu-west-3.amazonaws.com]")
-        host = url.netloc if self.path_style_access else f"{self.bucket}.{url.netloc}"
-        return f"{url.scheme}://{host}{url.path.rstrip('/')}"
+        scheme, rest = found.groups(default=self.protocol)
+        return f"{scheme}://{rest}" if self.path_style_access else f"{scheme}://{self.bucket}.{rest}"

@@ -79,15 +79,15 @@ class Job:
         try:
             await self._begin()
             self._begun.set_result(None)
-            await self._end(await self._write())
-        except Exception as error:
-            if not self.has_begun:
-                raise
-            logger.warning("Could not end snapshot [%s:%s]: %s", self.connection.name, self.snapshot.name, error)
-            self.snapshot = self.snapshot.ending(State.FAILED, reason=as_tamis_error(error).reason)
+            ended = await self._write()
         finally:
-            if self.node.snapshots.is_leading:
+            if self.node.snapshots.is_leading:  # first: whoever sees that it has ended may delete its indices
                 await self.node.snapshots.forget([self.snapshot.uuid])
+        try:
+            await self._end(ended)
+        except TamisError as error:
+            logger.warning("Could not end snapshot [%s:%s]: %s", self.connection.name, ended.name, error)
+            self.snapshot = ended.ending(State.FAILED, reason=error.reason)
 
     async def _begin(self) -> None:
         connection, snapshot = self.connection, self.snapshot

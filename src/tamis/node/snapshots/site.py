@@ -55,9 +55,10 @@ class Snapshots:
 
     async def lead(self) -> None:
         """Runs while the node is the master. Its snapshots end with that, and the next master marks them as failed."""
+        if abandoned := self._node.cluster.state.snapshots.keys():
+            await self.forget(abandoned)
         self.is_leading = True
         try:
-            await self.forget(self._node.cluster.state.snapshots.keys() - self.jobs.keys())
             await asyncio.Event().wait()
         finally:
             self.is_leading = False

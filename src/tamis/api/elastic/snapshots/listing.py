@@ -17,7 +17,7 @@ from tamis.node.security.access import needs
 from tamis.node.snapshots.listing import Inquiry, Listed, list_snapshots
 from tamis.node.snapshots.naming import choose
 from tamis.repository.catalog import Snapshot, State
-from tamis.settings import values
+from tamis.settings import NodeSettings, values
 
 routes = Routes()
 Json = dict[str, Any]
@@ -90,7 +90,7 @@ def describe_snapshot(repository: str, snapshot: Snapshot) -> Json:
         "uuid": snapshot.uuid,
         "repository": repository,
         "version_id": int(VERSION_CREATED),
-        "version": "8.19.0",
+        "version": NodeSettings.reported_version.default,
         "indices": list(snapshot.indices),
         "data_streams": [],
         "include_global_state": snapshot.include_global_state,
