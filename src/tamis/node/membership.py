@@ -92,9 +92,10 @@ class Membership:
             while True:
                 await cluster.wait_for(lambda: cluster.is_master_in(cluster.state))
                 async with asyncio.TaskGroup() as term_of_office:
-                    leading = term_of_office.create_task(node.master.lead())
+                    duties = [term_of_office.create_task(duty()) for duty in (node.master.lead, node.snapshots.lead)]
                     await cluster.wait_for(lambda: not cluster.is_master_in(cluster.state))
-                    leading.cancel()
+                    for duty in duties:
+                        duty.cancel()
 
     async def _end_transient_settings(self) -> None:
         """They last until all nodes have stopped."""
