@@ -26,7 +26,7 @@ def score_of(field: DenseVectorField, similarity: float) -> float:
         return float(_scores(field, measure**2 if field.metric == Metric.L2_NORM else measure)[0])
 
 
-def _scores(field: DenseVectorField, measures: NDArray[Any]) -> F32:
+def _scores(field: DenseVectorField, measures: NDArray[Any]) -> NDArray[Any]:
     if field.metric == Metric.L2_NORM:
         return 1 / (1 + measures)
     if field.metric == Metric.MAX_INNER_PRODUCT:
