@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
+from itertools import dropwhile
 from typing import Any
 
 from benchmarks.corpus import Corpus
@@ -85,7 +86,8 @@ def aggregation_difference(ours: Body, theirs: Body) -> str | None:
 
 def _difference(ours: Any, theirs: Any, path: str, tolerance: float) -> str | None:
     if isinstance(ours, list) and isinstance(theirs, list):
-        ours, theirs = dict(enumerate(ours)), dict(enumerate(theirs))
+        # OpenSearch 3.5 begins some date histograms with empty buckets from before the window.
+        ours, theirs = (dict(enumerate(dropwhile(_is_empty, buckets))) for buckets in (ours, theirs))
     if isinstance(ours, dict) and isinstance(theirs, dict):
         if ours.keys() != theirs.keys():
             return f"only one server has {path}.{min(ours.keys() ^ theirs.keys())}"
@@ -95,6 +97,10 @@ def _difference(ours: Any, theirs: Any, path: str, tolerance: float) -> str | No
     if ours == theirs or (is_measured and math.isclose(ours, theirs, rel_tol=tolerance)):
         return None
     return f"{path} is {ours} and {theirs}"
+
+
+def _is_empty(bucket: Body) -> bool:
+    return not bucket["doc_count"]
 
 
 def _seconds(date: str | int) -> float:

@@ -206,7 +206,7 @@ def test_memory_is_refused_before_it_is_taken(client):
 
 
 def test_the_embedded_index_aggregates(db):
-    index = db["trees"]
+    index = db.create_index("trees")
     index.add({"height": 3})
     index.add({"height": 5})
     assert index.aggregate({"mean": {"avg": {"field": "height"}}}, "height:>0") == {"mean": {"value": 4}}

@@ -11,11 +11,12 @@ from tamis.hits.fetch import Hit
 from tamis.hits.top_sorted import SortedDocs
 from tamis.mapping.fields.metadata import DOC_COUNT
 from tamis.mapping.fields.numbers import LongField
-from tamis.native import I64
+from tamis.native import I64, U8, U64, entry_point
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.matches import match_runs
 from tamis.query.searcher import Searcher
 from tamis.query.tree import ConstantScore, MatchAll, Query
+from tamis.segment.bitmap import WORD_ROWS, has_bit, set_bit
 from tamis.view.view import View
 
 __all__ = ["Feed", "Rows", "Shard"]
@@ -127,11 +128,17 @@ class Feed:
 
     def matcher(self, query: Query) -> Callable[[I64], NDArray[np.bool_]]:
         """Runs the query once, to tell for any docs whether they match."""
-        self.reserve(self.view.row_count)
-        does_match = np.zeros(self.view.row_count, np.bool_)
+        bitmap = np.zeros(self.view.row_count // WORD_ROWS + 1, np.uint64)
+        self.reserve(bitmap.nbytes)
         for matches in self.searcher.batches(query, needs_scores=False):
-            does_match[matches.docs] = True
-        return does_match.take
+            _mark(bitmap, matches.docs)
+
+        def does_match(docs: I64) -> NDArray[np.bool_]:
+            flags = np.empty(len(docs), np.uint8)
+            _read_marks(bitmap, docs, flags)
+            return flags.view(np.bool_)
+
+        return does_match
 
     def weights(self, rows: Rows) -> I64 | None:
         """How many documents each row counts for, if any says so in its `_doc_count`."""
@@ -164,3 +171,15 @@ def query_feed(shard: Shard, view: View, query: Query, has_scores: bool) -> Feed
             yield Rows(docs, in_first_bucket(len(docs)), scores)
 
     return Feed(shard, view, 1, make_batches, has_scores)
+
+
+@entry_point
+def _mark(bitmap: U64, docs: I64) -> None:
+    for doc in docs:
+        set_bit(bitmap, doc)
+
+
+@entry_point
+def _read_marks(bitmap: U64, docs: I64, flags: U8) -> None:
+    for index in range(len(docs)):
+        flags[index] = has_bit(bitmap, docs[index])

@@ -4,11 +4,14 @@ import numpy as np
 
 from tamis.aggs.values.base import NOTHING, Extent
 from tamis.context import RequestContext
-from tamis.native import I64, Array, Struct, entry_point, inlined, signed, unsigned
+from tamis.native import I32, I64, Array, Struct, entry_point, fill, inlined, signed, unsigned
 
 SMALL_ARRAY = 1 << 12
 CELLS_PER_ROW = 16  # an array with more than that for each row that it serves costs more to clear than hashing does
-LEAST_SLOTS = 1 << 8
+FIRST_SLOT_BITS = 11
+# An addition to memory waits for the one before it to the same place, so neighbouring rows add to different copies.
+LANES = 4
+LEAST_FOR_LANES = 1 << 10  # rows
 _MIXER = 0x9E3779B97F4A7C15
 _OWNER_MIXER = 0xC2B2AE3D27D4EB4F
 
@@ -19,37 +22,48 @@ class Slot(Struct):
     number: int  # 0 in a free slot
 
 
+_NO_SLOTS = Slot.array(0)
+
+
 class KeyTable:
     """Numbers are positive, and 0 for a pair that has none. Given an extent, all codes must lie within it."""
 
     def __init__(self, context: RequestContext, owner_count: int, extent: Extent | None) -> None:
         self._context = context
         self._least, greatest = extent or (0, 0)
-        self._span = max(greatest - self._least + 1, 0)
+        self._span = min(max(greatest - self._least + 1, 0), 1 << 62)
         self._span *= self._span < 1 << 62  # no array could hold such a one
         self._cell_count = None if extent is None else owner_count * self._span
         self._cells: I64 | None = None
-        self.slots = Slot.array(0)
+        self.slots = _NO_SLOTS
         self.used = 0  # slots
         self._rows_served = 0
 
     def add(self, owners: I64, codes: I64, amounts: I64 | None = None) -> None:
         """Adds 1, or its amount, to the number of each pair."""
         self._serve(len(codes))
-        if self._cells is not None:
+        if self._cells is None:
+            self._add_hashed(owners, codes, NOTHING if amounts is None else amounts)
+        elif (
+            amounts is None and len(self._cells) <= SMALL_ARRAY and len(codes) >= max(len(self._cells), LEAST_FOR_LANES)
+        ):
+            _count_in_lanes(
+                self._cells, np.zeros(len(self._cells) * LANES, np.int32), self._least, self._span, owners, codes
+            )
+        else:
             _add_to_cells(self._cells, self._least, self._span, owners, codes, NOTHING if amounts is None else amounts)
-            return
+
+    def _add_hashed(self, owners: I64, codes: I64, amounts: I64) -> None:
         done = 0
         while done < len(codes):
-            self.make_room()
-            rest = owners[done:], codes[done:], NOTHING if amounts is None else amounts[done:]
-            added, self.used = _add_to_slots(self.slots, self.used, *rest)
+            self.make_room(len(codes))
+            added, self.used = _add_to_slots(self.slots, self.used, owners[done:], codes[done:], amounts[done:])
             done += added
 
     def look_up(self, owners: I64, codes: I64) -> tuple[I64 | None, I64]:
         """The places of the pairs that have a number, or None if all do, and their numbers less one."""
         self._serve(len(codes))
-        self.make_room()
+        self.make_room(0)
         places, numbers = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
         cells = NOTHING if self._cells is None else self._cells
         count = _look_up(cells, self._least, self._span, self.slots, owners, codes, places, numbers)
@@ -57,24 +71,29 @@ class KeyTable:
 
     def entries(self) -> tuple[I64, I64, I64]:
         """The owners, codes and numbers of all pairs that have one. They are sorted only if `is_sorted`."""
-        if self._cells is None:
-            used = self.slots[self.slots["number"] > 0]
-            return used["owner"].copy(), used["code"].copy(), used["number"].copy()
-        owners, codes, numbers = np.empty((3, min(len(self._cells), self._rows_served) + 1), np.int64)
-        count = _list_cells(self._cells, self._least, self._span, owners, codes, numbers)
+        room = self.used if self._cells is None else min(len(self._cells), self._rows_served)
+        owners, codes, numbers = (
+            np.empty(room + 1, np.int64),
+            np.empty(room + 1, np.int64),
+            np.empty(room + 1, np.int64),
+        )
+        cells = NOTHING if self._cells is None else self._cells
+        count = _list_entries(cells, self._least, self._span, self.slots, owners, codes, numbers)
         return owners[:count], codes[:count], numbers[:count]
 
     @property
     def is_sorted(self) -> bool:
         return self._cells is not None
 
-    def make_room(self) -> None:
-        """Afterwards less than half of the slots are used."""
+    def make_room(self, coming: int) -> None:
+        """Afterwards less than half of the slots are used. `coming` rows are about to be added."""
         if self._cells is None and self.used >= len(self.slots) // 2:
-            entries, count = self.entries(), max(4 * len(self.slots), LEAST_SLOTS)
+            entries = self.entries() if self.used else None
+            count = max(4 * len(self.slots), 1 << min(coming.bit_length() + 2, FIRST_SLOT_BITS))
             self._context.reserve((count - len(self.slots)) * Slot.dtype.itemsize, "the keys of an aggregation")
             self.slots = Slot.array(count)
-            _add_to_slots(self.slots, 0, *entries)
+            if entries:
+                _add_to_slots(self.slots, 0, *entries)
 
     def _serve(self, row_count: int) -> None:
         """Turns to an array once that pays."""
@@ -87,7 +106,7 @@ class KeyTable:
             cells = np.zeros(count, np.int64)
             if self.used:
                 _add_to_cells(cells, self._least, self._span, *self.entries())
-            self._cells, self.slots = cells, self.slots[:0].copy()
+            self._cells, self.slots = cells, _NO_SLOTS
 
 
 @inlined
@@ -125,26 +144,48 @@ def _add_to_slots(slots: Array[Slot], used: int, owners: I64, codes: I64, amount
 
 
 @entry_point
+def _count_in_lanes(cells: I64, lanes: I32, least: int, span: int, owners: I64, codes: I64) -> None:
+    for index in range(len(codes)):
+        lanes[(owners[index] * span + (codes[index] - least)) * LANES + (index & (LANES - 1))] += 1
+    for index in range(len(lanes)):
+        cells[index // LANES] += lanes[index]
+
+
+@entry_point
 def _look_up(
     cells: I64, least: int, span: int, slots: Array[Slot], owners: I64, codes: I64, places: I64, numbers: I64
 ) -> int:
-    count = 0
+    signs = count = 0
+    if len(cells):
+        for index in range(len(codes)):
+            number = cells[owners[index] * span + (codes[index] - least)] - 1
+            numbers[index] = number
+            signs |= number
+    else:
+        for index in range(len(codes)):
+            numbers[index] = slot_for(slots, owners[index], codes[index]).number - 1
+            signs |= numbers[index]
+    if signs >= 0:
+        return len(codes)
     for index in range(len(codes)):
-        if len(cells):
-            number = cells[owners[index] * span + (codes[index] - least)]
-        else:
-            number = slot_for(slots, owners[index], codes[index]).number
-        places[count], numbers[count] = index, number - 1
-        count += number > 0
+        number = numbers[index]
+        places[count], numbers[count] = index, number
+        count += 1 + (number >> 63)
     return count
 
 
 @entry_point
-def _list_cells(cells: I64, least: int, span: int, owners: I64, codes: I64, numbers: I64) -> int:
+def _list_entries(cells: I64, least: int, span: int, slots: Array[Slot], owners: I64, codes: I64, numbers: I64) -> int:
+    """The arrays have room for one more than there are."""
     count = 0
-    for owner in range(len(cells) // span):
-        own = cells[owner * span : (owner + 1) * span]
+    for place in range(len(slots)):
+        owners[count], codes[count], numbers[count] = slots[place].owner, slots[place].code, slots[place].number
+        count += slots[place].number > 0
+    for owner in range(len(cells) // max(span, 1)):
+        own, first = cells[owner * span : (owner + 1) * span], count
         for place in range(span):
-            owners[count], codes[count], numbers[count] = owner, least + place, own[place]
-            count += own[place] > 0
+            number = own[place]
+            codes[count], numbers[count] = least + place, number
+            count += number > 0
+        fill(owners[first:count], owner)
     return count

@@ -8,9 +8,17 @@ import ctypes
 import gc
 import time
 
+import numpy as np
+
+REUSED_BLOCK_BYTES = 16 << 20
 CHECK_SECONDS = 2.0
 QUIET_CPU_SECONDS = 0.05  # in one check's time
 WORK_CPU_SECONDS = 0.5  # since the last release; less cannot have left much behind
+
+
+def keep_freed_memory() -> None:
+    """Once it has freed a block, glibc reuses smaller ones rather than map them anew, at a page fault every 4 KB."""
+    np.empty(REUSED_BLOCK_BYTES, np.uint8)
 
 
 async def release_memory_when_quiet() -> None:

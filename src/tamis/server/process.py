@@ -14,7 +14,7 @@ import uvloop
 from tamis.node.identity import address
 from tamis.node.node import Node
 from tamis.server.http import serving
-from tamis.server.memory import release_memory_when_quiet
+from tamis.server.memory import keep_freed_memory, release_memory_when_quiet
 from tamis.server.sockets import listen
 from tamis.settings import NodeSettings
 
@@ -53,6 +53,7 @@ async def _serve_until_stopped(settings: NodeSettings) -> None:
 
 async def _serve(settings: NodeSettings) -> None:
     """Until it is cancelled, which may be while it still waits for etcd."""
+    keep_freed_memory()
     with listen(settings.host, settings.port) as listener:
         node = await Node.start(settings, address(*listener.getsockname()[:2]))
         try:

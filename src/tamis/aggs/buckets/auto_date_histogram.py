@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from tamis.aggs.base import MultiBucket, Result
-from tamis.aggs.buckets.adaptive import Edges
+from tamis.aggs.buckets.edges import Edges
 from tamis.aggs.buckets.histogram import DATE_KINDS
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
@@ -98,4 +98,4 @@ class AutoDateHistogram(MultiBucket):
 
     @on_shards
     def route(self, feed: Feed, owners: I64, starts: F64) -> Iterator[Rows]:
-        return Edges(owners, starts).route(feed, self._source.on(feed))
+        return Edges(feed.owner_count, owners, starts).route(feed, self._source.on(feed))

@@ -13,20 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tamis.aggs.base import Aggregation, MultiBucket, Result, Siblings
-from tamis.aggs.buckets.composite_sources import DatePart, Part, read_part
+from tamis.aggs.buckets.composite_sources import DatePart, read_part
+from tamis.aggs.buckets.composite_steps import Start, Step
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import Parameters, read_parameters
-from tamis.aggs.tally import Tally, best_of_each, counted, joined_keys, ranked, route_by_key
-from tamis.aggs.values.base import Extent, Flags, Values, distinct_rows
-from tamis.aggs.values.stored import with_default
+from tamis.aggs.tally import joined_keys, ranked
+from tamis.aggs.values.base import Flags, Values
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
 from tamis.native import I64
 
 PARENTS = "nested", "reverse_nested", "filter", "random_sampler"
-NO_BUCKET = -1
 
 
 class Options(Parameters):
@@ -45,43 +44,6 @@ class Column(NamedTuple):
 class Page(NamedTuple):
     columns: list[Column]
     counts: I64
-
-
-class Step:
-    """A part on a shard. A missing value has a code that no value has."""
-
-    def __init__(self, part: Part, values: Values) -> None:
-        self.part, self.values = part, values
-        least, greatest = values.extent or (MIN_INT64 + 2, MAX_INT64)
-        self.missing = least - 1 if least > MIN_INT64 else greatest + 1 if greatest < MAX_INT64 else MIN_INT64 + 1
-        self.extent: Extent | None = values.extent and (min(least, self.missing), max(greatest, self.missing))
-
-    def keyed(self, feed: Feed) -> Iterator[tuple[Rows, I64]]:
-        for rows in feed:
-            places, codes = self.values.read(rows)
-            if self.part.has_missing:
-                places, codes = with_default(len(rows), places, codes, self.missing)
-            yield distinct_rows(rows, places, codes)
-
-    def route(self, owners: I64, codes: I64, is_known: Flags | None, feed: Feed) -> Iterator[Rows]:
-        return route_by_key(feed, self.keyed(feed), owners, codes, is_known, self.extent)
-
-    def compare(self, codes: I64, key: Any) -> I64:
-        """-1, 0 or 1 as each comes before the key, is it, or comes after it. None is the missing key."""
-        is_missing, missing_sign = codes == self.missing, 1 if self.part.missing_is_last else -1
-        if key is None:
-            return np.where(is_missing, 0, -missing_sign)
-        [code], [is_known] = self.values.codes_of(np.fromiter([key], object, 1))
-        signs = np.where(codes < code, -1, np.where((codes == code) & is_known, 0, 1))
-        return np.where(is_missing, missing_sign, -signs if self.part.descends else signs)
-
-    def first(self, found: Tally, size: int) -> Tally:
-        """In order."""
-        is_missing = found.keys == self.missing
-        groups = 3 * found.owners + is_missing * (1 if self.part.missing_is_last else -1)
-        codes = ~found.keys if self.part.descends else found.keys
-        best = best_of_each(1, np.zeros(len(codes), np.int64), -groups, codes, size)
-        return found.take(best[np.lexsort((codes[best], groups[best]))])
 
 
 class Composite(MultiBucket):
@@ -123,15 +85,11 @@ class Composite(MultiBucket):
         if needed := [step.values for step in steps[1:] if not (step.values.is_complete or step.part.has_missing)]:
             feed = feed.derived(feed.owner_count, partial(_having_all, needed))
         beginnings: list[I64] = []  # a code from each step so far, for each bucket
-        equal = NO_BUCKET if after is None else 0  # the bucket that begins as `after` does
+        is_after_first = after is not None  # whether the first bucket so far begins as `after` does
         for number, step in enumerate(steps):
-            found = Tally(*counted(feed, step.keyed(feed), step.extent).entries())
-            is_last = step is steps[-1]
-            if after is not None and equal != NO_BUCKET:
-                signs = np.where(found.owners == equal, step.compare(found.keys, after[number]), 1)
-                found = found.take(signs >= is_last)
-                equal = 0 if (signs == 0).any() and not is_last else NO_BUCKET
-            found = step.first(found, self._size + (equal != NO_BUCKET))
+            start = Start(*step.code_of(after[number]), step is steps[-1]) if after and is_after_first else None
+            found = step.first_pairs(feed, self._size + bool(start and not start.is_left_out), start)
+            is_after_first = start is not None and step.begins_with(found, start)
             beginnings = [*(codes[found.owners] for codes in beginnings), found.keys]
             feed = feed.derived(len(found.keys), partial(step.route, found.owners, found.keys, None))
         columns = [
@@ -164,8 +122,7 @@ class Composite(MultiBucket):
         job.admit(len(page.counts))
         shown = []
         for part, (keys, is_missing) in zip(self.parts, page.columns, strict=True):
-            listed = keys.tolist()
-            present = map({key: part.shown(key) for key in set(listed)}.__getitem__, listed)
+            present = iter(part.shown(keys))
             shown.append([None if missing else next(present) for missing in is_missing.tolist()])
         names = [part.name for part in self.parts]
         buckets = [

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tamis.aggs.base import Node
 from tamis.aggs.buckets.histogram import DATE_KINDS
@@ -66,10 +67,11 @@ class Part:
     def shape(self) -> Shape:
         return self.source.shape
 
-    def shown(self, key: Any) -> Any:
+    def shown(self, keys: NDArray[Any]) -> list[Any]:
         if self.shape.kind is Kind.BOOLEAN:
-            return bool(key)
-        return (self._has_format and self.shape.text(key)) or self.shape.shown(key)
+            return list(map(bool, keys.tolist()))
+        has_text = self._has_format and self.shape.has_text
+        return list(map(self.shape.text, keys.tolist())) if has_text else self.shape.all_shown(keys.tolist())
 
     def key_of(self, shown: Any, now_millis: int) -> Any:
         if self.shape.kind in DATES and self._has_format:
@@ -88,8 +90,9 @@ class HistogramPart(Part):
     def values(self, feed: Feed) -> Values:
         return NumberIntervals(self.source.on(feed), self._interval, 0)
 
-    def shown(self, key: Any) -> Any:
-        return (self._has_format and self.shape.text(key * self._interval)) or key * self._interval
+    def shown(self, keys: NDArray[Any]) -> list[Any]:
+        starts: list[float] = (keys * self._interval).tolist()
+        return list(map(self.shape.text, starts)) if self._has_format else starts
 
     def key_of(self, shown: Any, now_millis: int) -> Any:
         """The interval's number, or a fraction for what lies inside one."""
@@ -129,9 +132,8 @@ class TilePart(Part):
         box = None if self._bounds is None else read_box(self._bounds, corners.read_place)
         return _TileValues(self.source.on(feed), self._tiles, box)
 
-    def shown(self, key: Any) -> Any:
-        [name] = self._tiles.names(np.array([key]))
-        return name
+    def shown(self, keys: NDArray[Any]) -> list[Any]:
+        return list(self._tiles.names(keys))
 
     def key_of(self, shown: Any, now_millis: int) -> Any:
         numbers = str(shown).split("/")

@@ -68,14 +68,18 @@ class Filters(ByQueries):
             for number, matches in enumerate(matchers):
                 does_match = matches(rows.docs)
                 is_other &= ~does_match
-                yield rows.take(does_match, rows.owners[does_match] * width + number)
+                yield _moved(rows.take(does_match), width, number)
             if self._has_other:
-                yield rows.take(is_other, rows.owners[is_other] * width + width - 1)
+                yield _moved(rows.take(is_other), width, width - 1)
 
     def keyed_buckets(self, buckets: list[Result]) -> dict[str, Result] | list[Result]:
         """Those without a name lose their keys too, but stay in a list."""
         names = [bucket.pop("key") for bucket in buckets]
         return buckets if self._is_anonymous else dict(zip(names, buckets, strict=True))
+
+
+def _moved(rows: Rows, width: int, number: int) -> Rows:
+    return rows.with_owners(rows.owners * width + number)
 
 
 class AdjacencyMatrix(ByQueries):

@@ -23,6 +23,7 @@ from tamis.view.lookup import SegmentRows, segment_of
 
 MOST_LISTED = 1 << 18  # intervals; with more, each date is rounded by itself
 LISTED_AT_ONCE = 1 << 8  # so that a growing index keeps its list for a while
+LOCATED_AT_ONCE = 64  # dates, which mostly share an interval
 WHOLE = 1 << 53  # from here on, all doubles are whole
 _WHOLE_BITS = np.float64(WHOLE).view(np.int64).item()
 BYTES_PER_ROW = 64
@@ -200,13 +201,19 @@ def _place_of(starts: I64, instant: int) -> int:
 
 
 @entry_point
-def _locate(starts: I64, instants: I64, places: I64) -> None:
-    place, start, end = 0, starts[0], starts[1]
-    for index in range(len(instants)):
-        if not start <= instants[index] < end:
-            place = _place_of(starts, instants[index])
-            start, end = starts[place], starts[place + 1]
-        places[index] = place
+def _locate(starts: I64, all_instants: I64, all_places: I64) -> None:
+    place = 0
+    for first in range(0, len(all_instants), LOCATED_AT_ONCE):
+        last = min(first + LOCATED_AT_ONCE, len(all_instants))
+        instants, places = all_instants[first:last], all_places[first:last]
+        start, end, is_outside = starts[place], starts[place + 1], 0
+        for index in range(len(instants)):
+            places[index] = place
+            is_outside |= (instants[index] < start) | (instants[index] >= end)
+        for index in range(len(instants) * is_outside):
+            if not starts[place] <= instants[index] < starts[place + 1]:
+                place = _place_of(starts, instants[index])
+            places[index] = place
 
 
 @entry_point

@@ -1,29 +1,36 @@
 """`range`, `date_range`, `ip_range` and `geo_distance`. A range holds its `from`, but not its `to`."""
 
+import heapq
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import field
-from numpy.typing import NDArray
 
 from tamis.aggs.base import MultiBucket, Result
+from tamis.aggs.buckets.edges import locate
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import Parameters, read_parameters
-from tamis.aggs.values.base import Values
+from tamis.aggs.rows import in_first_bucket
+from tamis.aggs.tally import without_repeats
+from tamis.aggs.values.base import Values, double_codes
 from tamis.aggs.values.shape import double_text
 from tamis.aggs.values.source import GEO, NUMERIC, Kind, Source, SourceOptions
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
 from tamis.geo import METRES_PER_UNIT, arc_distance, plane_distance
 from tamis.mapping.fields import GeoPointField
+from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
 from tamis.mapping.fields.ip import address_text, network_range
+from tamis.native import I64
 from tamis.query.dsl.options import read_choice
 
 NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {"float": np.float32, "half_float": np.float16}
 ADDRESS_BYTES = 16
+BEYOND = MAX_INT64 + 1  # all codes
+NO_RANGE = -1
 
 
 class Given(Parameters, kw_only=True):
@@ -99,31 +106,34 @@ class Range(MultiBucket):
     @on_shards
     def route(self, feed: Feed, spans: list[tuple[Any, Any]]) -> Iterator[Rows]:
         values = self.source.on(feed)
-        bounds = [(self.bound(feed, low), self.bound(feed, high)) for low, high in spans]
-        for rows in feed:
-            places, codes = values.read(rows)
+        layers = _layers([
+            (MIN_INT64 if low is None else self.bound(feed, low), BEYOND if high is None else self.bound(feed, high))
+            for low, high in spans
+        ])  # fmt: skip
+        for batch in feed:
+            rows, codes = values.codes(batch)
             measures = self.measures(feed, values, codes)
-            for number, (low, high) in enumerate(bounds):
-                is_inside = np.ones(len(codes), np.bool_) if low is None else measures >= low
-                taken = np.flatnonzero(is_inside if high is None else is_inside & (measures < high))
-                if places is not None:
-                    taken = places[taken][np.diff(places[taken], prepend=-1) > 0]
-                yield rows.take(taken, rows.owners[taken] * len(spans) + number)
+            for starts, all_numbers in layers:
+                places = locate(starts, np.array([0, len(starts)]), in_first_bucket(len(codes)), measures)
+                inside, numbers = rows, all_numbers.take(places)
+                if numbers.min(initial=0) == NO_RANGE:
+                    inside, numbers = rows.take(numbers != NO_RANGE), numbers[numbers != NO_RANGE]
+                if rows is not batch:
+                    inside, numbers = without_repeats(inside, numbers)
+                yield inside.with_owners(inside.owners * len(spans) + numbers)
 
-    def measures(self, feed: Feed, values: Values, codes: NDArray[Any]) -> NDArray[Any]:
+    def measures(self, feed: Feed, values: Values, codes: I64) -> I64:
         """What bounds are compared with."""
         return codes
 
-    def bound(self, feed: Feed, end: Any) -> Any:
+    def bound(self, feed: Feed, end: Any) -> int:
         """The least code that is not below an end. A float field rounds the end as it has rounded its values."""
-        if end is None:
-            return None
         values, mapped = self.source.on(feed), feed.view.mapping.field(self.source.field or "")
         if mapped is not None and mapped.type in NARROW_FLOATS and self.source.script is None:
             with np.errstate(over="ignore"):
                 end = float(NARROW_FLOATS[mapped.type](end))
         codes, _ = values.codes_of(np.fromiter([-0.0 if end == 0 else end], object))
-        return codes.item() + (values.dictionary is None and values.keys(codes).item() < end)
+        return int(codes.item()) + bool(values.dictionary is None and values.keys(codes).item() < end)
 
     def keyed_buckets(self, buckets: list[Result]) -> dict[str, Result]:
         return {bucket.pop("key"): bucket for bucket in buckets}
@@ -180,9 +190,23 @@ class GeoDistance(Range):
     def head(self, span: Span) -> Result:
         return {"key": None, "from": 0.0} | super().head(span)
 
-    def measures(self, feed: Feed, values: Values, codes: NDArray[Any]) -> NDArray[Any]:
+    def measures(self, feed: Feed, values: Values, codes: I64) -> I64:
         origin = GeoPointField("origin", {}, feed.view.mapping.tree.environment).read_place(self._origin)
-        return self._distance(*origin, *values.places(codes)) / self._metres
+        return double_codes(self._distance(*origin, *values.places(codes)) / self._metres)
 
-    def bound(self, feed: Feed, end: Any) -> Any:
-        return end
+    def bound(self, feed: Feed, end: Any) -> int:
+        return int(double_codes(np.array([end]))[0])
+
+
+def _layers(bounds: list[tuple[int, int]]) -> list[tuple[I64, I64]]:
+    """Parts ranges so that none in a layer overlap. A layer has the starts of its stretches, and each one's range."""
+    layers: list[dict[int, int]] = []
+    ends: list[tuple[int, int]] = []  # a heap of each layer's end and place
+    for number, (low, high) in sorted(enumerate(bounds), key=lambda entry: entry[1]):
+        if low < high:
+            place = heapq.heappop(ends)[1] if ends and ends[0][0] <= low else len(layers)
+            if place == len(layers):
+                layers.append({MIN_INT64: NO_RANGE})
+            layers[place] |= {low: number} if high == BEYOND else {low: number, high: NO_RANGE}
+            heapq.heappush(ends, (high, place))
+    return [(np.array(list(layer)), np.array(list(layer.values()))) for layer in layers]

@@ -14,6 +14,7 @@ from tamis.aggs.tally import best_of_each, ranked
 from tamis.aggs.values.source import KEYS, Source, SourceOptions
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
+from tamis.native import I64
 
 DEFAULT_SIZE = 100
 
@@ -59,7 +60,16 @@ class DiversifiedSampler(Sampler):
         column = self._source.on(feed).column(rows)
         if (column.counts > 1).any():
             raise IllegalArgumentError("Sample diversifying key must be a single valued-field")
-        distinct, numbers = ranked(column.values)
-        groups, members = ranked(rows.owners * (len(distinct) + 1) + column.reduce(np.add, numbers + 1, 0))
+        count, numbers = _numbered(column.values)
+        group_count, groups = _numbered(rows.owners * (count + 1) + column.reduce(np.add, numbers + 1, 0))
         if len(rows):
-            yield rows.take(best_of_each(len(groups), members, score_merits(rows), rows.docs, self._per_value))
+            yield rows.take(best_of_each(group_count, groups, score_merits(rows), rows.docs, self._per_value))
+
+
+def _numbered(codes: I64) -> tuple[int, I64]:
+    """Gives the codes small numbers, after how many those may be. Only codes that lie far apart need sorting."""
+    least, greatest = int(codes.min(initial=0)), int(codes.max(initial=0))
+    if greatest - least <= len(codes):
+        return greatest - least + 1, codes - least
+    distinct, numbers = ranked(codes)
+    return len(distinct), numbers

@@ -113,8 +113,6 @@ class Significant(ByTerm):
         ]
 
     def _scores(self, found: Tally, sizes: I64, counts: I64, total: int, context: RequestContext) -> F64:
-        if not total:
-            return np.zeros(len(counts))
         frequencies = Frequencies(found.counts, sizes[found.owners], counts, np.full(len(counts), total))
         return self._heuristic.scores(frequencies, context)
 

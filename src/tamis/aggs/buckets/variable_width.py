@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Meta
 
 from tamis.aggs.base import MultiBucket, Result
-from tamis.aggs.buckets.adaptive import Edges
+from tamis.aggs.buckets.edges import Edges
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
@@ -80,7 +80,7 @@ class VariableWidthHistogram(MultiBucket):
     @on_shards
     def measure(self, feed: Feed, owners: I64, starts: F64) -> F64:
         """The table of the buckets."""
-        edges, table = Edges(owners, starts), np.tile([0, 0, math.inf, -math.inf], (len(starts), 1))
+        edges, table = Edges(feed.owner_count, owners, starts), np.tile([0, 0, math.inf, -math.inf], (len(starts), 1))
         for rows, numbers in map(self._source.on(feed).doubles, feed):
             buckets = edges.buckets(rows.owners, numbers)
             table[:, COUNT] += np.bincount(buckets, None, len(starts))
@@ -91,7 +91,7 @@ class VariableWidthHistogram(MultiBucket):
 
     @on_shards
     def route(self, feed: Feed, owners: I64, starts: F64) -> Iterator[Rows]:
-        return Edges(owners, starts).route(feed, self._source.on(feed))
+        return Edges(feed.owner_count, owners, starts).route(feed, self._source.on(feed))
 
 
 def _clusters(ascending: F64, most: int) -> F64:

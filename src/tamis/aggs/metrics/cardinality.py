@@ -22,7 +22,7 @@ from tamis.native import F64, I64, U8, Array, entry_point, inlined, leading_zero
 
 MAX_THRESHOLD = 40_000
 LEAST_PRECISION = 10
-MOST_CELLS = 1 << 13  # with so few (owner, code) pairs, it is quicker to find the different ones before hashing them
+MOST_FLAGS = 1 << 20  # with so few (owner, code) pairs, it is quicker to find the different ones before hashing them
 EXACT = -1  # the row of registers of an owner that has none
 _MIXERS = 0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53
 
@@ -62,7 +62,7 @@ class Sets:
     def add(self, owners: I64, items: I64) -> None:
         table, done = self._table, 0
         while done < len(items):
-            table.make_room()
+            table.make_room(len(items))
             state = table.slots, table.used, self._sizes, self._threshold, self._rows, self._registers.ravel()
             added, table.used = _add_items(*state, self._precision, owners[done:], items[done:])
             done += added
@@ -104,13 +104,15 @@ class Cardinality(Metric):
     @on_shards
     def sketch(self, feed: Feed) -> Sketch:
         values, sets = self.source.on(feed), Sets(feed.context, feed.owner_count, self._threshold)
-        pairs = ((rows.owners, codes) for rows, codes in map(values.codes, feed))
-        if values.extent is not None and (values.extent[1] - values.extent[0]) * feed.owner_count < MOST_CELLS:
-            table = KeyTable(feed.context, feed.owner_count, values.extent)
-            for owners, codes in pairs:
-                table.add(owners, codes)
-            pairs = (pair for pair in [table.entries()[:2]])
-        for owners, codes in pairs:
+        least, greatest = values.extent or (0, MOST_FLAGS)
+        span = greatest - least + 1
+        is_seen = np.zeros(span * feed.owner_count, np.uint8) if span * feed.owner_count <= MOST_FLAGS else None
+        for rows, all_codes in map(values.codes, feed):
+            owners, codes = rows.owners, all_codes
+            if is_seen is not None:
+                owners, codes = np.empty_like(codes), np.empty_like(codes)
+                count = _keep_unseen(is_seen, least, span, rows.owners, all_codes, owners, codes)
+                owners, codes = owners[:count], codes[:count]
             sets.add(owners, codes if values.dictionary is None else values.dictionary.hashes(codes))
         return sets.sketch()
 
@@ -143,6 +145,17 @@ def _estimate(registers: NDArray[np.uint8]) -> float:
         sigma += share * 2**step
     harmonic: float = size * sigma + sum(count / 2**rank for rank, count in enumerate(others, 1))
     return size * size / (2 * math.log(2)) / harmonic
+
+
+@entry_point
+def _keep_unseen(is_seen: U8, least: int, span: int, owners: I64, codes: I64, new_owners: I64, new_codes: I64) -> int:
+    count = 0
+    for index in range(len(codes)):
+        cell = owners[index] * span + (codes[index] - least)
+        new_owners[count], new_codes[count] = owners[index], codes[index]
+        count += 1 - is_seen[cell]
+        is_seen[cell] = 1
+    return count
 
 
 @inlined

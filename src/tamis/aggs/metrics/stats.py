@@ -9,12 +9,16 @@ import numpy as np
 from tamis.aggs.base import Metric, Node, Path, Result
 from tamis.aggs.feed import Feed
 from tamis.aggs.job import Job
+from tamis.aggs.key_table import LANES, LEAST_FOR_LANES
 from tamis.aggs.options import read_parameters
 from tamis.aggs.values.shape import Shape
 from tamis.aggs.values.source import ANY, NUMERIC, Source, SourceOptions
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
 from tamis.native import F64, I64, Array, Struct, entry_point, inlined
+
+MOST_OWNERS_IN_LANES = 64
+BLOCK = 128  # values, which go faster if they have one owner
 
 Columns = dict[str, Any]  # an array for each name, with an item for each owner
 
@@ -27,6 +31,9 @@ class Totals(Struct):
     sum_error: float  # what rounding has taken from it
     squares: float
     squares_error: float
+
+
+_NO_TOTALS = np.array([0, math.inf, -math.inf, 0, 0, 0, 0])
 
 
 class ValueCount(Metric):
@@ -52,17 +59,19 @@ class Summary(Metric):
 
     @on_shards
     def totals(self, feed: Feed) -> F64:
-        """The members of `Totals`, in a row for each owner."""
-        values, table = self.source.on(feed), feed.accumulators(width=len(Totals.dtype.names or ()))
-        totals: Any = table.view(Totals.dtype).ravel()
-        totals["least"], totals["greatest"] = math.inf, -math.inf
+        """For each of some lanes and each owner, the members of `Totals`."""
+        values, table = self.source.on(feed), feed.accumulators(width=len(_NO_TOTALS))[np.newaxis]
+        table[:] = _NO_TOTALS
         for batch in feed:
             rows, doubles = values.doubles(batch)
-            _add_values(totals, rows.owners, doubles, self.wants_squares)
+            if len(table) == 1 and feed.owner_count <= MOST_OWNERS_IN_LANES and len(rows) >= LEAST_FOR_LANES:
+                table = np.concatenate((table, np.full((LANES - 1, *table.shape[1:]), _NO_TOTALS)))
+            totals: Any = table.view(Totals.dtype).ravel()
+            _add_values(totals, feed.owner_count * (len(table) > 1), rows.owners, doubles, self.wants_squares)
         return table
 
     async def columns(self, job: Job) -> Columns:
-        parts = np.array(await job.ask(self.totals)).view(Totals.dtype)[..., 0]
+        parts = np.concatenate(await job.ask(self.totals)).view(Totals.dtype)[..., 0]
         count, total = parts["count"].sum(0), _exact_sum(parts["sum"], parts["sum_error"])
         return {
             "count": count.astype(np.int64),
@@ -202,17 +211,32 @@ def _two_sum(total: float, addend: float) -> tuple[float, float]:
     return rounded, (total - (rounded - taken_in)) + (addend - taken_in)
 
 
-@entry_point
-def _add_values(all_totals: Array[Totals], owners: I64, values: F64, wants_squares: bool) -> None:
-    for index in range(len(values)):
-        totals, value = all_totals[owners[index]], values[index]
-        totals.count += 1
-        if value < totals.least:
-            totals.least = value
-        if value > totals.greatest:
-            totals.greatest = value
-        totals.sum, lost = _two_sum(totals.sum, value)
-        totals.sum_error += lost
-        if wants_squares:
+@inlined
+def _add_alike(totals: Totals, values: F64, wants_squares: bool) -> None:
+    """With the totals in registers."""
+    least, greatest, total, error = totals.least, totals.greatest, totals.sum, totals.sum_error
+    for value in values:
+        least, greatest = value if value < least else least, value if value > greatest else greatest
+        total, lost = _two_sum(total, value)
+        error += lost
+    totals.least, totals.greatest, totals.sum, totals.sum_error = least, greatest, total, error
+    totals.count += len(values)
+    if wants_squares:
+        for value in values:
             totals.squares, lost = _two_sum(totals.squares, value * value)
             totals.squares_error += lost
+
+
+@entry_point
+def _add_values(totals: Array[Totals], lane_size: int, all_owners: I64, all_values: F64, wants_squares: bool) -> None:
+    for start in range(0, len(all_values), BLOCK):
+        end = min(start + BLOCK, len(all_values))
+        owners, values, differences = all_owners[start:end], all_values[start:end], 0
+        for owner in owners:
+            differences |= owner ^ owners[0]
+        if not differences:
+            _add_alike(totals[owners[0]], values, wants_squares)
+            continue
+        for index in range(len(values)):
+            own = totals[(index & (LANES - 1)) * lane_size + owners[index]]
+            _add_alike(own, values[index : index + 1], wants_squares)

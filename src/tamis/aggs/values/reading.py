@@ -6,7 +6,20 @@ from tamis.aggs.rows import Rows
 from tamis.aggs.values.base import EMPTY_EXTENT, NOTHING, Extent
 from tamis.aggs.values.dictionaries import FieldTerms, SegmentTerms
 from tamis.context import RequestContext
-from tamis.native import I64, Array, entry_point, fill, inlined, kernel, reinterpret, signed, unsigned
+from tamis.native import (
+    I32,
+    I64,
+    Array,
+    Struct,
+    entry_point,
+    fill,
+    inlined,
+    kernel,
+    load_u64,
+    reinterpret,
+    signed,
+    unsigned,
+)
 from tamis.segment.bitmap import WORD_SHIFT
 from tamis.segment.columns import (
     ABSENT,
@@ -52,7 +65,7 @@ class ColumnReader:
         """As `Values.read`. Ordinals become the codes of `terms`."""
         count = len(rows)
         wanted = (NOTHING, rows.run.start, count) if rows.run else (rows.docs, 0, count)
-        arguments = self.segments, self.fields, NO_TERMS if terms is None else terms.segments, *wanted
+        arguments = Stretch(), self.segments, self.fields, NO_TERMS if terms is None else terms.segments, *wanted
         if self.is_complete:
             codes = np.empty(count, np.int64)
             _read_values(*arguments, NOTHING, codes)
@@ -74,68 +87,110 @@ def _chunks_of(field: np.void) -> Array[Chunk]:
     return column.chunks
 
 
+@inlined
+def _code_of(code_of_ordinal: I32, value: int) -> int:
+    return int(code_of_ordinal[value]) if len(code_of_ordinal) else value
+
+
 @kernel
-def read_consecutive(column: Column, chunk: Chunk, start: int, codes: I64) -> None:
-    """A loop for each width, so that all of them are vectorised."""
+def _read_consecutive(column: Column, chunk: Chunk, start: int, code_of_ordinal: I32, codes: I64) -> None:
+    """A loop for each width, so that they can be vectorised."""
     data, least = column.data[chunk.values_offset + start * (chunk.width >> 3) :], chunk.minimum
-    if chunk.width == 0:
-        fill(codes, least)
-    elif chunk.width == 8:
+    if chunk.width == 8:
         for index in range(len(codes)):
-            codes[index] = least + data[index]
+            codes[index] = _code_of(code_of_ordinal, least + data[index])
     elif chunk.width == 16:
         for index in range(len(codes)):
-            codes[index] = least + reinterpret(data, np.uint16)[index]
+            codes[index] = _code_of(code_of_ordinal, least + reinterpret(data, np.uint16)[index])
     elif chunk.width == 32:
         for index in range(len(codes)):
-            codes[index] = least + reinterpret(data, np.uint32)[index]
-    else:
+            codes[index] = _code_of(code_of_ordinal, least + reinterpret(data, np.uint32)[index])
+    elif chunk.width == 64:
         for index in range(len(codes)):
             codes[index] = signed(unsigned(least) + reinterpret(data, np.uint64)[index])
+    elif len(codes):
+        fill(codes, _code_of(code_of_ordinal, least))
 
 
-@inlined
-def _read_run(column: Column, chunk: Chunk, row: int, count: int, first_place: int, places: I64, codes: I64) -> int:
+class Stretch(Struct):
+    """Some rows of a batch that lie in one chunk, and the room for their values."""
+
+    column: Column
+    code_of_ordinal: I32  # empty for numbers
+    first_doc: int  # of the chunk
+    row_count: int  # of the chunk
+    first_place: int
+    places: I64  # empty if every row has one value
+    codes: I64
+
+
+@kernel
+def _read_run(stretch: Stretch, chunk: Chunk, row: int, count: int) -> int:
     """Returns how many values the `count` rows have. If those do not fit, it writes none."""
+    column, shift = stretch.column, stretch.first_place - row
     start, end = values_of_row(column, chunk, row)[0], values_of_row(column, chunk, row + count - 1)[1]
-    if end - start <= len(codes):
-        read_consecutive(column, chunk, start, codes[: end - start])
-        for index in range(min(end - start, len(places))):
-            places[index] = first_place + row_of_value(column, chunk, start + index) - row
+    if end - start <= len(stretch.codes):
+        _read_consecutive(column, chunk, start, stretch.code_of_ordinal, stretch.codes[: end - start])
+        places = stretch.places[: min(end - start, len(stretch.places))]
+        if is_dense(chunk):
+            for index in range(len(places)):
+                places[index] = shift + start + index
+        else:
+            rows = reinterpret(column.data[chunk.rows_offset :], np.uint16)[start:end]
+            for index in range(len(places)):
+                places[index] = shift + rows[index]
     return end - start
 
 
-@inlined
-def _read_listed(
-    column: Column, chunk: Chunk, docs: I64, first_doc: int, first_place: int, places: I64, codes: I64
-) -> int:
-    """The same for docs of the chunk that begins at `first_doc`."""
-    if is_dense(chunk):
-        if len(docs) <= len(codes):
-            for index in range(len(docs)):
-                codes[index] = value_at(column, chunk, docs[index] - first_doc)
-            for index in range(min(len(docs), len(places))):
-                places[index] = first_place + index
-        return len(docs)
-    total = value = end = 0
+@kernel
+def _read_dense(stretch: Stretch, chunk: Chunk, docs: I64) -> int:
+    """Goes on while the docs are in the chunk, and returns how many those are. There is room for all."""
+    data, width, least = stretch.column.data[chunk.values_offset :], chunk.width, unsigned(chunk.minimum)
+    first_doc, row_count, code_of_ordinal, codes = (
+        stretch.first_doc,
+        stretch.row_count,
+        stretch.code_of_ordinal,
+        stretch.codes,
+    )
+    size, mask, count = width >> 3, ~unsigned(0) >> unsigned(64 - width) if width else unsigned(0), 0
+    while count < len(docs) and unsigned(docs[count] - first_doc) < unsigned(row_count):
+        codes[count] = _code_of(
+            code_of_ordinal, signed(least + (load_u64(data, (docs[count] - first_doc) * size) & mask))
+        )
+        count += 1
+    for index in range(min(count, len(stretch.places))):
+        stretch.places[index] = stretch.first_place + index
+    return count
+
+
+@kernel
+def _read_listed(stretch: Stretch, chunk: Chunk, docs: I64) -> tuple[int, int]:
+    """For any chunk. Returns the number of docs, and that of their values, even if those did not all fit."""
+    column, places, codes, code_of_ordinal = stretch.column, stretch.places, stretch.codes, stretch.code_of_ordinal
+    count = total = value = end = 0
     last_row = -1
-    for index in range(len(docs)):
-        row = docs[index] - first_doc
-        if row <= last_row or row >> WORD_SHIFT != last_row >> WORD_SHIFT:
+    while count < len(docs) and unsigned(docs[count] - stretch.first_doc) < unsigned(stretch.row_count):
+        row = docs[count] - stretch.first_doc
+        if is_dense(chunk):
+            value, end = row, row + 1
+        elif row <= last_row or row >> WORD_SHIFT != last_row >> WORD_SHIFT:
             value, end = values_of_word(column, chunk, row >> WORD_SHIFT)
         last_row = row
         while value < end and row_of_value(column, chunk, value) < row:
             value += 1
         while value < end and row_of_value(column, chunk, value) == row:
             if total < len(codes):
-                places[total], codes[total] = first_place + index, value_at(column, chunk, value)
+                places[total] = stretch.first_place + count
+                codes[total] = _code_of(code_of_ordinal, value_at(column, chunk, value))
             total += 1
             value += 1
-    return total
+        count += 1
+    return count, total
 
 
 @entry_point
 def _read_values(
+    stretch: Stretch,
     segments: Array[SegmentRows],
     fields: Array[Field],
     terms: Array[SegmentTerms],
@@ -151,22 +206,21 @@ def _read_values(
         doc = docs[start] if len(docs) else run_start + start
         segment = segment_of(segments, segment, doc)
         base, column = segments[segment].base, fields[segment].column
-        chunk_start = doc - ((doc - base) & (CHUNK_ROWS - 1))
-        chunk_size = min(CHUNK_ROWS, base + segments[segment].count - chunk_start)
-        end = start if len(docs) else min(count, start + chunk_start + chunk_size - doc)
-        while end < len(docs) and unsigned(docs[end] - chunk_start) < unsigned(chunk_size):
-            end += 1
-        if len(column.chunks):
-            chunk = column.chunks[(doc - base) >> CHUNK_SHIFT]
-            free_places, free_codes = places[min(total, len(places)) :], codes[min(total, len(codes)) :]
-            if len(docs):
-                found = _read_listed(column, chunk, docs[start:end], chunk_start, start, free_places, free_codes)
-            else:
-                found = _read_run(column, chunk, doc - chunk_start, end - start, start, free_places, free_codes)
-            if len(terms) and found <= len(free_codes):
-                code_of_ordinal = terms[segment].codes
-                for index in range(found):
-                    free_codes[index] = code_of_ordinal[free_codes[index]]
-            total += found
-        start = end
+        if not len(column.chunks):
+            start += 1 if len(docs) else base + segments[segment].count - doc
+            continue
+        chunk, row = column.chunks[(doc - base) >> CHUNK_SHIFT], (doc - base) & (CHUNK_ROWS - 1)
+        stretch.column.data, stretch.first_doc, stretch.first_place = column.data, doc - row, start
+        stretch.row_count = min(CHUNK_ROWS, base + segments[segment].count - stretch.first_doc)
+        stretch.places, stretch.codes = places[min(total, len(places)) :], codes[min(total, len(codes)) :]
+        if len(terms):
+            stretch.code_of_ordinal = terms[segment].codes
+        if not len(docs):
+            taken = min(count - start, stretch.row_count - row)
+            found = _read_run(stretch, chunk, row, taken)
+        elif is_dense(chunk) and count - start <= len(stretch.codes):
+            taken = found = _read_dense(stretch, chunk, docs[start:])
+        else:
+            taken, found = _read_listed(stretch, chunk, docs[start:])
+        start, total = start + taken, total + found
     return total

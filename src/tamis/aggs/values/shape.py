@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from enum import Enum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -64,10 +65,12 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
 
     def text(self, number: float) -> str | None:
         """The `_as_string` of a number, if it has one."""
-        if not self.has_text or not math.isfinite(number):
+        if not math.isfinite(number):
             return None
         if self.kind in DATES:
-            return date_format(self.pattern or DEFAULT_PATTERN).format(int(number), self.zone)
+            return _date_text(self.pattern, self.time_zone, int(number))
+        if not self.has_text:
+            return None
         return format_decimal(number, self.pattern) if self.pattern else "true" if int(number) else "false"
 
     def metric(self, number: float, name: str = "value") -> dict[str, Any]:
@@ -75,11 +78,14 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
         return {name: number} if text is None else {name: number, f"{name}_as_string": text}
 
     def shown(self, key: Any) -> Any:
-        if not isinstance(key, bytes):
-            return float(key) if self.kind is Kind.DOUBLE else key
+        return self.all_shown([key])[0]
+
+    def all_shown(self, keys: list[Any]) -> list[Any]:
+        if not keys or not isinstance(keys[0], bytes):
+            return list(map(float, keys)) if self.kind is Kind.DOUBLE else keys
         if self.kind is Kind.BINARY:
-            return base64.b64encode(key).decode()
-        return address_text(key) if self.kind is Kind.IP else key.decode(errors="replace")
+            return [base64.b64encode(key).decode() for key in keys]
+        return list(map(address_text, keys)) if self.kind is Kind.IP else [key.decode(errors="replace") for key in keys]
 
     def key(self, key: Any) -> dict[str, Any]:
         """How a bucket begins."""
@@ -88,11 +94,12 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
         return {"key": self.shown(key)}
 
     def buckets(self, keys: NDArray[Any], counts: NDArray[np.int64]) -> list[dict[str, Any]]:
-        pairs = zip(keys.tolist(), counts.tolist(), strict=True)
+        shown = self.all_shown(keys.tolist())
         if not self.has_text:
-            return [{"key": self.shown(key), "doc_count": count} for key, count in pairs]
-        heads = {key: self.key(key) for key in set(keys.tolist())}
-        return [{**heads[key], "doc_count": count} for key, count in pairs]
+            return [{"key": key, "doc_count": count} for key, count in zip(shown, counts.tolist(), strict=True)]
+        texts = {key: self.text(key) for key in set(shown)}
+        pairs = zip(shown, counts.tolist(), strict=True)
+        return [{"key_as_string": texts[key], "key": key, "doc_count": count} for key, count in pairs]
 
     def parse(self, value: Any, now_millis: int, round_up: bool = False) -> Any:
         """The key that a request means. A number that is not whole stays so, whatever the kind."""
@@ -115,6 +122,11 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
         number = read_number(value)
         is_whole = -(1 << 64) < number < 1 << 64 and number == int(number)
         return int(number) if is_whole and self.kind is not Kind.DOUBLE else float(show(value))
+
+
+@lru_cache(maxsize=1 << 13)  # a dashboard shows the same bars again and again
+def _date_text(pattern: str | None, time_zone: str | None, millis: int) -> str:
+    return date_format(pattern or DEFAULT_PATTERN).format(millis, parse_zone(time_zone or "UTC"))
 
 
 def shape_for(pattern: str | None) -> Shape:

@@ -69,6 +69,9 @@ class StoredTerms(Values):
     def read(self, rows: Rows) -> tuple[I64 | None, I64]:
         return self._reader.read(rows, self._context, self._terms)
 
+    def distinct(self, rows: Rows) -> tuple[Rows, I64]:
+        return self.codes(rows)
+
 
 class StoredBooleans(StoredTerms):
     def __init__(self, shape: Shape, field: FieldType, view: View, context: RequestContext) -> None:

@@ -155,8 +155,9 @@ class DoubleField(NumericField):
 
     def as_doubles(self, encoded: I64) -> F64:
         bits = encoded.astype(self.as_integer.format)
-        bits ^= bits >> (8 * bits.itemsize - 1) & np.iinfo(bits.dtype).max
-        return bits.view(self.as_float.format).astype(np.float64)
+        if bits.min(initial=0) < 0:
+            bits ^= bits >> (8 * bits.itemsize - 1) & np.iinfo(bits.dtype).max
+        return bits.view(self.as_float.format).astype(np.float64, copy=False)
 
 
 class FloatField(DoubleField):

@@ -1,0 +1,116 @@
+"""One source of a `composite` aggregation on a shard: the first keys that it adds to the beginnings found so far."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tamis.aggs.buckets.composite_sources import Part
+from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.key_table import SMALL_ARRAY, KeyTable
+from tamis.aggs.tally import Tally, best_of_each, counted, route_by_key
+from tamis.aggs.values.base import NOTHING, Extent, Flags, Values, distinct_rows
+from tamis.aggs.values.stored import with_default
+from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
+from tamis.native import I64, entry_point
+
+FIRST_LOOK = 1 << 11  # rows, which show where the page will end at the latest
+
+
+class Start(NamedTuple):
+    """Where the page begins among the keys of the first owner."""
+
+    code: int | None  # the least that is not below the key; None for the missing key
+    is_known: bool
+    is_left_out: bool
+
+
+class Step:
+    """A missing value has a code that no value has."""
+
+    def __init__(self, part: Part, values: Values) -> None:
+        self.part, self.values = part, values
+        least, greatest = values.extent or (MIN_INT64 + 2, MAX_INT64)
+        self.missing = least - 1 if least > MIN_INT64 else greatest + 1 if greatest < MAX_INT64 else MIN_INT64 + 1
+        self._extent: Extent | None = values.extent and (min(least, self.missing), max(greatest, self.missing))
+        self._flip = -1 if part.descends else 0  # `code ^ flip` rises in the part's order
+        self._missing_sign = 1 if part.missing_is_last else -1
+
+    def code_of(self, key: Any) -> tuple[int | None, bool]:
+        if key is None:
+            return None, True
+        codes, is_known = self.values.codes_of(np.fromiter([key], object, 1))
+        return codes.item(), is_known.item()
+
+    def route(self, owners: I64, codes: I64, is_known: Flags | None, feed: Feed) -> Iterator[Rows]:
+        return route_by_key(feed, self._keyed(feed), owners, codes, is_known, self._extent)
+
+    def first_pairs(self, feed: Feed, size: int, start: Start | None) -> Tally:
+        """In order. Where there can be many, rows beyond the first that are known so far are not even counted."""
+        if self._extent and (self._extent[1] - self._extent[0]) * feed.owner_count < SMALL_ARRAY:
+            return self._first(Tally(*counted(feed, self._keyed(feed), self._extent).entries()), size, start)
+        found = Tally(NOTHING, NOTHING, NOTHING)
+        low = MIN_INT64 if start is None or start.code is None else start.code ^ self._flip
+        for rows, codes in self._keyed(feed):
+            weights, done = feed.weights(rows), 0
+            while done < len(codes):
+                end = len(codes) if len(found.keys) == size else min(4 * done + FIRST_LOOK, len(codes))
+                places, limits = (
+                    np.empty(end - done, np.int64),
+                    (self._flip, self.missing, low, *self._limit(found, size)),
+                )
+                places = places[: _find_between(rows.owners[done:end], codes[done:end], *limits, places)] + done
+                if len(places):
+                    table = KeyTable(feed.context, feed.owner_count, None)
+                    table.add(rows.owners[places], codes[places], None if weights is None else weights[places])
+                    table.add(*found)
+                    found = self._first(Tally(*table.entries()), size, start)
+                    feed.context.release(table.slots.nbytes)
+                done = end
+        return found
+
+    def begins_with(self, found: Tally, start: Start) -> bool:
+        return bool(len(found.keys) and found.owners[0] == 0 and self._compare(found.keys[:1], start) == 0)
+
+    def _keyed(self, feed: Feed) -> Iterator[tuple[Rows, I64]]:
+        for rows in feed:
+            if self.part.has_missing:
+                yield distinct_rows(rows, *with_default(len(rows), *self.values.read(rows), self.missing))
+            else:
+                yield self.values.distinct(rows)
+
+    def _limit(self, found: Tally, size: int) -> tuple[int, int]:
+        """An owner and a flipped code beyond which nothing can be among the first."""
+        if len(found.keys) < size:
+            return MAX_INT64, MAX_INT64
+        owner, code = found.owners.item(-1), found.keys.item(-1)
+        return owner, MAX_INT64 if code == self.missing else code ^ self._flip
+
+    def _compare(self, codes: I64, start: Start) -> I64:
+        """-1, 0 or 1 as each comes before the start, is it, or comes after it."""
+        is_missing = codes == self.missing
+        if start.code is None:
+            return np.where(is_missing, 0, -self._missing_sign)
+        signs = np.where(codes < start.code, -1, (codes > start.code) | (not start.is_known))
+        return np.where(is_missing, self._missing_sign, -signs if self.part.descends else signs)
+
+    def _first(self, found: Tally, size: int, start: Start | None) -> Tally:
+        if start is not None:
+            found = found.take((found.owners > 0) | (self._compare(found.keys, start) >= start.is_left_out))
+        groups, codes = 3 * found.owners + (found.keys == self.missing) * self._missing_sign, found.keys ^ self._flip
+        best = best_of_each(1, np.zeros(len(codes), np.int64), -groups, codes, size)
+        return found.take(best[np.lexsort((codes[best], groups[best]))])
+
+
+@entry_point
+def _find_between(
+    owners: I64, codes: I64, flip: int, missing: int, low: int, last_owner: int, high: int, places: I64
+) -> int:
+    """The pairs from (0, low) to (last_owner, high), and the missing values of those owners."""
+    count = 0
+    for index in range(len(codes)):
+        owner, code = owners[index], codes[index] ^ flip
+        is_between = ((owner > 0) | (code >= low)) & ((owner < last_owner) | (code <= high))
+        places[count] = index
+        count += (owner <= last_owner) & (is_between | (codes[index] == missing))
+    return count
