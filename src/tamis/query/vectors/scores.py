@@ -26,11 +26,14 @@ def score_of(field: DenseVectorField, similarity: float) -> float:
         return float(_scores(field, measure**2 if field.metric == Metric.L2_NORM else measure)[0])
 
 
-def _scores(field: DenseVectorField, measures: NDArray[Any]) -> NDArray[Any]:
+def _scores(field: DenseVectorField, measures: F32) -> F32:
+    scores: NDArray[Any]
     if field.metric == Metric.L2_NORM:
-        return 1 / (1 + measures)
-    if field.metric == Metric.MAX_INNER_PRODUCT:
-        return np.where(measures < 0, 1 / (1 + abs(measures)), 1 + measures)
-    if field.metric == Metric.DOT_PRODUCT and field.holds_bytes:
-        return 0.5 + measures / (2 * _GREATEST_BYTE_PRODUCT * (field.dims or 1))
-    return np.maximum((1 + measures) / 2, 0)
+        scores = 1 / (1 + measures)
+    elif field.metric == Metric.MAX_INNER_PRODUCT:
+        scores = np.where(measures < 0, 1 / (1 + abs(measures)), 1 + measures)
+    elif field.metric == Metric.DOT_PRODUCT and field.holds_bytes:
+        scores = 0.5 + measures / (2 * _GREATEST_BYTE_PRODUCT * (field.dims or 1))
+    else:
+        scores = np.maximum((1 + measures) / 2, 0)
+    return scores
