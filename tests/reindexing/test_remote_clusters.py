@@ -137,7 +137,11 @@ def test_a_remote_shard_that_fails_is_reported(api, paris):
     reply = api.ok("POST", "/paris:*/_search", body)
     assert (reply["_clusters"]["partial"], reply["_shards"]["failures"][0]["index"]) == (1, "paris:a")
     assert api.refusal("POST", "/paris:*/_search?allow_partial_search_results=false", body)[0] == 400
+    connect(api, "paris", skip_unavailable=True)
     assert api.refusal("POST", "/paris:*/_search", {"query": {"nonsense": {}}})[1] == "parsing_exception"
+    assert api.ok("POST", "/paris:a/_search", body)["_clusters"]["skipped"] == 1
+    unfetchable = api.ok("POST", "/paris:*/_search", {"script_fields": {"f": {"script": "doc['none'].value"}}})
+    assert (unfetchable["hits"]["total"]["value"], unfetchable["_clusters"]["partial"]) == (4, 1)
 
 
 def test_a_cluster_that_is_lost_between_phases_counts_for_nothing(api, paris, monkeypatch):

@@ -51,11 +51,13 @@ class Remote:
 
     async def reach(self, method: str, target: str, body: object, reply_type: type[T]) -> tuple[Endpoint, T]:
         """Tries its addresses in turn, so the call must be safe to repeat. Also returns the one that answered."""
-        causes = []
+        causes, unreachable = [], self.node.http.unreachable
         for endpoint in self.endpoints:
+            unreachable.discard(endpoint.address)
             try:
                 return endpoint, await self.call(endpoint, method, target, body, reply_type)
             except RemoteUnreachableError as error:
+                unreachable.add(endpoint.address)
                 causes.append(error.reason)
         raise RemoteUnreachableError(f"Unable to connect to [{self.name}]: {'; '.join(causes)}")
 

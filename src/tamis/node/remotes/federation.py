@@ -6,7 +6,7 @@ Each phase is one call to each cluster, for all of its shards.
 import asyncio
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -48,6 +48,7 @@ class _Part:
     places: range = range(0)
     session: tuple[Endpoint, wire.Opened] | None = None
     failures: list[SearchFailure] = field(default_factory=list)
+    has_ranked: bool = False  # so its matches are in the totals
     timed_out: bool = False
 
     @property
@@ -60,7 +61,7 @@ class _Part:
 
     @property
     def status(self) -> str:
-        if self.skipped_for or (self.failures and len(self.failures) == len(self.places)):
+        if self.skipped_for or (self.failures and not self.has_ranked):
             return "skipped" if self.is_optional else "failed"
         return "partial" if self.failures or self.timed_out else "successful"
 
@@ -132,7 +133,7 @@ class _FederatedSearch(Search):
                 self._node.http.tidy_later(endpoint, "POST", wire.CLOSE_PATH, opened.ticket)
 
     async def _open(self, part: _Part) -> None:
-        part.session, part.failures, part.timed_out = None, [], False
+        part.session, part.failures, part.has_ranked, part.timed_out = None, [], False, False
         if part.remote is None or part.skipped_for:
             return
         given = self._lenience
@@ -166,7 +167,8 @@ class _FederatedSearch(Search):
             if own := {place: questions[place] for place in part.places if place in questions}:
                 with part.timed():
                     given = await (ask_here(action, own) if part.remote is None else self._ask_there(part, action, own))
-                part.timed_out |= any(isinstance(each, Ranking) and each.top.timed_out for each in given.values())
+                for ranking in (each for each in given.values() if isinstance(each, Ranking)):
+                    part.has_ranked, part.timed_out = True, part.timed_out or ranking.top.timed_out
                 answers.update(given)
 
         await _all([ask(part) for part in self._parts])
@@ -234,7 +236,7 @@ def _cluster_of(index_name: str) -> str:
     return index_name.partition(":")[0] if is_remote(index_name) else LOCAL
 
 
-async def _all(works: list[Any]) -> None:
+async def _all(works: list[Coroutine[Any, Any, None]]) -> None:
     """The first to fail stops the others."""
     try:
         async with asyncio.TaskGroup() as group:

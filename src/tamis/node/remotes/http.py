@@ -66,7 +66,7 @@ class HttpClient:
     """A node's connections to other clusters. It lives on the event loop."""
 
     def __init__(self) -> None:
-        self.unreachable: set[Address] = set()  # at the last attempt
+        self.unreachable: set[Address] = set()  # the seeds that failed when they were last tried
         self._session: ClientSession | None = None
         self._unawaited: set[asyncio.Task[None]] = set()
 
@@ -79,12 +79,7 @@ class HttpClient:
 
     async def call(self, endpoint: Endpoint, method: str, target: str, body: object, reply_type: type[T]) -> T:
         """`target` is a path and a query, percent-encoded."""
-        try:
-            status, content = await self._exchange(endpoint, method, target, body)
-        except RemoteUnreachableError:
-            self.unreachable.add(endpoint.address)
-            raise
-        self.unreachable.discard(endpoint.address)
+        status, content = await self._exchange(endpoint, method, target, body)
         try:
             if status < HTTPStatus.MULTIPLE_CHOICES:
                 return msgspec.json.decode(content, type=reply_type)
