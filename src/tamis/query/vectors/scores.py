@@ -26,8 +26,8 @@ def score_of(field: DenseVectorField, similarity: float) -> float:
         return float(_scores(field, measure**2 if field.metric == Metric.L2_NORM else measure)[0])
 
 
-def _scores(field: DenseVectorField, measures: F32) -> F32:
-    scores: NDArray[Any]
+def _scores(field: DenseVectorField, measures: NDArray[Any]) -> F32:
+    scores: F32
     if field.metric == Metric.L2_NORM:
         scores = 1 / (1 + measures)
     elif field.metric == Metric.MAX_INNER_PRODUCT:
