@@ -164,7 +164,7 @@ def test_cancelling_stops_the_work(library, stalled, by_task):
 
     async def cancel_midway():
         context = RequestContext()
-        task = asyncio.create_task(search(library.node, context, [library.node.index("four")], parse_search({})))
+        task = asyncio.create_task(search(library.node, context, library.node.resolve(["four"]), parse_search({})))
         await asyncio.to_thread(started.wait)
         (task.cancel if by_task else context.stop)()
         with pytest.raises(asyncio.CancelledError if by_task else CancelledError):
