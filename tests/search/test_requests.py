@@ -89,7 +89,7 @@ def test_result_window_is_a_live_setting(api):
         ("", {"query": None}, "query malformed"),
         ("", {"size": -1}, "[size] parameter cannot be negative"),
         ("", {"size": 2**40}, "[size]"),
-        ("", {"size": "many"}, "[many] for [size]"),
+        ("", {"size": "many"}, 'For input string: "many" of [size]'),
         ("", {"size": True}, "[size]"),
         ("", {"from": 1.5}, "[from]"),
         ("", {"track_total_hits": -2}, "[track_total_hits]"),
