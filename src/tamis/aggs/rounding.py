@@ -119,7 +119,7 @@ class Rounding(NamedTuple):
 
     def following(self, start: int) -> int:
         """The start of the next interval."""
-        return int(self.starts(start, start + 2 * self.interval.millis + DAY * (self.interval.millis >= HOUR))[1])
+        return int(self.starts(start, start + 2 * self.interval.millis + DAY * (self.interval.millis >= HOUR))[:2][-1])
 
     def _floor(self, instants: I64, shifts: I64 | int) -> I64:
         """As if the clocks had always been ahead by `shifts`."""

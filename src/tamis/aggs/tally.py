@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.key_table import KeyTable
 from tamis.aggs.values.base import Extent, Flags, Values
+from tamis.aggs.values.shape import MIXED_TYPES
 from tamis.errors import IllegalArgumentError
 from tamis.native import I64, entry_point, inlined, kernel
 
@@ -103,10 +104,7 @@ def joined_keys(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """Integers become doubles only beside doubles."""
     parts = [keys for keys in parts if len(keys)] or parts[:1]
     if len({_are_terms(keys[0]) for keys in parts if len(keys)}) > 1:
-        raise IllegalArgumentError(
-            "Merging/Reducing the aggregations failed because the field you gave in the aggregation query existed as "
-            "two different types in two different indices"
-        )
+        raise IllegalArgumentError(MIXED_TYPES)
     kinds = {keys.dtype.kind for keys in parts}
     return np.concatenate(parts, dtype=object if kinds == {"i", "u"} else None)
 

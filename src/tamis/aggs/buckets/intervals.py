@@ -116,7 +116,7 @@ class DateIntervals(Intervals):
         return codes if self._starts is None else self._starts[codes]
 
     def codes_of(self, keys: NDArray[Any]) -> tuple[I64, Flags]:
-        instants = keys.astype(np.int64)
+        instants = keys.clip(MIN_INT64, MAX_INT64).astype(np.int64)
         if self._starts is None:
             return instants, np.ones(len(keys), np.bool_)
         codes = self._starts.searchsorted(instants)

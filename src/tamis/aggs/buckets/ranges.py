@@ -16,7 +16,7 @@ from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.rows import in_first_bucket
 from tamis.aggs.tally import without_repeats
 from tamis.aggs.values.base import Values, double_codes
-from tamis.aggs.values.shape import double_text
+from tamis.aggs.values.shape import ADDRESS_BYTES, double_text
 from tamis.aggs.values.source import GEO, NUMERIC, Kind, Source, SourceOptions
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
@@ -28,7 +28,6 @@ from tamis.native import I64
 from tamis.query.dsl.options import read_choice
 
 NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {"float": np.float32, "half_float": np.float16}
-ADDRESS_BYTES = 16
 BEYOND = MAX_INT64 + 1  # all codes
 NO_RANGE = -1
 

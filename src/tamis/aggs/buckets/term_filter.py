@@ -1,10 +1,11 @@
 """`include` and `exclude`: which terms may have a bucket."""
 
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import mmh3
 import numpy as np
+from msgspec import Meta
 
 from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.values.base import Flags, Values
@@ -25,7 +26,7 @@ class ExecutionError(TamisError):
 
 class Partition(Parameters):
     partition: int
-    num_partitions: int
+    num_partitions: Annotated[int, Meta(lt=1 << 31)]
 
 
 class TermFilter:

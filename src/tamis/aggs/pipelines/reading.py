@@ -10,6 +10,7 @@ from tamis.errors import IllegalArgumentError, ParsingError, ValidationError
 
 SKIP, INSERT_ZEROS, KEEP_VALUES = "skip", "insert_zeros", "keep_values"
 GAP_POLICIES = (INSERT_ZEROS, KEEP_VALUES, SKIP)
+_JAVA_NAMES = {"sterms": "StringTerms", "lterms": "LongTerms", "dterms": "DoubleTerms"}  # in Elasticsearch's complaints
 
 
 class PathOptions(Parameters, kw_only=True):
@@ -40,7 +41,7 @@ class Gaps:
         """NaN for a gap that is skipped, and None where an earlier pipeline has given the bucket no result."""
         if path[0] in members.by_name and path[0] not in bucket:
             return None
-        number = _as_number(members.member(bucket, path), path)
+        number = _as_number(members.member(bucket, path), members, path)
         is_empty = not bucket["doc_count"] and tuple(path) != ("_count",) and self._policy != KEEP_VALUES
         if is_empty or not math.isfinite(number):
             return 0.0 if self._policy == INSERT_ZEROS else math.nan
@@ -52,11 +53,13 @@ class Gaps:
         return None if number is None or math.isnan(number) else number
 
 
-def _as_number(found: Any, path: Path) -> float:
+def _as_number(found: Any, members: Siblings, path: Path) -> float:
     if found is None or isinstance(found, int | float):
         return math.nan if found is None else float(found)
     wanted = "buckets_path must reference either a number value or a single value numeric metric aggregation"
     if isinstance(found, dict):
         raise IllegalArgumentError(f"{wanted}, but [{path[-1]}] contains multiple values. Please specify which to use.")
     kind = "Object[]" if isinstance(found, list) else "String"
+    if len(path) == 1 and path[0] in members.by_name:
+        kind = _JAVA_NAMES.get(members.by_name[path[0]].typed_name, kind)
     raise IllegalArgumentError(f"{wanted}, got: [{kind}] at aggregation [{path[0]}]")

@@ -45,6 +45,12 @@ ANY = *KEYS, *GEO, *RANGES
 
 DATES = Kind.DATE, Kind.DATE_RANGE
 
+ADDRESS_BYTES = 16
+MIXED_TYPES = (
+    "Merging/Reducing the aggregations failed because the field you gave in the aggregation query existed as two "
+    "different types in two different indices"
+)
+
 
 class Shape(Struct, frozen=True, array_like=True, gc=False):
     """A *key* is a value as every shard knows it: an int, a float, or bytes. A date is its milliseconds."""
@@ -85,7 +91,11 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
             return list(map(float, keys)) if self.kind is Kind.DOUBLE else keys
         if self.kind is Kind.BINARY:
             return [base64.b64encode(key).decode() for key in keys]
-        return list(map(address_text, keys)) if self.kind is Kind.IP else [key.decode(errors="replace") for key in keys]
+        if self.kind is not Kind.IP:
+            return [key.decode(errors="replace") for key in keys]
+        if set(map(len, keys)) != {ADDRESS_BYTES}:
+            raise IllegalArgumentError(MIXED_TYPES)
+        return list(map(address_text, keys))
 
     def key(self, key: Any) -> dict[str, Any]:
         """How a bucket begins."""
