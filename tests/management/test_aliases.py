@@ -125,6 +125,12 @@ def test_one_bad_action_stops_them_all(api, action, problem):
     assert api.ok("GET", "/_alias") == before
 
 
+def test_removing_nothing_is_an_error_unless_the_alias_need_not_exist(api):
+    api.ok("PUT", "/notes")
+    assert api.refusal("DELETE", "/notes/_alias/absent")[0] == 404
+    assert change(api, {"remove": {"index": "notes", "alias": "absent", "must_exist": False}})["acknowledged"]
+
+
 def test_an_alias_takes_an_index_s_place_without_a_gap(api):
     api.ok("PUT", "/books")
     api.ok("PUT", "/books_v2")

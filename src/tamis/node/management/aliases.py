@@ -31,7 +31,7 @@ class Add(NamedTuple):
 class Remove(NamedTuple):
     indices: Sequence[str]
     patterns: Sequence[str]
-    must_exist: bool = False
+    must_exist: bool | None = None  # None: only a request that would change nothing at all fails
 
 
 class RemoveIndex(NamedTuple):
@@ -63,8 +63,9 @@ async def update_aliases(node: Node, actions: Sequence[AliasAction]) -> None:
                 drafts.add(action)
             elif isinstance(action, Remove):
                 drafts.remove(action)
-        if not doomed and not drafts.by_index:
-            raise AliasesNotFoundError([name for each in actions if isinstance(each, Remove) for name in each.patterns])
+        removals = [action for action in actions if isinstance(action, Remove) and action.must_exist is None]
+        if removals and not doomed and not drafts.by_index:
+            raise AliasesNotFoundError([name for removal in removals for name in removal.patterns])
         kept = {index: aliases for index, aliases in drafts.by_index.items() if index not in doomed}
         check_blocks(node.settings, kept, Level.METADATA_WRITE)
         changed = [structs.replace(index.metadata, aliases=aliases) for index, aliases in kept.items()]

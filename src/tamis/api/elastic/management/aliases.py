@@ -161,7 +161,7 @@ def _read_action(given: dict[str, _Action]) -> AliasAction:
         return RemoveIndex(indices)
     aliases = _one_or_many("alias", action.alias, "aliases", action.aliases)
     if kind == "remove":
-        return Remove(indices, aliases, bool(action.must_exist))
+        return Remove(indices, aliases, action.must_exist)
     if action.must_exist is not None:
         raise IllegalArgumentError("[must_exist] is unsupported for [add]")
     return Add(indices, {name: action.to_alias(name) for name in aliases})
