@@ -24,10 +24,13 @@ class UnsyncedDisk(Disk):
 class Inode:
     content: bytes = b""
     synced: bytes = b""
+    is_overwritten: bool = False
 
     def after_power_loss(self, random):
         """Each unsynced sector is written, or zeros, or another file's old bytes. The size is any since the sync."""
-        kept = min(len(self.content), len(self.synced))  # files are only appended to and truncated
+        if self.is_overwritten:
+            return random.choice([self.synced, self.content])
+        kept = min(len(self.content), len(self.synced))  # other files are only appended to and truncated
         size = random.choice([kept, len(self.content), random.randint(kept, len(self.content))])
         if size == kept:
             return self.synced
@@ -86,6 +89,11 @@ class SimulatedDisk(Disk):
             self._write(descriptor, data[: len(data) // 2], offset)
             raise
         return self._write(descriptor, data, offset)
+
+    def overwrite(self, descriptor, data):
+        self._start("overwrite")
+        self.descriptors[descriptor].is_overwritten = True
+        self._write(descriptor, data, 0)
 
     def truncate(self, descriptor, size):
         self._start("truncate")

@@ -141,7 +141,7 @@ def test_a_full_disk_at_every_operation(tmp_path):
             searchable(workload.shard.view) == workload.states[-1] == {"a": 10, "b": 6, "d": 4, "f": 7, "g": 8, "h": 9}
         )
         names = [file.name for file in (tmp_path / str(position)).iterdir()]
-        assert len(names) == len(workload.shard.view.segments) + 3, names
+        assert len(names) == len(workload.shard.view.segments) + 4, names
 
 
 def test_a_shard_opens_on_a_full_disk(path):
@@ -207,8 +207,7 @@ def crashed(shard, path):
 def test_a_damaged_file_is_named(crashed, tmp_path, pattern, damage):
     [original] = crashed.glob(pattern)
     content = original.read_bytes()
-    last_record = content.rfind(b"\xffRec") if pattern == "*.log" else len(content)
-    offsets = range(last_record - 1, -1, -1 - last_record // 60) if damage == "flipped" else [0]
+    offsets = range(len(content) - 1, -1, -1 - len(content) // 60) if damage == "flipped" else [0]
     for offset in offsets:
         file = shutil.copytree(crashed, tmp_path / str(offset)) / original.name
         if damage == "removed":
@@ -228,12 +227,37 @@ def test_a_damaged_file_is_named(crashed, tmp_path, pattern, damage):
 
 
 def test_a_torn_tail_is_dropped_and_the_log_goes_on(crashed):
+    killed = open_leading(crashed, make_mapping())
+    write(killed, index("unsynced"))
     [log] = crashed.glob("*.log")
     log.write_bytes(log.read_bytes()[:-5])
     recovered = reopen(crashed)
-    assert write(recovered, index("e", 4))[0].seq_no == 4
+    assert write(recovered, index("e", 4))[0].seq_no == 5
     recovered.close(commit=False)
-    assert searchable(reopen(crashed).view) == {"b": 2, "c": 3, "e": 4}
+    assert searchable(reopen(crashed).view) == {"b": 2, "c": 3, "d": 3, "e": 4}
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 30])
+def test_a_synced_record_is_never_taken_for_a_torn_tail(shard, path, kept_bytes):
+    for id_ in "ab":
+        write(shard, index(id_))
+        shard.sync()
+    [log] = path.glob("*.log")  # the shard stays open, as if it were killed
+    content = log.read_bytes()
+    log.write_bytes(cut := content[: content.rfind(b"\xffRec") + kept_bytes])
+    with pytest.raises(CorruptFileError, match=r"ends at operation \[0\], but the log had been synced up to \[1\]"):
+        reopen(path)
+    assert log.read_bytes() == cut
+
+
+def test_a_refresh_that_meets_damage_fails_the_shard(crashed):
+    [segment] = crashed.glob("*.seg")
+    with segment.open("r+b") as file:
+        file.write(bytes(64))
+    shard = Shard.open(crashed, SHARD_ID, make_mapping())
+    with pytest.raises(CorruptFileError):
+        shard.take_over()
+    assert segment.name in shard.failure.reason
 
 
 def test_a_newer_format_is_refused_by_its_number(crashed):

@@ -192,9 +192,9 @@ def test_files_go_once_no_view_or_commit_names_them(shard, path, disk):
     old_view = shard.view
     write(shard, delete("a"))
     shard.force_merge(1)
-    assert suffixes(path) == [".log", ".seg", ".seg", ".seg", ".view", "commit"]
+    assert suffixes(path) == [".log", ".seg", ".seg", ".seg", ".view", "commit", "synced"]
     shard.rest()
-    assert suffixes(path) == [".log", ".seg", ".view", "commit"]
+    assert suffixes(path) == [".log", ".seg", ".view", "commit", "synced"]
     assert searchable(old_view).keys() == set("abcd")
     assert (disk.descriptors, shard.buffer.size.memory, shard.stats().log_operations) == ({}, 0, 0)
 

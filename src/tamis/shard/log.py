@@ -203,11 +203,11 @@ class Log:
                 file.sync()
 
 
-def last_logged(folder: Folder, checkpoint: int) -> int:
-    """Checks a log that need not be open, changing nothing, and returns its last sequence number."""
-    synced_seq_no = checkpoint
+def last_logged(folder: Folder, checkpoint: int, built_seq_no: int) -> int:
+    """Checks a log as opening it would, but changes nothing. Returns its last sequence number."""
+    synced_seq_no = built_seq_no
     with suppress(CorruptFileError):
-        synced_seq_no = max(checkpoint, read_watermark(folder.path))
+        synced_seq_no = max(built_seq_no, read_watermark(folder.path))
     return _check(folder, _above(_find_generations(folder), checkpoint), checkpoint, synced_seq_no)
 
 

@@ -101,6 +101,12 @@ def read_entries(path: Path, first_seq_no: int) -> Iterator[ReadEntry]:
             raise CorruptFileError(path, f"the record at byte [{start}] cannot be read")
 
 
+def surviving_entries(path: Path) -> Iterator[Entry]:
+    """All that can still be read in a file that may be damaged anywhere."""
+    with path.open("rb") as file:
+        yield from (record.entry for record in _records_after(file, 0, path.stat().st_size))
+
+
 def _read_record(file: BinaryIO, start: int, file_size: int) -> Record | None:
     room = file_size - start - _RECORD_HEADER.size
     if room < 0:

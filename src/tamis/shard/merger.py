@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from tamis.errors import CancelledError, CorruptFileError
-from tamis.shard.folder import Folder
+from tamis.errors import CancelledError
 from tamis.shard.merge_policy import Merge, MergePolicy, SegmentSize, forced_merges
 from tamis.shard.parts import Part
 from tamis.shard.stats import MergeStats
@@ -15,9 +14,8 @@ from tamis.shard.store import Store
 
 
 class Merger:
-    def __init__(self, store: Store, folder: Folder) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._folder = folder
         self._changed = threading.Condition()
         self._running: list[list[Part]] = []  # the sources of each claimed merge
         self._forces_waiting = 0
@@ -103,9 +101,6 @@ class Merger:
         try:
             for sources in claimed:
                 self._run_one(sources)
-        except CorruptFileError as error:
-            self._folder.fail(error.reason)  # it could never merge again, and segments would pile up
-            raise
         finally:
             with self._changed:
                 self._running = [sources for sources in self._running if sources not in claimed]

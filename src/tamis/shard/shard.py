@@ -77,7 +77,7 @@ class Shard:
         self._builds = Builds(self._store, self._history, self._guard.write_lock)
         self._activity = Activity()
         self._encode_mapping = lru_cache(maxsize=1)(encode_mapping)
-        self.merger = Merger(self._store, folder)
+        self.merger = Merger(self._store)
         self.graph_builder = GraphBuilder(self._store, self.merger, self._guard)
         self.mirror = Mirror(folder, self._log, self._store, self._history, self._guard)
 

@@ -22,5 +22,6 @@ def standing(path: Path) -> Standing:
     """Changes no file."""
     folder = Folder(path, Disk())
     with reading(path):
-        terms, max_seq_no = Commit.read(folder).terms, last_logged(folder)
-    return Standing(term_at(terms, max_seq_no), max_seq_no, highest(terms))
+        commit = Commit.read(folder)
+        max_seq_no = last_logged(folder, commit.manifest.checkpoint, commit.manifest.checkpoint)
+    return Standing(term_at(commit.terms, max_seq_no), max_seq_no, highest(commit.terms))

@@ -265,6 +265,9 @@ class Store:
         drafts: list[str] = []
         try:
             yield drafts
+        except CorruptFileError as error:
+            self._folder.fail(error.reason)  # the work could never succeed, and writes or segments would pile up
+            raise
         finally:
             self._folder.remove([name for name in drafts if name not in self._kept])
 
