@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import ssl
+import subprocess
 import time
 from contextlib import suppress
 
@@ -21,18 +22,25 @@ def require_etcd():
         pytest.skip("etcd is not installed: apt install etcd-server")
 
 
+def etcdctl(*arguments):
+    if shutil.which("etcdctl") is None and not os.environ.get("CI"):
+        pytest.skip("etcdctl is not installed: apt install etcd-client")
+    subprocess.run(["etcdctl", *arguments], check=True, capture_output=True)
+
+
 class Member:
     def __init__(self, folder, name, scheme, peers, options):
         self.name = name
         self.data = folder / name
         self.port = free_port()
         self.url = f"{scheme}://127.0.0.1:{self.port}"
-        self._arguments = (self.data, name, self.url, peers, options)
+        self.peers = peers
+        self._options = options
         self.process = None
 
     def start(self):
         if self.process is None:
-            self.process = start_etcd(*self._arguments)
+            self.process = start_etcd(self.data, self.name, self.url, self.peers, self._options)
 
     def kill(self):
         if self.process is not None:
@@ -98,6 +106,20 @@ class Etcd:
         self.wipe()
         for member in self.members:
             shutil.copytree(backup / member.name, member.data)
+
+    def save_snapshot(self):
+        """With `etcdctl`, as an operator would. Returns what `restore_snapshot` takes."""
+        snapshot = self.folder / "snapshot.db"
+        etcdctl("--endpoints", self.members[0].url, "snapshot", "save", snapshot)
+        return snapshot
+
+    def restore_snapshot(self, snapshot):
+        """With the same names and addresses, so that even the cluster's id stays. Leaves it stopped."""
+        self.wipe()
+        cluster = ",".join(f"{member.name}={member.peers[member.name]}" for member in self.members)
+        for member in self.members:
+            own = ("--name", member.name, "--initial-advertise-peer-urls", member.peers[member.name])
+            etcdctl("snapshot", "restore", snapshot, "--data-dir", member.data, "--initial-cluster", cluster, *own)
 
     def call(self, path, request):
         """For example `call("kv/compaction", {"revision": 5})`."""

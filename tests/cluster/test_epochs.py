@@ -1,7 +1,11 @@
 """An etcd that is wiped, or restored from an older backup, costs no data and brings back no deleted index."""
 
+from base64 import b64decode
+
 import pytest
 
+from tamis.cli.local_etcd import free_port
+from tamis.cluster.etcd.lineage import Lineage
 from tamis.cluster.founding import SERVING, newest_copies
 from tamis.cluster.state import ShardRecord
 from tamis.errors import TamisError
@@ -103,6 +107,49 @@ def test_a_stale_node_that_comes_back_alone_waits_for_the_newer_copies(nodes, mo
     wait_for_epoch(nodes, 2)
     stale.ok("POST", "/_refresh")
     assert stale.ok("GET", "/books/_count?preference=_local")["count"] == 6
+
+
+def test_a_node_that_was_cut_off_since_a_snapshot_does_not_take_its_restore_for_an_outage(nodes):
+    [etcd], side_door = nodes.etcd.members, f"http://127.0.0.1:{free_port()}"
+    front_door = etcd.url
+    stale, current = nodes.add(), nodes.add({"etcd.endpoints": f"{front_door},{side_door}"})
+    current.ok("PUT", "/books?wait_for_active_shards=all", {"settings": {"number_of_shards": 2}})
+    nodes.etcd.stop()
+    etcd.url = side_door
+    nodes.etcd.start()
+    snapshot = nodes.etcd.save_snapshot()
+    eventually(lambda: all(shard.active == (current.node.id,) for shard in current.state.shards.values()))
+    for number in range(6):
+        current.ok("PUT", f"/books/_doc/{number}", {})
+    current.stop()
+    nodes.etcd.restore_snapshot(snapshot)
+    etcd.url = front_door
+    nodes.etcd.start()
+
+    everything = {"key": "AA==", "range_end": "AA==", "keys_only": True}
+    eventually(
+        lambda: any(b"/reports/" in b64decode(kv["key"]) for kv in nodes.etcd.call("kv/range", everything)["kvs"])
+    )
+    assert all(len(shard.in_sync) == 2 for shard in stale.state.shards.values())
+    current.start()
+    wait_for_epoch(nodes, 2)
+    stale.ok("POST", "/_refresh")
+    assert stale.ok("GET", "/books/_count?preference=_local")["count"] == 6
+
+
+@pytest.mark.parametrize(
+    ("later", "continues"),
+    [
+        (Lineage("id", 3, range(9, 10)), True),
+        (Lineage("id", 4, None), True),
+        (Lineage("id", 3, range(-20, 8)), True),
+        (Lineage("id", 3, range(-20, 7)), False),
+        (Lineage("id", 2, None), False),
+        (Lineage("other", 3, range(9, 10)), False),
+    ],
+)
+def test_each_sign_of_a_restore_is_enough(later, continues):
+    assert later.continues(Lineage("id", 3, range(7, 9))) == continues
 
 
 def test_an_operator_may_settle_for_the_copies_that_are_there(nodes):

@@ -1,8 +1,9 @@
 """What happens when etcd is wiped, or restored from a backup.
 
-A node can tell, because etcd then lacks a revision that the node has seen. It marks the epoch as rebuilding. That stops
-all changes of state, as an outage would, and every node reports what it holds. Once all in-sync copies are reported,
-the node that remembers the newest state writes it back as the next epoch, each shard going to its most advanced copy.
+A node can tell, because etcd then lacks a revision that the node has seen, or has another lineage than before. It marks
+the epoch as rebuilding. That stops all changes of state, as an outage would, and every node reports what it holds. Once
+all in-sync copies are reported, the node that remembers the newest state writes it back as the next epoch, each shard
+going to its most advanced copy.
 
 A node on an empty folder cannot tell, and founds a new cluster. Until something is put into that, it gives way.
 """
@@ -90,7 +91,9 @@ class Epochs:
             return Verdict.BEHIND if self._was_supplanted(epoch) else Verdict.FOREIGN
         if epoch.rebuilding:
             return Verdict.REBUILDING
-        return Verdict.BEHIND if self._is_behind(epoch) else Verdict.SOUND
+        # A node that was cut off ever since the backup misses nothing, but the others may have gone on without it.
+        may_be_behind = self._keys.was_restored and epoch.number == self._memory.bookmark.epoch
+        return Verdict.BEHIND if may_be_behind or self._is_behind(epoch) else Verdict.SOUND
 
     @property
     def proof(self) -> dict[str, bytes]:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import msgspec
 
 from tamis.cluster.etcd.gateway import EtcdRefusalError, Gateway
+from tamis.cluster.etcd.lineage import Header, Lineage, read_header, read_lineage
 from tamis.cluster.store import Changes, Entry, Mirror, Pulse, StoreUnavailableError, Values
 from tamis.errors import TamisError
 
@@ -22,10 +23,6 @@ COMPLAINT_SECONDS = 10.0
 NO_LEASE = 0
 
 
-class _Header(msgspec.Struct):
-    revision: int
-
-
 class _KeyValue(msgspec.Struct):
     key: bytes
     mod_revision: int
@@ -33,7 +30,7 @@ class _KeyValue(msgspec.Struct):
 
 
 class _Range(msgspec.Struct):
-    header: _Header
+    header: Header
     kvs: list[_KeyValue] = []
 
 
@@ -48,7 +45,7 @@ class _Watched(msgspec.Struct):
 
 
 class _Outcome(msgspec.Struct):
-    header: _Header
+    header: Header
     succeeded: bool = False
 
 
@@ -61,6 +58,8 @@ class Keyspace(Mirror):
         super().__init__({})
         self.lost_at: float | None = time.monotonic()  # since when etcd has been out of reach
         self.problem: TamisError | None = None  # and why
+        self.was_restored = False  # since the store last cleared this
+        self._lineage: Lineage | None = None
         self._gateway = gateway
         self._absorb = absorb
         self._absorbing = False
@@ -138,7 +137,9 @@ class Keyspace(Mirror):
         return outcome.succeeded
 
     async def _list(self) -> None:
-        await self._probe()  # finds a member that answers, before one is given the time that a listing may take
+        lineage = await read_lineage(self._gateway, self._prefix)  # first: it finds a member that answers in good time
+        self.was_restored |= self._lineage is not None and not lineage.continues(self._lineage)
+        self._lineage = lineage
         asked_at = time.monotonic()
         listing = await self._gateway.call("kv/range", self._everything, _Range, LISTING_SECONDS)
         self._listed_at = asked_at
@@ -150,7 +151,7 @@ class Keyspace(Mirror):
         endpoint, checked = self._gateway.endpoint, self.revision
         try:
             while not (await asyncio.wait([watching], timeout=PROBE_SECONDS))[0]:
-                latest = await self._probe()
+                latest = (await read_header(self._gateway, self._prefix)).revision
                 if self._gateway.endpoint != endpoint:
                     raise StoreUnavailableError(f"etcd at [{endpoint}] has failed a call")
                 if latest > max(checked, self.revision) and not self._absorbing:
@@ -181,9 +182,6 @@ class Keyspace(Mirror):
             newer = self._everything | {"min_mod_revision": before + 1, "keys_only": True, "limit": 1}
             if (await self._gateway.call("kv/range", newer, _Range)).kvs and self.revision == before:
                 raise StoreUnavailableError("the watch of etcd has stalled")
-
-    async def _probe(self) -> int:
-        return (await self._gateway.call("kv/range", {"key": self._prefix}, _Range)).header.revision
 
     async def _take(self, changes: Changes) -> None:
         self._absorbing = True

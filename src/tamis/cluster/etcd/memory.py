@@ -22,6 +22,7 @@ class Bookmark(Record, frozen=True):
     epoch: int = 0  # none: the node has never been in a cluster
     revision: int = 0  # etcd's
     witnessed: int = 0  # the revision of this node's witness key
+    node_id: str = ""  # from which a repair restores the folder's identity
 
 
 class Memory:

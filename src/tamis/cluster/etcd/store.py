@@ -55,7 +55,7 @@ class EtcdStore:
             logger.warning("Whoever can write to etcd can join the cluster: give it TLS, and a certificate or password")
         async with AsyncExitStack() as resources:
             gateway = await resources.enter_async_context(aclosing(Gateway(self._settings)))
-            self._lease = Lease(self._settings)
+            self._node_id, self._lease = own.id, Lease(self._settings)
             resources.push_async_callback(self._lease.end)
             self._keys = Keyspace(gateway, name, self._absorb)
             self._journal = Journal(self._keys, self._lease.id)
@@ -134,13 +134,14 @@ class EtcdStore:
             self._roster.begin_grace()
         if not self._is_sound():
             return
+        keys.was_restored = False
         epoch, bookmark = self._epochs.current, self._memory.bookmark
         assert epoch is not None
         if epoch.number != bookmark.epoch:
             self._epochs.warn_of_revivals()
             bookmark = replace(bookmark, epoch=epoch.number)
             self._unpublished.update(keys.under(STATE), (STATE + key for key in self._memory.values))
-        bookmark = replace(bookmark, witnessed=self._epochs.witnessed)
+        bookmark = replace(bookmark, witnessed=self._epochs.witnessed, node_id=self._node_id)
         if not self._unpublished and bookmark.revision == keys.revision_of(HEAD):
             if bookmark != self._memory.bookmark:
                 await self._memory.save(bookmark, {})
