@@ -150,6 +150,16 @@ def test_a_replica_that_misses_a_write_is_dropped_first_and_answers_no_stale_sea
     with intercepted(primary, cut_off):
         reply = primary.ok("PUT", "/i/_doc/2?refresh", {"text": "note"})
         assert reply["_shards"]["successful"] == 1 and reply["_shards"]["failed"] == 1
+        assert reply["_shards"]["failures"] == [
+            {
+                "_index": "i",
+                "_shard": 0,
+                "_node": replica.node.id,
+                "reason": {"type": "node_not_connected_exception", "reason": unreachable().reason},
+                "status": "SERVICE_UNAVAILABLE",
+                "primary": False,
+            }
+        ]
         assert record(primary).in_sync == (primary.node.id,)
         with pytest.raises(ShardUnavailableError):
             replica.run(replica.node.maintenance.before_search(stale))

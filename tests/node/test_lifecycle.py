@@ -63,6 +63,9 @@ def test_a_lost_cluster_state_is_rebuilt_from_the_indices(api):
     with pytest.raises(CorruptFileError, match=r"cluster\.db"):
         api.start()
     api.node.folder.store_path.unlink()
+    with pytest.raises(CorruptFileError, match=r"cluster\.db\] is damaged: it is missing"):
+        api.start()
+    api.node.folder.identity_path.unlink()
     api.start()
     assert api.ok("GET", "/a") == before
     assert api.ok("GET", "/a/_source/1") == {"title": "kept"}

@@ -15,6 +15,7 @@ app = App(
 )
 app.command("tamis.cli.serve:serve", help="Run a node.")
 app.command("tamis.cli.cluster:cluster", help="Run a cluster on this machine.")
+app.command("tamis.cli.check:check", help="Verify a stopped node's folder, or repair it.")
 app.command("tamis.cli.cluster:detach", help="Make a stopped node's folder leave its cluster.")
 app.command("tamis.cli.passwords:reset_password", name="reset-password", help="Give the user elastic a new password.")
 app.command("tamis.cli.serve:warm", help="Compile every kernel ahead of the first start.")

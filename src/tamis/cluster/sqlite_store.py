@@ -4,17 +4,20 @@ A member of a cluster keeps its copy of etcd's state in the same file.
 """
 
 import asyncio
+import shutil
 import sqlite3
 import zlib
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from tamis.cluster.founding import Holdings
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, NodeRecord
-from tamis.cluster.store import Changes, Entry, Mirror, Values
+from tamis.cluster.store import ABSENT, Changes, Entry, Mirror, Values
 from tamis.errors import CorruptFileError, RejectedError
 
 FORMAT_VERSION = 1
@@ -25,6 +28,7 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT_VERSION};
     COMMIT;
 """
+_ALL_ROWS = "SELECT key, value, revision, crc FROM entries"
 
 
 class SqliteStore:
@@ -36,10 +40,12 @@ class SqliteStore:
         self._writing = asyncio.Lock()
 
     @classmethod
-    def open(cls, path: Path) -> Self:
+    def open(cls, path: Path, may_create: bool = True) -> Self:
+        if not may_create and not path.exists():
+            raise CorruptFileError(path, "it is missing")
         database = sqlite3.connect(path, check_same_thread=False)
         try:
-            return cls(path, database, _load(path, database))
+            return cls(path, database, _load(path, database, may_create))
         except BaseException:
             database.close()
             raise
@@ -109,27 +115,64 @@ class SqliteStore:
         return revision
 
 
-def _load(path: Path, database: sqlite3.Connection) -> dict[str, Entry]:
+def read_store(path: Path) -> dict[str, Entry]:
+    """Changes no file."""
+    with _copy_of(path) as database:
+        return _load(path, database, may_create=False)
+
+
+def salvage_store(path: Path) -> dict[str, Entry]:
+    """Those entries of a damaged file that can be reached, and whose checksums match."""
+    entries = {}
+    with suppress(CorruptFileError, sqlite3.DatabaseError, UnicodeDecodeError), _copy_of(path) as database:
+        database.execute("PRAGMA writable_schema = ON")  # or SQLite refuses a file that has lost its end
+        database.text_factory = partial(str, errors="replace")
+        for key, value, revision, crc in database.execute(_ALL_ROWS):
+            if _is_sound(key, value, revision, crc):
+                entries[key] = Entry(value, revision)
+    return entries
+
+
+@contextmanager
+def _copy_of(path: Path) -> Iterator[sqlite3.Connection]:
+    """Even to read, SQLite first undoes the transaction that a crash has left in the journal."""
+    if not path.exists():
+        raise CorruptFileError(path, "it is missing")
+    with TemporaryDirectory() as scratch:
+        for original in filter(Path.exists, (path, path.with_name(f"{path.name}-journal"))):
+            shutil.copyfile(original, Path(scratch, original.name))
+        with closing(sqlite3.connect(Path(scratch, path.name))) as database:
+            yield database
+
+
+def _load(path: Path, database: sqlite3.Connection, may_create: bool) -> dict[str, Entry]:
     try:
         # A journal that is cleared rather than deleted needs no sync of the folder to make a commit last.
         database.executescript("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version == 0:
+        if version == 0 and may_create:
             database.executescript(_SCHEMA)
+        elif version == 0:
+            raise CorruptFileError(path, "it is blank")
         elif version != FORMAT_VERSION:
             raise CorruptFileError(
                 path, f"its format version is [{version}], and this release reads [{FORMAT_VERSION}]"
             )
         (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
-        rows = database.execute("SELECT key, value, revision, crc FROM entries").fetchall()
+        rows = database.execute(_ALL_ROWS).fetchall()
     except (sqlite3.DatabaseError, UnicodeDecodeError) as problem:
         raise CorruptFileError(path, str(problem)) from None
     if verdict != "ok":
         raise CorruptFileError(path, verdict)
-    for key, value, _, crc in rows:
-        if not isinstance(key, str) or not isinstance(value, bytes) or _crc(key, value) != crc:
+    for key, *rest in rows:
+        if not _is_sound(key, *rest):
             raise CorruptFileError(path, f"the checksum of [{key}] does not match")
     return {key: Entry(value, revision) for key, value, revision, _ in rows}
+
+
+def _is_sound(key: object, value: object, revision: object, crc: object) -> bool:
+    has_revision = isinstance(revision, int) and revision > ABSENT
+    return has_revision and isinstance(key, str) and isinstance(value, bytes) and _crc(key, value) == crc
 
 
 def _crc(key: str, value: bytes) -> int:

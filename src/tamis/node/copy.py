@@ -57,6 +57,7 @@ class Copy:
         self._failure: TamisError | None = None  # until the record has it
         self._report: asyncio.Future[None] | None = None
         self._distrust: TamisError | None = None  # why the files must not be used again
+        self._is_damaged = False  # its files may still hold what no other copy has whole
         self._is_stopping = False
         self._commits_at_close = True
         self._seeding: asyncio.Task[Seed] | None = None
@@ -229,8 +230,7 @@ class Copy:
             await self._node.maintenance.remove(shard, commit=self._commits_at_close and self._distrust is None)
 
     async def _remove(self) -> None:
-        await self._node.pools.recovery.run(shutil.rmtree, self._path)
-        self._distrust = None
+        await self._node.pools.recovery.run(self._clear_files)
         await self._folder.remove_if_unused()
 
     def _open_files(self) -> Shard:
@@ -238,11 +238,22 @@ class Copy:
             raise self._distrust
         if not self._path.is_dir():
             raise CorruptFileError(self._path, "the shard's folder is missing")
-        return Shard.open(self._path, self.id, self._index.mapping)
+        try:
+            shard = Shard.open(self._path, self.id, self._index.mapping)
+        except CorruptFileError:
+            self._is_damaged = True
+            raise
+        self._is_damaged = False
+        return shard
 
     def _clear_files(self) -> None:
-        shutil.rmtree(self._path, ignore_errors=True)
-        self._distrust = None
+        if self._path.exists() and self._is_damaged:
+            shelf = self._node.folder.new_shelf()
+            self._node.folder.set_aside(self._path, shelf)
+            logger.warning("The damaged copy of %s is now in [%s]. Delete that once it is rebuilt", self.id, shelf)
+        elif self._path.exists():
+            shutil.rmtree(self._path)
+        self._distrust, self._is_damaged = None, False
 
     def _create_files(self, term: int | None) -> Shard:
         self._clear_files()
@@ -293,7 +304,7 @@ class Copy:
             return
         is_hidden_damage = self._shard is not None and isinstance(failure, CorruptFileError | DivergedError)
         if is_hidden_damage or isinstance(failure, ShardFailedError):  # the files would open all the same
-            self._distrust = failure
+            self._distrust, self._is_damaged = failure, not isinstance(failure, DivergedError)
         self._failure = failure
 
         def lose(record: ShardRecord) -> ShardRecord:

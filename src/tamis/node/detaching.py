@@ -4,8 +4,8 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from tamis.cluster.founding import BOOKMARK_KEY, CLUSTER_KEYS
-from tamis.cluster.sqlite_store import SqliteStore
 from tamis.node.folder import DataFolder, FolderError
+from tamis.node.state_file import opened_state_file
 
 # What binds the folder to its cluster. The rest, such as stored scripts, stays for when the node runs alone.
 _BINDING = (BOOKMARK_KEY, *CLUSTER_KEYS, "indices/")
@@ -19,8 +19,7 @@ async def detach_folder(path: Path) -> list[str]:
     async with AsyncExitStack() as resources:
         folder.acquire()
         resources.callback(folder.release)
-        file = SqliteStore.open(folder.store_path)
-        resources.push_async_callback(file.close)
+        file = await resources.enter_async_context(opened_state_file(folder))
         folder.forget_node_id()
         await file.compare_and_swap({}, {key: None for key in file.mirror.entries if key.startswith(_BINDING)})
         return sorted(metadata.name for metadata in folder.saved_metadata())

@@ -1,11 +1,12 @@
 """A node's data folder, which one process at a time may hold.
 
     node.lock
-    node.json                    the node's id
+    node.json                    the node's id and, while it is stopped, the checksums of cluster.db's files
     cluster.db                   the cluster state or, in a cluster on etcd, the node's copy of it
     indices/UUID/index.json      a copy of the index's metadata, from which a lost cluster state is rebuilt
     indices/UUID/0/ ...          the shards
     security/                    keys and passwords, which only the node's user may reach
+    set-aside/TIME/ ...          damaged files that were replaced, which nothing reads or removes
 
 Each JSON file is an object with `format`, the `record` and the `crc` (CRC-32) of the record's bytes.
 """
@@ -14,13 +15,14 @@ import os
 import shutil
 import zlib
 from collections.abc import Collection
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
-from tamis.cluster.state import IndexMetadata, NodeRecord, Record, new_id
+from tamis.cluster.state import IndexMetadata, Record, new_id
 from tamis.errors import CorruptFileError, TamisError
 
 FORMAT_VERSION = 1
@@ -29,6 +31,11 @@ R = TypeVar("R", bound=Record)
 
 class FolderError(TamisError):
     type = "illegal_state_exception"
+
+
+class Identity(Record, frozen=True):
+    id: str
+    store_checksums: dict[str, int] = msgspec.field(default_factory=dict)  # CRC-32 by file name
 
 
 class PasswordReset(Record, frozen=True):
@@ -47,9 +54,10 @@ class DataFolder:
         self.store_path = self.path / "cluster.db"
         self.security_path = self.path / "security"
         self.authority_path = self.security_path / "http_ca.crt"
+        self.authority_key_path = self.security_path / "http_ca.key"
         self.first_password_path = self.security_path / "elastic.password"
         self.reset_path = self.security_path / "reset.json"
-        self._node_path = self.path / "node.json"
+        self.identity_path = self.path / "node.json"
         self._indices = self.path / "indices"
         self._lock = FileLock(self.path / "node.lock", thread_local=False)
 
@@ -95,13 +103,35 @@ class DataFolder:
 
     def node_id(self) -> str:
         """It stays with the folder, whereas the node's name may change at each start."""
-        if not self._node_path.exists():
-            _write(self._node_path, NodeRecord(id=new_id(), name=""))
-        return _read(self._node_path, NodeRecord).id
+        if (identity := self.identity()) is None:
+            self.save_identity(identity := Identity(id=new_id()))
+        return identity.id
+
+    def identity(self) -> Identity | None:
+        return _read(self.identity_path, Identity) if self.identity_path.exists() else None
+
+    def save_identity(self, identity: Identity) -> None:
+        _write(self.identity_path, identity)
 
     def forget_node_id(self) -> None:
-        self._node_path.unlink(missing_ok=True)
+        self.identity_path.unlink(missing_ok=True)
         _sync(self.path)
+
+    def store_files(self) -> list[Path]:
+        return sorted(self.path.glob(f"{self.store_path.name}*"))
+
+    def new_shelf(self) -> Path:
+        """Where to `set_aside` files. It is made with the first."""
+        return self.path / "set-aside" / datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
+
+    def set_aside(self, path: Path, shelf: Path) -> None:
+        if path.exists():
+            target = shelf / path.relative_to(self.path)
+            _make_folder(target.parent)
+            move_durably(path, target)
+
+    def shard_paths(self) -> list[Path]:
+        return sorted(self._indices.glob("*/[0-9]*"))
 
     def index_path(self, index_uuid: str) -> Path:
         return self._indices / index_uuid
@@ -119,8 +149,11 @@ class DataFolder:
 
     def saved_metadata(self, except_for: Collection[str] = ()) -> list[IndexMetadata]:
         """Of the indices that have a shard here, but for those uuids."""
-        uuids = {path.parent.name for path in self._indices.glob("*/[0-9]*")}.difference(except_for)
-        return [_read(path, IndexMetadata) for path in map(self.metadata_path, sorted(uuids)) if path.exists()]
+        uuids = {path.parent.name for path in self.shard_paths()}.difference(except_for)
+        return [self.metadata(uuid) for uuid in sorted(uuids) if self.metadata_path(uuid).exists()]
+
+    def metadata(self, index_uuid: str) -> IndexMetadata:
+        return _read(self.metadata_path(index_uuid), IndexMetadata)
 
     def remove_index(self, index_uuid: str) -> None:
         path = self._indices / index_uuid
@@ -128,6 +161,12 @@ class DataFolder:
             (path / "index.json").unlink(missing_ok=True)  # first, so that a half-removed index is never rebuilt
             shutil.rmtree(path)
             _sync(self._indices)
+
+
+def move_durably(source: Path, target: Path) -> None:
+    shutil.move(source, target)
+    _sync(target.parent)
+    _sync(source.parent)
 
 
 def _write(path: Path, record: Record) -> None:

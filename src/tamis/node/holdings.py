@@ -51,12 +51,14 @@ async def _in_sync_standings(node: "Node", state: ClusterState) -> dict[str, Sta
 
 def _founding(node: "Node", state: ClusterState) -> list[Record]:
     """A state without an identity gets one, and the indices that the folder holds."""
-    if state.cluster:
-        return []
+    return [] if state.cluster else records_from_folder(node.folder, node.id)
+
+
+def records_from_folder(folder: DataFolder, node_id: str) -> list[Record]:
     records: list[Record] = [ClusterRecord(uuid=new_id())]
-    for metadata in _newest_of_each_name(node.folder.saved_metadata()):
+    for metadata in _newest_of_each_name(folder.saved_metadata()):
         logger.warning("The cluster state is new: taking index [%s] from the data folder", metadata.name)
-        records += records_of(metadata, {node.id: index_standings(node.folder, metadata)})
+        records += records_of(metadata, {node_id: index_standings(folder, metadata)})
     return records
 
 

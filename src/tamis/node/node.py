@@ -14,7 +14,6 @@ from tamis.cluster.isolation import Isolation
 from tamis.cluster.master import Master
 from tamis.cluster.replication.site import Site
 from tamis.cluster.service import Cluster, Edit
-from tamis.cluster.sqlite_store import SqliteStore
 from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Store
 from tamis.cluster.transport import Transport
@@ -33,6 +32,7 @@ from tamis.node.remotes.http import HttpClient
 from tamis.node.request_ids import RequestIds
 from tamis.node.security.access import require, require_stated
 from tamis.node.snapshots.site import Snapshots
+from tamis.node.state_file import opened_state_file
 from tamis.node.tasks import Tasks
 from tamis.node.visits import Visits
 from tamis.search.cache import RequestCache
@@ -87,8 +87,7 @@ class Node:
             folder = DataFolder(Path(settings.data_path))
             folder.acquire()
             resources.callback(folder.release)
-            file = SqliteStore.open(folder.store_path)
-            resources.push_async_callback(file.close)
+            file = await resources.enter_async_context(opened_state_file(folder))
             node = cls(settings, folder, open_store(settings, file), http_address)
             resources.callback(node.pools.close)
             resources.push_async_callback(node.transport.close)

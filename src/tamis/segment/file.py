@@ -106,11 +106,12 @@ class FileReader:
         self.data: Bytes = np.asarray(_Mapping(path)) if content is None else np.frombuffer(content, np.uint8)
         footer_end = len(self.data) - _TRAILER.size
         footer_size, crc, version, magic = _TRAILER.unpack_from(self.data.data, footer_end)
-        if magic != MAGIC or footer_size > footer_end:
+        if magic != MAGIC or not 0 < footer_size <= footer_end:
             raise CorruptFileError(path, "it does not end as a segment does")
         if version != FORMAT_VERSION:
             raise CorruptFileError(path, f"its format version is {version}, and this release reads {FORMAT_VERSION}")
-        footer = self.section(Section(footer_end - footer_size, footer_size, crc), "footer")
+        self.footer_offset = footer_end - footer_size
+        footer = self.section(Section(self.footer_offset, footer_size, crc), "footer")
         self.footer = msgspec.msgpack.decode(footer.data, type=Footer)
 
     def section(self, section: Section, name: str) -> Bytes:

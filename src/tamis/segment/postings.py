@@ -126,6 +126,12 @@ def skip_and_word_counts(doc_freq: int, row_count: int) -> tuple[int, int]:
     return (doc_freq + BLOCK_POSTINGS - 1) // BLOCK_POSTINGS, words_for(row_count) if is_dense else 0
 
 
+@inlined
+def skip_data_size(skip_count: int, word_count: int) -> int:
+    """With the bitmap."""
+    return 8 + 16 * skip_count + 12 * word_count if skip_count else 0
+
+
 # Writing
 
 
@@ -197,7 +203,7 @@ def write_postings(writer: PostingsWriter, doc_freq: int) -> None:
     if not skip_count:
         write_block(writer, 0, doc_freq)
         return
-    header = skip_ahead(output, 8 + 16 * skip_count + 12 * word_count)
+    header = skip_ahead(output, skip_data_size(skip_count, word_count))
     first_block = output.size
     lay_out(layout, output.data[header:], doc_freq, writer.row_count)
     fill(layout.impacts, NO_IMPACTS)

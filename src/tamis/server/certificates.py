@@ -12,6 +12,7 @@ from typing import NamedTuple, NoReturn
 
 import psutil
 from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -74,17 +75,22 @@ def _issue(settings: NodeSettings, folder: DataFolder) -> Path:
 
 
 def _authority(folder: DataFolder) -> _Identity:
-    path = folder.security_path / "http_ca.key"
+    path = folder.authority_key_path
     if not path.exists():
         # Clients find an authority by its name, and may trust several.
         folder.write_secret(path, _sign(f"Tamis HTTP authority {folder.node_id()}", [], None).pem())
+    return read_authority(path)
+
+
+def read_authority(path: Path) -> _Identity:
     try:
         pem = path.read_bytes()
-        key = serialization.load_pem_private_key(pem, None)
-        if not isinstance(key, ec.EllipticCurvePrivateKey):
+        key, certificate = serialization.load_pem_private_key(pem, None), x509.load_pem_x509_certificate(pem)
+        certificate.verify_directly_issued_by(certificate)
+        if not isinstance(key, ec.EllipticCurvePrivateKey) or key.public_key() != certificate.public_key():
             raise ValueError
-        return _Identity(key, x509.load_pem_x509_certificate(pem))
-    except (ValueError, TypeError):
+        return _Identity(key, certificate)
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm, x509.InvalidVersion):
         raise CorruptFileError(path, "it holds no key and certificate; remove it to have new ones made") from None
 
 
