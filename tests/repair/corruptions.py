@@ -93,6 +93,7 @@ class Trial:
         found, expected = specimen.documents(answers[0][1]), specimen.documents(self.expected[0][1])
         lost = {id_ for repair in repairs if "[notes]" in repair.subject for id_ in repair.lost_ids}
         assert lost <= expected.keys() - found.keys()
+        assert all(found[id_] == expected[id_] for id_ in found.keys() & expected.keys())
         if any(repair.losses for repair in repairs):
             return "a loss that is described"
         assert found == {id_: kept for id_, kept in expected.items() if id_ not in lost}

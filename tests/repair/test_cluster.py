@@ -120,6 +120,20 @@ def test_a_repair_leaves_a_replicated_shard_to_the_cluster_and_keeps_the_node_s_
     assert (member.node.id, len(hits(member)), segment.read_bytes()) == (node_id, 50, sound)
 
 
+def test_what_a_power_cut_leaves_is_repaired_in_place_on_every_copy(pair):
+    folders = [shard(member).view.segments[0].path.parent for member in pair]
+    for member in pair:
+        member.stop()
+    for member, folder in zip(pair, folders, strict=True):
+        next(folder.glob("*.view")).write_bytes(b"")
+        specimen.repair(member.path)
+        assert specimen.problems(member.path) == [] and (folder / "commit").exists()
+    for member in pair:
+        member.start()
+    await_green(pair[0])
+    assert [len(hits(member)) for member in pair] == [50, 50]
+
+
 def test_a_member_takes_a_lost_state_from_etcd_again(nodes):
     member = nodes.add()
     create(member, replicas=0)

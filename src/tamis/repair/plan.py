@@ -19,6 +19,10 @@ from tamis.node.state_file import opened_state_file
 from tamis.repair.shard_salvage import ShardSalvage
 from tamis.repair.shard_survey import ShardSurvey
 from tamis.repair.survey import Survey
+from tamis.shard.disk import Disk
+from tamis.shard.folder import Folder
+from tamis.shard.watermark import Watermark
+from tamis.view.manifest import VIEW_SUFFIX, view_name
 
 
 class Repair(NamedTuple):
@@ -88,8 +92,10 @@ class _Planner:
     def _shard_repair(self, shard: ShardSurvey) -> Repair:
         metadata = self._survey.metadata[shard.path.parent.name]
         subject = f"shard [{metadata.name}][{shard.path.name}]"
-        if others := self._survey.other_copies(shard.path):  # a copy that has lost writes must never pass for theirs
-            action = f"set this copy aside, for the cluster to rebuild from the nodes [{', '.join(sorted(others))}]"
+        if not shard.has_lasting_damage:
+            return Repair(subject, "go back to its commit and its log", partial(self._return_to_commit, shard))
+        if self._survey.may_have_other_copies(shard.path):  # one that has lost writes must never pass for them
+            action = "set this copy aside, for the cluster to rebuild from another, which must be sound"
             return Repair(subject, action, partial(self._set_aside, shard.path))
         draft = self._drafts / f"{metadata.uuid}-{shard.path.name}"
         salvage = ShardSalvage(shard, Index(metadata).mapping, draft)
@@ -100,6 +106,15 @@ class _Planner:
 
         action = f"rebuild it with [{salvage.document_count:,}] documents"
         return Repair(subject, action, replace, salvage.other_losses, salvage.lost_ids)
+
+    def _return_to_commit(self, shard: ShardSurvey) -> None:
+        assert shard.commit is not None
+        folder = Folder(shard.path, Disk())
+        for path in (*shard.findings, *shard.path.glob(f"*{VIEW_SUFFIX}")):
+            self._set_aside(path)
+        folder.put(view_name(1), shard.commit.manifest.encode(), durable=True)
+        if shard.synced_seq_no is None:
+            Watermark.create(folder)
 
     def _state_repair(self) -> Repair:
         survey, subject = self._survey, "the cluster state"

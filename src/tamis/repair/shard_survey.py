@@ -53,6 +53,13 @@ class ShardSurvey:
     def is_sound(self, name: str | None) -> bool:
         return name is None or self.path / name not in self.findings
 
+    @property
+    def has_lasting_damage(self) -> bool:
+        """As opposed to damage that the commit and the log make up for, which a power cut may leave."""
+        if self.commit is None or not self.is_log_sound:
+            return True
+        return not all(map(self.is_sound, (COMMIT_NAME, *self.commit.manifest.files())))
+
     def _check(self, folder: Folder) -> None:
         read = self.findings.read
         self.commit = read(self.path / COMMIT_NAME, lambda _: Commit.read(folder))

@@ -61,10 +61,11 @@ class Survey:
         every = (self.findings, *(shard.findings for shard in self.damaged_shards))
         return [problem for findings in every for problem in findings.values()]
 
-    def other_copies(self, path: Path) -> set[str]:
-        """The nodes that, for all that this one knows, hold every write to that shard."""
-        in_sync = self.state.shard(path.parent.name, int(path.name)).in_sync if self.is_member else ()
-        return {node for node in in_sync if node not in (self.node_id, NOWHERE)}
+    def may_have_other_copies(self, path: Path) -> bool:
+        """Whether, for all that this node knows, another one holds every write to that shard."""
+        in_sync = self.state.shard(path.parent.name, int(path.name)).in_sync
+        has_others = any(node not in (self.node_id, NOWHERE) for node in in_sync)
+        return self.is_member and (has_others or not (in_sync or self.is_state_whole))
 
     def _check_identity(self) -> Identity | None:
         folder = self.folder
