@@ -154,6 +154,11 @@ class RequestContext:
         self._taken += size
         self.memory_left -= size
 
+    def check_room(self, size: int, purpose: str) -> None:
+        """The same, for what is soon freed or does not belong to the request."""
+        self.reserve(size, purpose)
+        self.release(size)
+
     def release(self, size: int) -> None:
         self._taken -= size
         self.memory_left += size

@@ -97,7 +97,7 @@ def test_any_number_of_shards_answers_as_the_model(shop, draw, keeps_feeds, monk
         field: {value for each in documents for value in values_of(each, {"field": field})} for field in TYPES
     }
     if not keeps_feeds:
-        monkeypatch.setattr(feed, "KEPT_SHARE", 1 << 60)
+        monkeypatch.setattr(feed, "NOT_FOR_KEEPING", 1 << 60)
     for seed in range(25):
         chance = random.Random(2 * seed + keeps_feeds)
         aggregations, least = draw(chance), chance.choice((0, 300, 590, 600))

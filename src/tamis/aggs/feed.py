@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from tamis.aggs.rows import Rows, in_first_bucket
 from tamis.hits.fetch import Hit
 from tamis.hits.top_sorted import SortedDocs
+from tamis.context import DEFAULT_MEMORY_BUDGET
+from tamis.errors import MemoryBudgetError
 from tamis.mapping.fields.metadata import DOC_COUNT
 from tamis.mapping.fields.numbers import LongField
 from tamis.native import I64, U8, U64, entry_point
@@ -23,7 +25,7 @@ __all__ = ["Feed", "Rows", "Shard"]
 
 T = TypeVar("T")
 
-KEPT_SHARE = 8  # a feed keeps its batches for the next reader if they fit this part of the memory that is left
+NOT_FOR_KEEPING = DEFAULT_MEMORY_BUDGET * 3 // 4
 
 
 class Shard(NamedTuple):
@@ -71,15 +73,24 @@ class Feed:
 
     def _made(self) -> Iterator[Rows]:
         kept: list[Rows] = []
-        size, room = 0, self.context.memory_left // KEPT_SHARE
+        size = 0
         for rows in self._make_batches(self.has_scores):
             if len(rows):
                 size += rows.size
-                kept.append(rows) if size <= room else kept.clear()
+                kept.append(rows) if size <= self.context.memory_left - NOT_FOR_KEEPING else kept.clear()
                 yield rows
-        if size <= min(room, self.context.memory_left):
-            self.context.reserve(size, "keeping the documents of buckets")
+        if size == sum(rows.size for rows in kept) and self.may_keep(size):
             self._kept = kept
+
+    def may_keep(self, size: int) -> bool:
+        """Reserves memory, if there is plenty, for what could also be worked out again."""
+        if size > self.context.memory_left - NOT_FOR_KEEPING:
+            return False
+        try:
+            self.reserve(size)
+        except MemoryBudgetError:  # the node is short of it
+            return False
+        return True
 
     def with_scores(self) -> "Feed":
         if self.has_scores:
@@ -168,7 +179,7 @@ def query_feed(shard: Shard, view: View, query: Query, has_scores: bool) -> Feed
     def make_batches(needs_scores: bool) -> Iterator[Rows]:
         plan = searcher.plan(query if needs_scores else ConstantScore(query))
         for docs, scores in match_runs(plan, needs_scores, searcher.context):
-            yield Rows(docs, in_first_bucket(len(docs)), scores)
+            yield Rows(docs, in_first_bucket(len(docs)), scores, ascends=True)
 
     return Feed(shard, view, 1, make_batches, has_scores)
 

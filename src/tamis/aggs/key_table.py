@@ -38,6 +38,10 @@ class KeyTable:
         self.slots = _NO_SLOTS
         self.used = 0  # slots
         self._rows_served = 0
+        self._size = 0  # in bytes
+
+    def __del__(self) -> None:
+        self._context.release(self._size)
 
     def add(self, owners: I64, codes: I64, amounts: I64 | None = None) -> None:
         """Adds 1, or its amount, to the number of each pair."""
@@ -79,6 +83,8 @@ class KeyTable:
         )
         cells = NOTHING if self._cells is None else self._cells
         count = _list_entries(cells, self._least, self._span, self.slots, owners, codes, numbers)
+        if 2 * count < room:
+            return owners[:count].copy(), codes[:count].copy(), numbers[:count].copy()
         return owners[:count], codes[:count], numbers[:count]
 
     @property
@@ -90,10 +96,15 @@ class KeyTable:
         if self._cells is None and self.used >= len(self.slots) // 2:
             entries = self.entries() if self.used else None
             count = max(4 * len(self.slots), 1 << min(coming.bit_length() + 2, FIRST_SLOT_BITS))
-            self._context.reserve((count - len(self.slots)) * Slot.dtype.itemsize, "the keys of an aggregation")
+            self._grow_to(count * Slot.dtype.itemsize)
             self.slots = Slot.array(count)
             if entries:
                 _add_to_slots(self.slots, 0, *entries)
+
+    def _grow_to(self, size: int) -> None:
+        self._context.reserve(size, "the keys of an aggregation")
+        self._context.release(self._size)
+        self._size = size
 
     def _serve(self, row_count: int) -> None:
         """Turns to an array once that pays."""
@@ -102,7 +113,7 @@ class KeyTable:
         if self._cells is not None or not count or count > max(self._rows_served * CELLS_PER_ROW, SMALL_ARRAY):
             return
         if 8 * count <= self._context.memory_left // 4:
-            self._context.reserve(8 * count - self.slots.nbytes, "the keys of an aggregation")
+            self._grow_to(8 * count)
             cells = np.zeros(count, np.int64)
             if self.used:
                 _add_to_cells(cells, self._least, self._span, *self.entries())
@@ -119,14 +130,16 @@ def slot_for(slots: Array[Slot], owner: int, code: int) -> Slot:
     return slots[place]
 
 
+@inlined
+def cell_of(cell_count: int, least: int, span: int, owners: I64, codes: I64, index: int) -> int:
+    """The compiler makes a loop of its own for a single owner."""
+    return int(codes[index] - least if cell_count == span else owners[index] * span + (codes[index] - least))
+
+
 @entry_point
 def _add_to_cells(cells: I64, least: int, span: int, owners: I64, codes: I64, amounts: I64) -> None:
-    if len(amounts):
-        for index in range(len(codes)):
-            cells[owners[index] * span + (codes[index] - least)] += amounts[index]
-    else:
-        for index in range(len(codes)):
-            cells[owners[index] * span + (codes[index] - least)] += 1
+    for index in range(len(codes)):
+        cells[cell_of(len(cells), least, span, owners, codes, index)] += amounts[index] if len(amounts) else 1
 
 
 @entry_point
@@ -145,8 +158,12 @@ def _add_to_slots(slots: Array[Slot], used: int, owners: I64, codes: I64, amount
 
 @entry_point
 def _count_in_lanes(cells: I64, lanes: I32, least: int, span: int, owners: I64, codes: I64) -> None:
-    for index in range(len(codes)):
-        lanes[(owners[index] * span + (codes[index] - least)) * LANES + (index & (LANES - 1))] += 1
+    whole = len(codes) - len(codes) % LANES
+    for first in range(0, whole, LANES):
+        for lane in range(LANES):
+            lanes[cell_of(len(cells), least, span, owners, codes, first + lane) * LANES + lane] += 1
+    for index in range(whole, len(codes)):
+        cells[cell_of(len(cells), least, span, owners, codes, index)] += 1
     for index in range(len(lanes)):
         cells[index // LANES] += lanes[index]
 
@@ -155,22 +172,27 @@ def _count_in_lanes(cells: I64, lanes: I32, least: int, span: int, owners: I64, 
 def _look_up(
     cells: I64, least: int, span: int, slots: Array[Slot], owners: I64, codes: I64, places: I64, numbers: I64
 ) -> int:
-    signs = count = 0
+    """Until a pair has no number, no places are needed."""
+    count = 0
+    while len(cells) and count < len(codes):
+        numbers[count] = number = cells[cell_of(len(cells), least, span, owners, codes, count)] - 1
+        if number < 0:
+            break
+        count += 1
+    if count == len(codes):
+        return count
+    for index in range(count):
+        places[index] = index
     if len(cells):
-        for index in range(len(codes)):
-            number = cells[owners[index] * span + (codes[index] - least)] - 1
-            numbers[index] = number
-            signs |= number
-    else:
-        for index in range(len(codes)):
-            numbers[index] = slot_for(slots, owners[index], codes[index]).number - 1
-            signs |= numbers[index]
-    if signs >= 0:
-        return len(codes)
+        for index in range(count, len(codes)):
+            number = cells[cell_of(len(cells), least, span, owners, codes, index)] - 1
+            places[count], numbers[count] = index, number
+            count += 1 + (number >> 63)
+        return count
     for index in range(len(codes)):
-        number = numbers[index]
-        places[count], numbers[count] = index, number
-        count += 1 + (number >> 63)
+        number = slot_for(slots, owners[index], codes[index]).number
+        places[count], numbers[count] = index, number - 1
+        count += number > 0
     return count
 
 

@@ -16,9 +16,11 @@ from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
 from tamis.mapping.dates.zones import to_wall_clock
 from tamis.native import I64
+from tamis.segment.columns import GREATEST
 
 PERIOD = 1 << 35  # about a year; a zone's changes are looked for a period at a time
 PROBE_STEP = PERIOD >> 6
+LISTED_AT_ONCE = 1 << 8  # intervals
 MONDAY = 4 * DAY  # the first one of 1970
 SHORTEST_MONTH = 28 * DAY
 AVERAGE_MONTH = 2_629_746 * SECOND
@@ -114,6 +116,11 @@ class Rounding(NamedTuple):
             probes += [instants[(instants >= first) & (instants <= last)] for instants in (changes, changes - 1)]
         return np.unique(self.round(np.concatenate(probes)))
 
+    def starts_around(self, first: int, last: int) -> I64:
+        """Those and some more on both sides, which lets the list be kept for others. `GREATEST` ends it."""
+        step = max(min(self.interval.millis * LISTED_AT_ONCE, PERIOD), self.interval.millis)
+        return _kept_starts(self, min(first - first % step, LIMIT), max(last + -last % step, -LIMIT))
+
     def most_between(self, first: int, last: int) -> int:
         return max(last - first, 0) // self.interval.millis + 2
 
@@ -130,6 +137,11 @@ class Rounding(NamedTuple):
         month = shown.view("datetime64[ms]").astype("datetime64[M]").view(np.int64) // months * months
         starts: I64 = month.view("datetime64[M]").astype("datetime64[ms]").view(np.int64)
         return starts - shifts
+
+
+@lru_cache(maxsize=32)
+def _kept_starts(rounding: Rounding, first: int, last: int) -> I64:
+    return np.append(rounding.starts(first, last), GREATEST)
 
 
 @lru_cache(maxsize=256)

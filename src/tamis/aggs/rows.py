@@ -18,11 +18,14 @@ class Rows:
     Docs are listed only if someone asks. Consecutive ones are a `run`, whose columns are read without the list.
     """
 
-    __slots__ = ("_docs", "owners", "run", "scores")
+    __slots__ = ("_docs", "ascends", "owners", "run", "scores")
 
-    def __init__(self, docs: I64 | range | Callable[[], I64], owners: I64, scores: F32 = NO_SCORES) -> None:
+    def __init__(
+        self, docs: I64 | range | Callable[[], I64], owners: I64, scores: F32 = NO_SCORES, ascends: bool = False
+    ) -> None:
         self._docs = docs
         self.run = docs if isinstance(docs, range) else None
+        self.ascends = ascends  # the docs are known to, strictly, so that runs among them are easy to find
         self.owners = owners
         self.scores = scores  # in a feed from `with_scores`
 
@@ -52,10 +55,15 @@ class Rows:
         if owners is None:
             owners = in_first_bucket(len(taken)) if self.owners.base is _ZEROS else self.owners.take(taken)
         scores = self.scores.take(taken) if len(self.scores) else NO_SCORES
-        return Rows(lambda: taken + self.run.start if self.run else self.docs.take(taken), owners, scores)
+
+        def docs() -> I64:
+            return taken + self.run.start if self.run else self.docs.take(taken)
+
+        # A few rows must not keep the arrays of many alive.
+        return Rows(docs, owners, scores) if 2 * len(taken) >= len(self) else Rows(docs(), owners.copy(), scores)
 
     def with_owners(self, owners: I64) -> "Rows":
-        return Rows(self.run or self._docs, owners, self.scores)
+        return Rows(self.run or self._docs, owners, self.scores, self.ascends)
 
 
 def in_first_bucket(count: int) -> I64:

@@ -19,6 +19,7 @@ async def aggregate(
 ) -> bytes:
     """The aggregations as JSON. A shard that fails is taken out of `tops`, and the others start again without it."""
     assert request.aggregations is not None
+    context.stored_scripts = node.cluster.state.scripts
     while True:
         places = sorted(tops)
         shapes = [tops[place].shapes for place in places]

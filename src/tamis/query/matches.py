@@ -15,7 +15,7 @@ from tamis.query.evaluator.state import Evaluator
 from tamis.query.evaluator.window import open_window
 from tamis.query.plan import Plan
 from tamis.query.workspace import Workspaces
-from tamis.segment.bitmap import WORD_SHIFT, without_lowest_bit
+from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, without_lowest_bit
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.lookup import SegmentRows
 
@@ -54,6 +54,12 @@ def append_window(evaluator: Evaluator, docs: I64, scores: F32, count: int) -> i
         match_scored_clauses(evaluator)
     for slot in range(len(evaluator.words)):
         first_row, untaken = evaluator.words[slot] << WORD_SHIFT, bits[slot]
+        if not ~untaken and not len(scores):
+            whole_word = docs[count : count + WORD_ROWS]
+            for place in range(WORD_ROWS):
+                whole_word[place] = base + first_row + place
+            count += WORD_ROWS
+            continue
         while untaken:
             row = first_row + trailing_zeros(untaken)
             untaken = without_lowest_bit(untaken)

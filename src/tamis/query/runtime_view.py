@@ -6,6 +6,7 @@ A field is worked out when it is first read, and only for the documents that the
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,9 @@ class RuntimeView(View):
             finally:
                 self._chain.pop()
         return self._fields[name]
+
+    def derived_for(self, name: str) -> dict[Any, Any]:
+        return self.derived if name in self.mapping.runtime else self._stored_view.derived
 
     def narrowed(self, docs: Sequence[int] | I64) -> "RuntimeView":
         """For reading the values of a few docs."""

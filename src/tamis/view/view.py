@@ -114,6 +114,10 @@ class View:
             self._fields.setdefault(name, Field.table(fields))
         return self._fields[name]
 
+    def derived_for(self, name: str) -> dict[Any, Any]:
+        """Where to keep what is worked out from that field alone."""
+        return self.derived
+
     def find(self, ids: Sequence[str]) -> I64:
         """The live doc of each id, or -1."""
         return self._find(Strings.of(list(map(str.encode, ids))))

@@ -17,6 +17,7 @@ from tamis.aggs.values.source import Source
 from tamis.aggs.wire import on_shards
 from tamis.native import I64
 
+BYTES_PER_ENTRY = 24
 BYTES_PER_OFFER = 200  # a term as Python holds it, on a shard and on the coordinator
 
 
@@ -32,12 +33,14 @@ class ByTerm(MultiBucket):
 
     def entries(self, feed: Feed) -> Tally:
         """Of codes, in no order."""
-
-        def count() -> Tally:
-            values = self.values(feed)
-            return self.accepted(feed, Tally(*counted(feed, map(values.distinct, feed), values.extent).entries()))
-
-        return feed.memo(self, count)
+        kept: list[Tally] = feed.memo(self, list)
+        if kept:
+            return kept[0]
+        values = self.values(feed)
+        found = self.accepted(feed, Tally(*counted(feed, map(values.distinct, feed), values.extent).entries()))
+        if feed.may_keep(len(found.keys) * BYTES_PER_ENTRY):
+            kept.append(found)
+        return found
 
     def accepted(self, feed: Feed, found: Tally) -> Tally:
         if self.filter.accepts_all:

@@ -9,12 +9,15 @@ from tamis.aggs.buckets.composite_sources import Part
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.key_table import SMALL_ARRAY, KeyTable
 from tamis.aggs.tally import Tally, best_of_each, counted, route_by_key
-from tamis.aggs.values.base import NOTHING, Extent, Flags, Values, distinct_rows
+from tamis.aggs.values.base import Extent, Flags, Values, distinct_rows
 from tamis.aggs.values.stored import with_default
 from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
 from tamis.native import I64, entry_point
 
 FIRST_LOOK = 1 << 11  # rows, which show where the page will end at the latest
+LOOK_GROWTH = 16
+SPARE_PAIRS = 4  # times as many as are wanted, before the limit is drawn in
+NO_LIMIT = MAX_INT64, MAX_INT64
 
 
 class Start(NamedTuple):
@@ -49,25 +52,23 @@ class Step:
         """In order. Where there can be many, rows beyond the first that are known so far are not even counted."""
         if self._extent and (self._extent[1] - self._extent[0]) * feed.owner_count < SMALL_ARRAY:
             return self._first(Tally(*counted(feed, self._keyed(feed), self._extent).entries()), size, start)
-        found = Tally(NOTHING, NOTHING, NOTHING)
         low = MIN_INT64 if start is None or start.code is None else start.code ^ self._flip
+        table, limit, look = KeyTable(feed.context, feed.owner_count, None), NO_LIMIT, FIRST_LOOK
         for rows, codes in self._keyed(feed):
             weights, done = feed.weights(rows), 0
             while done < len(codes):
-                end = len(codes) if len(found.keys) == size else min(4 * done + FIRST_LOOK, len(codes))
-                places, limits = (
-                    np.empty(end - done, np.int64),
-                    (self._flip, self.missing, low, *self._limit(found, size)),
+                end, look = min(done + look, len(codes)), min(look * LOOK_GROWTH, MAX_INT64)
+                places = np.empty(end - done, np.int64)
+                count = _find_between(
+                    rows.owners[done:end], codes[done:end], self._flip, self.missing, low, *limit, places
                 )
-                places = places[: _find_between(rows.owners[done:end], codes[done:end], *limits, places)] + done
-                if len(places):
-                    table = KeyTable(feed.context, feed.owner_count, None)
-                    table.add(rows.owners[places], codes[places], None if weights is None else weights[places])
-                    table.add(*found)
+                places, done = places[:count] + done, end
+                table.add(rows.owners[places], codes[places], None if weights is None else weights[places])
+                if table.used > SPARE_PAIRS * size:
                     found = self._first(Tally(*table.entries()), size, start)
-                    feed.context.release(table.slots.nbytes)
-                done = end
-        return found
+                    table, limit = KeyTable(feed.context, feed.owner_count, None), self._limit(found, size)
+                    table.add(*found)
+        return self._first(Tally(*table.entries()), size, start)
 
     def begins_with(self, found: Tally, start: Start) -> bool:
         return bool(len(found.keys) and found.owners[0] == 0 and self._compare(found.keys[:1], start) == 0)
@@ -82,7 +83,7 @@ class Step:
     def _limit(self, found: Tally, size: int) -> tuple[int, int]:
         """An owner and a flipped code beyond which nothing can be among the first."""
         if len(found.keys) < size:
-            return MAX_INT64, MAX_INT64
+            return NO_LIMIT
         owner, code = found.owners.item(-1), found.keys.item(-1)
         return owner, MAX_INT64 if code == self.missing else code ^ self._flip
 

@@ -232,7 +232,7 @@ class DateHistogram(AnyHistogram):
             return firsts, firsts
         first, last = int(firsts.min()), int(lasts.max())
         if self.rounding.most_between(first, last) <= 2 * job.max_buckets:
-            starts = self.rounding.starts(first, last)
+            starts = self.rounding.starts_around(first, last)
             places = starts.searchsorted(firsts)
             counts = starts.searchsorted(lasts, "right") - places
             job.admit(int(counts.sum()))

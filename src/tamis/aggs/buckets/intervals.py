@@ -1,7 +1,6 @@
 """The intervals of histograms on a shard: which one each value falls in."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from tamis.segment.field import Field
 from tamis.view.lookup import SegmentRows, segment_of
 
 MOST_LISTED = 1 << 18  # intervals; with more, each date is rounded by itself
-LISTED_AT_ONCE = 1 << 8  # so that a growing index keeps its list for a while
 LOCATED_AT_ONCE = 64  # dates, which mostly share an interval
 WHOLE = 1 << 53  # from here on, all doubles are whole
 _WHOLE_BITS = np.float64(WHOLE).view(np.int64).item()
@@ -97,8 +95,7 @@ class DateIntervals(Intervals):
             first, last = self._instants(np.array(extent)).tolist()
             self.extent = None
             if rounding.most_between(first, last) <= MOST_LISTED:
-                step = rounding.interval.millis * (1 if rounding.interval.months else LISTED_AT_ONCE)
-                self._starts = _listed_starts(rounding, first, last + -last % step)
+                self._starts = rounding.starts_around(first, last)
                 self.extent = 0, len(self._starts) - 2
 
     def _instants(self, codes: I64) -> I64:
@@ -140,12 +137,6 @@ class DateIntervals(Intervals):
         yield np.zeros(len(codes), np.int64), codes, counts[codes]
 
 
-@lru_cache(maxsize=32)
-def _listed_starts(rounding: Rounding, first: int, last: int) -> I64:
-    """With an end after them."""
-    return np.append(rounding.starts(first, last), MAX_INT64)
-
-
 class RangeIntervals(Intervals):
     """A range is in every interval that it touches, within the bounds."""
 
@@ -175,8 +166,7 @@ class RangeIntervals(Intervals):
     def distinct(self, rows: Rows) -> tuple[Rows, I64]:
         rows, ranges = distinct_rows(rows, *self.inner.read(rows))
         size = int(self._counts[ranges].sum()) * BYTES_PER_ROW
-        self._feed.context.reserve(size, "the intervals that ranges span, without [hard_bounds]")
-        self._feed.context.release(size)
+        self._feed.context.check_room(size, "the intervals that ranges span, without [hard_bounds]")
         counts = self._counts[ranges].astype(np.int64)
         return without_repeats(rows.take(np.arange(len(rows)).repeat(counts)), spans(self._firsts[ranges], counts))
 

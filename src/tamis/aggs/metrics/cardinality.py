@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tamis.aggs.base import Metric, Path, Result
 from tamis.aggs.feed import Feed
 from tamis.aggs.job import Job
-from tamis.aggs.key_table import KeyTable, Slot, slot_for
+from tamis.aggs.key_table import KeyTable, Slot, cell_of, slot_for
 from tamis.aggs.options import read_parameters
 from tamis.aggs.values.source import ANY, Source, SourceOptions
 from tamis.aggs.wire import on_shards
@@ -151,7 +151,7 @@ def _estimate(registers: NDArray[np.uint8]) -> float:
 def _keep_unseen(is_seen: U8, least: int, span: int, owners: I64, codes: I64, new_owners: I64, new_codes: I64) -> int:
     count = 0
     for index in range(len(codes)):
-        cell = owners[index] * span + (codes[index] - least)
+        cell = cell_of(len(is_seen), least, span, owners, codes, index)
         new_owners[count], new_codes[count] = owners[index], codes[index]
         count += 1 - is_seen[cell]
         is_seen[cell] = 1

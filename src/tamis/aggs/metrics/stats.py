@@ -18,7 +18,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.native import F64, I64, Array, Struct, entry_point, inlined
 
 MOST_OWNERS_IN_LANES = 64
-BLOCK = 128  # values, which go faster if they have one owner
+BLOCK = 128  # values
 
 Columns = dict[str, Any]  # an array for each name, with an item for each owner
 
@@ -212,31 +212,44 @@ def _two_sum(total: float, addend: float) -> tuple[float, float]:
 
 
 @inlined
-def _add_alike(totals: Totals, values: F64, wants_squares: bool) -> None:
-    """With the totals in registers."""
-    least, greatest, total, error = totals.least, totals.greatest, totals.sum, totals.sum_error
-    for value in values:
-        least, greatest = value if value < least else least, value if value > greatest else greatest
-        total, lost = _two_sum(total, value)
-        error += lost
-    totals.least, totals.greatest, totals.sum, totals.sum_error = least, greatest, total, error
-    totals.count += len(values)
-    if wants_squares:
-        for value in values:
-            totals.squares, lost = _two_sum(totals.squares, value * value)
-            totals.squares_error += lost
+def _is_ordinary(totals: Array[Totals], owners: I64, values: F64) -> bool:
+    """Whether it is a whole block of one owner's values, with no new extreme among them."""
+    first = owners[0]
+    if len(values) < BLOCK or owners[1] != first or owners[BLOCK - 1] != first:
+        return False
+    least, greatest, is_odd = totals[first].least, totals[first].greatest, 0
+    for index in range(BLOCK):
+        is_odd |= (owners[index] != first) | (values[index] < least) | (values[index] > greatest)
+    return not is_odd
+
+
+@inlined
+def _block_sum(values: F64) -> float:
+    """In four parts, since an addition waits for the one before it."""
+    first = second = third = fourth = 0.0
+    for index in range(0, BLOCK, 4):
+        first, second = first + values[index], second + values[index + 1]
+        third, fourth = third + values[index + 2], fourth + values[index + 3]
+    return (first + second) + (third + fourth)
 
 
 @entry_point
 def _add_values(totals: Array[Totals], lane_size: int, all_owners: I64, all_values: F64, wants_squares: bool) -> None:
     for start in range(0, len(all_values), BLOCK):
         end = min(start + BLOCK, len(all_values))
-        owners, values, differences = all_owners[start:end], all_values[start:end], 0
-        for owner in owners:
-            differences |= owner ^ owners[0]
-        if not differences:
-            _add_alike(totals[owners[0]], values, wants_squares)
+        owners, values = all_owners[start:end], all_values[start:end]
+        if not wants_squares and _is_ordinary(totals, owners, values):
+            own = totals[owners[0]]
+            own.sum, lost = _two_sum(own.sum, _block_sum(values))
+            own.count, own.sum_error = own.count + BLOCK, own.sum_error + lost
             continue
         for index in range(len(values)):
+            first, value = totals[owners[index]], values[index]
             own = totals[(index & (LANES - 1)) * lane_size + owners[index]]
-            _add_alike(own, values[index : index + 1], wants_squares)
+            if not first.least <= value <= first.greatest:
+                first.least, first.greatest = min(first.least, value), max(first.greatest, value)
+            own.sum, lost = _two_sum(own.sum, value)
+            own.count, own.sum_error = own.count + 1, own.sum_error + lost
+            if wants_squares:
+                own.squares, lost = _two_sum(own.squares, value * value)
+                own.squares_error += lost

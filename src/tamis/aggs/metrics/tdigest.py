@@ -71,9 +71,9 @@ class Digests(NamedTuple):
 
 class Bin(Struct):
     count: float
-    sum: float
-    least: float
-    greatest: float
+    example: float  # the first of its values
+    excess: float  # the sum of their differences from that one
+    scatter: float  # the same without signs
 
 
 def digest(feed: Feed, values: Values, compression: float) -> Digests:
@@ -154,23 +154,21 @@ def _bin_values(
 ) -> int:
     """Makes a centroid of each bin, or of each of its values if it is crowded. Returns how many they are."""
     bits, count = reinterpret(values, np.int64), 0
-    for place in range(len(bins)):
-        bins[place].least, bins[place].greatest = np.inf, -np.inf
     for index in range(len(values)):
         own, value = bins[owners[index] * bin_count + _bin_of(bits[index], low, shift, bin_count)], values[index]
+        own.example = own.example if own.count else value
         own.count += 1
-        own.sum += value
-        own.least, own.greatest = min(own.least, value), max(own.greatest, value)
+        own.excess += value - own.example
+        own.scatter += abs(value - own.example)
     for owner in range(len(bins) // bin_count):
         own_bins, total, before = bins[owner * bin_count : (owner + 1) * bin_count], 0.0, 0.0
         for place in range(bin_count):
             total += own_bins[place].count
         for place in range(bin_count):
             own = own_bins[place]
-            size, is_pure = own.count, own.least == own.greatest
-            if is_pure or (size and size <= _most_weight(before + size / 2, total, compression)):
-                found_owners[count], weights[count] = owner, size
-                means[count] = own.least if is_pure else own.sum / size
+            size = own.count
+            if size and (not own.scatter or size <= _most_weight(before + size / 2, total, compression)):
+                found_owners[count], means[count], weights[count] = owner, own.example + own.excess / size, size
                 count += 1
                 own.count = 0
             before += size

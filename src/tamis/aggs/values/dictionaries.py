@@ -51,11 +51,12 @@ class FieldTerms:
 
     @staticmethod
     def of(view: View, name: str, context: RequestContext) -> "FieldTerms":
-        if (FieldTerms, name) not in view.derived:
+        derived = view.derived_for(name)
+        if (FieldTerms, name) not in derived:
             fields = view.field(name)
-            context.reserve(int(fields["terms"]["count"].sum()) * BYTES_PER_TERM, f"numbering the terms of [{name}]")
-            view.derived[FieldTerms, name] = FieldTerms(fields)
-        found: FieldTerms = view.derived[FieldTerms, name]
+            context.check_room(int(fields["terms"]["count"].sum()) * BYTES_PER_TERM, f"numbering the terms of [{name}]")
+            derived[FieldTerms, name] = FieldTerms(fields)
+        found: FieldTerms = derived[FieldTerms, name]
         return found
 
     def __len__(self) -> int:

@@ -38,6 +38,8 @@ from tamis.view.lookup import SegmentRows, segment_of
 from tamis.view.view import View
 
 BYTES_PER_VALUE = 48  # with what an aggregation makes of it
+LEAST_RUN = 64
+LISTED_AT_ONCE = 256  # docs, before looking for a run again
 NO_TERMS = SegmentTerms.array(0)
 
 
@@ -56,15 +58,16 @@ class ColumnReader:
 
     @staticmethod
     def of(view: View, name: str) -> "ColumnReader":
-        if (ColumnReader, name) not in view.derived:
-            view.derived[ColumnReader, name] = ColumnReader(view, name)
-        found: ColumnReader = view.derived[ColumnReader, name]
+        derived = view.derived_for(name)
+        if (ColumnReader, name) not in derived:
+            derived[ColumnReader, name] = ColumnReader(view, name)
+        found: ColumnReader = derived[ColumnReader, name]
         return found
 
     def read(self, rows: Rows, context: RequestContext, terms: FieldTerms | None = None) -> tuple[I64 | None, I64]:
         """As `Values.read`. Ordinals become the codes of `terms`."""
         count = len(rows)
-        wanted = (NOTHING, rows.run.start, count) if rows.run else (rows.docs, 0, count)
+        wanted = NOTHING if rows.run else rows.docs, rows.ascends, rows.run.start if rows.run else 0, count
         arguments = Stretch(), self.segments, self.fields, NO_TERMS if terms is None else terms.segments, *wanted
         if self.is_complete:
             codes = np.empty(count, np.int64)
@@ -72,8 +75,7 @@ class ColumnReader:
             return None, codes
         room = int(count * max(self._values_per_row * 1.1, 1)) + 1
         while True:
-            context.reserve(room * BYTES_PER_VALUE, "reading the values of an aggregation")
-            context.release(room * BYTES_PER_VALUE)
+            context.check_room(room * BYTES_PER_VALUE, "reading the values of an aggregation")
             places, codes = np.empty(room, np.int64), np.empty(room, np.int64)
             total = _read_values(*arguments, places, codes)
             if total <= room:
@@ -188,6 +190,18 @@ def _read_listed(stretch: Stretch, chunk: Chunk, docs: I64) -> tuple[int, int]:
     return count, total
 
 
+@kernel
+def _leading_run(docs: I64) -> int:
+    """How many of the ascending docs follow the first without a gap, or 0 if they are few."""
+    low, high = LEAST_RUN, len(docs)
+    if high < low or docs[low - 1] - docs[0] >= low:
+        return 0
+    while low < high:
+        middle = (low + high + 1) >> 1
+        low, high = (middle, high) if docs[middle - 1] - docs[0] < middle else (low, middle - 1)
+    return low
+
+
 @entry_point
 def _read_values(
     stretch: Stretch,
@@ -195,6 +209,7 @@ def _read_values(
     fields: Array[Field],
     terms: Array[SegmentTerms],
     docs: I64,
+    ascends: bool,
     run_start: int,
     count: int,
     places: I64,
@@ -215,12 +230,14 @@ def _read_values(
         stretch.places, stretch.codes = places[min(total, len(places)) :], codes[min(total, len(codes)) :]
         if len(terms):
             stretch.code_of_ordinal = terms[segment].codes
-        if not len(docs):
-            taken = min(count - start, stretch.row_count - row)
+        run = count - start if not len(docs) else _leading_run(docs[start:]) if ascends else 0
+        listed = docs[min(start, len(docs)) : min(start + LISTED_AT_ONCE if ascends else count, len(docs))]
+        if run:
+            taken = min(run, stretch.row_count - row)
             found = _read_run(stretch, chunk, row, taken)
         elif is_dense(chunk) and count - start <= len(stretch.codes):
-            taken = found = _read_dense(stretch, chunk, docs[start:])
+            taken = found = _read_dense(stretch, chunk, listed)
         else:
-            taken, found = _read_listed(stretch, chunk, docs[start:])
+            taken, found = _read_listed(stretch, chunk, listed)
         start, total = start + taken, total + found
     return total
