@@ -4,16 +4,17 @@ import time
 
 import pytest
 
-from tamis.connectors import sink
+from tamis.connectors import patience, sink
 from tamis.connectors.client import Client, ServerError
-from tamis.connectors.sink import Sink, Tally, Write
+from tamis.connectors.sink import Sink
+from tamis.connectors.writes import Tally, Write
 
 
 @pytest.fixture
 def send(node, monkeypatch):
     node.definition = {}
     monkeypatch.setattr(sink, "BATCH_WRITES", 5)
-    monkeypatch.setattr(sink, "FIRST_PAUSE_SECONDS", 0.0001)
+    monkeypatch.setattr(patience, "FIRST_PAUSE_SECONDS", 0.0001)
 
     def run(ids):
         rejections = []
@@ -50,7 +51,7 @@ def test_two_requests_are_in_flight_together(node, send):
 
 
 def test_a_server_that_stays_busy_ends_the_load(node, send, monkeypatch):
-    monkeypatch.setattr(sink, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(patience, "PATIENCE_SECONDS", 0.01)
     node.before_bulk = lambda: 429
     with pytest.raises(ServerError, match="keeps refusing writes: the request is refused"):
         send(["a"])

@@ -13,7 +13,7 @@ from tamis.cli.terminal import counted, printable, warn
 from tamis.connectors.client import ServerError
 from tamis.connectors.files.table import TableOptions
 from tamis.connectors.loader import Loader
-from tamis.connectors.sink import Rejection, Tally
+from tamis.connectors.writes import Rejection, Tally
 
 
 def load(

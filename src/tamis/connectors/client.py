@@ -20,6 +20,10 @@ class ServerError(TamisError):
     """The server could not be reached, or refused a request."""
 
 
+class UnreachableError(ServerError):
+    """No answer came, so the request may or may not have been carried out."""
+
+
 class RefusedError(ServerError):
     def __init__(self, reason: str, http_status: int) -> None:
         super().__init__(reason)
@@ -33,12 +37,12 @@ class Client:
             address = urllib3.util.parse_url(url if "://" in url else f"http://{url}")
         except ValueError:
             raise IllegalArgumentError("the server's address must look like http://HOST:PORT") from None
-        self._url = address._replace(auth=None).url.rstrip("/")
+        self.url = address._replace(auth=None).url.rstrip("/")
         if authorization is None and address.auth:
             user, _, password = address.auth.partition(":")
             authorization = basic_authorization(unquote(user), unquote(password))
         if ca_certs and address.scheme != "https":
-            raise IllegalArgumentError(f"authorities to trust are given, but {self._url} does not start with https://")
+            raise IllegalArgumentError(f"authorities to trust are given, but {self.url} does not start with https://")
         headers = {"content-type": "application/json", **({"authorization": authorization} if authorization else {})}
         self._pool = urllib3.PoolManager(
             maxsize=CONNECTIONS,
@@ -57,18 +61,21 @@ class Client:
     def send(self, method: str, path: str, body: bytes | None = None) -> bytes:
         """The body of a successful reply, which is JSON."""
         try:
-            reply = self._pool.request(method, self._url + path, body=body)
+            reply = self._pool.request(method, self.url + path, body=body)
         except urllib3.exceptions.SSLError as error:
             advice = "does it speak TLS, and is its certificate authority trusted (--ca-certs)?"
-            raise ServerError(f"no secure connection to {self._url} ({error}); {advice}") from None
+            cut_off = any(isinstance(cause, ssl.SSLEOFError) for cause in error.args)
+            raise (UnreachableError if cut_off else ServerError)(
+                f"no secure connection to {self.url} ({error}); {advice}"
+            ) from None
         except urllib3.exceptions.HTTPError as error:
-            hung_up = isinstance(error, urllib3.exceptions.ProtocolError) and self._url.startswith("http:")
+            hung_up = isinstance(error, urllib3.exceptions.ProtocolError) and self.url.startswith("http:")
             advice = "is it running? It may want https://" if hung_up else "is it running?"
-            raise ServerError(f"no answer from {self._url} ({error.__cause__ or error}); {advice}") from None
+            raise UnreachableError(f"no answer from {self.url} ({error.__cause__ or error}); {advice}") from None
         if reply.status >= 300:
             raise RefusedError(_explain_refusal(reply), reply.status)
         if "json" not in reply.headers.get("content-type", ""):
-            raise ServerError(f"{self._url} does not answer in JSON; is it the right address?")
+            raise ServerError(f"{self.url} does not answer in JSON; is it the right address?")
         return reply.data
 
     def call(self, method: str, path: str, body: object = None) -> Any:

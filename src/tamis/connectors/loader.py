@@ -15,7 +15,8 @@ from tamis.connectors.files.fractions import fractional_fields
 from tamis.connectors.files.json_file import read_json
 from tamis.connectors.files.source import InputError, Source
 from tamis.connectors.files.table import Table, TableOptions
-from tamis.connectors.sink import Rejection, Sink, Tally, Write
+from tamis.connectors.sink import Sink
+from tamis.connectors.writes import Rejection, Tally, Write
 
 INDEX_SECTIONS = {"mappings", "settings", "aliases"}
 

@@ -12,7 +12,7 @@ import msgspec
 
 from tamis.connectors.files.json_file import read_json
 from tamis.connectors.files.source import InputError, Source
-from tamis.connectors.sink import Write
+from tamis.connectors.writes import Write
 
 SAMPLE_BYTES = 1 << 20  # decoding every document would cost more than loading it
 

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 import msgspec
 
 from tamis.connectors.files.source import LONGEST_DOCUMENT, UNDECODABLE, Source
-from tamis.connectors.sink import Rejection, Write
+from tamis.connectors.writes import Rejection, Write
 
 CHUNK_CHARACTERS = 1 << 20
 OPENS_ARRAY = re.compile(r"\s*\[(?![^{\n]*\] *\n\{)")  # but not a stray array above lines of objects

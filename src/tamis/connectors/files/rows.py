@@ -10,7 +10,7 @@ from typing import Literal
 from tamis.connectors.files.layout import Layout, check_decoded
 from tamis.connectors.files.source import Source
 from tamis.connectors.files.spellings import resembles_quantity_or_date
-from tamis.connectors.sink import Rejection
+from tamis.connectors.writes import Rejection
 
 BLOCK_ROWS = 2000
 BLOCK_CHARACTERS = 4 << 20

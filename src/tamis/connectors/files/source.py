@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TextIO
 
-from tamis.connectors.sink import Rejection, Write
+from tamis.connectors.writes import Rejection, Write
 from tamis.errors import BadRequestError
 
 LONGEST_DOCUMENT = 100 << 20  # a node's default limit on a request

@@ -12,7 +12,7 @@ from tamis.connectors.files.layout import find_layout
 from tamis.connectors.files.rows import BrokenQuotesError, read_blocks
 from tamis.connectors.files.source import Source
 from tamis.connectors.files.spellings import NO_VALUE, Spelling
-from tamis.connectors.sink import Rejection, Write
+from tamis.connectors.writes import Rejection, Write
 from tamis.errors import IllegalArgumentError
 
 
