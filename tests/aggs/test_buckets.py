@@ -152,6 +152,17 @@ def test_variable_width_histogram_finds_clusters(shop):
     ]
 
 
+@pytest.mark.parametrize("kind", ["variable_width_histogram", "auto_date_histogram"])
+def test_fitted_histograms_leave_out_what_is_no_number(shop, kind):
+    fitted = {"fitted": {kind: {"field": "price", "script": "_value > 50 ? Double.NaN : _value", "buckets": 1}}}
+    kinds = shop.one("terms", {"field": "kind"}, fitted)["buckets"]
+    assert [[bucket["doc_count"] for bucket in each["fitted"]["buckets"]] for each in kinds] == [[3], [], [1]]
+
+
+def test_fitted_histograms_count_a_document_once(shop):
+    assert shop.counts("variable_width_histogram", {"script": "[1, 2, 90]", "buckets": 2}) == [(1.5, 6), (90, 6)]
+
+
 @pytest.mark.parametrize("precision", [1, 4, 7])
 def test_grids(shop, precision):
     places = [(1, 179), (2, -179), (3, 178), (6, 177)]

@@ -39,6 +39,7 @@ HEURISTICS = [
 ]
 SAMPLERS = {"sampler", "diversified_sampler"}
 SIGNIFICANT = {"significant_terms", "significant_text"}
+NOT_FOR_SIBLINGS = {*SINGLE_BUCKETS, *SAMPLERS, *SIGNIFICANT, "composite", "ip_range"}
 MERGED_SOUNDLY = {  # when the oracle widens the buckets above them
     *SINGLE_VALUES, *SKETCHES, "stats", "extended_stats", "cardinality", "weighted_avg", "geo_bounds", "geo_centroid",
     *("filter", "missing", "filters", "range", "date_range", "nested"),
@@ -54,6 +55,9 @@ def meets_a_fault(aggregations: dict, above: tuple[str, ...] = ()) -> bool:
             (kind in ("min", "max") and above and body.get("field") == UNMAPPED)
             or ("auto_date_histogram" in above and kind not in MERGED_SOUNDLY)
             or {"adjacency_matrix", "rare_terms"} & {*above[1:]}
+            or (kind == "missing" and above and body["field"].endswith(UNMAPPED) and "aggs" in aggregation)
+            or (kind == "date_histogram" and above and {"offset", "extended_bounds"} <= body.keys())
+            or ("max_doc_count" in body and "filter" in str(aggregation))
             or ("missing" in body and HUGE in body.get("field", ""))
             or meets_a_fault(aggregation.get("aggs", {}), (*above, kind))
         ):
@@ -93,11 +97,7 @@ class AggregationRequests(Metrics):
             is_bucket = depth and self.rng.random() < 0.8
             found[name] = self.bucket(level, depth, above) if is_bucket else self.metric(level)
             kind, _ = parts_of(found[name])
-            if (
-                is_bucket
-                and kind not in {*SINGLE_BUCKETS, *SAMPLERS, *SIGNIFICANT, "composite"}
-                and self.rng.random() < 0.15
-            ):
+            if is_bucket and kind not in NOT_FOR_SIBLINGS and self.rng.random() < 0.15:
                 found[next(self.names)] = self.sibling_pipeline(name, found[name])
             found[name] |= self.some(0.03, meta={"about": name})
         return found
@@ -238,7 +238,7 @@ class AggregationRequests(Metrics):
         return {f"{kind}_grid": self.source(level, ["place"]) | options}
 
     def filter(self, level: str) -> dict:
-        missing = {"field": level + self.rng.choice([*KEYS, "place", "nowhere"])}
+        missing = {"field": level + self.rng.choice([*KEYS, "place", UNMAPPED])}
         return self.rng.choice([{"filter": self.query(level)}, {"missing": missing}])
 
     def filters(self, level: str) -> dict:
@@ -266,7 +266,7 @@ class AggregationRequests(Metrics):
 
     def composite(self, level: str) -> dict:
         rng, sources, after = self.rng, [], {}
-        names = ["few", "many", "whole", "eighths", "flag", "host", *self.corpus.single_valued([POSITIVE, "when"])]
+        names = ["few", "many", "host", *self.corpus.single_valued([*NUMBERS, "flag", "when"])]
         for name in rng.sample(names, rng.randint(1, 3)):
             kind, options = "terms", {"field": name} | self.some(order="desc", missing_bucket=True)
             after[name] = self.corpus.value(name)

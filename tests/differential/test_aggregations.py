@@ -29,11 +29,11 @@ def test_same_aggregations(oracle, tamis, index, seed):
     while compared < REQUESTS_PER_INDEX:
         search = requests.search()
         expected = oracle.call("POST", path, search | {"aggs": for_oracle(search["aggs"])})
-        if "error" in expected:  # too many buckets, or a fault of its own
+        answer = tamis.call("POST", path, search)
+        if "error" in expected and answer.get("status") != 500:  # too many buckets, or a fault of the oracle's
             continue
         compared += 1
-        answer = tamis.call("POST", path, search)
-        found = differences(search["aggs"], answer.get("aggregations", {}), expected["aggregations"])
+        found = differences(search["aggs"], answer.get("aggregations", {}), expected.get("aggregations", {}))
         if problem := answer.get("error") or next(found, None):
             problems.append(f"{json.dumps(search, ensure_ascii=False)}\n    {str(problem)[:1000]}")
     shortest = "\n".join(sorted(problems, key=len)[:5])

@@ -32,7 +32,8 @@ class Rows:
     @staticmethod
     def joined(parts: Sequence["Rows"]) -> "Rows":
         columns = [(_ZEROS[:0], _ZEROS[:0], NO_SCORES), *((rows.docs, rows.owners, rows.scores) for rows in parts)]
-        return Rows(*map(np.concatenate, zip(*columns, strict=True)))
+        docs, owners, scores = map(np.concatenate, zip(*columns, strict=True))
+        return Rows(docs, owners, scores)
 
     def __len__(self) -> int:
         return len(self.owners)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from tamis.aggs.base import MultiBucket, Result
-from tamis.aggs.buckets.edges import Edges
+from tamis.aggs.buckets.edges import Edges, finite_values
 from tamis.aggs.buckets.histogram import DATE_KINDS
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
@@ -91,7 +91,8 @@ class AutoDateHistogram(MultiBucket):
     @on_shards
     def extremes(self, feed: Feed) -> tuple[F64, F64]:
         least, greatest = feed.accumulators(initial=math.inf), feed.accumulators(initial=-math.inf)
-        for rows, instants in map(self._source.on(feed).doubles, feed):
+        for batch in feed:
+            rows, instants = finite_values(self._source.on(feed), batch)
             np.minimum.at(least, rows.owners, instants)
             np.maximum.at(greatest, rows.owners, instants)
         return least, greatest

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tamis.aggs.feed import Feed, Rows
-from tamis.aggs.values.base import Values, distinct_rows, double_codes
+from tamis.aggs.values.base import Flags, Values, double_codes
 from tamis.native import F64, I64, entry_point
 
 
@@ -15,15 +15,28 @@ class Edges:
     def __init__(self, owner_count: int, owners: I64, starts: F64) -> None:
         self._firsts, self._starts = owners.searchsorted(np.arange(owner_count + 1)), double_codes(starts)
 
-    def buckets(self, owners: I64, numbers: F64) -> I64:
-        return locate(self._starts, self._firsts, owners, double_codes(numbers + 0.0))  # which leaves no -0.0
+    def placed(self, feed: Feed, values: Values) -> Iterator[tuple[Rows, F64]]:
+        """Each value, with a row whose owner is its bucket. A script may give one to an owner that had none before."""
+        has_buckets = np.diff(self._firsts) > 0
+        for batch in feed:
+            rows, numbers = finite_values(values, batch if has_buckets.all() else batch.take(has_buckets[batch.owners]))
+            codes = double_codes(numbers + 0.0)  # which leaves no -0.0
+            yield rows.with_owners(locate(self._starts, self._firsts, rows.owners, codes)), numbers
 
     def route(self, feed: Feed, values: Values) -> Iterator[Rows]:
-        for batch in feed:
-            places, codes = values.read(batch)
-            owners = batch.owners if places is None else batch.owners[places]
-            rows, buckets = distinct_rows(batch, places, self.buckets(owners, values.as_doubles(codes)))
-            yield rows.with_owners(buckets)
+        for rows, _ in self.placed(feed, values):
+            yield rows if values.is_complete else rows.take(_differs(rows.docs) | _differs(rows.owners))
+
+
+def finite_values(values: Values, batch: Rows) -> tuple[Rows, F64]:
+    rows, numbers = values.doubles(batch)
+    is_finite = np.isfinite(numbers)
+    return (rows, numbers) if is_finite.all() else (rows.take(is_finite), numbers[is_finite])
+
+
+def _differs(numbers: I64) -> Flags:
+    differs: Flags = np.diff(numbers, prepend=-1) != 0
+    return differs
 
 
 def locate(starts: I64, firsts: I64, owners: I64, codes: I64) -> I64:

@@ -96,11 +96,12 @@ class Combinations(Values):
                 is_new = (np.diff(kept, prepend=-1) != 0) | (np.diff(own, prepend=0) != 0)
                 kept, own = kept[is_new], own[is_new]
                 places, codes = kept if places is None else places[kept], codes[kept]
-            if not len(own):
+            if not (len(own) and len(known)):
                 return NOTHING, NOTHING
-            has_no_holes = int(known[-1]) - int(known[0]) == len(known) - 1
-            codes = codes if prefixes is None else prefixes.searchsorted(codes)
-            codes = codes * len(known) + (own - known[0] if has_no_holes else known.searchsorted(own))
+            # Codes stay within the extent even if a script gives other values than before.
+            has_no_holes = values.extent == (known[0], int(known[0]) + len(known) - 1)
+            codes = codes if prefixes is None else prefixes[:-1].searchsorted(codes)
+            codes = codes * len(known) + (own - known[0] if has_no_holes else known[:-1].searchsorted(own))
         return places, codes
 
     def keys(self, codes: I64) -> NDArray[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Meta
 
 from tamis.aggs.base import MultiBucket, Result
-from tamis.aggs.buckets.edges import Edges
+from tamis.aggs.buckets.edges import Edges, finite_values
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
@@ -71,7 +71,7 @@ class VariableWidthHistogram(MultiBucket):
     @on_shards
     def cluster(self, feed: Feed) -> list[F64]:
         """A table for each owner."""
-        rows, numbers = self._source.on(feed).doubles(feed.whole())
+        rows, numbers = finite_values(self._source.on(feed), feed.whole())
         feed.reserve(len(numbers) * BYTES_PER_VALUE)
         ends = np.cumsum(np.bincount(rows.owners, minlength=feed.owner_count))
         grouped = numbers[np.argsort(rows.owners, kind="stable")]
@@ -81,8 +81,8 @@ class VariableWidthHistogram(MultiBucket):
     def measure(self, feed: Feed, owners: I64, starts: F64) -> F64:
         """The table of the buckets."""
         edges, table = Edges(feed.owner_count, owners, starts), np.tile([0, 0, math.inf, -math.inf], (len(starts), 1))
-        for rows, numbers in map(self._source.on(feed).doubles, feed):
-            buckets = edges.buckets(rows.owners, numbers)
+        for rows, numbers in edges.placed(feed, self._source.on(feed)):
+            buckets = rows.owners
             table[:, COUNT] += np.bincount(buckets, None, len(starts))
             table[:, SUM] += np.bincount(buckets, numbers, len(starts))
             np.minimum.at(table[:, LEAST], buckets, numbers)
