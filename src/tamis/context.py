@@ -23,6 +23,7 @@ class NodeMemory:
         self.limit = limit
         self.claimed = 0
         self.refusals = 0
+        self.overdrafts = 0  # requests that went over their own budget
         self.lock = threading.Lock()
 
     def claim(self, size: int, purpose: str) -> None:
@@ -146,6 +147,8 @@ class RequestContext:
     def reserve(self, size: int, purpose: str) -> None:
         """Call before allocating `size` bytes on a user's say-so."""
         if size > self.memory_left:
+            if (memory := self._node_memory) is not None:
+                memory.overdrafts += 1
             raise MemoryBudgetError(
                 f"{purpose} would take [{size}] bytes, but the request has only [{self.memory_left}] left"
             )

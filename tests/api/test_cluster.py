@@ -44,7 +44,7 @@ def test_nodes(api):
     [described] = api.ok("GET", "/_nodes/_local/os")["nodes"].values()
     assert (described["version"], "os" in described, "process" in described) == ("8.19.0", True, False)
     assert api.ok("GET", "/_nodes/another")["nodes"] == {}
-    assert api.refusal("GET", "/_nodes/stats")[0] == 400
+    assert api.refusal("GET", "/_nodes/usage")[0] == 400
 
 
 def test_cluster_stats_add_up_the_indices(api):

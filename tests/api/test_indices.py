@@ -130,7 +130,7 @@ def test_refresh_flush_and_force_merge_show_in_the_statistics(api):
     assert figures()["translog"]["operations"] == 0
     api.ok("POST", "/a/_forcemerge?max_num_segments=1")
     assert (figures()["segments"]["count"], figures()["merges"]["total_docs"]) == (1, 3)
-    assert list(api.ok("GET", "/a/_stats/store?human")["_all"]["total"]["store"]) == ["size", "size_in_bytes"]
+    assert list(api.ok("GET", "/a/_stats/store?human")["_all"]["total"]["store"])[:2] == ["size", "size_in_bytes"]
 
 
 def test_cat_indices(api):

@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from cyclopts import Parameter
 from tamis.cli.terminal import warn
 from tamis.errors import IllegalArgumentError
 from tamis.node.folder import DataFolder
+from tamis.server.logs import configure_logging
 from tamis.server.sockets import listen
 from tamis.settings import NodeSettings
 from tamis.settings.values import comma_list
@@ -56,9 +58,9 @@ def serve(
         | {setting: value for setting, value in options.items() if value is not None}
     )
     check_vacancy(settings)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    configure_logging(settings)
     gc.disable()  # importing makes many objects and no garbage
-    warm()
+    _warm(logging.getLogger(__name__).warning)
     from tamis.server.process import run  # the engine takes a moment to import, and refusals should not wait for it
 
     gc.enable()
@@ -67,12 +69,16 @@ def serve(
 
 def warm() -> None:
     """Compile every kernel ahead of the first start."""
+    _warm(warn)
+
+
+def _warm(announce: Callable[[str], None]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))  # unwinds, ending the compilers too
     from tamis.analysis.registry import derive_tables
     from tamis.native.warm import warm as load_kernels
 
-    load_kernels(warn)
+    load_kernels(announce)
     derive_tables()
 
 

@@ -136,4 +136,4 @@ async def _merge_shard(node: Node, shard: Shard, goal: ForceMerge, _context: Req
 
 @shard_action()
 async def _shard_stats(node: Node, shard: Shard, _question: None, _context: RequestContext) -> ShardStats:
-    return msgspec.structs.replace(shard.stats(), pinned_views=node.pins.count(shard.id))
+    return shard.stats()

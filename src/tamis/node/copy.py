@@ -227,6 +227,7 @@ class Copy:
     async def _close(self) -> None:
         shard, self._shard, self._must_close, self.recovery = self._shard, None, False, None
         if shard is not None:
+            self._node.ledger.retire(shard)
             await self._node.maintenance.remove(shard, commit=self._commits_at_close and self._distrust is None)
 
     async def _remove(self) -> None:
@@ -271,6 +272,7 @@ class Copy:
         if shard.view.mapping is not self._index.mapping:
             shard.set_mapping(self._index.mapping)
         self._role, self._index.shards[self.id.number] = role, shard
+        self._node.ledger.shards[shard] = self.recovery
         self._node.maintenance.add(shard, role)
 
     def _end_role(self) -> None:

@@ -29,7 +29,8 @@ class Maintenance:
         self._inactive_seconds = settings.shard_inactive_time
         self._upkeeps: dict[Shard, Upkeep] = {}
         self._buffer_sizes: dict[Shard, int] = {}
-        self._buffered = 0  # their sum
+        self.buffered = 0  # their sum
+        self.refusals = 0
         self._has_room = asyncio.Event()
         self._has_room.set()
 
@@ -75,8 +76,9 @@ class Maintenance:
             async with asyncio.timeout(MAX_ADMISSION_WAIT):
                 await self._has_room.wait()
         except TimeoutError:
+            self.refusals += 1
             raise RejectedError(
-                f"rejected execution: the indexing buffers hold [{self._buffered}] bytes, and "
+                f"rejected execution: the indexing buffers hold [{self.buffered}] bytes, and "
                 f"[{NodeSettings.index_buffer_size.name}] allows [{self._buffer_limit}]"
             ) from None
 
@@ -128,13 +130,13 @@ class Maintenance:
         return role
 
     def _account(self, shard: Shard, buffer_size: int) -> None:
-        self._buffered += buffer_size - self._buffer_sizes.get(shard, 0)
+        self.buffered += buffer_size - self._buffer_sizes.get(shard, 0)
         self._buffer_sizes[shard] = buffer_size
-        if self._buffered > self._buffer_limit:
+        if self.buffered > self._buffer_limit:
             self._has_room.clear()
         else:
             self._has_room.set()
-        if self._buffered > self._buffer_limit // 2:
+        if self.buffered > self._buffer_limit // 2:
             self._write_out_largest()
 
     def _write_out_largest(self) -> None:

@@ -25,6 +25,7 @@ from tamis.node.index import Index
 from tamis.node.lifecycle import Lifecycle
 from tamis.node.maintenance import Maintenance
 from tamis.node.membership import Membership, open_store
+from tamis.node.monitoring.ledger import HttpUsage, Ledger
 from tamis.node.names import DEFAULT_OPTIONS, IndexOptions, Names, Selection
 from tamis.node.pins import Pins
 from tamis.node.pools import Pools
@@ -68,6 +69,8 @@ class Node:
         self.memory = NodeMemory(settings.total_memory_limit)
         self.visits = Visits(self.memory)
         self.pins = Pins()
+        self.ledger = Ledger()
+        self.http_usage = HttpUsage()
         self.request_cache = RequestCache(settings.request_cache_size)
         self.tasks = Tasks(self.id)
         self.http = HttpClient()

@@ -144,7 +144,7 @@ def _check_keep_alive(node: Node, seconds: float) -> None:
 @shard_action()
 async def _pin_view(node: Node, shard: Shard, question: _PinQuestion, _context: RequestContext) -> None:
     await node.maintenance.before_search(shard)
-    pin = Pin(shard.view, question.order, question.keep_alive, question.alias_filter)
+    pin = Pin(shard.view, shard.usage.searches["scroll"], question.order, question.keep_alive, question.alias_filter)
     node.pins.add(question.name, shard.id, pin, question.is_scroll, node.settings.max_open_scrolls)
 
 

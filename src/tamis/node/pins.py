@@ -7,6 +7,7 @@ from typing import Any
 from tamis.errors import NotFoundError, RejectedError
 from tamis.search.phases import Scroll
 from tamis.shard.operations import ShardId
+from tamis.shard.stats import Meter
 from tamis.view.view import View
 
 
@@ -17,11 +18,13 @@ class SearchContextMissingError(NotFoundError):
 @dataclass
 class Pin:
     view: View
+    meter: Meter  # its shard's
     order: int  # of the shard among those of its scroll or point in time
     keep_alive: float  # seconds since its last use
     alias_filter: Any = None  # kept here, where no client can take it off
     scroll: Scroll | None = None
     expiry: asyncio.TimerHandle | None = None
+    started: float = 0
 
 
 class Pins:
@@ -37,7 +40,8 @@ class Pins:
                 f"Trying to create too many scroll contexts. Must be less than or equal to: [{limit}]. This limit can "
                 "be set by changing the [search.max_open_scroll_context] setting."
             )
-        self._pins.setdefault(name, {}).setdefault(shard, pin)
+        if self._pins.setdefault(name, {}).setdefault(shard, pin) is pin:
+            pin.started = pin.meter.start()
         if is_scroll:
             self._scroll_names.add(name)
         self.use(name, shard, None)
@@ -52,9 +56,6 @@ class Pins:
         pin.expiry = asyncio.get_running_loop().call_later(pin.keep_alive, self.free, [name])
         return pin
 
-    def count(self, shard: ShardId) -> int:
-        return sum(shard in pins for pins in self._pins.values())
-
     def free(self, names: list[str] | None) -> int:
         """None stands for all scrolls. Returns the number of pins."""
         freed = 0
@@ -63,5 +64,6 @@ class Pins:
             for pin in self._pins.pop(name, {}).values():
                 assert pin.expiry is not None
                 pin.expiry.cancel()
+                pin.meter.stop(pin.started)
                 freed += 1
         return freed

@@ -131,10 +131,14 @@ async def read_from_shard(
     elif not question.freshness.realtime:
         await node.maintenance.before_search(shard)
     primary = node.replication.primary(shard) if question.freshness.realtime else None
-    if len(question.lookups) <= _INLINE_LOOKUPS:
-        answers = _read(shard, question, context)
-    else:
-        answers = await node.pools.get.run(_read, shard, question, context)
+    started = shard.usage.gets.start()
+    try:
+        if len(question.lookups) <= _INLINE_LOOKUPS:
+            answers = _read(shard, question, context)
+        else:
+            answers = await node.pools.get.run(_read, shard, question, context)
+    finally:
+        shard.usage.gets.stop(started)
     if primary is not None:
         await primary.await_replicas(shard.max_seq_no, durable=False, deadline=context.deadline)
     return answers
@@ -148,6 +152,9 @@ def _read(shard: Shard, question: ShardLookups, context: RequestContext) -> Outc
         documents = shard.get([lookup.id for lookup in lookups], question.freshness.realtime)
         for lookup, document in zip(lookups, documents, strict=True):
             answers.append(None if document is None else _present(shard, lookup, document, context))
+    missing = answers.count(None)
+    shard.usage.missing += missing
+    shard.usage.found += len(answers) - missing
     return Outcomes(dict(enumerate(answers)))
 
 

@@ -24,6 +24,7 @@ from tamis.node.search_failures import SearchFailure, SearchPhaseError, SearchTi
 from tamis.node.search_targets import SearchTarget, alias_filters, choose_shards
 from tamis.node.shard_calls import Answer, ShardAction, ask_copy, release
 from tamis.node.shard_searches import FetchQuestion, RankQuestion
+from tamis.node.tasks import OPAQUE_ID
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.retrieval import choose
 from tamis.query.statistics import Statistics
@@ -104,6 +105,10 @@ async def search_shards(
             for index in node.resolve([name], OPEN_OR_CLOSED)
         )
         request = replace(request, index_boosts=tuple(boosts))
+    if any(index.settings.slow_thresholds for index, _ in targets):
+        request.opaque_id = OPAQUE_ID.get()
+    else:
+        request.body = None
     request.allows_expensive = node.settings.allow_expensive_queries
     if request.aggregations is not None:
         request.aggregations.max_buckets = node.settings.max_buckets

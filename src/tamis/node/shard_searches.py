@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tamis.cluster.transport import Json
 from tamis.context import RequestContext
 from tamis.hits.fetch import Hit
+from tamis.node.monitoring.timing import TimedPhase
 from tamis.node.node import Node
 from tamis.node.shard_calls import shard_action
 from tamis.query.retrieval import Shortlist
@@ -63,12 +64,27 @@ async def offer(node: Node, shard: Shard, question: RankQuestion, context: Reque
 async def rank(node: Node, shard: Shard, question: RankQuestion, context: RequestContext) -> Ranking:
     request = question.request
     has_rounds = request.aggregations is not None and not question.is_alone  # which need the search to be held
+    with TimedPhase(shard, "query", request):
+        top = await _rank(node, shard, question, context, has_rounds)
+    ranked = len(top.sort_values or top.scores or ())
+    if not ranked and not has_rounds:
+        context.held.pop(shard, None)
+    elif question.is_alone and ranked > request.offset:
+        return Ranking(top, await fetch.on_shard(node, shard, FetchQuestion([*range(request.offset, ranked)]), context))
+    return Ranking(top)
+
+
+async def _rank(
+    node: Node, shard: Shard, question: RankQuestion, context: RequestContext, has_rounds: bool
+) -> ShardTop:
+    request = question.request
     cache_key = None
     if not request.size and question.statistics is None and not has_rounds:
         await node.maintenance.before_search(shard)
         cache_key = node.request_cache.key_for(request, shard.view, b"")
-        if cache_key and (top := node.request_cache.get(cache_key)):
-            return Ranking(top)
+        cached: ShardTop | None = cache_key and node.request_cache.get(cache_key, shard.usage.cache)
+        if cached:
+            return cached
     if question.shares is not None:
         _held(shard, context).accept(question.shares)
     search: ShardSearch = context.held.get(shard) or await _begin(node, shard, request, context)
@@ -80,24 +96,20 @@ async def rank(node: Node, shard: Shard, question: RankQuestion, context: Reques
     else:
         top = await node.pools.search.run(search.rank, question.statistics)
     if cache_key and cache_key == node.request_cache.key_for(request, search.plan.view, b""):
-        node.request_cache.put(cache_key, top)
-    ranked = len(top.sort_values or top.scores or ())
-    if not ranked and not has_rounds:
-        context.held.pop(shard, None)
-    elif question.is_alone and ranked > request.offset:
-        return Ranking(top, await fetch.on_shard(node, shard, FetchQuestion([*range(request.offset, ranked)]), context))
-    return Ranking(top)
+        node.request_cache.put(cache_key, top, shard.usage.cache)
+    return top
 
 
 @shard_action()
 async def answer_round(node: Node, shard: Shard, question: RoundQuestion, context: RequestContext) -> RoundAnswers:
     search = _held(shard, context)
     cache_key = search.round_key(question.encoded)
-    answers: RoundAnswers | None = cache_key and node.request_cache.get(cache_key)
+    answers: RoundAnswers | None = cache_key and node.request_cache.get(cache_key, shard.usage.cache)
     if answers is None:
-        answers = await node.pools.search.run(search.answer_round, question.encoded, question.shard_count)
+        with TimedPhase(shard, "query", search.request):
+            answers = await node.pools.search.run(search.answer_round, question.encoded, question.shard_count)
         if cache_key:
-            node.request_cache.put(cache_key, answers)
+            node.request_cache.put(cache_key, answers, shard.usage.cache)
     return answers
 
 
@@ -106,9 +118,10 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
     """The last phase, which lets go of the view."""
     search = _held(shard, context)
     del context.held[shard]
-    if len(question.ranks) <= MAX_INLINE_HITS and search.fetches_cheaply:
-        return Json(search.fetch(question.ranks))
-    hits = await node.pools.search.run(search.fetch, question.ranks)
+    with TimedPhase(shard, "fetch", search.request):
+        if len(question.ranks) <= MAX_INLINE_HITS and search.fetches_cheaply:
+            return Json(search.fetch(question.ranks))
+        hits = await node.pools.search.run(search.fetch, question.ranks)
     for hit in hits:
         if hit.explanation is not None:
             hit.shard, hit.node = str(shard.id), node.id

@@ -16,6 +16,7 @@ from tamis.node.blocks import Level, check_index_blocks
 from tamis.node.index import Index
 from tamis.node.maintenance import RefreshPolicy
 from tamis.node.management.claims import change_metadata
+from tamis.node.monitoring.timing import TimedWrites
 from tamis.node.node import Node
 from tamis.node.operations import CopyFailure, Operation, Result, UpdateResult
 from tamis.node.retries import earlier_results
@@ -55,7 +56,8 @@ async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, contex
     await primary.begin_write(question.request_id)
     try:
         copies = primary.copies
-        results = await _write(node, shard, question, context)
+        with TimedWrites(shard, question.operations.values()):
+            results = await _write(node, shard, question, context)
         await primary.await_replicas(shard.max_seq_no, shard.settings.sync_on_request, context.deadline)
     finally:
         primary.end_write(question.request_id)
@@ -197,6 +199,7 @@ class _Writer:
                 planned[position] = plan
             else:
                 self.results[position] = plan.result(plan.unchanged)
+                self._shard.usage.noop_updates += 1
         return planned
 
     def _settle(self, updates: dict[int, PlannedUpdate]) -> list[int]:

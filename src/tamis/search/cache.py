@@ -16,13 +16,22 @@ Key = tuple[object, bytes]
 Answer = ShardTop | RoundAnswers
 
 
+class CacheUsage(msgspec.Struct, gc=False):
+    """One shard's."""
+
+    size: int = 0
+    hits: int = 0
+    misses: int = 0
+    evictions: int = 0
+
+
 class RequestCache:
     """Lives on the event loop. The entry that was used longest ago goes first."""
 
     def __init__(self, size_limit: int) -> None:
         self._size_limit = size_limit
         self._size = 0
-        self._answers: OrderedDict[Key, Answer] = OrderedDict()
+        self._answers: OrderedDict[Key, tuple[Answer, CacheUsage]] = OrderedDict()
 
     @staticmethod
     def key_for(request: SearchRequest, view: View, question: bytes) -> Key | None:
@@ -30,22 +39,32 @@ class RequestCache:
         is_wanted = view.mapping.settings.request_cache_enabled if request.use_cache is None else request.use_cache
         if request.size or request.suggest or request.profile or request.pin or request.is_global or not is_wanted:
             return None
-        encoded = msgspec.json.encode(msgspec.structs.astuple(msgspec.structs.replace(request, now_millis=0)))
+        essence = msgspec.structs.replace(request, now_millis=0, groups=(), body=None, opaque_id=None)
+        encoded = msgspec.json.encode(msgspec.structs.astuple(essence))
         if any(word in encoded for word in _UNREPEATABLE):
             return None
         return view.derived.setdefault(RequestCache, object()), encoded + question  # a token keeps no view alive
 
-    def get(self, key: Key) -> Any:
-        if key in self._answers:
-            self._answers.move_to_end(key)
-        return self._answers.get(key)
+    def get(self, key: Key, usage: CacheUsage) -> Any:
+        if key not in self._answers:
+            usage.misses += 1
+            return None
+        usage.hits += 1
+        self._answers.move_to_end(key)
+        return self._answers[key][0]
 
-    def put(self, key: Key, answer: Answer) -> None:
+    def put(self, key: Key, answer: Answer, usage: CacheUsage) -> None:
         if not answer.timed_out and key not in self._answers:
-            self._answers[key] = answer
-            self._size += _size_of(key, answer)
+            self._answers[key] = answer, usage
+            self._account(usage, _size_of(key, answer))
         while self._size > self._size_limit:
-            self._size -= _size_of(*self._answers.popitem(last=False))
+            key, (answer, usage) = self._answers.popitem(last=False)
+            self._account(usage, -_size_of(key, answer))
+            usage.evictions += 1
+
+    def _account(self, usage: CacheUsage, size: int) -> None:
+        self._size += size
+        usage.size += size
 
 
 def _size_of(key: Key, answer: Answer) -> int:

@@ -96,6 +96,10 @@ class ShardSearch:
         return ShardSearch(request, wanted.join.other_side(view), self._place, self._context, None)
 
     @property
+    def request(self) -> SearchRequest:
+        return self._request
+
+    @property
     def ranks_cheaply(self) -> bool:
         if not all(suggestion.is_cheap for suggestion in self._request.suggest):
             return False

@@ -32,6 +32,7 @@ MATCH_NONE: dict[str, Any] = {"match_none": {}}
 COUNT_ALL = sys.maxsize
 COUNT_NONE = -1
 NO_STORED_FIELDS = "_none_"
+MAX_GROUP_LENGTH = 255
 
 # Elasticsearch knows these. Each is refused by name, unless its value asks for nothing.
 _UNSUPPORTED_KEYS = {"ext"}
@@ -85,6 +86,10 @@ class SearchRequest(Struct, gc=False):
     is_global: bool = False  # the query chooses among the matches of all shards, which takes a phase of its own
     allows_expensive: bool = True  # as the cluster's settings say
     body_size: int = 0  # in bytes, where known: a measure of the work of reading the query
+    groups: tuple[str, ...] = ()  # whose statistics it counts in
+    # For the slow log, and sent only if an index keeps one.
+    body: dict[str, Any] | None = None
+    opaque_id: str | None = None
 
     @property
     def window(self) -> int:
@@ -95,13 +100,11 @@ class SearchRequest(Struct, gc=False):
 def parse_search(body: dict[str, Any], body_size: int = 0) -> SearchRequest:
     if not RETRIEVAL_KEYS.isdisjoint(body):
         return _parse_retrieval(body, body_size)
-    request = SearchRequest(body.get("query", MATCH_ALL), time.time_ns() // 1_000_000, body_size=body_size)
+    request = SearchRequest(body.get("query", MATCH_ALL), time.time_ns() // 1_000_000, body_size=body_size, body=body)
     for key, value in body.items():
         if key in _OPTIONS:
             attribute, read = _OPTIONS[key]
             setattr(request, attribute, read(key, value))
-        elif key == "stats":
-            _names(key, value)  # labels for statistics of searches, which Tamis does not keep
         elif key != "query" and key not in _FETCH_KEYS:
             _refuse(key, value)
     if not _FETCH_KEYS.isdisjoint(body):
@@ -119,7 +122,7 @@ def _parse_retrieval(body: dict[str, Any], body_size: int) -> SearchRequest:
     size, offset = _count("size", body.get("size", DEFAULT_SIZE)), _count("from", body.get("from", 0))
     retrieval = rewrite_retrieval(body, size, offset)
     request = parse_search(retrieval.body, max(body_size - retrieval.vector_bytes, 0))
-    request.is_global = retrieval.is_global
+    request.is_global, request.body = retrieval.is_global, body
     return request
 
 
@@ -251,6 +254,13 @@ def _names(key: str, value: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
+def _groups(key: str, value: Any) -> tuple[str, ...]:
+    names = values.comma_list(value) if isinstance(value, str) else _names(key, value)
+    if any(len(name) > MAX_GROUP_LENGTH for name in names):
+        raise IllegalArgumentError(f"a name in [{key}] may have at most [{MAX_GROUP_LENGTH}] characters")
+    return tuple(dict.fromkeys(names))
+
+
 # For each key of a body, the attribute of the request that it sets, and how it is read.
 _OPTIONS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
     "aggregations": ("aggregations", _aggregations),
@@ -273,6 +283,7 @@ _OPTIONS: dict[str, tuple[str, Callable[[str, Any], Any]]] = {
     "script_fields": ("script_fields", lambda key, value: parse_script_fields(_object(key, value))),
     "size": ("size", _count),
     "sort": ("sort", lambda _, value: parse_sort(value)),
+    "stats": ("groups", _groups),
     "timeout": ("timeout", lambda key, value: _spelled(key, value, values.duration)),
     "track_scores": ("track_scores", _flag),
     "track_total_hits": ("count_limit", _count_limit),

@@ -33,6 +33,7 @@ class Segment:
         self.size = len(self._file.data)
         self.row_count = self._file.footer.row_count
         self.document_count = self._file.footer.document_count
+        self.sections = self._file.footer.sections  # other than its fields'
         self.field_entries = self._file.footer.fields
 
     @property

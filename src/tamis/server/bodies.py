@@ -35,7 +35,7 @@ class BodyReader:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._loop = asyncio.get_running_loop()
-        self._in_flight = 0
+        self._usage = node.http_usage
 
     async def read(self, request: web.BaseRequest) -> bytes:
         """The whole body, inflated. It counts as in flight until `release`."""
@@ -53,18 +53,18 @@ class BodyReader:
                     self._check(max(size + len(chunk), stream.total_bytes), len(chunk))
                     chunks.append(chunk)
                     size += len(chunk)
-                    self._in_flight += len(chunk)
+                    self._usage.body_bytes += len(chunk)
             if inflater and stream.total_bytes:
                 inflater.finish()
         except BaseException as problem:
-            self._in_flight -= size
+            self._usage.body_bytes -= size
             if isinstance(problem, web.RequestPayloadError | HttpProcessingError | ConnectionError | zlib.error):
                 raise ParseError(f"cannot read the request body: {' '.join(str(problem).split())}") from None
             raise
         return b"".join(chunks)
 
     def release(self, body: bytes) -> None:
-        self._in_flight -= len(body)
+        self._usage.body_bytes -= len(body)
 
     async def _invite(self, request: web.BaseRequest) -> None:
         """Refuses by the announced length, before the client sends it."""
@@ -77,7 +77,8 @@ class BodyReader:
         settings = self._node.settings
         if size > settings.max_content_length:
             raise BodyTooLargeError(settings.max_content_length)
-        if size > SMALL_BODY and self._in_flight + added > settings.inflight_requests_limit:
+        if size > SMALL_BODY and self._usage.body_bytes + added > settings.inflight_requests_limit:
+            self._usage.refused_bodies += 1
             limit = format_byte_size(settings.inflight_requests_limit)
             raise MemoryBudgetError(
                 f"request bodies in flight would exceed [network.breaker.inflight_requests.limit], [{limit}]",

@@ -51,11 +51,14 @@ class Server(web.Server):
         assert isinstance(handler, Connection)
         handler.is_surplus = len(self._open) >= self._node.settings.max_connections
         self._open[handler] = transport
+        self._node.http_usage.open += 1
+        self._node.http_usage.opened += 1
         super().connection_made(handler, transport)
 
     def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
         assert isinstance(handler, Connection)
         del self._open[handler]
+        self._node.http_usage.open -= 1
         if handler.task is not None:
             self._node.tasks.cancel_within(handler.task)
         super().connection_lost(handler, exc)

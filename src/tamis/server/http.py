@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, cast
@@ -86,6 +87,7 @@ class _Gateway:
         """Sign-in comes before the body, so that strangers can take none of the room for bodies."""
         connection = cast(Connection, request.protocol)
         connection.begin_request()
+        started, keep_alive = time.monotonic(), request.keep_alive
         try:
             if connection.is_surplus:
                 limit = self._node.settings.max_connections
@@ -96,11 +98,12 @@ class _Gateway:
             else:
                 with acting_as(await authenticate(self._sign_in, request.headers.get("authorization"))):
                     reply = await self._answer(request)
-            return Prepared(self._node, reply, request.keep_alive)
         except TamisError as refusal:
-            return Prepared(self._node, error_reply(refusal), keep_alive=False)
+            reply, keep_alive = error_reply(refusal), False
         finally:
             connection.task = None
+        self._node.http_usage.note_reply(reply.status, time.monotonic() - started)
+        return Prepared(self._node, reply, keep_alive)
 
     async def _answer(self, request: web.BaseRequest) -> Reply:
         body = b"" if request.content.at_eof() else await self._bodies.read(request)

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from tamis.errors import IllegalArgumentError
-from tamis.settings.base import Change, RawValue, Setting, Settings
+from tamis.settings.base import Change, RawValue, Setting
+from tamis.settings.slow_log import SlowLogSettings
 from tamis.settings.values import MAX_LONG, boolean, byte_size, choice, comma_list, duration, integer, number
 
 MAX_SHARDS = 1024
@@ -23,7 +24,7 @@ def _sync_interval(text: str) -> float:
     return seconds
 
 
-class IndexSettings(Settings):
+class IndexSettings(SlowLogSettings):
     """The `index.` before a name is optional."""
 
     groups = ("index.analysis.", "index.similarity.")
@@ -61,6 +62,7 @@ class IndexSettings(Settings):
     search_idle_after = Setting("index.search.idle.after", "30s", duration)
     max_refresh_listeners = Setting("index.max_refresh_listeners", "1000", integer())
     gc_deletes = Setting("index.gc_deletes", "60s", duration)
+    soft_deletes = Setting("index.soft_deletes.enabled", "true", choice("true"), Change.AT_CREATION)
     translog_durability = Setting("index.translog.durability", "request", choice("request", "async"))
     translog_sync_interval = Setting("index.translog.sync_interval", "5s", _sync_interval)
     translog_flush_threshold_size = Setting("index.translog.flush_threshold_size", "512mb", byte_size)

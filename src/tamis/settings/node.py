@@ -1,7 +1,7 @@
 """The settings of a node. The live ones are also the cluster's settings, which override what a node started with."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,18 @@ from urllib.parse import urlsplit
 
 from tamis.settings.base import Change, Setting, Settings
 from tamis.settings.remote import REMOTE_PREFIX, Tls, read_remotes, verification_mode
-from tamis.settings.values import MAX_PORT, boolean, byte_size, choice, comma_list, duration, integer, rate, watermark
+from tamis.settings.values import (
+    MAX_PORT,
+    boolean,
+    byte_size,
+    choice,
+    comma_list,
+    duration,
+    duration_within,
+    integer,
+    rate,
+    watermark,
+)
 
 _ALLOCATION = "cluster.routing.allocation"
 
@@ -45,15 +56,6 @@ def _allowed_remotes(text: str) -> list[str]:
     return patterns
 
 
-def _duration_within(least: str, most: str) -> Callable[[str], float]:
-    def read(text: str) -> float:
-        if not duration(least) <= duration(text) <= duration(most):
-            raise ValueError(f"it must be between [{least}] and [{most}]")
-        return duration(text)
-
-    return read
-
-
 def _folders(text: str) -> list[str]:
     return [folder.strip("\"'") for folder in comma_list(text.strip("[] "))]
 
@@ -71,6 +73,8 @@ class NodeSettings(Settings):
     config_path = Setting("path.conf", "config", str, Change.AT_START)  # holds the files that analyzers name
     repository_paths = Setting("path.repo", "", _folders, Change.AT_START)  # those that may hold snapshots
     processors = Setting("node.processors", "0", integer(), Change.AT_START)  # 0: all that the process may use
+    log_format = Setting("logger.format", "text", choice("text", "json"), Change.AT_START)
+    log_level = Setting("logger.level", "INFO", choice("DEBUG", "INFO", "WARN", "ERROR"), Change.AT_START)
 
     roles = Setting("node.roles", "data,ingest,master", _roles, Change.AT_START)  # none: it only coordinates
 
@@ -80,8 +84,8 @@ class NodeSettings(Settings):
     etcd_authorities = Setting("etcd.ssl.certificate_authorities", "", str, Change.AT_START)
     etcd_certificate = Setting("etcd.ssl.certificate", "", str, Change.AT_START)
     etcd_key = Setting("etcd.ssl.key", "", str, Change.AT_START)
-    etcd_lease_ttl = Setting("etcd.lease_ttl", "8s", _duration_within("2s", "1h"), Change.AT_START)
-    etcd_history = Setting("etcd.history", "5m", _duration_within("100ms", "-1"), Change.AT_START)
+    etcd_lease_ttl = Setting("etcd.lease_ttl", "8s", duration_within("2s", "1h"), Change.AT_START)
+    etcd_history = Setting("etcd.history", "5m", duration_within("100ms", "-1"), Change.AT_START)
     recover_after_time = Setting("gateway.recover_after_time", "20s", duration, Change.AT_START)
     lost_nodes = Setting("gateway.lost_nodes", "", comma_list, Change.AT_START)
     transport_host = Setting("transport.host", "127.0.0.1", _host, Change.AT_START)  # unless given, network.host

@@ -71,6 +71,15 @@ def duration(text: str) -> float:
     return float(match[1]) * _SECONDS_PER_UNIT[match[2]]
 
 
+def duration_within(least: str, most: str) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        if not duration(least) <= duration(text) <= duration(most):
+            raise ValueError(f"it must be between [{least}] and [{most}]")
+        return duration(text)
+
+    return read
+
+
 def byte_size(text: str) -> int:
     if text == "0":
         return 0
@@ -120,6 +129,11 @@ def format_duration(seconds: float) -> str:
 
 def format_time(epoch_millis: int) -> str:
     return datetime.fromtimestamp(epoch_millis / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def printable(text: str) -> str:
+    """With line breaks and other control characters escaped."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _one_decimal(value: float) -> str:

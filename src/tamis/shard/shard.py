@@ -38,7 +38,7 @@ from tamis.shard.mirror import Mirror
 from tamis.shard.operations import Document, Origin, RequestId, ShardId, Write, WriteResult
 from tamis.shard.resolution import Stamp, resolve
 from tamis.shard.seed import EMPTY, Seed
-from tamis.shard.stats import Activity, ShardStats
+from tamis.shard.stats import Activity, ShardStats, Usage
 from tamis.shard.store import Contents, Store
 from tamis.shard.terms import StaleTermError, Term, Terms, followed_by, highest
 from tamis.shard.versions import look_up
@@ -64,6 +64,7 @@ class Shard:
         self.id = shard_id
         self.settings: IndexSettings = mapping.settings
         self.leads = False
+        self.usage = Usage()
         # Set by the primary's replication:
         self.replicated_seq_no = NO_CEILING  # how far all other in-sync copies have synced their logs
         self.retained_seq_no = NO_CEILING  # the log keeps what is above, for copies that have to catch up
@@ -170,6 +171,10 @@ class Shard:
         return self._store.current
 
     @property
+    def committed(self) -> Manifest:
+        return self._store.committed
+
+    @property
     def failure(self) -> TamisError | None:
         return None if self._folder.failure is None else ShardFailedError(self._folder.failure)
 
@@ -241,6 +246,8 @@ class Shard:
             buffer_bytes=self.buffer.size.memory,
             log_operations=self._log.last_seq_no + 1 - self._log.first_seq_no,
             log_bytes=self._log.size,
+            uncommitted_operations=self._log.last_seq_no - self.committed.checkpoint,
+            uncommitted_log_bytes=self.uncommitted_log_bytes,
             max_seq_no=self._log.last_seq_no,
             durable_seq_no=self._log.durable_seq_no,
             activity=msgspec.structs.replace(self._activity),
@@ -311,6 +318,7 @@ class Shard:
                 deletes = 0 if all_new else operations.sources.count(None)
                 self._activity.deleted += deletes
                 self._activity.indexed += len(operations.ids) - deletes
+            self._activity.failed += len(writes) - len(operations.ids)
             self._activity.write_seconds += time.monotonic() - started
         return results
 

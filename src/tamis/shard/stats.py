@@ -1,6 +1,13 @@
 """A shard's figures."""
 
+import time
+from collections.abc import Sequence
+
 import msgspec
+
+from tamis.search.cache import CacheUsage
+
+MAX_GROUPS = 1000  # users name them; searches of any further ones count only in the totals
 
 
 class Activity(msgspec.Struct):
@@ -8,6 +15,7 @@ class Activity(msgspec.Struct):
 
     indexed: int = 0
     deleted: int = 0
+    failed: int = 0
     write_seconds: float = 0
     refreshes: int = 0
     refresh_seconds: float = 0
@@ -28,15 +36,63 @@ class MergeStats(msgspec.Struct):
 
 
 class ShardStats(msgspec.Struct):
-    documents: int  # as in Elasticsearch, nested objects count and buffered writes do not
-    deleted_documents: int
-    segments: int
-    store_bytes: int
-    buffer_bytes: int
-    log_operations: int
-    log_bytes: int
-    max_seq_no: int
-    durable_seq_no: int
-    activity: Activity
-    merges: MergeStats
-    pinned_views: int = 0  # for scrolls and points in time, which the node counts
+    documents: int = 0  # as in Elasticsearch, nested objects count and buffered writes do not
+    deleted_documents: int = 0
+    segments: int = 0
+    store_bytes: int = 0
+    buffer_bytes: int = 0
+    log_operations: int = 0
+    log_bytes: int = 0
+    uncommitted_operations: int = 0
+    uncommitted_log_bytes: int = 0
+    max_seq_no: int = -1
+    durable_seq_no: int = -1
+    activity: Activity = msgspec.field(default_factory=Activity)
+    merges: MergeStats = msgspec.field(default_factory=MergeStats)
+
+
+class Meter(msgspec.Struct, gc=False):
+    """How many of something are under way, how many have ended, and how long those took."""
+
+    current: int = 0
+    total: int = 0
+    seconds: float = 0
+
+    def start(self) -> float:
+        self.current += 1
+        return time.monotonic()
+
+    def stop(self, started: float) -> float:
+        """Takes what `start` gave, and returns the seconds since."""
+        seconds = time.monotonic() - started
+        self.current -= 1
+        self.total += 1
+        self.seconds += seconds
+        return seconds
+
+
+class Usage:
+    """What a node has asked of the copy. The node does the counting."""
+
+    def __init__(self) -> None:
+        self.searches = _phase_meters()
+        self.groups: dict[str, dict[str, Meter]] = {}
+        self.cache = CacheUsage()
+        self.gets = Meter()
+        self.found = 0
+        self.missing = 0
+        self.writes = Meter()
+        self.noop_updates = 0
+
+    def search_meters(self, phase: str, groups: Sequence[str]) -> list[Meter]:
+        meters = [self.searches[phase]]
+        for name in groups:
+            if name not in self.groups and len(self.groups) < MAX_GROUPS:
+                self.groups[name] = _phase_meters()
+            if name in self.groups:
+                meters.append(self.groups[name][phase])
+        return meters
+
+
+def _phase_meters() -> dict[str, Meter]:
+    return {phase: Meter() for phase in ("query", "fetch", "suggest", "scroll")}

@@ -1,6 +1,5 @@
 """Turns one HTTP request, given as plain values, into its reply. The server and the in-process client both call it."""
 
-import difflib
 import traceback
 from collections.abc import Mapping
 from functools import lru_cache
@@ -9,11 +8,11 @@ from typing import Any
 import msgspec
 
 from tamis.api.elastic import media
+from tamis.api.elastic.cat.table import Table
 from tamis.api.elastic.endpoints import ROUTES
 from tamis.api.elastic.filter_path import filter_reply
-from tamis.api.elastic.messages import Request, Response
+from tamis.api.elastic.messages import Request, Response, unrecognized
 from tamis.api.elastic.router import Body, MethodNotAllowedError, Route, Router, percent_decode
-from tamis.api.elastic.table import Table
 from tamis.errors import IllegalArgumentError, ParseError, UnauthenticatedError, as_tamis_error
 from tamis.node.node import Node
 from tamis.node.security.access import admit
@@ -53,13 +52,13 @@ class ElasticApi:
             route, placeholders = self._router.find(method, path)
             admit(route.handler)
             if params and not route.params.issuperset(params):
-                raise _unrecognized(path, params, route)
+                raise unrecognized(path, "parameter", params, route.params)
             body = _checked_body(route, path, params, headers, body)
             node = self._node
             if node.announcements.is_behind:
                 await node.announcements.catch_up()
             with node.new_context() as context:
-                request = Request(method, placeholders, params, body, context)
+                request = Request(method, placeholders, params, body, context, path)
                 pretty = request.flag("pretty")  # now, so that a bad value stops a write before it happens
                 return _render(await route.handler(node, request), request, media_type, pretty)
         except Exception as error:
@@ -90,16 +89,6 @@ def _opaque_id(headers: Mapping[str, str]) -> str | None:
 def _parse_query(query: str) -> Mapping[str, str]:
     pairs = (pair.partition("=") for pair in query.replace("+", " ").split("&") if pair)
     return {percent_decode(name): percent_decode(value) for name, _, value in pairs}
-
-
-def _unrecognized(path: str, params: Mapping[str, str], route: Route) -> IllegalArgumentError:
-    unknown = sorted(params.keys() - route.params)
-    described = []
-    for name in unknown:
-        close = difflib.get_close_matches(name, route.params, n=1, cutoff=0.7)
-        described.append(f"[{name}] -> did you mean [{close[0]}]?" if close else f"[{name}]")
-    noun = "parameter" if len(unknown) == 1 else "parameters"
-    return IllegalArgumentError(f"request [{path}] contains unrecognized {noun}: {', '.join(described)}")
 
 
 def _checked_body(route: Route, path: str, params: Mapping[str, str], headers: Mapping[str, str], body: bytes) -> bytes:

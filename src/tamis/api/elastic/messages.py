@@ -1,9 +1,10 @@
 """What a handler takes and returns."""
 
+import difflib
 import json
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -49,6 +50,7 @@ class Request(msgspec.Struct, gc=False):
     params: Mapping[str, str]  # only those that the route declares
     body: bytes
     context: RequestContext
+    url_path: str = ""  # as it was sent
 
     def json(self) -> dict[str, Any]:
         """The body, which must be one JSON object; empty if there is none."""
@@ -93,6 +95,15 @@ class Request(msgspec.Struct, gc=False):
             allow_no_indices=self.flag("allow_no_indices", default.allow_no_indices),
             expand_wildcards=self.value("expand_wildcards", IndexOptions.read_states, default.expand_wildcards),
         )
+
+
+def unrecognized(url_path: str, noun: str, given: Collection[str], known: Collection[str]) -> IllegalArgumentError:
+    described = []
+    for name in sorted(set(given).difference(known)):
+        close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+        described.append(f"[{name}] -> did you mean [{close[0]}]?" if close else f"[{name}]")
+    nouns = noun if len(described) == 1 else f"{noun}s"
+    return IllegalArgumentError(f"request [{url_path}] contains unrecognized {nouns}: {', '.join(described)}")
 
 
 def decode_object(data: bytes) -> dict[str, Any]:

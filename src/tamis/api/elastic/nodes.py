@@ -1,39 +1,24 @@
 """`GET /` and `_nodes`: who this node is, and the others."""
 
-import asyncio
 import math
-import os
-import platform
-import time
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from tamis.api.elastic.messages import Request
+from tamis.api.elastic.messages import Request, unrecognized
 from tamis.api.elastic.router import Routes
 from tamis.api.elastic.shapes import render_settings
-from tamis.cluster.node_filters import select_nodes
 from tamis.cluster.state import NodeRecord
-from tamis.cluster.transport import action
 from tamis.errors import IllegalArgumentError, TamisError
+from tamis.node.monitoring.description import SECTIONS, describe_node
+from tamis.node.monitoring.survey import Survey, ask_nodes
 from tamis.node.node import Node
 from tamis.node.security.access import needs
-from tamis.settings import NodeSettings, values
+from tamis.settings import values
 
 routes = Routes()
 
-_NODE_SECTIONS = {
-    "settings",
-    "os",
-    "process",
-    "jvm",
-    "thread_pool",
-    "transport",
-    "http",
-    "plugins",
-    "ingest",
-    "indices",
-}
+BUILD_FLAVOR, BUILD_TYPE = "default", "wheel"
 
 
 @routes.add("GET HEAD", "/")
@@ -58,30 +43,30 @@ async def info(node: Node, _request: Request) -> dict[str, Any]:
 @needs(cluster="monitor")
 async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
     selectors, metrics = request.names("nodes"), request.names("metric")
-    if not metrics and _NODE_SECTIONS.issuperset(selectors):
+    if selectors == ["usage"] or metrics == ["usage"]:
+        raise IllegalArgumentError("[usage] of [_nodes] is not supported")
+    if not metrics and set(selectors) <= SECTIONS.keys():
         selectors, metrics = [], selectors
-    unknown = set(metrics).difference(_NODE_SECTIONS, ["_all"]) | {"stats", "usage", "hot_threads"}.intersection(
-        selectors
-    )
-    if unknown:
-        raise IllegalArgumentError(f"[{', '.join(sorted(unknown))}] of [_nodes] is not supported")
-    chosen = select_nodes(node.cluster.state, node.id, selectors)
-    deadline = time.monotonic() + request.value("timeout", values.duration, math.inf)
-    described, failures = {}, {}
-
-    async def ask(record: NodeRecord) -> None:
-        try:
-            sections = await node.transport.call(record.id, _sections, None, deadline)
-        except TamisError as error:
-            failures[record.id] = error
-        else:
+    if not set(metrics) <= {"_all", "_none", *SECTIONS}:
+        raise unrecognized(request.url_path, "metric", metrics, ["_all", "_none", *SECTIONS])
+    wanted = [name for name in SECTIONS if not metrics or name in metrics or "_all" in metrics]
+    survey = await ask_nodes(node, selectors, describe_node, wanted, read_timeout(request))
+    described = {}
+    for record, sections in survey.answered:
+        if "settings" in sections:
             sections["settings"] = render_settings(sections["settings"], request)
-            wanted = (name for name in sections if not metrics or name in metrics or "_all" in metrics)
-            identity = node_identity(record) | {"version": node.settings.reported_version, **_build()}
-            described[record.id] = identity | {name: sections[name] for name in wanted}
+        buffer = sections.pop("indices", {})  # Elasticsearch shows this one without a section
+        software = {"version": node.settings.reported_version, **_build()}
+        described[record.id] = node_identity(record) | software | buffer | sections
+    return survey_header(node, survey) | {"nodes": described}
 
-    await asyncio.gather(*map(ask, chosen))
-    return nodes_header(node, len(chosen), failures) | {"nodes": described}
+
+def read_timeout(request: Request) -> float:
+    return request.value("timeout", values.duration, math.inf)
+
+
+def survey_header(node: Node, survey: Survey[Any]) -> dict[str, Any]:
+    return nodes_header(node, len(survey.asked), survey.failures)
 
 
 def nodes_header(node: Node, asked: int, failures: dict[str, TamisError]) -> dict[str, Any]:
@@ -105,7 +90,7 @@ def node_failures(failures: dict[str, TamisError]) -> list[dict[str, Any]]:
 
 @cache
 def _build() -> dict[str, str]:
-    return {"build_flavor": "default", "build_type": "wheel", "build_hash": f"tamis-{version('tamis')}"}
+    return {"build_flavor": BUILD_FLAVOR, "build_type": BUILD_TYPE, "build_hash": f"tamis-{version('tamis')}"}
 
 
 def node_identity(record: NodeRecord) -> dict[str, Any]:
@@ -116,37 +101,3 @@ def node_identity(record: NodeRecord) -> dict[str, Any]:
         "roles": sorted(record.roles),
         "attributes": record.attributes,
     }
-
-
-@action(cancellable=True)
-async def _sections(node: Node, _question: None) -> dict[str, Any]:
-    names = {NodeSettings.cluster_name.name: node.settings.cluster_name, NodeSettings.node_name.name: node.name}
-    sections: dict[str, Any] = {
-        "settings": node.startup_settings.raw | names,
-        "os": {
-            "name": platform.system(),
-            "arch": platform.machine(),
-            "version": platform.release(),
-            "available_processors": os.cpu_count(),
-            "allocated_processors": node.pools.processors,
-        },
-        "process": {"id": os.getpid(), "mlockall": False},
-        "thread_pool": {
-            pool.name: {
-                "type": "fixed",
-                "size": pool.threads,
-                "queue_size": -1 if pool.queue_size is None else pool.queue_size,
-            }
-            for pool in node.pools
-        },
-        "plugins": [],
-    }
-    if node.http_address:
-        sections["http"] = {
-            "bound_address": [node.http_address],
-            "publish_address": node.record.http_address,
-            "max_content_length_in_bytes": node.settings.max_content_length,
-        }
-    if node.record.transport_address:
-        sections["transport"] = {"publish_address": node.record.transport_address}
-    return sections

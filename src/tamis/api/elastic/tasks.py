@@ -1,38 +1,35 @@
-"""`_tasks` and `_cat/tasks`: what is under way on all nodes."""
+"""`_tasks`: what is under way on all nodes."""
 
 import math
-from datetime import UTC, datetime
 from typing import Any
 
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.nodes import node_failures, node_identity
 from tamis.api.elastic.router import Routes
-from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
 from tamis.errors import IllegalArgumentError
 from tamis.node import task_control, task_results
 from tamis.node.node import Node
 from tamis.node.security.access import needs
 from tamis.node.task_control import FoundTasks, TaskFilter, TaskId
-from tamis.node.tasks import TaskInfo
 from tamis.settings import values
 
 routes = Routes()
 
 DEFAULT_WAIT_SECONDS = 30.0
-_FILTER_PARAMS = ("actions", "nodes", "parent_task_id")
-_WAIT_PARAMS = ("wait_for_completion", "timeout")
+FILTER_PARAMS = ("actions", "nodes", "parent_task_id")
+WAIT_PARAMS = ("wait_for_completion", "timeout")
 _GROUPINGS = ("nodes", "parents", "none")
 
 
-@routes.add("GET", "/_tasks", params=(*_FILTER_PARAMS, *_WAIT_PARAMS, "detailed", "group_by", "master_timeout"))
+@routes.add("GET", "/_tasks", params=(*FILTER_PARAMS, *WAIT_PARAMS, "detailed", "group_by", "master_timeout"))
 @needs(cluster="monitor")
 async def list_tasks(node: Node, request: Request) -> dict[str, Any]:
     grouping, detailed = read_grouping(request), request.flag("detailed")
-    found = await task_control.list_tasks(node, _filter(request, DEFAULT_WAIT_SECONDS))
+    found = await task_control.list_tasks(node, read_filter(request, DEFAULT_WAIT_SECONDS))
     return tasks_reply(node, request, found, grouping, detailed)
 
 
-@routes.add("GET", "/_tasks/{task}", params=_WAIT_PARAMS)
+@routes.add("GET", "/_tasks/{task}", params=WAIT_PARAMS)
 @needs(cluster="monitor")
 async def get_task(node: Node, request: Request) -> dict[str, Any]:
     task_id, wait_seconds = TaskId.parse(request.path["task"]), _wait_seconds(request, DEFAULT_WAIT_SECONDS)
@@ -41,59 +38,12 @@ async def get_task(node: Node, request: Request) -> dict[str, Any]:
     return result
 
 
-@routes.add("POST", "/_tasks/_cancel", "/_tasks/{task}/_cancel", params=(*_FILTER_PARAMS, *_WAIT_PARAMS, "group_by"))
+@routes.add("POST", "/_tasks/_cancel", "/_tasks/{task}/_cancel", params=(*FILTER_PARAMS, *WAIT_PARAMS, "group_by"))
 @needs(cluster="cancel_task")
 async def cancel_tasks(node: Node, request: Request) -> dict[str, Any]:
     grouping = read_grouping(request)
-    found = await task_control.cancel_tasks(node, _filter(request, math.inf))
+    found = await task_control.cancel_tasks(node, read_filter(request, math.inf))
     return tasks_reply(node, request, found, grouping, detailed=False)
-
-
-@routes.add("GET", "/_cat/tasks", params=(*TABLE_PARAMS, *_FILTER_PARAMS, *_WAIT_PARAMS, "detailed"))
-@needs(cluster="monitor")
-async def cat_tasks(node: Node, request: Request) -> Table:
-    columns = (
-        Column("id", "", "id of the task with the node", shown=False),
-        Column("action", "ac", "task action"),
-        Column("task_id", "ti", "unique task id"),
-        Column("parent_task_id", "pti", "parent task id"),
-        Column("type", "ty", "task type"),
-        Column("start_time", "start", "start time in ms"),
-        Column("timestamp", "ts,hms,hhmmss", "start time in HH:MM:SS"),
-        Column("running_time_ns", "", "running time ns", shown=False),
-        Column("running_time", "time", "running time"),
-        Column("node_id", "ni", "unique node id", shown=False),
-        Column("ip", "i", "ip address"),
-        Column("port", "po", "bound transport port", shown=False),
-        Column("node", "n", "node name"),
-        Column("version", "v", "reported version", shown=False),
-        Column("x_opaque_id", "x", "X-Opaque-ID header", shown=False),
-        Column("description", "desc", "task action", shown=request.flag("detailed")),
-    )
-    found = await task_control.list_tasks(node, _filter(request, DEFAULT_WAIT_SECONDS))
-    return Table(columns, [_row(node, task) for task in found.tasks])
-
-
-def _row(node: Node, task: TaskInfo) -> dict[str, Any]:
-    row = {
-        "id": task.id,
-        "action": task.action,
-        "task_id": task.name,
-        "parent_task_id": task.parent_name or "-",
-        "type": "transport",
-        "start_time": int(task.started_at * 1000),
-        "timestamp": datetime.fromtimestamp(task.started_at, UTC).strftime("%H:%M:%S"),
-        "running_time_ns": int(task.running_seconds * 1e9),
-        "running_time": values.format_duration(task.running_seconds),
-        "node_id": task.node_id,
-        "version": node.settings.reported_version,
-        "x_opaque_id": task.opaque_id or "-",
-        "description": task.description,
-    }
-    if record := node.cluster.state.nodes.get(task.node_id):
-        port = record.transport_address.rpartition(":")[2] if record.transport_address else "-"
-        row |= {"ip": record.host, "port": port, "node": record.name}
-    return row
 
 
 def read_grouping(request: Request) -> str:
@@ -137,7 +87,7 @@ def _add_readable_times(request: Request, task: dict[str, Any]) -> None:
         task["running_time"] = values.format_duration(task["running_time_in_nanos"] / 1e9)
 
 
-def _filter(request: Request, default_wait: float) -> TaskFilter:
+def read_filter(request: Request, default_wait: float) -> TaskFilter:
     task, parent = request.path.get("task"), request.params.get("parent_task_id")
     return TaskFilter(
         nodes=request.names("nodes"),

@@ -7,6 +7,7 @@ import asyncio
 import itertools
 import struct
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, cast
 
@@ -32,14 +33,27 @@ class Kind(IntEnum):
     HEARTBEAT = 5
 
 
+@dataclass(slots=True)
+class Traffic:
+    """Of all of a node's connections. Bytes are counted before TLS adds to them."""
+
+    incoming_open: int = 0
+    outgoing_opened: int = 0
+    received_messages: int = 0
+    received_bytes: int = 0
+    sent_messages: int = 0
+    sent_bytes: int = 0
+
+
 class Connection(asyncio.Protocol):
     """Frames, flow control and heartbeats, which are the same at both ends."""
 
     _transport: asyncio.Transport
     _heartbeat: asyncio.TimerHandle
 
-    def __init__(self, peer_name: str) -> None:
+    def __init__(self, peer_name: str, traffic: Traffic) -> None:
         self.peer_name = peer_name
+        self._traffic = traffic
         self.closed = asyncio.Event()
         self._problem = ""  # why it closed
         self._received = bytearray()
@@ -73,6 +87,7 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._silent_heartbeats = 0
+        self._traffic.received_bytes += len(data)
         received = self._received
         received += data
         while len(received) >= _HEADER.size:
@@ -85,12 +100,15 @@ class Connection(asyncio.Protocol):
                 break
             name, body = received[_HEADER.size : start].decode(), received[start : start + length]
             del received[: start + length]
+            self._traffic.received_messages += 1
             self._handle(kind, number, name, body)
 
     def _send(self, kind: Kind, number: int = 0, body: bytes = b"", name: bytes = b"") -> None:
         if len(body) > MAX_MESSAGE_BYTES:
             raise MessageTooLargeError(len(body), MAX_MESSAGE_BYTES)
         head = _HEADER.pack(len(body), kind, number, len(name)) + name
+        self._traffic.sent_messages += 1
+        self._traffic.sent_bytes += len(head) + len(body)
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent += head
@@ -122,8 +140,8 @@ class Connection(asyncio.Protocol):
 
 
 class Outgoing(Connection):
-    def __init__(self, peer_name: str) -> None:
-        super().__init__(peer_name)
+    def __init__(self, peer_name: str, traffic: Traffic) -> None:
+        super().__init__(peer_name, traffic)
         self._numbers = itertools.count()
         self._waiting: dict[int, asyncio.Future[tuple[int, bytearray] | None]] = {}
         self._turn = asyncio.Lock()  # keeps calls in order while they wait for room
@@ -165,14 +183,22 @@ class Outgoing(Connection):
 
 class Incoming(Connection):
     def __init__(
-        self, peer_name: str, run: Callable[[Action[Any, Any], Any], Awaitable[Any]], tasks: set[asyncio.Task[None]]
+        self,
+        peer_name: str,
+        traffic: Traffic,
+        run: Callable[[Action[Any, Any], Any], Awaitable[Any]],
+        tasks: set[asyncio.Task[None]],
     ) -> None:
         """Adds its tasks to `tasks` for as long as they run, since they can outlast it."""
-        super().__init__(peer_name)
+        super().__init__(peer_name, traffic)
         self._run = run
         self._tasks = tasks
         self._cancellable: dict[int, asyncio.Task[None]] = {}
         self._unanswered_bytes = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._traffic.incoming_open += 1
+        super().connection_made(transport)
 
     def _handle(self, kind: int, number: int, name: str, body: bytearray) -> None:
         if kind == Kind.CANCEL and number in self._cancellable:
@@ -213,5 +239,6 @@ class Incoming(Connection):
             (self._transport.resume_reading if has_room else self._transport.pause_reading)()
 
     def _abandon_calls(self) -> None:
+        self._traffic.incoming_open -= 1
         for task in self._cancellable.values():
             task.cancel()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tamis.cluster.state import NodeRecord
 from tamis.cluster.transport.actions import DEFAULT_LANE, Action, Answer, Question
-from tamis.cluster.transport.connection import Connection, Incoming, Outgoing
+from tamis.cluster.transport.connection import Connection, Incoming, Outgoing, Traffic
 from tamis.cluster.transport.errors import NodeUnreachableError, ProtocolError
 from tamis.cluster.transport.greeting import Hello, hear, say
 
@@ -23,9 +23,10 @@ SHUN_SECONDS = 10.0  # how long a node that was unreachable is the last choice
 
 
 class Peer:
-    def __init__(self, record: NodeRecord, hello: Hello, credentials: "Credentials") -> None:
+    def __init__(self, record: NodeRecord, hello: Hello, credentials: "Credentials", traffic: Traffic) -> None:
         self.record = record
         self._hello = hello
+        self._traffic = traffic
         self._context = cache(lambda server_side: credentials.context(record.certificate, server_side))
         self._lanes: dict[str, asyncio.Task[Outgoing]] = {}
         self._connections: set[Connection] = set()
@@ -85,7 +86,7 @@ class Peer:
 
     async def _connect(self) -> Outgoing:
         loop = asyncio.get_running_loop()
-        connection = Outgoing(self.record.name)
+        connection = Outgoing(self.record.name, self._traffic)
         host, _, port = str(self.record.transport_address).rpartition(":")
         async with asyncio.timeout(CONNECT_SECONDS):
             (family, kind, _, _, address), *_ = await loop.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
@@ -100,6 +101,7 @@ class Peer:
                 on_failure.pop_all()
             context = self._context(server_side=False)
             await loop.create_connection(lambda: connection, sock=sock, ssl=context, server_hostname="")
+        self._traffic.outgoing_opened += 1
         self._keep(connection)
         return connection
 

@@ -13,7 +13,7 @@ from tamis.cluster.patience import patience
 from tamis.cluster.state import NodeRecord
 from tamis.cluster.store import Pulse
 from tamis.cluster.transport.actions import Action, Answer, Question, action
-from tamis.cluster.transport.connection import Incoming
+from tamis.cluster.transport.connection import Incoming, Traffic
 from tamis.cluster.transport.errors import NodeUnreachableError, ProtocolError
 from tamis.cluster.transport.greeting import Hello, hear, say
 from tamis.cluster.transport.peer import CONNECT_SECONDS, Peer
@@ -34,6 +34,7 @@ class Transport:
     _credentials: "Credentials"
 
     def __init__(self, node_id: str) -> None:
+        self.traffic = Traffic()
         self._node_id = node_id
         self._receivers: dict[type, object] = {}
         self._peers: dict[str, Peer] = {}
@@ -72,7 +73,7 @@ class Transport:
                 self._peers.pop(node_id).close("it has left the cluster")
         if self._hello is not None:
             for node_id in nodes.keys() - self._peers.keys() - {self._node_id}:
-                self._peers[node_id] = Peer(nodes[node_id], self._hello, self._credentials)
+                self._peers[node_id] = Peer(nodes[node_id], self._hello, self._credentials, self.traffic)
                 self._peer_added.notify()
 
     def call(
@@ -157,7 +158,7 @@ class Transport:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
                     peer = await self._greet(sock)
-                    await peer.accept(sock.dup(), Incoming(peer.record.name, self._run, self._tasks))
+                    await peer.accept(sock.dup(), Incoming(peer.record.name, self.traffic, self._run, self._tasks))
             except OSError as problem:
                 logger.info("Refused a connection from [%s]: %r", host, problem)
 

@@ -177,7 +177,16 @@ class TextField(StringField):
     def in_segment(self, segment: Segment) -> Field:
         if not self.doc_values:
             return segment.field(self.name)
-        return segment.derive((TextField, self.name, show(self.frequency_filter)), lambda: self._fielddata(segment))
+        return segment.derive(self._fielddata_key, lambda: self._fielddata(segment))
+
+    def fielddata_size(self, segment: Segment) -> int:
+        """The memory that it takes, if a search has loaded it."""
+        loaded: Field | None = segment.derived.get(self._fielddata_key)
+        return 0 if loaded is None else loaded.column.data.nbytes + loaded.column.chunks.nbytes
+
+    @property
+    def _fielddata_key(self) -> object:
+        return TextField, self.name, show(self.frequency_filter)
 
     def _fielddata(self, segment: Segment) -> Field:
         field, limits = segment.field(self.name), self.frequency_filter

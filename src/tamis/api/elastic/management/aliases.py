@@ -1,4 +1,4 @@
-"""`_alias`, `_aliases`, `_cat/aliases` and `_resolve/index`."""
+"""`_alias`, `_aliases` and `_resolve/index`."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,6 @@ from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request, Respons
 from tamis.api.elastic.remotes import ask_clusters
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts, convert
-from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node.blocks import Level
 from tamis.node.index import Index
@@ -27,14 +26,6 @@ _RESOLVE_PATH = "/_resolve/index/{index}"
 
 _READING = (*INDEX_OPTIONS, "local", "master_timeout")
 _LISTING = replace(EVERY_INDEX, level=Level.METADATA_READ)
-_COLUMNS = (
-    Column("alias", "a", "alias name"),
-    Column("index", "i,idx", "index alias points to"),
-    Column("filter", "f,fi", "filter"),
-    Column("routing.index", "ri,routingIndex", "index routing"),
-    Column("routing.search", "rs,routingSearch", "search routing"),
-    Column("is_write_index", "w,isWriteIndex", "write index"),
-)
 
 
 class _Action(AliasOptions):
@@ -85,31 +76,6 @@ async def get_aliases(node: Node, request: Request) -> Response:
         noun = "alias" if len(missing) == 1 else "aliases"
         return Response({"error": f"{noun} [{','.join(missing)}] missing", "status": 404} | reply, 404)
     return Response(reply, 404 if request.method == "HEAD" and not any(by_index.values()) else 200)
-
-
-@routes.add(
-    "GET",
-    "/_cat/aliases",
-    "/_cat/aliases/{name}",
-    params=(*TABLE_PARAMS, "expand_wildcards", "local", "master_timeout"),
-)
-@needs(index="view_index_metadata")
-async def cat_aliases(node: Node, request: Request) -> Table:
-    patterns, options = request.names("name"), request.index_options(EVERY_INDEX)
-    rows = [
-        {
-            "alias": name,
-            "index": index.name,
-            "filter": "*" if alias.filter else "-",
-            "routing.index": alias.index_routing or "-",
-            "routing.search": alias.search_routing or "-",
-            "is_write_index": {None: "-", True: "true", False: "false"}[alias.is_write_index],
-        }
-        for index in node.resolve((), options)
-        for name, alias in select_aliases(index, patterns).items()
-        if not alias.is_hidden or "hidden" in options.expand_wildcards or name in patterns
-    ]
-    return Table(_COLUMNS, rows)
 
 
 @routes.add("GET", _RESOLVE_PATH, params=INDEX_OPTIONS)

@@ -1,11 +1,10 @@
-"""`_index_template`, `_component_template`, the legacy `_template`, their simulation, and `_cat/templates`."""
+"""`_index_template`, `_component_template`, the legacy `_template`, and their simulation."""
 
 from typing import Any
 
 from tamis.api.elastic.messages import TIMEOUTS, Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts
-from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
 from tamis.api.elastic.template_shapes import describe_blueprint, describe_template, read_template
 from tamis.cluster.state import TemplateKind, new_id
 from tamis.errors import NotFoundError, ValidationError
@@ -18,13 +17,6 @@ routes = Routes()
 _READING = ("local", "master_timeout", "flat_settings", "include_defaults")  # the defaults are those of data streams
 _WRITING = (*TIMEOUTS, "create", "cause")
 _SIMULATING = (*_WRITING, "include_defaults")
-_COLUMNS = (
-    Column("name", "n", "template name"),
-    Column("index_patterns", "t", "template index patterns"),
-    Column("order", "o,p", "template application order/priority number"),
-    Column("version", "v", "version"),
-    Column("composed_of", "c", "component templates comprising index template"),
-)
 
 
 def _add_endpoints(kind: TemplateKind, path: str, *own_params: str) -> None:
@@ -82,24 +74,6 @@ async def simulate_template(node: Node, request: Request) -> dict[str, Any]:
     name = request.path.get("name") or _unused_name()
     given = read_template("index", name, request) if request.json() else None
     return _describe_simulation(await templates.simulate_template(node, name, given, request.flag("create")), request)
-
-
-@routes.add("GET", "/_cat/templates", "/_cat/templates/{name}", params=(*TABLE_PARAMS, "local", "master_timeout"))
-@needs(cluster="manage_index_templates monitor")
-async def cat_templates(node: Node, request: Request) -> Table:
-    kinds: tuple[TemplateKind, ...] = ("legacy", "index")
-    rows = [
-        {
-            "name": template.name,
-            "index_patterns": f"[{', '.join(template.index_patterns)}]",
-            "order": template.priority or 0,
-            **({} if template.version is None else {"version": template.version}),
-            "composed_of": f"[{', '.join(template.composed_of)}]" if kind == "index" else "",
-        }
-        for kind in kinds
-        for template in templates.find_templates(node.cluster.state, kind, request.names("name"))
-    ]
-    return Table(_COLUMNS, rows)
 
 
 def _describe_simulation(simulation: templates.Simulation, request: Request) -> dict[str, Any]:

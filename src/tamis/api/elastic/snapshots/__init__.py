@@ -1,4 +1,4 @@
-"""`_snapshot`, `_cat/snapshots` and `_cat/repositories`."""
+"""`_snapshot`: repositories and their snapshots."""
 
 from tamis.api.elastic.snapshots import changes, listing, repositories, status
 

@@ -1,4 +1,4 @@
-"""Lists snapshots, as JSON in pages or as a table."""
+"""Lists snapshots, in pages."""
 
 import base64
 from collections.abc import Callable
@@ -9,7 +9,6 @@ import msgspec
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.router import Routes
 from tamis.api.elastic.shapes import Timeouts
-from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node.indices import VERSION_CREATED
 from tamis.node.node import Node
@@ -32,44 +31,23 @@ _SORT_VALUES: dict[str, Callable[[Listed], int | str]] = {
     "shard_count": lambda listed: listed.snapshot.shard_count,
     "failed_shard_count": lambda listed: listed.snapshot.failed_shards,
 }
-_FINDING = ("master_timeout", "ignore_unavailable")
+FINDING_PARAMS = ("master_timeout", "ignore_unavailable")
 _PAGING = ("sort", "order", "size", "offset", "after", "from_sort_value")
 _SHOWING = ("verbose", "index_names", "index_details", "include_repository")
 _BRIEF = ("snapshot", "uuid", "repository", "indices", "data_streams", "state")
 _NO_POLICY = "_none"
 
-_COLUMNS = (
-    Column("id", "snapshot", "unique snapshot"),
-    Column("repository", "re,repo", "repository name"),
-    Column("status", "s,status", "snapshot state", numeric=True),
-    Column("start_epoch", "ste,startEpoch", "start time in seconds since 1970-01-01 00:00:00"),
-    Column("start_time", "sti,startTime", "start time in HH:MM:SS"),
-    Column("end_epoch", "ete,endEpoch", "end time in seconds since 1970-01-01 00:00:00"),
-    Column("end_time", "eti,endTime", "end time in HH:MM:SS"),
-    Column("duration", "dur,duration", "duration", numeric=True),
-    Column("indices", "i,indices", "number of indices", numeric=True),
-    Column("successful_shards", "ss,successful_shards", "number of successful shards", numeric=True),
-    Column("failed_shards", "fs,failed_shards", "number of failed shards", numeric=True),
-    Column("total_shards", "ts,total_shards", "number of total shards", numeric=True),
-    Column("reason", "r,reason", "reason for failures", shown=False),
-)
-
 
 @routes.add(
-    "GET", "/_snapshot/{repository}/{snapshot}", params=(*_FINDING, *_PAGING, *_SHOWING, "slm_policy_filter", "state")
+    "GET",
+    "/_snapshot/{repository}/{snapshot}",
+    params=(*FINDING_PARAMS, *_PAGING, *_SHOWING, "slm_policy_filter", "state"),
 )
 @needs(cluster="monitor_snapshot")
 async def get_snapshots(node: Node, request: Request) -> Json:
-    found = [listed for listed in await _find(node, request) if _passes_filters(listed.snapshot, request)]
+    found = [listed for listed in await find_snapshots(node, request) if _passes_filters(listed.snapshot, request)]
     page, counts = _page(found, request)
     return {"snapshots": [_shown(listed, request) for listed in page], **counts}
-
-
-@routes.add("GET", "/_cat/snapshots", "/_cat/snapshots/{repository}", params=(*TABLE_PARAMS, *_FINDING))
-@needs(cluster="monitor_snapshot")
-async def cat_snapshots(node: Node, request: Request) -> Table:
-    found = [] if request.flag("help") else await _find(node, request)
-    return Table(_COLUMNS, [_row(listed, request) for listed in sorted(found, key=_SORT_VALUES["start_time"])])
 
 
 def describe_snapshot(repository: str, snapshot: Snapshot) -> Json:
@@ -108,7 +86,7 @@ def describe_snapshot(repository: str, snapshot: Snapshot) -> Json:
     }
 
 
-async def _find(node: Node, request: Request) -> list[Listed]:
+async def find_snapshots(node: Node, request: Request) -> list[Listed]:
     inquiry = Inquiry(request.names("repository"), request.names("snapshot"), request.flag("ignore_unavailable"))
     return await list_snapshots(node, Timeouts(request).for_master, inquiry)
 
@@ -179,23 +157,3 @@ def _shown(listed: Listed, request: Request) -> Json:
         if not request.flag(flag, default=True):
             del shown[member]
     return shown
-
-
-def _row(listed: Listed, request: Request) -> Json:
-    snapshot, seconds = listed.snapshot, listed.snapshot.duration / 1000
-    unit = request.value("time", lambda name: values.duration(f"1{name}"), None)
-    return {
-        "id": snapshot.name,
-        "repository": listed.repository,
-        "status": snapshot.state,
-        "start_epoch": snapshot.started_at // 1000,
-        "start_time": values.format_time(snapshot.started_at)[11:19],
-        "end_epoch": snapshot.ended_at // 1000,
-        "end_time": values.format_time(snapshot.ended_at)[11:19],
-        "duration": values.format_duration(seconds) if unit is None else int(seconds / unit),
-        "indices": len(snapshot.indices),
-        "successful_shards": snapshot.successful_shards,
-        "failed_shards": snapshot.failed_shards,
-        "total_shards": snapshot.shard_count,
-        "reason": snapshot.reason,
-    }

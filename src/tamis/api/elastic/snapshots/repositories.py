@@ -7,7 +7,6 @@ from msgspec import Struct
 from tamis.api.elastic.messages import TIMEOUTS, Request
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts, convert
-from tamis.api.elastic.table import TABLE_PARAMS, Column, Table
 from tamis.cluster.state import RepositoryRecord
 from tamis.errors import ValidationError
 from tamis.node.node import Node
@@ -21,7 +20,6 @@ routes = Routes()
 Json = dict[str, Any]
 
 _READING = ("local", "master_timeout")
-_COLUMNS = (Column("id", "id,repoId", "unique repository id"), Column("type", "t,type", "repository type"))
 
 
 class _Definition(Struct, forbid_unknown_fields=True):
@@ -53,13 +51,6 @@ async def get_repositories(node: Node, request: Request) -> Json:
         }
         for record in repositories.find_repositories(node.cluster.state, request.names("repository"))
     }
-
-
-@routes.add("GET", "/_cat/repositories", params=(*TABLE_PARAMS, *_READING))
-@needs(cluster="monitor_snapshot")
-async def cat_repositories(node: Node, _request: Request) -> Table:
-    records = repositories.find_repositories(node.cluster.state, [])
-    return Table(_COLUMNS, [{"id": record.name, "type": record.type} for record in records])
 
 
 @routes.add("DELETE", "/_snapshot/{repository}", params=TIMEOUTS)

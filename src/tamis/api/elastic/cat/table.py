@@ -10,6 +10,7 @@ from tamis.settings import values
 from tamis.wildcards import matches
 
 TABLE_PARAMS = ("v", "h", "s", "help", "bytes", "time")
+PRIMARIES = "pri."  # before the name of a column, it names the one that counts only primaries
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,11 @@ class Column:
     shown: bool = True  # without an `h` parameter
     numeric: bool = False
     in_bytes: bool = False
+    in_millis: bool = False
+    figure: str = ""  # the path to its value, if that has to be measured
 
     def is_called(self, name: str) -> bool:
-        return name == self.name or name in self.aliases.split(",")
+        return name == self.name or name in values.comma_list(self.aliases)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ class Table:
         if request.flag("help"):
             return self._help()
         chosen = self.chosen(request)
-        lines = [[_cell(row, column, request) or "" for _, column in chosen] for row in self._sorted(request)]
+        lines = [
+            [values.printable(_cell(row, column, request) or "") for _, column in chosen]
+            for row in self._sorted(request)
+        ]
         if request.flag("v"):
             lines.insert(0, [title for title, _ in chosen])
         return _align(lines, [column.numeric for _, column in chosen])
@@ -58,20 +64,32 @@ class Table:
             if "*" in name:
                 chosen |= {column.name: column for column in self.columns if matches(name, column.name)}
             else:
-                chosen[name] = self._column(name)
+                column = chosen[name] = self._column(name)
+                if request.flag("pri") and (sibling := self._find(PRIMARIES + column.name)):
+                    chosen[PRIMARIES + name] = sibling
         return list(chosen.items())
+
+    def used(self, request: Request) -> list[Column]:
+        """The columns that are shown or sorted by."""
+        return [column for _, column in self.chosen(request)] + [column for column, _ in self._sort_keys(request)]
+
+    def _sort_keys(self, request: Request) -> list[tuple[Column, bool]]:
+        """Each with whether it descends."""
+        keys = request.names("s")
+        return [(self._column(key.removesuffix(":desc").removesuffix(":asc")), key.endswith(":desc")) for key in keys]
 
     def _sorted(self, request: Request) -> list[dict[str, Any]]:
         rows = list(self.rows)
-        for key in reversed(request.names("s")):
-            name = self._column(key.removesuffix(":desc").removesuffix(":asc")).name
-            rows.sort(key=lambda row: (name in row, row.get(name, 0)), reverse=key.endswith(":desc"))
+        for column, descends in reversed(self._sort_keys(request)):
+            rows.sort(key=lambda row: (row.get(column.name) is not None, row.get(column.name)), reverse=descends)
         return rows
 
+    def _find(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.is_called(name)), None)
+
     def _column(self, name: str) -> Column:
-        for column in self.columns:
-            if column.is_called(name):
-                return column
+        if column := self._find(name):
+            return column
         raise IllegalArgumentError(f"unknown column [{name}]; the [help] parameter lists the columns")
 
 
@@ -79,10 +97,17 @@ def _cell(row: dict[str, Any], column: Column, request: Request) -> str | None:
     value = row.get(column.name)
     if value is None:
         return None
-    if not column.in_bytes:
-        return str(value)
-    unit = request.value("bytes", lambda name: values.byte_size(f"1{name}"), None)
-    return values.format_byte_size(value) if unit is None else str(value // unit)
+    if column.in_bytes:
+        size = request.value("bytes", lambda name: values.byte_size(f"1{name}"), None)
+        return values.format_byte_size(value) if size is None else str(value // size)
+    if column.in_millis:
+        seconds = request.value("time", lambda name: values.duration(f"1{name}"), None)
+        if seconds is None:
+            return values.format_duration(value / 1000)
+        return str(round(value * 1e6) // round(seconds * 1e9))
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _align(lines: list[list[str]], to_the_right: list[bool]) -> str:

@@ -1,0 +1,1 @@
+"""Measures shards, nodes and the cluster. What Tamis does not have is zero or absent."""
