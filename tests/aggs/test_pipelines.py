@@ -47,6 +47,12 @@ def test_pipelines_read_one_another_in_any_order(shop):
     assert february == {"value": 20, "normalized_value": approx(20 / 31)} | texts
 
 
+@pytest.mark.parametrize(("number", "text"), [("1.1e25", "11000000000000000000000000.00"), ("0.015", "0.01")])
+def test_a_format_shows_no_more_digits_than_a_double_has(shop, number, text):
+    constant = {"bucket_script": TOP | {"script": number, "format": "0.00"}}
+    assert shop.search(months(it=constant))["months"]["buckets"][0]["it"]["value_as_string"] == text
+
+
 def test_keep_values_reads_an_empty_bucket(shop):
     for policy, mean in (("skip", 115 / 4), ("keep_values", 215 / 5)):
         filled = {"bucket_script": {"buckets_path": "top", "gap_policy": "insert_zeros"}}

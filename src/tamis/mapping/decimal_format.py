@@ -14,7 +14,9 @@ def format_decimal(number: float, pattern: str) -> str:
         raise IllegalArgumentError(f"number format [{pattern}] is not supported; it should look like [#,##0.00]")
     number *= 100 if "%" in pattern else 1000 if "‰" in pattern else 1
     fixed, free = len(parts["fixed"] or ""), len(parts["free"] or "")
-    whole, _, fraction = f"{Decimal(abs(number)):.{fixed + free}f}".partition(".")
+    shortest = Decimal(str(abs(number)))  # Java pads these digits, but rounds by the exact ones
+    is_padded = shortest.is_finite() and -int(shortest.as_tuple().exponent) <= fixed + free
+    whole, _, fraction = f"{shortest if is_padded else Decimal(abs(number)):.{fixed + free}f}".partition(".")
     fraction = fraction[:fixed] + fraction[fixed:].rstrip("0")
     whole = whole.lstrip("0").zfill(max(parts["whole"].count("0"), not (fixed or parts["fixed"] == "")))
     if "," in parts["whole"] and (group := len(parts["whole"].rpartition(",")[2])):
