@@ -14,7 +14,8 @@ def format_decimal(number: float, pattern: str) -> str:
         raise IllegalArgumentError(f"number format [{pattern}] is not supported; it should look like [#,##0.00]")
     number *= 100 if "%" in pattern else 1000 if "‰" in pattern else 1
     fixed, free = len(parts["fixed"] or ""), len(parts["free"] or "")
-    shortest = Decimal(str(abs(number)))  # Java pads these digits, but rounds by the exact ones
+    # Java pads the shortest digits, or those of a long, but rounds by the exact ones.
+    shortest = Decimal(str(abs(int(number) if 2**53 <= abs(number) < 2**63 else number)))
     is_padded = shortest.is_finite() and -int(shortest.as_tuple().exponent) <= fixed + free
     whole, _, fraction = f"{shortest if is_padded else Decimal(abs(number)):.{fixed + free}f}".partition(".")
     fraction = fraction[:fixed] + fraction[fixed:].rstrip("0")
