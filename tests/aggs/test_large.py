@@ -78,11 +78,16 @@ def test_top_terms_are_exact_however_flat_their_counts(window, field):
     assert top["doc_count_error_upper_bound"] == 0
 
 
-def test_shard_size_trades_exactness_for_a_true_bound(log):
+@pytest.mark.parametrize("limit", [{"shard_size": 10}, {}], ids=["shard_size", "memory"])
+def test_where_counts_cannot_be_exact_their_bound_holds(log, limit, monkeypatch):
     client, columns = log
-    terms = {"field": "trace", "shard_size": 10, "show_term_doc_count_error": True}
+    monkeypatch.setattr("tamis.aggs.buckets.terms.BYTES_PER_OFFER", 1 << 30)
+    terms = {"field": "trace", "show_term_doc_count_error": True, **limit}
     top = client.ok("POST", "/s3/_search", {"size": 0, "aggs": {"it": {"terms": terms}}})["aggregations"]["it"]
+    left_out = columns["trace"][~np.isin(columns["trace"], [bucket["key"] for bucket in top["buckets"]])]
+    least_shown = top["buckets"][-1]["doc_count"]
     assert top["doc_count_error_upper_bound"] > 0
+    assert max(count for _, count in counted(left_out)) <= least_shown + top["doc_count_error_upper_bound"]
     for bucket in top["buckets"]:
         assert (
             0

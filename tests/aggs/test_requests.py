@@ -57,6 +57,7 @@ def counts(result):
         ({"field": "ip", "missing": "10.0.0.1"}, [("10.0.0.1", 3), ("::1", 1)]),
         ({"field": "labels.b"}, [("y", 1)]),
         ({"field": "name", "include": "[a-o].*", "exclude": "a.h", "missing": "elm"}, [("elm", 1), ("oak", 1)]),
+        ({"script": "doc['n'].size() > 1 ? 0.0 : -0.0", "value_type": "double"}, [(-0.0, 3), (0.0, 1)]),
         ({"field": "absent"}, []),
         ({"field": "absent", "missing": 3, "value_type": "long"}, [(3, 4)]),
         ({"field": "name", "script": "_value.toUpperCase()"}, [("ASH", 2), ("OAK", 1)]),

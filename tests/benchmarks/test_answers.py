@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.aggregations import aggregation_difference
 from benchmarks.answers import get_difference, search_difference
 from benchmarks.report import Figure, judge
 
@@ -58,3 +59,19 @@ def test_each_ratio_is_judged_in_its_own_direction():
     rows = judge([Figure(name, "", *values) for name, values in figures.items()])
     assert [row.ratio for row in rows] == pytest.approx([4, 1.2, 9, 1, 50, 0.5, 3])
     assert [row.met for row in rows[:-1]] == [True, False, True, False, None, False]
+
+
+def test_aggregations_agree_in_counts_and_nearly_in_estimates():
+    def reply(name, result):
+        return {"timed_out": False, "_shards": {"failed": 0}, "aggregations": {name: result}}
+
+    def bars(*counts):
+        return reply("bars", {"buckets": [{"key": -key, "doc_count": count} for key, count in enumerate(counts)][::-1]})
+
+    assert aggregation_difference(bars(900, 0, 5), bars(900, 0, 5, 0)) is None
+    assert (
+        aggregation_difference(bars(900, 0, 5), bars(901, 0, 5))
+        == "aggregations.bars.buckets.2.doc_count is 900 and 901"
+    )
+    assert aggregation_difference(reply("different", {"value": 9000}), reply("different", {"value": 9100})) is None
+    assert aggregation_difference(reply("different", {"value": 9000}), reply("different", {"value": 9900}))

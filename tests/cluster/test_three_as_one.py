@@ -46,7 +46,16 @@ def random_bulk(rng, fields):
     return lines
 
 
-def random_read(rng, requests):
+def random_aggregations(rng, fields):
+    """Some do not suit their fields, and must fail alike."""
+    outer, inner, measured = ({"field": rng.choice(fields).name} for _ in range(3))
+    metric = {rng.choice(["stats", "cardinality", "percentiles"]): measured}
+    pages = {"composite": {"sources": [{"key": {"terms": outer}}]}}
+    inside = {"inner": {"terms": inner | {"size": 2}, "aggs": {"metric": metric}}}
+    return {"outer": rng.choice([{"terms": outer}, pages]) | {"aggs": inside}}
+
+
+def random_read(rng, requests, fields):
     ids = [str(rng.randrange(DOCUMENTS)) for _ in range(5)]
     search = {"query": requests.query(), "from": rng.choice([0, 0, 7]), "size": rng.choice([0, 1, 10, DOCUMENTS])}
     search |= {"sort": requests.sort()} if rng.random() < 0.3 else {}
@@ -54,6 +63,7 @@ def random_read(rng, requests):
     return rng.choice(
         [
             ("POST", "_search", search),
+            ("POST", "_search?typed_keys", search | {"aggs": random_aggregations(rng, fields)}),
             ("POST", "_search?search_type=dfs_query_then_fetch", search),
             ("POST", f"_search?routing={ids[0]}", search),
             ("POST", "_count", {"query": search["query"]}),
@@ -82,4 +92,4 @@ def test_same_replies(api, three, seed, shards):
         compare("POST", upkeep)
     requests = RandomRequests(rng, fields, DOCUMENTS)
     for _ in range(REQUESTS):
-        compare(*random_read(rng, requests))
+        compare(*random_read(rng, requests, fields))

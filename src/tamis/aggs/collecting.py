@@ -22,7 +22,7 @@ class Collector:
         self._request = request
         self._shard = shard
         self._aggregations = parsed(request, shard.searcher.context)
-        self.shapes = [source.shape_on(shard) for source in self._aggregations.sources]
+        self.shapes = tuple(source.shape_on(shard) for source in self._aggregations.sources)
         has_scores = any(source.uses_scores(shard) for source in self._aggregations.sources)
         self._feeds = {MATCHES: query_feed(shard, shard.searcher.view, shard.query, has_scores)}
         self._nanos: Counter[int] = Counter()  # by aggregation
@@ -50,7 +50,7 @@ class Collector:
             feed.clear()
         self._feeds = {MATCHES: self._feeds[MATCHES]}
 
-    def profile(self, siblings: Siblings | None = None) -> list[dict[str, Any]]:
+    def profile(self, siblings: Siblings | None = None) -> tuple[dict[str, Any], ...]:
         entries = []
         for aggregation in (siblings or self._aggregations.top).aggregations:
             children, nanos = self.profile(aggregation.subs), self._nanos[aggregation.number]
@@ -61,7 +61,7 @@ class Collector:
                 "breakdown": {"collect": nanos},
             }
             entries.append(entry | {"children": children} if children else entry)
-        return entries
+        return tuple(entries)
 
     def _answer(self, asked: Round) -> list[Any]:
         answers = []

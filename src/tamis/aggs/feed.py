@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tamis.aggs.rows import Rows, in_first_bucket
-from tamis.hits.fetch import Hit
-from tamis.hits.top_sorted import SortedDocs
 from tamis.context import DEFAULT_MEMORY_BUDGET
 from tamis.errors import MemoryBudgetError
+from tamis.hits.fetch import Hit
+from tamis.hits.top_sorted import SortedDocs
 from tamis.mapping.fields.metadata import DOC_COUNT
 from tamis.mapping.fields.numbers import LongField
 from tamis.native import I64, U8, U64, entry_point

@@ -14,13 +14,15 @@ import numpy as np
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
-from tamis.mapping.dates.zones import to_wall_clock
+from tamis.mapping.dates.zones import EARLIEST, LATEST, to_wall_clock
 from tamis.native import I64
 from tamis.segment.columns import GREATEST
 
 PERIOD = 1 << 35  # about a year; a zone's changes are looked for a period at a time
 PROBE_STEP = PERIOD >> 6
 LISTED_AT_ONCE = 1 << 8  # intervals
+MOST_LISTED = 1 << 18
+MOST_LISTED_PERIODS = 300
 MONDAY = 4 * DAY  # the first one of 1970
 SHORTEST_MONTH = 28 * DAY
 AVERAGE_MONTH = 2_629_746 * SECOND
@@ -121,6 +123,11 @@ class Rounding(NamedTuple):
         step = max(min(self.interval.millis * LISTED_AT_ONCE, PERIOD), self.interval.millis)
         return _kept_starts(self, min(first - first % step, LIMIT), max(last + -last % step, -LIMIT))
 
+    def can_list(self, first: int, last: int) -> bool:
+        """Whether that is quick. A zone's changes have to be looked for in every year."""
+        has_few_changes = isinstance(self.zone, timezone) or last - first <= MOST_LISTED_PERIODS * PERIOD
+        return has_few_changes and self.most_between(first, last) <= MOST_LISTED
+
     def most_between(self, first: int, last: int) -> int:
         return max(last - first, 0) // self.interval.millis + 2
 
@@ -133,7 +140,8 @@ class Rounding(NamedTuple):
         millis, months, unit = self.interval
         shown = instants + shifts
         if not months:
-            return instants - (shown - (MONDAY if unit == "week" else 0)) % millis
+            past_start: I64 = (shown - (MONDAY if unit == "week" else 0)) % millis
+            return instants - past_start
         month = shown.view("datetime64[ms]").astype("datetime64[M]").view(np.int64) // months * months
         starts: I64 = month.view("datetime64[M]").astype("datetime64[ms]").view(np.int64)
         return starts - shifts
@@ -164,7 +172,7 @@ def _stretches(rounding: Rounding, periods: tuple[int, ...]) -> tuple[I64, I64, 
     return starts, shifts, earliest, all_carried
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 14)
 def _changes(zone: tzinfo, period: int) -> list[tuple[int, int]]:
     """The period's start and each instant in it at which the clocks jump, with their shift from then on."""
 
@@ -172,6 +180,8 @@ def _changes(zone: tzinfo, period: int) -> list[tuple[int, int]]:
         return to_wall_clock(instant, zone) - instant
 
     changes = [(period * PERIOD, shift_at(period * PERIOD))]
+    if not EARLIEST // PERIOD <= period <= LATEST // PERIOD:
+        return changes
     for before, after in pairwise(range(period * PERIOD - 1, (period + 1) * PERIOD, PROBE_STEP)):
         while shift_at(after) != changes[-1][1]:
             low, high = max(before, changes[-1][0]), after

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.key_table import KeyTable
-from tamis.aggs.values.base import Extent, Flags, Values
+from tamis.aggs.values.base import Extent, Flags, Values, double_codes, flip_negative
 from tamis.aggs.values.shape import MIXED_TYPES
 from tamis.errors import IllegalArgumentError
 from tamis.native import I64, entry_point, inlined, kernel
@@ -115,10 +115,13 @@ def _are_terms(key: Any) -> tuple[bool, ...]:
 
 def ranked(keys: NDArray[Any]) -> tuple[NDArray[Any], I64]:
     """The different keys in order, and each key's place among them."""
+    if keys.dtype == np.float64:  # by their codes, which tell -0.0 from 0.0
+        codes, ranks = np.unique(double_codes(keys), return_inverse=True)
+        return flip_negative(codes).view(np.float64), ranks
     if keys.dtype != object:
         return np.unique(keys, return_inverse=True)
     listed = keys.tolist()
-    places = {key: place for place, key in enumerate(sorted(set(listed)))}
+    places = {key: place for place, key in enumerate(sorted(dict.fromkeys(listed)))}
     return np.fromiter(places, object, len(places)), np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
 
 

@@ -1,6 +1,5 @@
 """What one shard answers in the query phase, and what the answers of many reduce to."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -23,9 +22,9 @@ class ShardTop(Struct, gc=False):
     groups: list[Any] | None = None  # each hit's value in the collapsed field
     profile: dict[str, Any] | None = None
     suggestions: bytes = b""  # each suggestion's entries, as JSON, which can hold the sources of completions
-    shapes: Sequence[Shape] = ()  # of the values that aggregations read
+    shapes: tuple[Shape, ...] = ()  # of the values that aggregations read
     aggregations: bytes = b""  # as JSON, if the shard is the only one
-    aggregation_profile: Sequence[dict[str, Any]] = ()
+    aggregation_profile: tuple[dict[str, Any], ...] = ()
 
 
 class RoundAnswers(Struct, gc=False):
@@ -33,7 +32,7 @@ class RoundAnswers(Struct, gc=False):
 
     parts: list[bytes]
     timed_out: bool
-    profile: Sequence[dict[str, Any]]
+    profile: tuple[dict[str, Any], ...]
 
 
 class Page(Struct, gc=False):

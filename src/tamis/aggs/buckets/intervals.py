@@ -20,7 +20,6 @@ from tamis.segment.columns import BLOCK_ROWS, CHUNK_SHIFT, block_bounds, value_a
 from tamis.segment.field import Field
 from tamis.view.lookup import SegmentRows, segment_of
 
-MOST_LISTED = 1 << 18  # intervals; with more, each date is rounded by itself
 LOCATED_AT_ONCE = 64  # dates, which mostly share an interval
 WHOLE = 1 << 53  # from here on, all doubles are whole
 _WHOLE_BITS = np.float64(WHOLE).view(np.int64).item()
@@ -34,14 +33,6 @@ class Intervals(Values):
         super().__init__(shape)
         self.inner = inner
         self.is_complete = inner.is_complete
-
-    def read(self, rows: Rows) -> tuple[I64 | None, I64]:
-        places, codes = self.inner.read(rows)
-        return places, self.of(codes)
-
-    def of(self, codes: I64) -> I64:
-        """The interval of each of the inner codes."""
-        raise NotImplementedError
 
     def weighted(self, feed: Feed) -> Iterator[tuple[I64, I64, I64 | None]]:
         """Owners, codes and how many documents each pair stands for."""
@@ -58,10 +49,11 @@ class NumberIntervals(Intervals):
         self._interval, self._offset = interval, offset
         self.extent = inner.extent
         if inner.extent is not None and inner.extent[0] <= inner.extent[1]:
-            self.extent = tuple(self.of(np.array(inner.extent)).tolist())
+            self.extent = tuple(self.of_doubles(inner.as_doubles(np.array(inner.extent))).tolist())
 
-    def of(self, codes: I64) -> I64:
-        return self.of_doubles(self.inner.as_doubles(codes))
+    def read(self, rows: Rows) -> tuple[I64 | None, I64]:
+        places, doubles = self.inner.read_doubles(rows)
+        return places, self.of_doubles(doubles)
 
     def of_doubles(self, values: F64) -> I64:
         return _codes_of_wholes(np.floor((values - self._offset) / self._interval))
@@ -94,13 +86,17 @@ class DateIntervals(Intervals):
         if extent is not None and extent[0] <= extent[1]:
             first, last = self._instants(np.array(extent)).tolist()
             self.extent = None
-            if rounding.most_between(first, last) <= MOST_LISTED:
+            if rounding.can_list(first, last):
                 self._starts = rounding.starts_around(first, last)
                 self.extent = 0, len(self._starts) - 2
 
     def _instants(self, codes: I64) -> I64:
         is_whole = self.inner.shape.kind not in (Kind.DOUBLE, Kind.UNSIGNED_LONG)
         return codes if is_whole else np.clip(self.inner.as_doubles(codes), -(2.0**62), 2.0**62).astype(np.int64)
+
+    def read(self, rows: Rows) -> tuple[I64 | None, I64]:
+        places, codes = self.inner.read(rows)
+        return places, self.of(codes)
 
     def of(self, codes: I64) -> I64:
         if self._starts is None:
@@ -122,11 +118,12 @@ class DateIntervals(Intervals):
     def weighted(self, feed: Feed) -> Iterator[tuple[I64, I64, I64 | None]]:
         """Dates mostly come in order, so a run of matches is counted a block at a time."""
         inner, starts = self.inner, self._starts
-        is_plain = isinstance(inner, StoredNumbers) and inner.is_complete and inner.shape.kind is Kind.DATE
-        if not (is_plain and inner.holds_codes) or starts is None or feed.owner_count > 1 or feed.has_weights:  # type: ignore[attr-defined]
+        is_plain = (
+            inner.is_complete and inner.shape.kind is Kind.DATE and feed.owner_count == 1 and not feed.has_weights
+        )
+        if not (is_plain and isinstance(inner, StoredNumbers) and inner.holds_codes and starts is not None):
             yield from super().weighted(feed)
             return
-        assert isinstance(inner, StoredNumbers)
         counts = np.zeros(len(starts), np.int64)
         for rows in feed:
             if rows.run:

@@ -100,6 +100,8 @@ class Distribution(Metric):
         return [{"values": self._shown(names, answers)} for answers in await self._answer_all(job, self.asked)]
 
     def _shown(self, names: list[str], answers: list[float]) -> Any:
+        if self._keyed and not self.source.shape.has_text:
+            return dict(zip(names, answers, strict=True))
         texts = map(self.source.shape.text, answers)
         if not self._keyed:
             return [

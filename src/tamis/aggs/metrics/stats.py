@@ -200,7 +200,8 @@ def _exact_sum(sums: F64, errors: F64) -> F64:
     for addend in sums[1:]:
         total, lost = _two_sum.function(total, addend)  # type: ignore[attr-defined]
         error += lost
-    return np.where(np.isfinite(total), total + error, total).astype(np.float64)
+    exact: F64 = np.where(np.isfinite(total), total + error, total)
+    return exact
 
 
 @inlined

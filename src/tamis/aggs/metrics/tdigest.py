@@ -1,9 +1,9 @@
 """A t-digest for each owner: centroids that stand for few values at the ends of the distribution, and more between.
 
-Few values are kept exactly. Many are first gathered in narrow bins, so that only those in crowded bins need sorting.
+Few values are kept exactly. Many are sorted only as far as it takes to tell which centroid each belongs to.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,17 +11,30 @@ import numpy as np
 
 from tamis.aggs.feed import Feed
 from tamis.aggs.values.base import NOTHING, Values, double_codes
-from tamis.native import F64, I64, Array, Struct, entry_point, inlined, kernel, reinterpret, signed, unsigned
-from tamis.segment.columns import GREATEST, LEAST
+from tamis.native import (
+    F64,
+    I64,
+    Struct,
+    UInt64,
+    copy,
+    entry_point,
+    fill,
+    inlined,
+    kernel,
+    reinterpret,
+    signed,
+    unsigned,
+)
+from tamis.segment.columns import LEAST
+from tamis.segment.encoding import bits_needed
 from tamis.segment.sorting import Sorter, prepare_sorter, sort_by_key
 
 EXACT_VALUES = 20  # times the compression, as in Elasticsearch
-MOST_BINS = 1 << 11  # for each owner
-VALUES_PER_BIN = 8
-LEAST_BINS = 1 << 8  # fewer would all be crowded
-SAMPLE_SIZE = 128
-LEAST_PENDING = 1 << 17
-BYTES_PER_CENTROID = 100
+FEW_VALUES = 24
+MOST_BINS = 1 << 11
+VALUES_PER_OWNER = 1 << 15
+MOST_AT_ONCE = 1 << 19
+BYTES_PER_CENTROID = 64
 
 
 class Digest(NamedTuple):
@@ -49,11 +62,14 @@ class Digest(NamedTuple):
 
     def _points(self) -> tuple[F64, F64]:
         """Ranks from 0 and their values. A centroid that is too heavy to be a blend is one value throughout."""
-        ends = np.cumsum(self.weights)
+        ends = self.weights.cumsum()
         middles, total = ends - (self.weights + 1) / 2, ends[-1]
         limits = _most_weight.function(middles + 0.5, total, self.compression)  # type: ignore[attr-defined]
-        reach = np.where(self.weights > limits, (self.weights - 1) / 2, 0)
-        return np.stack((middles - reach, middles + reach), 1).ravel(), self.means.repeat(2)
+        reach = (self.weights > limits) * (self.weights - 1) / 2
+        ranks = middles.repeat(2)
+        ranks[::2] -= reach
+        ranks[1::2] += reach
+        return ranks, self.means.repeat(2)
 
 
 class Digests(NamedTuple):
@@ -69,82 +85,139 @@ class Digests(NamedTuple):
         return [Digest(self.means[a:b], self.weights[a:b], self.compression) for a, b in pairwise(starts)]
 
 
-class Bin(Struct):
-    count: float
-    example: float  # the first of its values
-    excess: float  # the sum of their differences from that one
-    scatter: float  # the same without signs
+class Ranges(Struct):
+    """Values, in ranges that are in order though the values within each need not be."""
+
+    values: F64
+    spare: F64
+    ends: I64  # at the start of each range, where it ends
+    bin_starts: I64
 
 
 def digest(feed: Feed, values: Values, compression: float) -> Digests:
     parts = [Digests(NOTHING, np.zeros(0), np.zeros(0), compression)]
-    pending = 0
+    for owners, doubles in _portions(feed, values):
+        feed.context.check_room(len(doubles) * BYTES_PER_CENTROID, "a t-digest")
+        parts.append(_centroids(feed.owner_count, owners, doubles, compression))
+        feed.reserve(len(parts[-1].means) * BYTES_PER_CENTROID)
+        count = sum(len(part.means) for part in parts)
+        if count > 2 * max(len(parts[0].means), MOST_AT_ONCE):
+            parts = [merge_digests(parts, compression)]
+            feed.context.release((count - len(parts[0].means)) * BYTES_PER_CENTROID)
+    return merge_digests([part for part in parts if len(part.means)] or parts, compression)
+
+
+def _portions(feed: Feed, values: Values) -> Iterator[tuple[I64, F64]]:
+    """Batches, joined until each owner has many values: the more they are, the less of them need sorting."""
+    owners, doubles = [], []
     for batch in feed:
-        rows, doubles = values.doubles(batch)
-        parts.append(_binned(feed.owner_count, rows.owners, doubles, compression))
-        pending += len(parts[-1].means)
-        if pending > max(len(parts[0].means), LEAST_PENDING):
-            parts, pending = [_merged(feed, parts)], 0
-    return _merged(feed, parts)
+        rows, own = values.doubles(batch)
+        owners.append(rows.owners)
+        doubles.append(own)
+        if sum(map(len, doubles)) >= min(feed.owner_count * VALUES_PER_OWNER, MOST_AT_ONCE):
+            yield (owners[0], own) if len(owners) == 1 else (np.concatenate(owners), np.concatenate(doubles))
+            owners, doubles = [], []
+    if owners:
+        yield np.concatenate(owners), np.concatenate(doubles)
 
 
-def _merged(feed: Feed, parts: list[Digests]) -> Digests:
-    """The first part has been reserved for."""
-    feed.reserve(sum(len(part.means) for part in parts[1:]) * BYTES_PER_CENTROID)
-    merged = _compressed(parts, parts[0].compression)
-    feed.context.release((sum(len(part.means) for part in parts) - len(merged.means)) * BYTES_PER_CENTROID)
-    return merged
+def _centroids(owner_count: int, owners: I64, values: F64, compression: float) -> Digests:
+    size, starts = len(values), np.zeros(owner_count + 1, np.int64)
+    ranges = Ranges(np.empty(size), np.empty(size), np.empty(size, np.int64), np.empty(MOST_BINS + 1, np.int64))
+    found = Digests(np.empty(size, np.int64), np.empty(size), np.empty(size), compression)
+    count = _find_centroids(ranges, starts, owners, values, *found)
+    return _blended(found.owners[:count], found.means[:count], found.weights[:count], compression)
 
 
 def merge_digests(parts: Sequence[Digests], compression: float) -> Digests:
-    return parts[0] if len(parts) == 1 else _compressed(parts, compression)
-
-
-def _compressed(parts: Iterable[Digests], compression: float) -> Digests:
+    if len(parts) == 1:
+        return parts[0]
     all_owners, all_means, all_weights, _ = zip(*parts, strict=True)
     owners, means, weights = np.concatenate(all_owners), np.concatenate(all_means), np.concatenate(all_weights)
     order = np.empty(len(owners), np.int64)
     _sort_centroids(Sorter(), owners, double_codes(means), order)
-    owners, means, weights = owners.take(order), means.take(order), weights.take(order)
+    return _blended(owners.take(order), means.take(order), weights.take(order), compression)
+
+
+def _blended(owners: I64, means: F64, weights: F64, compression: float) -> Digests:
     count = _blend(owners, means, weights, compression)
     return Digests(owners[:count].copy(), means[:count].copy(), weights[:count].copy(), compression)
-
-
-def _binned(owner_count: int, owners: I64, values: F64, compression: float) -> Digests:
-    """In no order. The bins are even in the values' codes, so each spans a fixed share of its values' size."""
-    bin_count = min(len(values) // (owner_count * VALUES_PER_BIN), MOST_BINS)
-    if bin_count < LEAST_BINS:
-        return Digests(owners, values, np.ones(len(values)), compression)
-    sample = values[:: len(values) // SAMPLE_SIZE]
-    least, greatest = sample.min(), sample.max()
-    if least == 0 < greatest:  # zero's code is far from all others
-        least = sample[sample > 0].min()
-    low, high = double_codes(np.array([least, greatest])).tolist()
-    margin = (high - low) // 4
-    low, shift = max(low - margin, LEAST), ((high - low + 2 * margin) // bin_count).bit_length()
-    found = Digests(np.empty_like(owners), np.empty_like(values), np.empty_like(values), compression)
-    count = _bin_values(Bin.array(owner_count * bin_count), bin_count, low, shift, owners, values, *found)
-    return Digests(found.owners[:count].copy(), found.means[:count].copy(), found.weights[:count].copy(), compression)
 
 
 @inlined
 def _most_weight(rank: float, total: float, compression: float) -> float:
     """Of a centroid whose middle has that many of the values before it."""
-    return (total > EXACT_VALUES * compression) * 2 * rank * (total - rank) / (total * compression)
+    return (total > EXACT_VALUES * compression) * 4 * rank * (total - rank) / (total * compression)
 
 
 @inlined
-def _bin_of(bits: int, low: int, shift: int, bin_count: int) -> int:
-    code = bits ^ (bits >> 63 & GREATEST)
-    return signed(min((unsigned(max(code, low)) - unsigned(low)) >> unsigned(shift), unsigned(bin_count - 1)))
+def _code_at(values: F64, index: int) -> UInt64:
+    """It rises with the value."""
+    bits = reinterpret(values, np.int64)[index]
+    return unsigned(bits ^ (bits >> 63 | LEAST))
+
+
+@inlined
+def _sort_few(values: F64) -> None:
+    for end in range(1, len(values)):
+        value, place = values[end], end
+        while place and values[place - 1] > value:
+            values[place] = values[place - 1]
+            place -= 1
+        values[place] = value
+
+
+@kernel
+def _split(ranges: Ranges, start: int, end: int) -> bool:
+    """Parts a range into bins that are even in the values' codes. False if all its values are the same."""
+    values, spare = ranges.values[start:end], ranges.spare[start:end]
+    low = high = _code_at(values, 0)
+    for index in range(len(values)):
+        low, high = min(low, _code_at(values, index)), max(high, _code_at(values, index))
+    if low == high:
+        return False
+    if len(values) <= FEW_VALUES:
+        _sort_few(values)
+        for index in range(start, end):
+            ranges.ends[index] = index + 1
+        return True
+    shift = unsigned(max(bits_needed(high - low) - bits_needed(min(len(values), MOST_BINS - 1)), 0))
+    starts = ranges.bin_starts[: signed((high - low) >> shift) + 1]
+    fill(starts, 0)
+    for index in range(len(values)):
+        starts[signed((_code_at(values, index) - low) >> shift)] += 1
+    total = 0
+    for place in range(len(starts)):
+        starts[place], total = total, total + starts[place]
+        ranges.ends[start + starts[place]] = start + total  # the next bin overwrites an empty one's
+    for index in range(len(values)):
+        place = signed((_code_at(values, index) - low) >> shift)
+        spare[starts[place]] = values[index]
+        starts[place] += 1
+    copy(values, spare)
+    return True
+
+
+@kernel
+def _group(starts: I64, owners: I64, values: F64, grouped: F64) -> None:
+    """Afterwards `starts` has where each owner's values end."""
+    if len(starts) == 2:
+        copy(grouped, values)
+        starts[0] = len(values)
+        return
+    for owner in owners:
+        starts[owner + 1] += 1
+    for owner in range(1, len(starts)):
+        starts[owner] += starts[owner - 1]
+    for index in range(len(values)):
+        grouped[starts[owners[index]]] = values[index]
+        starts[owners[index]] += 1
 
 
 @entry_point
-def _bin_values(
-    bins: Array[Bin],
-    bin_count: int,
-    low: int,
-    shift: int,
+def _find_centroids(
+    ranges: Ranges,
+    starts: I64,
     owners: I64,
     values: F64,
     found_owners: I64,
@@ -152,30 +225,23 @@ def _bin_values(
     weights: F64,
     compression: float,
 ) -> int:
-    """Makes a centroid of each bin, or of each of its values if it is crowded. Returns how many they are."""
-    bits, count = reinterpret(values, np.int64), 0
-    for index in range(len(values)):
-        own, value = bins[owners[index] * bin_count + _bin_of(bits[index], low, shift, bin_count)], values[index]
-        own.example = own.example if own.count else value
-        own.count += 1
-        own.excess += value - own.example
-        own.scatter += abs(value - own.example)
-    for owner in range(len(bins) // bin_count):
-        own_bins, total, before = bins[owner * bin_count : (owner + 1) * bin_count], 0.0, 0.0
-        for place in range(bin_count):
-            total += own_bins[place].count
-        for place in range(bin_count):
-            own = own_bins[place]
-            size = own.count
-            if size and (not own.scatter or size <= _most_weight(before + size / 2, total, compression)):
-                found_owners[count], means[count], weights[count] = owner, own.example + own.excess / size, size
+    """A radix sort that leaves a range as it is once it is light enough to be a centroid. Returns how many are."""
+    _group(starts, owners, values, ranges.values)
+    start = count = 0
+    for owner in range(len(starts) - 1):
+        first, last = start, starts[owner]
+        if first < last:
+            ranges.ends[first] = last
+        while start < last:
+            end = ranges.ends[start]
+            is_light = end - start <= max(_most_weight((start + end) / 2 - first, last - first, compression), 1)
+            if is_light or not _split(ranges, start, end):
+                example, excess = ranges.values[start], 0.0
+                for value in ranges.values[start + 1 : end] if is_light else ranges.values[:0]:
+                    excess += value - example
+                found_owners[count], means[count], weights[count] = owner, example + excess / (end - start), end - start
                 count += 1
-                own.count = 0
-            before += size
-    for index in range(len(values)):
-        if bins[owners[index] * bin_count + _bin_of(bits[index], low, shift, bin_count)].count:
-            found_owners[count], means[count], weights[count] = owners[index], values[index], 1
-            count += 1
+                start = end
     return count
 
 

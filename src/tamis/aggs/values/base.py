@@ -45,6 +45,10 @@ class Values:
         """The row of each value, or None if each row has one, and the codes. Both ascend, the codes within a row."""
         return NOTHING, NOTHING
 
+    def read_doubles(self, rows: Rows) -> tuple[I64 | None, F64]:
+        places, codes = self.read(rows)
+        return places, self.as_doubles(codes)
+
     def codes(self, rows: Rows) -> tuple[Rows, I64]:
         """A row for each value."""
         places, codes = self.read(rows)
@@ -55,8 +59,8 @@ class Values:
         return distinct_rows(rows, *self.read(rows))
 
     def doubles(self, rows: Rows) -> tuple[Rows, F64]:
-        rows, codes = self.codes(rows)
-        return rows, self.as_doubles(codes)
+        places, doubles = self.read_doubles(rows)
+        return rows if places is None else rows.take(places), doubles
 
     def column(self, rows: Rows) -> ColumnValues:
         places, codes = self.read(rows)

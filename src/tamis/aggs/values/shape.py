@@ -134,7 +134,7 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
         return int(number) if is_whole and self.kind is not Kind.DOUBLE else float(show(value))
 
 
-@lru_cache(maxsize=1 << 13)  # a dashboard shows the same bars again and again
+@lru_cache(maxsize=1 << 14)  # a dashboard shows the same bars again and again
 def _date_text(pattern: str | None, time_zone: str | None, millis: int) -> str:
     return date_format(pattern or DEFAULT_PATTERN).format(millis, parse_zone(time_zone or "UTC"))
 

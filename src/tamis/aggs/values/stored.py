@@ -43,11 +43,11 @@ class StoredNumbers(Values):
         places, encoded = self.reader.read(rows, self._context)
         return places, encoded if self.holds_codes else self._as_codes(encoded)
 
-    def doubles(self, rows: Rows) -> tuple[Rows, F64]:
+    def read_doubles(self, rows: Rows) -> tuple[I64 | None, F64]:
         if self.shape.kind is not Kind.DOUBLE:
-            return super().doubles(rows)
+            return super().read_doubles(rows)
         places, encoded = self.reader.read(rows, self._context)
-        return rows if places is None else rows.take(places), self._field.as_doubles(encoded)
+        return places, self._field.as_doubles(encoded)
 
     def _as_codes(self, encoded: I64) -> I64:
         if self.shape.kind is Kind.DOUBLE:

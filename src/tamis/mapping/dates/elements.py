@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import timezone, tzinfo
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tamis.mapping.dates import gregorian
@@ -47,20 +48,8 @@ def fields_of(nanos: int, zone: tzinfo) -> Fields:
     instant = nanos // gregorian.NANOS_PER_MILLI
     wall_clock = to_wall_clock(instant, zone)
     days, time_of_day = divmod(wall_clock, DAY)
-    year, month, day = gregorian.to_date(days)
-    week_year, week, weekday = gregorian.to_week_date(days)
     hour = time_of_day // HOUR
-    return {
-        "era": int(year > 0),
-        "year": year,
-        "year_of_era": year if year > 0 else 1 - year,
-        "quarter": (month + 2) // 3,
-        "month": month,
-        "day": day,
-        "day_of_year": days - gregorian.from_date(year, 1, 1) + 1,
-        "week_year": week_year,
-        "week": week,
-        "weekday": weekday,
+    return _fields_of_day(days) | {
         "hour": hour,
         "clock_hour": hour or 24,
         "half_day": hour // 12,
@@ -72,6 +61,24 @@ def fields_of(nanos: int, zone: tzinfo) -> Fields:
         "zone": zone,
         "offset": wall_clock - instant,
         "instant": instant,
+    }
+
+
+@lru_cache(maxsize=1024)
+def _fields_of_day(days: int) -> Fields:
+    year, month, day = gregorian.to_date(days)
+    week_year, week, weekday = gregorian.to_week_date(days)
+    return {
+        "era": int(year > 0),
+        "year": year,
+        "year_of_era": year if year > 0 else 1 - year,
+        "quarter": (month + 2) // 3,
+        "month": month,
+        "day": day,
+        "day_of_year": days - gregorian.from_date(year, 1, 1) + 1,
+        "week_year": week_year,
+        "week": week,
+        "weekday": weekday,
     }
 
 
