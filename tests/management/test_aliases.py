@@ -172,9 +172,9 @@ def test_wildcards_respect_what_is_hidden_and_excluded(api):
 
 
 def test_date_math_names_an_index_wherever_a_name_goes(api):
-    name = quote("<logs-{now/y{yyyy}}-\\{x\\}>", safe="")
+    name = quote("<day-{now/y{yyyy}}-\\{x\\}>", safe="")
     years = [datetime.now(UTC).year, api.ok("PUT", f"/{name}/_doc/1?refresh", {})["_index"], datetime.now(UTC).year]
-    assert years[1] in (f"logs-{years[0]}-{{x}}", f"logs-{years[2]}-{{x}}")
+    assert years[1] in (f"day-{years[0]}-{{x}}", f"day-{years[2]}-{{x}}")
     assert (
         with_dates("<a-{2024.03.01||-1d}-{2024-01-01T23||+2h{yyyy-MM-dd'T'HH|+02:00}}>") == "a-2024.02.29-2024-01-02T01"
     )

@@ -22,11 +22,11 @@ def test_any_maximum_and_every_minimum_must_be_reached(api):
 
 
 def test_a_write_alias_keeps_the_old_index_and_requests_at_once_roll_it_once(api):
-    start(api, "<logs-{2020.01.02||/y}-7>", is_write_index=True)
+    start(api, "<day-{2020.01.02||/y}-7>", is_write_index=True)
     with ThreadPoolExecutor(4) as pool:
         replies = pool.map(lambda _: api.ok("POST", "/logs/_rollover", {"conditions": {"max_docs": 1}}), range(4))
     assert sum(reply["rolled_over"] for reply in replies) == 1
-    assert api.ok("POST", "/logs/_doc?refresh", {})["_index"] == "logs-2020.01.01-000008"
+    assert api.ok("POST", "/logs/_doc?refresh", {})["_index"] == "day-2020.01.01-000008"
     assert api.ok("GET", "/logs/_count")["count"] == 4
 
 

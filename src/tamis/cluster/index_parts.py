@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tamis.settings.base import RawValue
 
@@ -16,12 +17,46 @@ class Alias(Struct, frozen=True, omit_defaults=True):
     is_write_index: bool | None = None
     is_hidden: bool | None = None
 
+    def for_reading(self) -> "Alias":
+        """As the indices of a data stream hold it, other than the last."""
+        return replace(self, is_write_index=None)
+
+
+class StreamOptions(Struct, frozen=True, forbid_unknown_fields=True):
+    hidden: bool = False
+    allow_custom_routing: bool = False
+
+
+class Backing(Struct, frozen=True):
+    """An index's place in a data stream. The one of the highest generation takes the writes."""
+
+    stream: str
+    generation: int
+    options: StreamOptions
+
 
 class Rollover(Struct, frozen=True):
-    """When and why an index stopped taking the writes to an alias."""
+    """When and why an index stopped taking the writes to an alias or a data stream."""
 
     met_conditions: dict[str, str]
     time: int  # milliseconds since 1970
+
+
+class StepFailure(Struct, frozen=True):
+    type: str
+    reason: str
+    retries: int
+
+
+class Progress(Struct, frozen=True):
+    """The last step of its lifecycle policy that an index has begun. Times are milliseconds since 1970."""
+
+    phase: str
+    phase_time: int
+    action: str
+    action_time: int
+    is_done: bool = False
+    failure: StepFailure | None = None  # of the last attempt
 
 
 class Blueprint(Struct, frozen=True):

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 import msgspec
 from msgspec.structs import replace as replace_fields
 
-from tamis.cluster.index_parts import Alias, Blueprint, RecoverySource, Rollover
+from tamis.cluster.index_parts import Alias, Backing, Blueprint, Progress, RecoverySource, Rollover, StreamOptions
 from tamis.cluster.store import Changes
 from tamis.errors import TamisError
 from tamis.settings.base import RawValue
@@ -101,7 +101,9 @@ class IndexMetadata(Record, frozen=True):
     type_name: str | None = None  # the one type that old typed URLs may use
     is_closed: bool = False  # it refuses reads and writes, while its shards stay where and as they are
     aliases: dict[str, Alias] = {}
-    rollovers: dict[str, Rollover] = {}  # by alias
+    rollovers: dict[str, Rollover] = {}  # by alias or data stream
+    backing: Backing | None = None
+    progress: Progress | None = None  # through its lifecycle policy
 
     @property
     def key(self) -> str:
@@ -314,6 +316,19 @@ class ScriptRecord(Record, frozen=True):
         return f"scripts/{self.id}"
 
 
+class PipelineRecord(Record, frozen=True):
+    """An ingest pipeline, as its user wrote it."""
+
+    is_global = True
+
+    id: str
+    definition: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        return f"pipelines/{self.id}"
+
+
 TemplateKind = Literal["index", "component", "legacy"]
 
 
@@ -330,6 +345,7 @@ class TemplateRecord(Record, frozen=True):
     composed_of: tuple[str, ...] = ()
     optional_components: tuple[str, ...] = ()
     allow_auto_create: bool | None = None
+    data_stream: StreamOptions | None = None  # with this, it makes data streams rather than indices
     version: int | None = None
     meta: dict[str, Any] | None = None
     deprecated: bool | None = None
@@ -337,6 +353,31 @@ class TemplateRecord(Record, frozen=True):
     @property
     def key(self) -> str:
         return f"templates/{self.kind}/{self.name}"
+
+
+class PolicyRecord(Record, frozen=True):
+    """A lifecycle policy."""
+
+    is_global = True
+
+    name: str
+    phases: dict[str, Any]  # as its user wrote them
+    meta: dict[str, Any] | None = None
+    deprecated: bool | None = None
+    version: int = 1
+    modified_at: int = 0  # milliseconds since 1970
+
+    @property
+    def key(self) -> str:
+        return f"policies/{self.name}"
+
+
+class Pause(Record, frozen=True):
+    """While it is there, no lifecycle policy runs."""
+
+    @property
+    def key(self) -> str:
+        return "pauses/policies"
 
 
 class UserRecord(Record, frozen=True):
@@ -442,10 +483,13 @@ _RECORD_TYPES: dict[str, type[Record]] = {
     "shards": ShardRecord,
     "tombstones": Tombstone,
     "scripts": ScriptRecord,
+    "pipelines": PipelineRecord,
     "repositories": RepositoryRecord,
     "snapshots": SnapshotRecord,
     "synonyms": SynonymSet,
     "templates": TemplateRecord,
+    "policies": PolicyRecord,
+    "pauses": Pause,
     "users": UserRecord,
     "roles": RoleRecord,
     "api_keys": ApiKeyRecord,
@@ -467,10 +511,13 @@ class ClusterState:
     shards: Mapping[str, ShardRecord] = field(default_factory=dict)
     tombstones: Mapping[str, Tombstone] = field(default_factory=dict)
     scripts: Mapping[str, ScriptRecord] = field(default_factory=dict)
+    pipelines: Mapping[str, PipelineRecord] = field(default_factory=dict)
     repositories: Mapping[str, RepositoryRecord] = field(default_factory=dict)
     snapshots: Mapping[str, SnapshotRecord] = field(default_factory=dict)
     synonyms: Mapping[str, SynonymSet] = field(default_factory=dict)
     templates: Mapping[str, TemplateRecord] = field(default_factory=dict)
+    policies: Mapping[str, PolicyRecord] = field(default_factory=dict)
+    pauses: Mapping[str, Pause] = field(default_factory=dict)
     users: Mapping[str, UserRecord] = field(default_factory=dict)
     roles: Mapping[str, RoleRecord] = field(default_factory=dict)
     api_keys: Mapping[str, ApiKeyRecord] = field(default_factory=dict)

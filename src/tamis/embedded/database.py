@@ -68,7 +68,7 @@ class Database:
         self._engine.close()
 
     def __getitem__(self, name: str) -> Index:
-        """The name may be an alias."""
+        """The name may be an alias or a data stream."""
         if name not in self:
             raise IndexNotFoundError(name)
         return Index(self._engine, name)
@@ -90,8 +90,7 @@ class Database:
         return f"<tamis.Database {str(self.path)!r}>"
 
     async def _is_known(self, name: str) -> bool:
-        names = self._engine.node.names
-        return name in names.indices or name in names.aliases
+        return name in self._engine.node.names
 
     async def _index_names(self) -> list[str]:
         return sorted(self._engine.node.indices)

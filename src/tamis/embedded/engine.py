@@ -18,6 +18,7 @@ from tamis.context import RequestContext
 from tamis.errors import TamisError
 from tamis.native.warm import warm
 from tamis.node import broadcast
+from tamis.node.ingest.updating import write_one
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
 from tamis.node.operations import Operation, Result, WriteOptions
@@ -89,7 +90,13 @@ class Engine:
         return RequestContext(memory_budget=self.node.settings.request_memory_limit)
 
     async def write(self, operations: Sequence[Operation]) -> list[Result]:
-        written = await write(self.node, self.new_context(), operations, WriteOptions())
+        """Each operation gets the id that it was written under, which a pipeline may have chosen."""
+        if len(operations) == 1:
+            written = await write_one(self.node, self.new_context(), operations[0], WriteOptions())
+        else:
+            written = await write(self.node, self.new_context(), operations, WriteOptions())
+        for operation, sent in zip(operations, written.operations, strict=True):
+            operation.id = sent.id
         self._unrefreshed.update({receipt.index for receipt in written.receipts.values()})
         return [written.results[position] for position in range(len(operations))]
 

@@ -51,9 +51,12 @@ class Draft:
         self.tree.root = self._root
         self.tree.entries.update(self._replaced)
         self._replaced = {}
-        while len(self.tree.entries) > self._entry_count:
-            self.tree.remove_last()
+        self._cut_to(self._entry_count)
         self.table.roll_back(self._checkpoint)
+
+    def _cut_to(self, entry_count: int) -> None:
+        while len(self.tree.entries) > entry_count:
+            self.tree.remove_last()
 
     def add_field(self, parent: str, key: str, sample: Any, number_count: int = 0) -> None:
         """`sample` is the first value of the field, with a number as its `NumberText` and any object as `{}`.
@@ -71,6 +74,16 @@ class Draft:
         self.table.add([path])
 
     def _add_indexed(self, path: str, definition: Definition) -> None:
+        """If it raises, nothing is added."""
+        known_count = len(self.tree.entries)
+        try:
+            added = self._extend_tree(path, definition)
+        except BadRequestError:
+            self._cut_to(known_count)
+            raise
+        self.table.add([entry.name for entry in added] + [path] * (path not in self.tree.entries))
+
+    def _extend_tree(self, path: str, definition: Definition) -> list[ObjectType | FieldType]:
         known_count = len(self.tree.entries)
         self.tree.add(path, definition)
         added = list(islice(reversed(self.tree.entries.values()), len(self.tree.entries) - known_count))[::-1]
@@ -82,7 +95,7 @@ class Draft:
             for affected in map(self.tree.entries.get, (entry.name, *self._copiers.get(entry.name, ()))):
                 if isinstance(affected, FieldType):
                     self.tree.check_references(affected)
-        self.table.add([entry.name for entry in added] + [path] * (path not in self.tree.entries))
+        return added
 
     def _note_copiers(self, entries: Iterable[ObjectType | FieldType]) -> None:
         for entry in entries:

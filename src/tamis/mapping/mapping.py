@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from tamis.analysis.registry import Analysis
-from tamis.errors import BadRequestError, MapperParsingError
-from tamis.mapping.fields import AliasField, DenseVectorField, Environment, FieldType, JoinField, build_field
+from tamis.errors import BadRequestError, IllegalArgumentError, MapperParsingError
+from tamis.mapping.fields import AliasField, DateField, DenseVectorField, Environment, FieldType, JoinField, build_field
 from tamis.mapping.fields.metadata import SOURCE
 from tamis.mapping.index_sort import read_index_sort
 from tamis.mapping.objects import RootType, RoutingOptions, SourceOptions
@@ -20,6 +20,7 @@ from tamis.mapping.scanner.table import PathTable
 from tamis.mapping.similarity import read_similarities
 from tamis.mapping.source import SourcePolicy
 from tamis.mapping.templates import Template
+from tamis.mapping.timestamps import TIMESTAMP
 from tamis.mapping.tree import MAX_DEPTH, ROOT, FieldTree
 from tamis.segment.schema import ROUTING
 from tamis.settings import IndexSettings
@@ -65,6 +66,7 @@ class Mapping:
         self.source = SourcePolicy(self._source_options, leaves, tree.nested_paths)
         self.index_sort = read_index_sort(self.settings, self._root_field)
         self.routing_required = self._routing_options.required
+        self.requires_timestamp: bool = tree.root.timestamp["enabled"]
         vars(self).pop("paths", None)
 
     def _root_field(self, name: str) -> FieldType | None:
@@ -89,6 +91,11 @@ class Mapping:
             self.tree.check_limits(entry)
             if isinstance(entry, FieldType):
                 self.tree.check_references(entry)
+        timestamp = self.tree.entries.get(TIMESTAMP)
+        if self.requires_timestamp and not (isinstance(timestamp, DateField) and timestamp.doc_values):
+            raise IllegalArgumentError(
+                f"data stream timestamp field [{TIMESTAMP}] must be of type [date] or [date_nanos], with doc values"
+            )
         for alias in self.aliases.values():
             self.tree.check_alias(alias, self._all_fields.get(alias.path))
         with _parsing():

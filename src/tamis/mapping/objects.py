@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from tamis.errors import IllegalArgumentError, MapperParsingError
+from tamis.mapping import timestamps
 from tamis.mapping.dates import date_format
 from tamis.mapping.parameters import (
     Configured,
@@ -65,7 +66,14 @@ def _date_formats(value: Any) -> list[str]:
     return patterns
 
 
+def _switch(value: Any) -> Definition:
+    if json_object(value).keys() != {"enabled"}:
+        raise ValueError("it takes only [enabled]")
+    return {"enabled": boolean(value["enabled"])}
+
+
 class RootType(ObjectType):
+    timestamp = Parameter[Definition](timestamps.OPTION, {"enabled": False}, _switch, Update.FREELY)
     meta = Parameter[Definition | None]("_meta", None, json_object, Update.FREELY)
     dynamic_date_formats = Parameter(
         "dynamic_date_formats", DYNAMIC_DATE_FORMATS, _date_formats, Update.FREELY, echoed=True

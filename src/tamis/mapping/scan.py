@@ -17,10 +17,14 @@ from tamis.mapping.scanner.documents import Documents
 from tamis.mapping.scanner.messages import describe_flaw, describe_stop
 from tamis.mapping.scanner.tokenizer import NONE, Kind
 from tamis.mapping.scanner.walker import Stop, Walk, walk_documents
+from tamis.mapping.timestamps import refuse_mistimed
+from tamis.mapping.tree import FieldLimitError, child_of
 from tamis.segment.batch import DocumentBatch
 
 if TYPE_CHECKING:
     from tamis.mapping.mapping import Mapping
+
+_CONFLICTS = (Stop.VALUE_FOR_OBJECT, Stop.KEY_FOR_LEAF, Stop.METADATA_FIELD, Stop.SECOND_VECTOR)
 
 
 class Scan(NamedTuple):
@@ -39,7 +43,7 @@ class BatchScanner:
         self._walk = Walk()
         self._row_counts = np.zeros(len(documents.sources), np.int32)  # 0 for a document that was given up
         self._errors: dict[int, TamisError] = {}
-        self._conversions = Conversions(self._documents, self._errors)
+        self._conversions = Conversions(self._documents, self._errors, mapping.settings.ignore_conflicts)
 
     def run(self) -> Scan:
         mapping, sources = self._mapping, self._documents.sources
@@ -48,6 +52,8 @@ class BatchScanner:
         output = self._walk.output
         self._conversions.catch_up(output, self._table)
         batch = DocumentBatch(self._table.specs, *self._conversions.finish(output), self._row_counts)
+        if mapping.requires_timestamp:
+            self._errors |= refuse_mistimed(batch, sources, self._errors, mapping.settings.ignore_conflicts)
         tree = self._draft.tree if self._draft is not None else mapping.tree
         if tree is not mapping.tree and (tree.root is not mapping.tree.root or tree.entries != mapping.tree.entries):
             mapping = mapping.with_tree(tree)
@@ -88,6 +94,9 @@ class BatchScanner:
             )
         path = self._table.node_paths[walk.node]
         _, position, *_ = tape.tokens.item(min(walk.at, tape.count - 1))
+        if stop in _CONFLICTS and self._mapping.settings.ignore_conflicts:
+            self._pass_over(path)
+            return
         if stop not in (Stop.UNKNOWN_FIELD, Stop.UNSETTLED_FIELD, Stop.STRICT):
             raise documents.error(document, position, describe_stop(stop, path, self._mapping.settings))
         try:
@@ -95,7 +104,18 @@ class BatchScanner:
         except StrictMappingError as error:
             raise StrictMappingError(f"{documents.locate(document, position)} {error.reason}") from None
         except BadRequestError as error:
-            raise documents.error(document, position, f"failed to parse: {error.reason}") from error
+            settings = self._mapping.settings
+            if not (settings.ignore_conflicts or (settings.ignore_beyond_limit and isinstance(error, FieldLimitError))):
+                raise documents.error(document, position, f"failed to parse: {error.reason}") from error
+            key = documents.text(walk.key_start, tape.tokens["end"].item(walk.at))
+            self._pass_over(child_of(path, key) if stop is Stop.UNKNOWN_FIELD else path)
+
+    def _pass_over(self, path: str) -> None:
+        """Leaves out the value at which the walk stands, or the member if that is a key."""
+        walk = self._walk
+        tokens = walk.tape.tokens
+        walk.at = tokens["after"].item(walk.at + (tokens["kind"].item(walk.at) == Kind.KEY))
+        self._conversions.note_ignored(walk.document, path)
 
     def _map_field(self, stop: Stop, path: str) -> None:
         key = self._documents.text(self._walk.key_start, self._walk.key_end)

@@ -16,6 +16,11 @@ ROOT = ""
 MAX_DEPTH = 128  # whatever `index.mapping.depth.limit` says, since mappings are read and printed by recursion
 
 
+class FieldLimitError(IllegalArgumentError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"Limit of total fields [{limit}] has been exceeded")
+
+
 def parent_of(path: str) -> str:
     return path.rpartition(".")[0]
 
@@ -151,7 +156,7 @@ class FieldTree:
         read_runtime_fields({path: definition}, self.environment)  # refuses a bad one
         limit = self.environment.settings.total_fields_limit
         if self.field_count + len(self.root.runtime) >= limit:
-            raise IllegalArgumentError(f"Limit of total fields [{limit}] has been exceeded")
+            raise FieldLimitError(limit)
         self.root = self.root.merged(RootType(ROOT, {"runtime": {path: definition}}))
 
     def is_nested(self, path: str) -> bool:
@@ -176,7 +181,7 @@ class FieldTree:
         """Raises if the entry, or the tree with it, is past a limit that the index's settings set."""
         settings = self.environment.settings
         if self.field_count > settings.total_fields_limit:
-            raise IllegalArgumentError(f"Limit of total fields [{settings.total_fields_limit}] has been exceeded")
+            raise FieldLimitError(settings.total_fields_limit)
         if self.nested_count > settings.nested_fields_limit:
             raise IllegalArgumentError(f"Limit of nested fields [{settings.nested_fields_limit}] has been exceeded")
         # The root's fields are at depth 1, and an object counts as deep as its fields would be.

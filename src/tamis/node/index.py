@@ -32,6 +32,15 @@ class Index:
     def state(self) -> str:
         return "closed" if self.metadata.is_closed else "open"
 
+    @property
+    def lifecycle_date(self) -> int:
+        """From when a policy counts its age, in milliseconds since 1970: its rollover, or else its creation."""
+        if self.settings.lifecycle_origination_date >= 0:
+            return self.settings.lifecycle_origination_date
+        return max(
+            (rollover.time for rollover in self.metadata.rollovers.values()), default=self.settings.creation_date
+        )
+
     def is_in(self, state: ClusterState) -> bool:
         """Not merely one of the same name."""
         return self.name in state.indices and state.indices[self.name].uuid == self.uuid

@@ -19,12 +19,13 @@ from tamis.mapping.fields import StringField
 from tamis.mapping.mapping import Mapping
 from tamis.node.blocks import Level, are_all_blocks, check_blocks
 from tamis.node.index import Index
-from tamis.node.management.blueprints import blueprint_for, check_alias, read_blueprint
-from tamis.node.management.claims import change_metadata, claim_names
+from tamis.node.management.blueprints import blueprint_for, check_alias, read_blueprint, stream_template
+from tamis.node.management.claims import change_metadata, check_not_writing, claim_names
 from tamis.node.name_syntax import check_index_name, is_wildcard, with_dates
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
 from tamis.node.security.access import require
+from tamis.node.streams.built_in import templates_in
 from tamis.settings import IndexSettings
 from tamis.settings.base import Change
 from tamis.view.analysis import analysis_of
@@ -65,8 +66,13 @@ async def add_index(
 
 
 async def draft_from_templates(node: Node, provided_name: str, wanted: Blueprint) -> Draft:
-    name = check_new_name(node, provided_name, wanted)
-    return await draft_index(node, name, blueprint_for(node.cluster.state.templates, name, wanted), provided_name)
+    name, templates = check_new_name(node, provided_name, wanted), templates_in(node.cluster.state)
+    if name not in node.names and (template := stream_template(templates, name)):
+        raise IllegalArgumentError(
+            f"cannot create index with name [{name}], because it matches with template [{template.name}] that creates "
+            "data streams only, use create data stream api instead"
+        )
+    return await draft_index(node, name, blueprint_for(templates, name, wanted), provided_name)
 
 
 def check_new_name(node: Node, provided_name: str, wanted: Blueprint) -> str:
@@ -151,6 +157,7 @@ async def delete_indices(node: Node, context: RequestContext, patterns: Sequence
     check_destructive(node, patterns)
     doomed = node.resolve(patterns, options)
     check_blocks(node.settings, doomed, Level.DELETE)
+    check_not_writing(node, doomed)
     await _delete(node, doomed)
 
 

@@ -85,6 +85,8 @@ class Membership:
             _log_changes(before, state)
 
     async def _stand(self) -> None:
+        from tamis.node.policies.runner import apply_policies  # its operations import the node
+
         node, cluster = self._node, self._node.cluster
         await self._roll_call.assemble(node.settings.recover_after_time)
         candidacy = Election(node=node.id, incarnation=node.record.incarnation)
@@ -92,7 +94,8 @@ class Membership:
             while True:
                 await cluster.wait_for(lambda: cluster.is_master_in(cluster.state))
                 async with asyncio.TaskGroup() as term_of_office:
-                    duties = [term_of_office.create_task(duty()) for duty in (node.master.lead, node.snapshots.lead)]
+                    work = node.master.lead(), node.snapshots.lead(), apply_policies(node)
+                    duties = [term_of_office.create_task(duty) for duty in work]
                     await cluster.wait_for(lambda: not cluster.is_master_in(cluster.state))
                     for duty in duties:
                         duty.cancel()

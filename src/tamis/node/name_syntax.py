@@ -8,6 +8,7 @@ from tamis.errors import BadRequestError, ParseError
 from tamis.mapping.dates import date_format, parse_date_math, parse_zone
 
 MAX_NAME_BYTES = 255
+BACKING_PREFIX = ".ds-"  # of the indices that a data stream makes
 DEFAULT_DATE_PATTERN = "uuuu.MM.dd"
 FORBIDDEN_CHARACTERS = ' "*\\<|,>/?'
 _PIECE = re.compile(r"\\(?P<escaped>.)|\{(?P<math>[^{}]*)(?:\{(?P<format>[^{}]*)\})?\}|[{}]")

@@ -1,8 +1,10 @@
-"""Which indices a name stands for: itself, the members of an alias, or all that a wildcard matches.
+"""Which indices a name stands for: itself, the members of an alias or a data stream, or all that a wildcard matches.
 
-Rights are checked here, on the names as a user gave them. Whoever may use an alias may reach its indices through it.
+Rights are checked here, on the names as a user gave them. Whoever may use an alias may reach its indices through it,
+and a right to a data stream is a right to each of its backing indices.
 """
 
+from bisect import insort
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -34,6 +36,7 @@ class IndexOptions:
     expand_wildcards: frozenset[str] = frozenset({"open"})
     forbid_closed: bool = True
     allow_aliases: bool = True
+    allow_streams: bool = True
     level: Level = Level.NONE  # an index that blocks it is an error
 
     @staticmethod
@@ -49,13 +52,13 @@ OPEN_OR_CLOSED = IndexOptions(forbid_closed=False)  # a closed index only if it 
 OPEN_AND_CLOSED = replace(OPEN_OR_CLOSED, expand_wildcards=IndexOptions.read_states("open,closed"))
 EVERY_INDEX = replace(OPEN_OR_CLOSED, expand_wildcards=IndexOptions.read_states("all"))
 READING_METADATA = replace(OPEN_OR_CLOSED, level=Level.METADATA_READ)
-DELETING = replace(OPEN_AND_CLOSED, allow_aliases=False)
+DELETING = replace(OPEN_AND_CLOSED, allow_aliases=False, allow_streams=False)
 
 
 class Selection(list[Index]):
     """Indices in the order of their names."""
 
-    # For each index that an alias has led to, all the names that have. Its own stands for no filter and no routing.
+    # For each index that an alias or a stream has led to, all the names that have. Only an alias filters and routes.
     routes: Mapping[str, Mapping[str, Alias]] = {}
 
     def only(self, indices: Iterable[Index]) -> "Selection":
@@ -74,14 +77,20 @@ class Selection(list[Index]):
 
 
 class Names:
-    """The indices and aliases that this node knows. They share one space of names."""
+    """The indices, aliases and data streams that this node knows. They share one space of names."""
 
     def __init__(self) -> None:
         self.indices: dict[str, Index] = {}
         self.aliases: dict[str, dict[str, Index]] = {}  # each one's members, by name
+        self.streams: dict[str, list[Index]] = {}  # each one's backing indices, the oldest first
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.indices or name in self.aliases or name in self.streams
 
     def add(self, index: Index) -> None:
         self.indices[index.name] = index
+        if backing := index.metadata.backing:
+            insort(self.streams.setdefault(backing.stream, []), index, key=_generation)
         for alias in index.metadata.aliases:
             self.aliases.setdefault(alias, {})[index.name] = index
 
@@ -90,11 +99,25 @@ class Names:
         self.unlink(index)
 
     def unlink(self, index: Index) -> None:
-        """Forgets the index's aliases, which are about to change."""
+        """Forgets the index's aliases and its stream, which are about to change."""
+        if backing := index.metadata.backing:
+            self.streams[backing.stream].remove(index)
+            if not self.streams[backing.stream]:
+                del self.streams[backing.stream]
         for alias in index.metadata.aliases:
             del self.aliases[alias][index.name]
             if not self.aliases[alias]:
                 del self.aliases[alias]
+
+    def permits(self, name: str, privileges: str = "") -> bool:
+        if permits(name, privileges):
+            return True
+        backing = self.indices[name].metadata.backing if name in self.indices else None
+        return backing is not None and permits(backing.stream, privileges)
+
+    def require(self, name: str, privileges: str = "") -> None:
+        if not self.permits(name, privileges):
+            require(name, privileges)
 
     def resolve(self, names: Sequence[str], options: IndexOptions) -> Selection:
         """No names mean all indices. After a wildcard, a name that starts with `-` takes indices away again."""
@@ -133,7 +156,7 @@ class Names:
     def for_reading(self, name: str, routing: str | None = None) -> tuple[Index, str | None]:
         """The one open index behind the name, and the routing of a document that is sought under it."""
         name = with_dates(name)
-        require(name)
+        self.require(name)
         if (index := self.indices.get(name)) is None:
             if name not in self.aliases:
                 raise IndexNotFoundError(name)
@@ -150,7 +173,7 @@ class Names:
     def require_reachable(self, name: str) -> None:
         """For an index that was resolved earlier: the user must have a right to its name, or to one of its aliases."""
         if name not in self.indices or not any(map(permits, self.indices[name].metadata.aliases)):
-            require(name)
+            self.require(name)
 
     def shown(self, name: str) -> str:
         """The `_index` in the reply to a read of one document under the name."""
@@ -161,11 +184,11 @@ class Names:
     def for_writing(self, name: str) -> Index | None:
         """The index that takes writes to the name, unless the name is vacant. The caller checks rights and blocks."""
         if name in self.indices or name not in self.aliases:
-            return self.indices.get(name)
+            return self.streams[name][-1] if name in self.streams else self.indices.get(name)
         members = self.aliases[name].values()
         for index in members:
             is_chosen = index.metadata.aliases[name].is_write_index
-            if is_chosen or (is_chosen is None and len(members) == 1):
+            if is_chosen or (is_chosen is None and len(members) == 1 and not index.metadata.backing):
                 return index
         raise IllegalArgumentError(
             f"no write index is defined for alias [{name}]. The write index may be explicitly disabled using "
@@ -174,13 +197,15 @@ class Names:
 
     def _named(self, name: str, options: IndexOptions) -> list[tuple[str, Index]]:
         """Each index with the name that leads to it."""
-        if options.ignore_unavailable and not permits(name):
+        if options.ignore_unavailable and not self.permits(name):
             return []
-        require(name)
+        self.require(name)
         if name in self.indices:
             return [(name, self.indices[name])]
         if name in self.aliases and options.allow_aliases:
             return [(name, index) for index in self.aliases[name].values()]
+        if name in self.streams and options.allow_streams:
+            return [(name, index) for index in self.streams[name]]
         if name.startswith("_"):
             raise InvalidIndexNameError(name, "must not start with '_'.")
         if options.ignore_unavailable:
@@ -198,8 +223,11 @@ class Names:
         with_hidden = "hidden" in states or pattern.startswith(".")
         for name, index in self.indices.items():
             is_visible = index.state in states and (with_hidden or not index.settings.hidden)
-            if is_visible and matches(pattern, name) and permits(name):
+            if is_visible and matches(pattern, name) and self.permits(name):
                 yield name, index
+        for name, backing_indices in self.streams.items() if options.allow_streams else ():
+            if matches(pattern, name) and (with_hidden or not _is_hidden_stream(backing_indices)) and permits(name):
+                yield from ((name, index) for index in backing_indices if index.state in states)
         for name, members in self.aliases.items() if options.allow_aliases else ():
             for index in members.values() if matches(pattern, name) and permits(name) else ():
                 is_hidden = index.metadata.aliases[name].is_hidden or (pattern == "*" and index.settings.hidden)
@@ -221,6 +249,15 @@ class Names:
         if is_forbidden and not options.ignore_unavailable:
             raise IndexClosedError(index)
         return not is_forbidden
+
+
+def _generation(index: Index) -> int:
+    return index.metadata.backing.generation if index.metadata.backing else 0
+
+
+def _is_hidden_stream(indices: list[Index]) -> bool:
+    backing = indices[-1].metadata.backing
+    return backing is not None and backing.options.hidden
 
 
 def routing_through(name: str, index: Index, given: str | None) -> str | None:

@@ -22,6 +22,7 @@ from tamis.errors import IndexNotFoundError
 from tamis.node import disk_usage, identity
 from tamis.node.folder import DataFolder
 from tamis.node.index import Index
+from tamis.node.ingest.pipelines import Pipelines
 from tamis.node.lifecycle import Lifecycle
 from tamis.node.maintenance import Maintenance
 from tamis.node.membership import Membership, open_store
@@ -31,7 +32,7 @@ from tamis.node.pins import Pins
 from tamis.node.pools import Pools
 from tamis.node.remotes.http import HttpClient
 from tamis.node.request_ids import RequestIds
-from tamis.node.security.access import require, require_stated
+from tamis.node.security.access import require_stated
 from tamis.node.snapshots.site import Snapshots
 from tamis.node.state_file import opened_state_file
 from tamis.node.tasks import Tasks
@@ -68,6 +69,7 @@ class Node:
         self.pools = Pools(settings)
         self.memory = NodeMemory(settings.total_memory_limit)
         self.visits = Visits(self.memory)
+        self.pipelines = Pipelines(self.cluster)
         self.pins = Pins()
         self.ledger = Ledger()
         self.http_usage = HttpUsage()
@@ -113,7 +115,7 @@ class Node:
 
     def index(self, name: str) -> Index:
         """The one index of that name; neither aliases nor wildcards are resolved."""
-        require(name)
+        self.names.require(name)
         return self.resolved_index(name)
 
     def resolved_index(self, name: str) -> Index:

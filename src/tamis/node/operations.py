@@ -1,5 +1,6 @@
 """What front ends ask to have written, what makes such a request valid, and what they get back."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -91,6 +92,9 @@ class Copies(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     failures: tuple[CopyFailure, ...] | None = None
 
 
+NO_COPIES = Copies(total=0, successful=0, failed=0)
+
+
 class Receipt(msgspec.Struct, frozen=True, gc=False):
     """What is true of all the operations of a request that went to one shard."""
 
@@ -102,8 +106,10 @@ class Receipt(msgspec.Struct, frozen=True, gc=False):
 class Written(msgspec.Struct):
     """By each operation's position in the request. One that failed may have no receipt."""
 
+    operations: Sequence[Operation]  # as pipelines have left them
     results: dict[int, Result]
     receipts: dict[int, Receipt]
+    ingest_millis: int | None = None  # if any pipeline ran
 
 
 def check_operation(operation: Operation) -> None:

@@ -1,7 +1,7 @@
 """Searches many shards: scatters each phase, reduces the answers, and accounts for the shards that fail."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -16,6 +16,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.node import dispatch, shard_searches
 from tamis.node.aggregating import aggregate
 from tamis.node.damage import report_if_damaged
+from tamis.node.helpers import with_helpers
 from tamis.node.names import OPEN_OR_CLOSED, Selection
 from tamis.node.node import Node
 from tamis.node.preference import Preference
@@ -24,6 +25,7 @@ from tamis.node.search_failures import SearchFailure, SearchPhaseError, SearchTi
 from tamis.node.search_targets import SearchTarget, alias_filters, choose_shards
 from tamis.node.shard_calls import Answer, ShardAction, ask_copy, release
 from tamis.node.shard_searches import FetchQuestion, RankQuestion
+from tamis.node.skipping import find_skippable
 from tamis.node.tasks import OPAQUE_ID
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.retrieval import choose
@@ -46,6 +48,7 @@ class SearchOptions(Struct, frozen=True, gc=False):
     concurrency: int = 5  # shards asked at once, for each node
     # None tolerates a timeout and an index that the request does not suit, but not a shard that is damaged or busy.
     allow_partial: bool | None = None
+    skip_above: int | None = None  # with more shards than this, they are first asked whether they can match at all
 
 
 DEFAULT_SEARCH_OPTIONS = SearchOptions()
@@ -58,6 +61,7 @@ class SearchResult(Struct, gc=False):
     failures: list[SearchFailure]
     profiles: list[dict[str, Any]]
     aggregations: bytes  # as JSON; empty if there are none
+    skipped: int  # shards that were known to have no match
     clusters: dict[str, Any] | None = None  # how each has fared, if remote ones were asked
 
 
@@ -158,11 +162,16 @@ class Search:
         self._may_restart = may_restart
         self._holders = dict(enumerate(holders))  # the node that answered the first phase answers them all
         self._failures: list[SearchFailure] = []
+        self._skipped: Collection[int] = ()
 
     async def run(self, request: SearchRequest) -> SearchResult:
         places: Sequence[int] = range(self._shard_count)
         if not places:
             _check_syntax(request)
+        if len(self._targets) > 1 and not self._options.dfs:  # whose statistics are those of all the shards
+            asking = self._node, self._context, self._route
+            self._skipped = await find_skippable(*asking, self._targets, request, self._options.skip_above)
+            places = [place for place in places if place not in self._skipped]
         statistics = None
         if self._options.dfs and len(places) > 1:
             parts = await self._scatter("dfs", shard_searches.statistics, dict.fromkeys(places, request))
@@ -189,7 +198,7 @@ class Search:
         next_hits = {place: iter(hits.value) for place, hits in fetched.items()}
         hits = [next(next_hits[place]) for place in page.order if place in next_hits]
         profiles = [self._profile(place, top) for place, top in tops.items()] if request.profile else []
-        return SearchResult(page, hits, self._shard_count, self._failures, profiles, aggregations)
+        return SearchResult(page, hits, self._shard_count, self._failures, profiles, aggregations, len(self._skipped))
 
     async def _aggregate(self, request: SearchRequest, tops: dict[int, ShardTop], is_alone: bool) -> bytes:
         if is_alone:
@@ -229,7 +238,7 @@ class Search:
         pending = iter(questions.items())
         helper_count = min(len(questions), self._options.concurrency * len(self._node.cluster.state.nodes)) - 1
         if helper_count > 0:
-            await _with_helpers(lambda: self._ask_in_turn(action, pending, answers), helper_count)
+            await with_helpers(lambda: self._ask_in_turn(action, pending, answers), helper_count)
         else:
             await self._ask_in_turn(action, pending, answers)
         return answers
@@ -264,29 +273,13 @@ class Search:
         for error in errors:
             if isinstance(error, ParsingError | CancelledError):  # these concern the request, whichever shard noticed
                 raise error
-        if len(errors) == self._shard_count:
+        if len(errors) == self._shard_count - len(self._skipped):
             raise SearchPhaseError("all shards failed", phase, failures)
         allowed = self._options.allow_partial
         if allowed is None:
             allowed = all(isinstance(error, BadRequestError) for error in errors)
         if not allowed:
             raise SearchPhaseError("Partial shards failure", phase, failures)
-
-
-async def _with_helpers(work: Callable[[], Coroutine[Any, Any, None]], count: int) -> None:
-    """Does the work, and has `count` more tasks join in if it ever waits. Tasks cost more than cheap shards do."""
-    helpers: list[asyncio.Task[None]] = []
-    loop = asyncio.get_running_loop()
-    summons = loop.call_soon(lambda: helpers.extend(loop.create_task(work()) for _ in range(count)))
-    try:
-        await work()
-        for helper in helpers:
-            await helper
-    finally:
-        summons.cancel()
-        for helper in helpers:
-            if not helper.cancel() and not helper.cancelled():
-                helper.exception()  # one error is being raised already
 
 
 def _check_syntax(request: SearchRequest) -> None:

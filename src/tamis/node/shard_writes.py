@@ -12,6 +12,8 @@ from tamis.cluster.transport import NodeUnreachableError, Outcomes
 from tamis.context import RequestContext
 from tamis.errors import TamisError, VersionConflictError
 from tamis.mapping.mapping import Mapping
+from tamis.mapping.scan import Scan
+from tamis.mapping.timestamps import TimestampMissingError, dated_now
 from tamis.node.blocks import Level, check_index_blocks
 from tamis.node.index import Index
 from tamis.node.maintenance import RefreshPolicy
@@ -164,6 +166,8 @@ class _Writer:
             sources = [write.source for write in documents if write.source is not None]
             routings = [write.routing for write in documents] if mapping.join else None
             scan = mapping.scan(sources, [write.id for write in documents], routings) if documents else None
+            if scan is not None and scan.errors and mapping.settings.ignore_conflicts and _date(documents, scan):
+                continue
             if scan is not None and scan.mapping is not mapping:
                 return scan.mapping
             if writes:
@@ -212,6 +216,15 @@ class _Writer:
             elif isinstance(result, VersionConflictError):
                 overtaken.append(position)
         return overtaken
+
+
+def _date(documents: list[Write], scan: Scan) -> bool:
+    """Gives those without a timestamp the present one, in their source, which is all that a replay has."""
+    undated = [documents[place] for place, error in scan.errors.items() if isinstance(error, TimestampMissingError)]
+    whole = [(write, write.source) for write in undated if isinstance(write, Operation) and write.source]  # no updates
+    for write, source in whole:
+        write.source = dated_now(source)
+    return bool(whole)
 
 
 def _rounds(operations: Batch) -> Iterator[Batch]:

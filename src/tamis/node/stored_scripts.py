@@ -34,7 +34,8 @@ async def delete_script(node: Node, context: RequestContext, script_id: str) -> 
 
 
 def _check(script: ScriptRecord, purpose: str | None) -> None:
-    from tamis.script.mustache import check_template  # the languages take a moment to import
+    import tamis.ingest.scripts  # noqa: F401 (it declares a class; like the languages, it takes a moment to import)
+    from tamis.script.mustache import check_template
     from tamis.script.program import check_syntax, compile_script
 
     if script.lang == MUSTACHE:

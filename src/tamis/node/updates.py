@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tamis.errors import BadRequestError, NotFoundError, VersionConflictError
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.source import SourceFilter
-from tamis.node.operations import Operation, Update, UpdateResult
+from tamis.node.operations import Operation, UpdateResult
 from tamis.node.partial_documents import merge
 from tamis.node.update_scripts import UpdateScripts
 from tamis.shard.operations import Condition, Document, ShardId, Write, WriteResult
@@ -41,13 +41,13 @@ def plan_update(
     update = operation.update
     assert update is not None
     if current is None:
-        return _plan_upsert(operation, update, shard, scripts)
+        return plan_upsert(operation, shard, scripts)
     condition = operation.condition or Condition(current.seq_no, current.primary_term)
     write = Write(operation.id, None, current.routing or operation.routing, condition=condition)
     if problem := conflict(write, Latest(current.version, current.seq_no, current.primary_term)):
         raise VersionConflictError(f"[{operation.id}]: version conflict, {problem}", **shard.error_details())
     old_source = mapping.source.visible(current.source)
-    if old_source is None:
+    if not old_source:
         raise SourceMissingError(f"[{operation.id}]: document source missing", **shard.error_details())
     if update.script is None:
         merged = merge(old_source, update.partial)
@@ -59,7 +59,9 @@ def plan_update(
     return PlannedUpdate(write, source, current if action == "noop" else None, update.fetch)
 
 
-def _plan_upsert(operation: Operation, update: Update, shard: ShardId, scripts: UpdateScripts) -> PlannedUpdate:
+def plan_upsert(operation: Operation, shard: ShardId, scripts: UpdateScripts) -> PlannedUpdate:
+    update = operation.update
+    assert update is not None
     if update.upsert is None:
         raise DocumentMissingError(f"[{operation.id}]: document missing", **shard.error_details())
     action, source = "write", update.upsert

@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tamis.context import RequestContext
-from tamis.errors import IllegalArgumentError, IndexNotFoundError, TamisError, ValidationError
+from tamis.errors import IndexNotFoundError, TamisError, ValidationError
 from tamis.node import dispatch
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.document_ids import generate_ids
 from tamis.node.index import Index
-from tamis.node.indices import create_index
-from tamis.node.management.blueprints import allows_auto_create
-from tamis.node.management.claims import IndexExistsError
-from tamis.node.name_syntax import InvalidIndexNameError, with_dates
+from tamis.node.indices import CREATION_SECONDS, await_copies, create_index
+from tamis.node.ingest.writes import has_pipelines, ingest
+from tamis.node.management.blueprints import allows_auto_create, stream_template
+from tamis.node.management.claims import IndexExistsError, StreamExistsError
+from tamis.node.name_syntax import BACKING_PREFIX, InvalidIndexNameError, with_dates
 from tamis.node.names import routing_through
 from tamis.node.node import Node
 from tamis.node.operations import (
@@ -31,6 +32,9 @@ from tamis.node.operations import (
 from tamis.node.security.access import needs
 from tamis.node.security.writes import refuse_forbidden
 from tamis.node.shard_writes import Batch, ShardWrites, write_to_shard
+from tamis.node.streams.administration import create_stream
+from tamis.node.streams.appending import refuse_misdirected
+from tamis.node.streams.built_in import templates_in
 from tamis.node.type_names import check_type, check_type_name, claim_type
 from tamis.settings.values import format_duration
 from tamis.shard.errors import ShardUnavailableError
@@ -49,10 +53,13 @@ async def write(
 
     `refused` holds the positions of operations that the front end could not read, each with the reason.
     """
-    written = Written(dict(refused or {}), {})
+    written = Written(operations, dict(refused or {}), {})
+    if has_pipelines(node, operations):
+        await ingest(node, written)
+        operations = written.operations
     _fill_in_ids(operations)
     _validate(operations, written)
-    refuse_forbidden(operations, written)
+    refuse_forbidden(node.names, operations, written)
 
     by_index: defaultdict[Index, list[Batch]] = defaultdict(list)
     for target, batch in _by_target(operations, written).items():
@@ -106,10 +113,6 @@ def check_target(node: Node, target: Target) -> str:
         raise ValidationError("index is missing")
     if target.require_alias and name not in node.names.aliases:
         raise _not_found(name, f"[require_alias] request flag is [true] and [{name}] is not an alias")
-    if target.pipeline not in (None, "_none"):
-        raise IllegalArgumentError(
-            f"pipeline with id [{target.pipeline}] does not exist: ingest pipelines are not supported"
-        )
     check_type_name(target.type_name)
     return name
 
@@ -122,8 +125,10 @@ async def _open_target(node: Node, context: RequestContext, target: Target, batc
     if (index := node.names.for_writing(name)) is None:
         raise IndexNotFoundError(name)
     check_blocks(node.settings, (index,), Level.WRITE)
-    if name != index.name:
+    if name in index.metadata.aliases:
         _route_through(name, index, batch, written)
+    if index.metadata.backing is not None:
+        refuse_misdirected(index.metadata.backing, name == index.name, batch, written)
     if leaves_a_trace:
         await claim_type(node, index, target.type_name, batch.values())
     check_type(index.metadata, target.type_name)
@@ -147,6 +152,8 @@ def _leaves_a_trace(operation: Operation) -> bool:
 def check_may_create(node: Node, name: str) -> None:
     """Whether a write may bring the index into being."""
     rules, is_allowed = node.settings.auto_create_index, allows_auto_create(node.cluster.state, name)
+    if name.startswith(BACKING_PREFIX):
+        raise _not_found(name, "only a data stream creates its backing indices")
     if is_allowed is False:
         raise _not_found(name, "its index template forbids index auto creation")
     if not is_allowed and rules != ["true"]:
@@ -164,9 +171,12 @@ def check_may_create(node: Node, name: str) -> None:
 async def _create_automatically(node: Node, context: RequestContext, name: str, provided_name: str) -> None:
     check_may_create(node, name)
     try:
-        await create_index(node, context, provided_name)
-    except (IndexExistsError, InvalidIndexNameError):
-        if node.names.for_writing(name) is None:  # else another request has just made an index or alias of that name
+        if stream_template(templates_in(node.cluster.state), name):
+            await await_copies(node, await create_stream(node, name), 1, CREATION_SECONDS)
+        else:
+            await create_index(node, context, provided_name)
+    except (IndexExistsError, StreamExistsError, InvalidIndexNameError):
+        if node.names.for_writing(name) is None:  # else another request has just taken that name
             raise
 
 

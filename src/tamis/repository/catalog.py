@@ -35,6 +35,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     uuid: str
     cluster: str  # the uuid of the one that takes it
     indices: dict[str, IndexSummary]
+    streams: dict[str, str] = {}  # by backing index
     include_global_state: bool
     metadata: dict[str, Any] | None = None  # the user's
     started_at: int  # milliseconds since 1970

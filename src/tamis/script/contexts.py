@@ -27,6 +27,8 @@ NUMBER_SORT = ScriptContext("number_sort", (_DOC, _SCORE), "double", ("doc",), h
 STRING_SORT = ScriptContext("string_sort", (_DOC, _SCORE), "def", ("doc",), has_source=True)
 TERMS_SET = ScriptContext("terms_set", (_DOC,), "double", ("doc",), has_source=True)
 UPDATE = ScriptContext("update", (_CTX,), "void")
+INGEST = ScriptContext("ingest", (_CTX,), "void")
+INGEST_CONDITION = ScriptContext("processor_conditional", (_CTX,), "boolean")
 ANALYSIS = ScriptContext("analysis", (("def", "token"),), "boolean")
 INTERVAL = ScriptContext("interval", (("def", "interval"),), "boolean")
 AGGREGATION = ScriptContext("aggs", (_DOC, _SCORE, ("def", "_value")), "def", ("doc",), has_source=True)
@@ -38,7 +40,10 @@ RUNTIME_FIELD = ScriptContext("runtime_field", (_DOC,), "void", ("doc", "emit"),
 
 CONTEXTS = {
     context.name: context
-    for context in (TEST, SCORE, FILTER, FIELD, NUMBER_SORT, STRING_SORT, TERMS_SET, UPDATE, INTERVAL, RUNTIME_FIELD)
+    for context in (
+        *(TEST, SCORE, FILTER, FIELD, NUMBER_SORT, STRING_SORT, TERMS_SET, UPDATE, INTERVAL, RUNTIME_FIELD),
+        *(INGEST, INGEST_CONDITION),
+    )
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from tamis.errors import IllegalArgumentError
 from tamis.settings.base import Change, RawValue, Setting
 from tamis.settings.slow_log import SlowLogSettings
-from tamis.settings.values import MAX_LONG, boolean, byte_size, choice, comma_list, duration, integer, number
+from tamis.settings.values import MAX_LONG, boolean, byte_size, choice, comma_list, duration, integer, interval, number
 
 MAX_SHARDS = 1024
 
@@ -16,12 +16,6 @@ def _replica_range(text: str) -> str:
     if not re.fullmatch(r"false|\d+-(\d+|all)", text):
         raise ValueError("it must be [false] or a range such as [0-1] or [0-all]")
     return text
-
-
-def _sync_interval(text: str) -> float:
-    if (seconds := duration(text)) < 0.1:
-        raise ValueError("it must be >= 100ms")
-    return seconds
 
 
 class IndexSettings(SlowLogSettings):
@@ -43,6 +37,8 @@ class IndexSettings(SlowLogSettings):
     number_of_replicas = Setting("index.number_of_replicas", "1", integer(0, MAX_SHARDS))
     auto_expand_replicas = Setting("index.auto_expand_replicas", "false", _replica_range)
     hidden = Setting("index.hidden", "false", boolean)
+    default_pipeline = Setting("index.default_pipeline", "_none", str)
+    final_pipeline = Setting("index.final_pipeline", "_none", str)
     blocks_read = Setting("index.blocks.read", "false", boolean)
     blocks_write = Setting("index.blocks.write", "false", boolean)
     blocks_metadata = Setting("index.blocks.metadata", "false", boolean)
@@ -58,13 +54,18 @@ class IndexSettings(SlowLogSettings):
     max_retries = Setting("index.allocation.max_retries", "5", integer())
     priority = Setting("index.priority", "1", integer())
 
+    lifecycle_name = Setting("index.lifecycle.name", "", str)
+    lifecycle_rollover_alias = Setting("index.lifecycle.rollover_alias", "", str)
+    lifecycle_indexing_complete = Setting("index.lifecycle.indexing_complete", "false", boolean)
+    lifecycle_origination_date = Setting("index.lifecycle.origination_date", "-1", integer(-1, MAX_LONG))
+
     refresh_interval = Setting("index.refresh_interval", "1s", duration)
     search_idle_after = Setting("index.search.idle.after", "30s", duration)
     max_refresh_listeners = Setting("index.max_refresh_listeners", "1000", integer())
     gc_deletes = Setting("index.gc_deletes", "60s", duration)
     soft_deletes = Setting("index.soft_deletes.enabled", "true", choice("true"), Change.AT_CREATION)
     translog_durability = Setting("index.translog.durability", "request", choice("request", "async"))
-    translog_sync_interval = Setting("index.translog.sync_interval", "5s", _sync_interval)
+    translog_sync_interval = Setting("index.translog.sync_interval", "5s", interval)
     translog_flush_threshold_size = Setting("index.translog.flush_threshold_size", "512mb", byte_size)
 
     merge_max_threads = Setting("index.merge.scheduler.max_thread_count", "2", integer(1))
@@ -84,6 +85,10 @@ class IndexSettings(SlowLogSettings):
     nested_objects_limit = Setting("index.mapping.nested_objects.limit", "10000", integer())
     field_name_length_limit = Setting("index.mapping.field_name_length.limit", str(MAX_LONG), integer(1, MAX_LONG))
     ignore_malformed = Setting("index.mapping.ignore_malformed", "false", boolean, Change.AT_START)
+    ignore_conflicts = Setting("index.mapping.ignore_conflicts", "false", boolean, Change.AT_START)
+    ignore_beyond_limit = Setting(
+        "index.mapping.total_fields.ignore_dynamic_beyond_limit", "false", boolean, Change.AT_START
+    )
     coerce = Setting("index.mapping.coerce", "true", boolean, Change.AT_START)
 
     sort_fields = Setting("index.sort.field", "", comma_list, Change.AT_CREATION)

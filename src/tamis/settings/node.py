@@ -18,6 +18,7 @@ from tamis.settings.values import (
     duration,
     duration_within,
     integer,
+    interval,
     rate,
     watermark,
 )
@@ -86,6 +87,7 @@ class NodeSettings(Settings):
     etcd_key = Setting("etcd.ssl.key", "", str, Change.AT_START)
     etcd_lease_ttl = Setting("etcd.lease_ttl", "8s", duration_within("2s", "1h"), Change.AT_START)
     etcd_history = Setting("etcd.history", "5m", duration_within("100ms", "-1"), Change.AT_START)
+    lifecycle_poll_interval = Setting("indices.lifecycle.poll_interval", "1m", interval)
     recover_after_time = Setting("gateway.recover_after_time", "20s", duration, Change.AT_START)
     lost_nodes = Setting("gateway.lost_nodes", "", comma_list, Change.AT_START)
     transport_host = Setting("transport.host", "127.0.0.1", _host, Change.AT_START)  # unless given, network.host

@@ -117,6 +117,13 @@ def comma_list(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
+def interval(text: str) -> float:
+    """A duration between two runs of some background work."""
+    if (seconds := duration(text)) < 0.1:
+        raise ValueError("it must be >= 100ms")
+    return seconds
+
+
 def format_byte_size(size: int) -> str:
     unit, scale = next(((unit, scale) for unit, scale in _BYTES_PER_UNIT.items() if size >= scale), ("b", 1))
     return _one_decimal(size / scale) + unit

@@ -72,6 +72,7 @@ async def get_index(node: Node, request: Request) -> dict[str, Any]:
             "aliases": select_aliases(index, ()) if "aliases" in features else {},
             "mappings": index.metadata.mapping if "mappings" in features else {},
             **(_describe_settings(index, ["*"], request) if "settings" in features else {"settings": {}}),
+            **({"data_stream": index.metadata.backing.stream} if index.metadata.backing else {}),
         }
 
     found = node.resolve(request.names("index"), request.index_options(READING_METADATA))

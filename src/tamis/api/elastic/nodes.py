@@ -30,7 +30,7 @@ async def info(node: Node, _request: Request) -> dict[str, Any]:
         "cluster_uuid": node.cluster.state.identity.uuid,
         "version": {
             "number": node.settings.reported_version,
-            **_build(),
+            **build_info(),
             "build_snapshot": False,
             "minimum_wire_compatibility_version": "7.17.0",
             "minimum_index_compatibility_version": "7.0.0",
@@ -56,7 +56,7 @@ async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
         if "settings" in sections:
             sections["settings"] = render_settings(sections["settings"], request)
         buffer = sections.pop("indices", {})  # Elasticsearch shows this one without a section
-        software = {"version": node.settings.reported_version, **_build()}
+        software = {"version": node.settings.reported_version, **build_info()}
         described[record.id] = node_identity(record) | software | buffer | sections
     return survey_header(node, survey) | {"nodes": described}
 
@@ -89,7 +89,7 @@ def node_failures(failures: dict[str, TamisError]) -> list[dict[str, Any]]:
 
 
 @cache
-def _build() -> dict[str, str]:
+def build_info() -> dict[str, str]:
     return {"build_flavor": BUILD_FLAVOR, "build_type": BUILD_TYPE, "build_hash": f"tamis-{version('tamis')}"}
 
 

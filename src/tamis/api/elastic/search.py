@@ -217,7 +217,10 @@ def search_options(request: Request) -> SearchOptions:
     search_type = params.get("search_type", "query_then_fetch")
     if search_type not in ("query_then_fetch", "dfs_query_then_fetch"):
         raise IllegalArgumentError(f"No search type for [{search_type}]")
+    if (skip_above := request.integer("pre_filter_shard_size", None)) is not None and skip_above < 1:
+        raise IllegalArgumentError("preFilterShardSize must be >= 1")
     return SearchOptions(
+        skip_above=skip_above,
         routings=request.names("routing"),
         preference=params.get("preference", ""),
         dfs=search_type == "dfs_query_then_fetch",
@@ -231,7 +234,5 @@ def search_options(request: Request) -> SearchOptions:
 def _check_idle_params(request: Request) -> None:
     for name in _IDLE_FLAGS:
         request.flag(name)
-    if request.integer("pre_filter_shard_size", 1) < 1:
-        raise IllegalArgumentError("preFilterShardSize must be >= 1")
     if request.integer("batched_reduce_size", 2) < 2:
         raise IllegalArgumentError("batchedReduceSize must be >= 2")

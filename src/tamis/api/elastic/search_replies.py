@@ -46,7 +46,7 @@ def hits_section(result: SearchResult, wanted: SearchRequest, total_as_int: bool
 
 def shards_header(result: SearchResult) -> dict[str, Any]:
     total, failed = result.shard_count, len(result.failures)
-    header: dict[str, Any] = {"total": total, "successful": total - failed, "skipped": 0, "failed": failed}
+    header: dict[str, Any] = {"total": total, "successful": total - failed, "skipped": result.skipped, "failed": failed}
     if failed:
         header["failures"] = [failure.describe() for failure in distinct_failures(result.failures)]
     return header

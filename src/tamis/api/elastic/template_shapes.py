@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, field
 
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.shapes import convert, render_settings
-from tamis.cluster.index_parts import Blueprint
+from tamis.cluster.index_parts import Blueprint, StreamOptions
 from tamis.cluster.state import TemplateKind, TemplateRecord
 from tamis.errors import IllegalArgumentError
 from tamis.node.management.blueprints import read_blueprint
@@ -43,7 +43,7 @@ class _Composable(_Component):
     composed_of: tuple[str, ...] = ()
     ignore_missing_component_templates: tuple[str, ...] = ()
     allow_auto_create: bool | None = None
-    data_stream: dict[str, Any] | None = None
+    data_stream: StreamOptions | None = None
 
 
 def read_template(kind: TemplateKind, name: str, request: Request) -> TemplateRecord:
@@ -60,8 +60,6 @@ def read_template(kind: TemplateKind, name: str, request: Request) -> TemplateRe
     if kind == "component" and convert(request.json(), _Component).template is None:
         raise IllegalArgumentError("Required [template]")
     given = convert(request.json(), _Composable)
-    if given.data_stream is not None:
-        raise IllegalArgumentError("data streams are not supported")
     return TemplateRecord(
         kind=kind,
         name=name,
@@ -71,6 +69,7 @@ def read_template(kind: TemplateKind, name: str, request: Request) -> TemplateRe
         composed_of=given.composed_of,
         optional_components=given.ignore_missing_component_templates,
         allow_auto_create=given.allow_auto_create,
+        data_stream=given.data_stream,
         version=given.version,
         meta=given.meta,
         deprecated=given.deprecated,
@@ -92,6 +91,7 @@ def describe_template(template: TemplateRecord, request: Request) -> dict[str, A
             "composed_of": template.composed_of,
             "priority": template.priority,
             **described,
+            "data_stream": template.data_stream,
             "allow_auto_create": template.allow_auto_create,
             "ignore_missing_component_templates": template.optional_components or None,
         }

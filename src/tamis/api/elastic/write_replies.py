@@ -1,17 +1,15 @@
 """The replies to writes. They are Structs because a bulk has one for each of its items."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Raw, field
 
 from tamis.errors import TamisError
-from tamis.node.operations import Copies, Operation, Receipt, UpdateResult, Written
+from tamis.node.operations import NO_COPIES, Copies, Operation, Receipt, UpdateResult, Written
 from tamis.shard.operations import WriteResult
 
 STATUS = {"created": 201, "updated": 200, "deleted": 200, "noop": 200, "not_found": 404}
-_NO_COPIES = Copies(total=0, successful=0, failed=0)
 
 
 class WriteReply(msgspec.Struct, omit_defaults=True, gc=False):
@@ -51,12 +49,13 @@ class _Deleted(msgspec.Struct, gc=False):
 Item = _Indexed | _Created | _Updated | _Deleted
 
 
-class BulkReply(msgspec.Struct, gc=False):
+class BulkReply(msgspec.Struct, omit_defaults=True, gc=False):
     """Shippers search the reply's text for these members, in this order."""
 
     took: int
     errors: bool
     items: list[Item]
+    ingest_took: int | None = None
 
 
 def write_reply(
@@ -79,11 +78,11 @@ def write_reply(
     return reply
 
 
-def bulk_reply(operations: Sequence[Operation], written: Written, took_millis: int) -> BulkReply:
-    reply = BulkReply(took_millis, errors=False, items=[])
+def bulk_reply(written: Written, took_millis: int) -> BulkReply:
+    reply = BulkReply(took_millis, errors=False, items=[], ingest_took=written.ingest_millis)
     results, receipts, items = written.results, written.receipts, reply.items
     item: type[Item]
-    for position, operation in enumerate(operations):
+    for position, operation in enumerate(written.operations):
         if operation.source is not None:
             item = _Created if operation.create else _Indexed
         else:
@@ -99,7 +98,7 @@ def bulk_reply(operations: Sequence[Operation], written: Written, took_millis: i
 
 def _add_update(reply: WriteReply, result: UpdateResult) -> None:
     if result.result == "noop":
-        reply.shards, reply.forced_refresh = _NO_COPIES, False
+        reply.shards, reply.forced_refresh = NO_COPIES, False
     if result.source is not None:
         routing = {} if result.routing is None else {"_routing": result.routing}
         numbers = {"_seq_no": result.seq_no, "_primary_term": result.primary_term}

@@ -12,6 +12,7 @@ from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS, source_filter
 from tamis.api.elastic.write_replies import STATUS, BulkReply, bulk_reply, write_reply
 from tamis.errors import IllegalArgumentError, TamisError
+from tamis.node.ingest.updating import write_one
 from tamis.node.maintenance import RefreshPolicy
 from tamis.node.node import Node
 from tamis.node.operations import Operation, WriteOptions
@@ -39,7 +40,7 @@ _read_version_type = values.choice(*get_args(VersionType))
 @routes.add("POST", "/{index}/_doc", "/{index}/{type}", params=_INDEX_PARAMS, body=Body.REQUIRED)
 @needs(index="create_doc")
 async def index_document(node: Node, request: Request) -> Response:
-    name = cast(ActionName, request.value("op_type", _read_op_type, "index"))
+    name = cast(ActionName, request.value("op_type", _read_op_type, "index" if "id" in request.path else "create"))
     return await _write_one(node, request, name)
 
 
@@ -75,14 +76,13 @@ async def bulk(node: Node, request: Request) -> BulkReply:
     operations, refused = parse_bulk(request.body, _defaults(request))
     writing = write(node, request.context, operations, options, refused)
     written = await node.tasks.run(_BULK_TASK, f"requests[{len(operations)}]", writing, cancellable=False)
-    return bulk_reply(operations, written, took_millis=int((time.monotonic() - started) * 1000))
+    return bulk_reply(written, took_millis=int((time.monotonic() - started) * 1000))
 
 
 async def _write_one(node: Node, request: Request, name: ActionName) -> Response:
     await node.pools.write.take_turn()
-    operation = _operation(request, name)
-    written = await write(node, request.context, [operation], write_options(request))
-    result = written.results[0]
+    written = await write_one(node, request.context, _operation(request, name), write_options(request))
+    operation, result = written.operations[0], written.results[0]
     if isinstance(result, TamisError):
         raise result
     reply = write_reply(operation, result, written.receipts[0])

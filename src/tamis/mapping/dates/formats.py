@@ -56,7 +56,7 @@ class DateFormat:
         # A leading 8 is how Elasticsearch 6 asked for Java's patterns.
         self.names = tuple(pattern.removeprefix("8").split("||"))
         try:
-            self._notations = [_notation(name) for name in self.names]
+            self.notations = [_notation(name) for name in self.names]
         except ValueError as error:
             raise IllegalArgumentError(f"Invalid format: [{pattern}]: {error}") from None
 
@@ -75,7 +75,7 @@ class DateFormat:
         return None if nanos is None else nanos // NANOS_PER_MILLI
 
     def _read(self, text: str, round_up: bool, zone: tzinfo) -> int | None:
-        for notation in self._notations:
+        for notation in self.notations:
             nanos = notation.parse(text, round_up, zone)
             if nanos is not None and nanos // NANOS_PER_MILLI in INSTANTS:
                 return nanos
@@ -85,7 +85,7 @@ class DateFormat:
         return self.format_nanos(instant * NANOS_PER_MILLI, zone)
 
     def format_nanos(self, nanos: int, zone: tzinfo = UTC) -> str:
-        return self._notations[0].format(nanos, zone)
+        return self.notations[0].format(nanos, zone)
 
 
 @lru_cache(maxsize=256)

@@ -32,26 +32,31 @@ class Pattern:
 
     def __init__(self, read_pattern: str, write_pattern: str) -> None:
         parts = list(_split(read_pattern))
-        self._regex = re.compile("".join(_regex_of(parts, at) for at in range(len(parts))), re.ASCII)
-        self._readers = [(part.field, part.read) for part in parts if isinstance(part, Element)]
+        self.regex = re.compile("".join(_regex_of(parts, at) for at in range(len(parts))), re.ASCII)
+        self.readers = [(part.field, part.read) for part in parts if isinstance(part, Element)]
         self._written = [part for part in _split(write_pattern) if not isinstance(part, Optional)]
 
     def parse(self, text: str, round_up: bool, zone: tzinfo) -> int | None:
-        match = self._regex.fullmatch(text)
+        match = self.regex.fullmatch(text)
         if match is None:
             return None
         try:
-            found = zip(self._readers, match.groups(), strict=True)
+            found = zip(self.readers, match.groups(), strict=True)
             fields = {field: read(group) for (field, read), group in found if group is not None}
-            wall_clock = _days(fields) * DAY + _time_of_day(fields, round_up)
+            return nanos_of(fields, round_up, zone)
         except (ValueError, IllegalArgumentError):  # no such date, or no such zone
             return None
-        nano: int = fields.get("nano", 999_999_999 if round_up else 0)
-        return to_instant(wall_clock, fields.get("zone", zone)) * NANOS_PER_MILLI + nano
 
     def format(self, nanos: int, zone: tzinfo) -> str:
         fields = fields_of(nanos, zone)
         return "".join([part if isinstance(part, str) else part.write(fields) for part in self._written])
+
+
+def nanos_of(fields: Fields, round_up: bool, zone: tzinfo) -> int:
+    """Raises ValueError if there is no such date."""
+    wall_clock = _days(fields) * DAY + _time_of_day(fields, round_up)
+    nano: int = fields.get("nano", 999_999_999 if round_up else 0)
+    return to_instant(wall_clock, fields.get("zone", zone)) * NANOS_PER_MILLI + nano
 
 
 def _split(pattern: str) -> Iterator[Part]:

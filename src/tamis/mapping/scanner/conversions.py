@@ -14,10 +14,14 @@ from tamis.mapping.scanner.values import Output
 from tamis.native import PADDING, Array, Bytes
 from tamis.segment.batch import Value
 
+MAX_IGNORED_NAME = 1024  # characters; a name in `_ignored` is a term
+
 
 class Conversions:
-    def __init__(self, documents: Documents, errors: dict[int, TamisError]) -> None:
-        """A value that does not fit adds its document to `errors`."""
+    def __init__(self, documents: Documents, errors: dict[int, TamisError], ignores_conflicts: bool) -> None:
+        """A value that does not fit adds its document to `errors`, unless it is to be ignored."""
+        self._ignores_conflicts = ignores_conflicts
+        self._passed_over: list[tuple[int, bytes]] = []  # a document, and the path of a member that has no place
         self._documents = documents
         self._errors = errors
         self._seen_count = 0
@@ -47,12 +51,16 @@ class Conversions:
             entries = field.entries(value, self._documents.identity(document))
             self._converted += [(place, table.spec_index(part), held) for part, held in entries if held is not None]
         except BadRequestError as problem:
-            if field.ignore_malformed and not is_misplaced_object:
+            if self._ignores_conflicts or (field.ignore_malformed and not is_misplaced_object):
                 self._converted.append((place, IGNORED_FIELD, field.name.encode()))
             else:
                 reason = describe_value(field, self._documents.ids[document], value)
                 self._errors[document] = self._documents.error(document, start, reason)
                 self._errors[document].__cause__ = problem
+
+    def note_ignored(self, document: int, path: str) -> None:
+        """For a member that the walk has left out."""
+        self._passed_over.append((document, path[:MAX_IGNORED_NAME].encode()))
 
     def _check_single(self, document: int, row: int, field: FieldType) -> None:
         if (document, row, field.name) in self._single_values:
@@ -68,10 +76,20 @@ class Conversions:
         text = bytearray(output.text[: output.text_size])
         if self._converted:
             values = self._fill_in(values, text)
+        if self._passed_over:
+            values = self._with_passed_over(values, text)
         if self._errors:
             values["field"][np.isin(values["document"], list(self._errors))] = NONE
         text += bytes(PADDING)
         return values, np.frombuffer(text, np.uint8)
+
+    def _with_passed_over(self, values: Array[Value], text: bytearray) -> Array[Value]:
+        rows = []
+        for document, name in self._passed_over:
+            rows.append((document, 0, IGNORED_FIELD, len(name), len(text)))
+            text += name
+        marks = np.array(rows, Value.dtype)
+        return cast(Array[Value], np.insert(values, values["document"].searchsorted(marks["document"]), marks))
 
     def _fill_in(self, values: Array[Value], text: bytearray) -> Array[Value]:
         """Each entry of a value gets a copy of the value's place, and all keep their order."""

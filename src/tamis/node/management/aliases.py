@@ -9,11 +9,11 @@ from msgspec import structs
 from tamis.cluster.index_parts import Alias
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState
-from tamis.errors import NotFoundError, ValidationError
+from tamis.errors import IllegalArgumentError, NotFoundError, ValidationError
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index
 from tamis.node.management.blueprints import check_alias
-from tamis.node.management.claims import claim_names
+from tamis.node.management.claims import check_not_writing, claim_names
 from tamis.node.name_syntax import is_wildcard, with_dates
 from tamis.node.names import DELETING
 from tamis.node.node import Node
@@ -21,6 +21,7 @@ from tamis.node.security.access import needs, permits, require
 from tamis.wildcards import matches
 
 _CONCRETE = replace(DELETING, allow_no_indices=False)
+_CONCRETE_OR_STREAMS = replace(_CONCRETE, allow_streams=True)
 
 
 class Add(NamedTuple):
@@ -86,12 +87,19 @@ def select_aliases(index: Index, patterns: Sequence[str]) -> dict[str, Alias]:
     return {name: alias for name, alias in aliases.items() if name in chosen}
 
 
+def holders_of_aliases(node: Node, indices: Sequence[Index]) -> dict[str, Index]:
+    """By the name that users know them under: a data stream's aliases are those of its write index."""
+    names = (index.metadata.backing.stream if index.metadata.backing else index.name for index in indices)
+    return {name: node.names.streams[name][-1] if name in node.names.streams else node.indices[name] for name in names}
+
+
 def _doomed(node: Node, action: RemoveIndex) -> list[Index]:
     if node.settings.destructive_requires_name and any(map(is_wildcard, action.indices)):
         raise ValidationError("[remove_index] takes no wildcards while [action.destructive_requires_name] is set")
     indices = node.resolve(action.indices, _CONCRETE)
     for index in indices:
-        require(index.name, "delete_index")
+        node.names.require(index.name, "delete_index")
+    check_not_writing(node, indices)
     check_blocks(node.settings, indices, Level.DELETE)
     return indices
 
@@ -104,15 +112,17 @@ class _Drafts:
         self.by_index: dict[Index, dict[str, Alias]] = {}
 
     def add(self, action: Add) -> None:
-        for index in self._node.resolve(action.indices, _CONCRETE):
+        for index in self._resolve(action.indices):
+            backing = index.metadata.backing
+            is_rolled_over = backing is not None and self._node.names.for_writing(backing.stream) is not index
             for given, alias in action.aliases.items():
                 name = with_dates(given)
                 require(name)
                 check_alias(name, alias, index.mapping, index.name)
-                self._draft(index)[name] = alias
+                self._draft(index)[name] = alias.for_reading() if is_rolled_over else alias
 
     def remove(self, action: Remove) -> None:
-        indices = self._node.resolve(action.indices, _CONCRETE)
+        indices = self._resolve(action.indices)
         for pattern in map(with_dates, action.patterns):
             if not is_wildcard(pattern):
                 require(pattern)
@@ -126,6 +136,16 @@ class _Drafts:
                 raise AliasesNotFoundError([pattern])
             for index, name in found:
                 del self._draft(index)[name]
+
+    def _resolve(self, names: Sequence[str]) -> list[Index]:
+        found = self._node.resolve(names, _CONCRETE_OR_STREAMS)
+        for index in found:
+            if (backing := index.metadata.backing) and index.name not in found.routes:
+                raise IllegalArgumentError(
+                    f"The provided expressions [{','.join(names)}] match a backing index belonging to data stream "
+                    f"[{backing.stream}]. Data streams and their backing indices share their aliases."
+                )
+        return found
 
     def _draft(self, index: Index) -> dict[str, Alias]:
         if index not in self.by_index:

@@ -11,8 +11,10 @@ from tamis.cluster.state import ClusterState, TemplateKind, TemplateRecord
 from tamis.errors import BadRequestError, IllegalArgumentError, MalformedContentError
 from tamis.mapping.mapping import Mapping as IndexMapping
 from tamis.mapping.mapping import without_type_name
+from tamis.mapping.timestamps import REQUIREMENT, TIMESTAMP
 from tamis.node.name_syntax import check_alias_name, with_dates
 from tamis.node.query_rewriting import refers_to_documents
+from tamis.node.streams.built_in import templates_in
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.settings import IndexSettings
 from tamis.wildcards import matches
@@ -73,8 +75,14 @@ def blueprint_for(templates: Mapping[str, TemplateRecord], index_name: str, want
 
 def allows_auto_create(state: ClusterState, index_name: str) -> bool | None:
     """None leaves it to `action.auto_create_index`."""
-    chosen = matching(state.templates.values(), "index", index_name)
+    chosen = matching(templates_in(state).values(), "index", index_name)
     return chosen[-1].allow_auto_create if chosen else None
+
+
+def stream_template(templates: Mapping[str, TemplateRecord], name: str) -> TemplateRecord | None:
+    """The template that decides about the name, if it makes a data stream of it."""
+    chosen = matching(templates.values(), "index", name)
+    return chosen[-1] if chosen and chosen[-1].data_stream else None
 
 
 def matching(
@@ -91,7 +99,10 @@ def matching(
 
 def layers_of(templates: Mapping[str, TemplateRecord], template: TemplateRecord) -> list[Blueprint]:
     components = (templates.get(f"component/{name}") for name in template.composed_of)
-    return [each.blueprint for each in (*components, template) if each is not None]
+    layers = [each.blueprint for each in (*components, template) if each is not None]
+    if template.data_stream is None:
+        return layers
+    return [Blueprint(mappings={"properties": {TIMESTAMP: {"type": "date"}}}), *layers, Blueprint(mappings=REQUIREMENT)]
 
 
 def combine(layers: Sequence[Blueprint], index_name: str) -> Blueprint:

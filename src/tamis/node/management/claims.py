@@ -1,12 +1,12 @@
-"""The edits of indices' metadata, and the rules that hold between the names of indices and aliases."""
+"""The edits of indices' metadata, and the rules that hold between the names of indices, aliases and data streams."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 
 from tamis.cluster.index_parts import Alias, ResizeSource
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, IndexMetadata, Tombstone
-from tamis.errors import BadRequestError, IllegalStateError, IndexNotFoundError, ValidationError
+from tamis.errors import BadRequestError, IllegalArgumentError, IllegalStateError, IndexNotFoundError, ValidationError
 from tamis.node.index import Index
 from tamis.node.name_syntax import InvalidAliasNameError, InvalidIndexNameError
 from tamis.node.node import Node
@@ -20,12 +20,19 @@ class IndexExistsError(BadRequestError):
         super().__init__(f"index [{index.name}/{index.uuid}] already exists", index_uuid=index.uuid, index=index.name)
 
 
+class StreamExistsError(BadRequestError):
+    type = IndexExistsError.type
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"data_stream [{name}] already exists")
+
+
 class SnapshotInProgressError(BadRequestError):
     type = "snapshot_in_progress_exception"
 
 
 def claim_names(node: Node, state: ClusterState, put: Sequence[IndexMetadata], removed: Sequence[Index] = ()) -> Edit:
-    """`put` holds new indices, and those whose aliases change. The master and the nodes clear up after `removed`."""
+    """`put` holds new indices, and those whose other names change. Master and nodes clear up after `removed`."""
     gone = {index.name: index for index in removed if index.is_in(state)}
     _check_not_in_snapshot(state, removed)
     _check_not_being_resized(state, removed)
@@ -49,6 +56,9 @@ def claim_names(node: Node, state: ClusterState, put: Sequence[IndexMetadata], r
         if name in changed or (name in state.indices and name not in gone):
             raise InvalidAliasNameError(name, "an index or data stream exists with the same name as the alias")
         _check_alias(name, aliases)
+    if node.names.streams or any(metadata.backing for metadata in put):
+        after = {name: each for name, each in state.indices.items() if name not in gone} | changed
+        _check_streams(after, put)
     if added := [metadata for metadata in put if metadata.name not in state.indices]:
         _check_shard_limit(node, state, sum(IndexSettings(metadata.settings).number_of_shards for metadata in added))
 
@@ -79,6 +89,36 @@ def check_present(state: ClusterState, indices: Sequence[Index]) -> None:
     for index in indices:
         if not index.is_in(state):
             raise IndexNotFoundError(index.name)
+
+
+def check_not_writing(node: Node, doomed: Sequence[Index]) -> None:
+    """A data stream's write index goes only with the stream."""
+    for index in doomed:
+        if (backing := index.metadata.backing) and node.names.for_writing(backing.stream) is index:
+            raise IllegalArgumentError(
+                f"index [{index.name}] is the write index for data stream [{backing.stream}] and cannot be deleted"
+            )
+
+
+def _check_streams(indices: Mapping[str, IndexMetadata], put: Sequence[IndexMetadata]) -> None:
+    """`indices` are all that there are after the edit."""
+    places = Counter((each.backing.stream, each.backing.generation) for each in indices.values() if each.backing)
+    streams = {stream for stream, _ in places}
+    aliases = {(name, each.backing is not None) for each in indices.values() for name in each.aliases}
+    for metadata in put:
+        if metadata.name in streams:
+            raise InvalidIndexNameError(metadata.name, "already exists as data stream")
+        for name in metadata.aliases:
+            if name in streams:
+                raise InvalidAliasNameError(name, "an index or data stream exists with the same name as the alias")
+            if (name, metadata.backing is None) in aliases:
+                raise IllegalArgumentError(f"alias [{name}] cannot point to both data streams and other indices")
+        if (backing := metadata.backing) is None:
+            continue
+        if backing.stream in indices or not aliases.isdisjoint([(backing.stream, False), (backing.stream, True)]):
+            raise IllegalArgumentError(f"data stream [{backing.stream}] conflicts with an index or alias of that name")
+        if places[backing.stream, backing.generation] > 1:
+            raise StreamExistsError(backing.stream)
 
 
 def _check_not_in_snapshot(state: ClusterState, doomed: Sequence[Index]) -> None:

@@ -50,7 +50,7 @@ async def resize(node: Node, context: RequestContext, request: Resize) -> Index:
     source = node.index(with_dates(request.source))
     check_index_blocks([source], Level.READ)
     name = check_new_name(node, request.target, request.blueprint)
-    count = await _shard_count(node, context, source, request)
+    count = await shard_count(node, context, source, request)
     slots = _slots(source, request, count)
     metadata = await _draft(node, source, request, name, count, slots)
     check_awaited_copies(metadata, request.awaited_copies)
@@ -76,7 +76,7 @@ async def resize(node: Node, context: RequestContext, request: Resize) -> Index:
     return node.resolved_index(name)
 
 
-async def _shard_count(node: Node, context: RequestContext, source: Index, request: Resize) -> int:
+async def shard_count(node: Node, context: RequestContext, source: Index, request: Resize) -> int:
     kind, present, given = request.kind, source.shard_count, request.blueprint.settings.get(_SHARDS)
     if request.max_shard_bytes is not None:
         if given is not None or kind != "shrink" or not request.max_shard_bytes:
@@ -130,7 +130,15 @@ async def _draft(node: Node, source: Index, request: Resize, name: str, count: i
     for alias_name, alias in aliases.items():
         check_alias(alias_name, alias, source.mapping, name)
     settings = IndexSettings(source.settings.raw | own).raw
-    model = replace(source.metadata, settings=settings, routing_shards=slots, aliases=aliases, rollovers={})
+    model = replace(
+        source.metadata,
+        settings=settings,
+        routing_shards=slots,
+        aliases=aliases,
+        rollovers={},
+        backing=None,
+        progress=None,
+    )
     changes = {key: value for key, value in request.blueprint.settings.items() if key not in (_SHARDS, _SLOTS)}
     return await draft_copy(node, model, name, changes)
 

@@ -1,8 +1,9 @@
-"""Points an alias's writes at a new index, once the present one is old or large enough."""
+"""Points the writes to an alias or a data stream at a new index, once the present one is old or large enough."""
 
 import re
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -15,12 +16,13 @@ from tamis.errors import IllegalArgumentError, MalformedContentError, Validation
 from tamis.node import broadcast
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index
-from tamis.node.indices import check_awaited_copies, draft_from_templates
+from tamis.node.indices import Draft, check_awaited_copies, draft_from_templates
 from tamis.node.management.claims import claim_names
 from tamis.node.name_syntax import with_dates
 from tamis.node.node import Node
 from tamis.node.security.access import needs, require, unchecked
 from tamis.node.shard_calls import shard_action
+from tamis.node.streams.backing import draft_backing
 from tamis.settings import values
 from tamis.shard.shard import Shard
 from tamis.shard.stats import ShardStats
@@ -57,7 +59,7 @@ class Condition(NamedTuple):
 
 
 class RolloverRequest(NamedTuple):
-    alias: str
+    alias: str  # or a data stream
     new_name: str | None = None  # by default the old one with its number raised
     conditions: tuple[Condition, ...] = ()
     blueprint: Blueprint = Blueprint()
@@ -123,11 +125,7 @@ async def roll_over(node: Node, context: RequestContext, request: RolloverReques
 async def _attempt(node: Node, context: RequestContext, request: RolloverRequest) -> RolloverResult:
     alias, old = request.alias, _write_index(node, request.alias)
     check_blocks(node.settings, [old], Level.METADATA_WRITE)
-    if request.new_name is not None or request.blueprint.aliases:
-        draft = await draft_from_templates(node, request.new_name or _next_name(old), request.blueprint)
-    else:
-        with unchecked():  # the right to the alias covers the name that follows
-            draft = await draft_from_templates(node, _next_name(old), request.blueprint)
+    draft = await _draft_successor(node, old, request)
     if alias in draft.metadata.aliases:
         raise IllegalArgumentError(
             f"Rollover alias [{alias}] can point to multiple indices, found duplicated alias [[{alias}]] in an index "
@@ -140,13 +138,28 @@ async def _attempt(node: Node, context: RequestContext, request: RolloverRequest
     def edit(state: ClusterState) -> Edit:
         if _write_index(node, alias) is not old:
             raise _OvertakenError
-        return claim_names(node, state, _with_alias_moved(alias, old.metadata, draft.metadata, met))
+        moved = _with_stream_moved if old.metadata.backing else partial(_with_alias_moved, alias)
+        return claim_names(node, state, moved(old.metadata, draft.metadata, Rollover(met, time.time_ns() // 1_000_000)))
 
     if request.dry_run or not is_due(verdicts):
         edit(node.cluster.state)  # refuses what a rollover would
         return RolloverResult(old.name, draft.metadata.name, verdicts, None)
     await node.update_cluster(edit)
     return RolloverResult(old.name, draft.metadata.name, verdicts, node.resolved_index(draft.metadata.name))
+
+
+async def _draft_successor(node: Node, old: Index, request: RolloverRequest) -> Draft:
+    if backing := old.metadata.backing:
+        if request.new_name is not None or request.blueprint != Blueprint():
+            raise IllegalArgumentError(
+                "a new index name, aliases, mappings, and index settings may not be specified when rolling over a "
+                "data stream"
+            )
+        return await draft_backing(node, backing.stream, old.metadata)
+    if request.new_name is not None or request.blueprint.aliases:
+        return await draft_from_templates(node, request.new_name or _next_name(old), request.blueprint)
+    with unchecked():  # the right to the alias covers the name that follows
+        return await draft_from_templates(node, _next_name(old), request.blueprint)
 
 
 def _write_index(node: Node, alias: str) -> Index:
@@ -166,14 +179,21 @@ def _next_name(index: Index) -> str:
     return f"{counter['stem']}{int(counter['count']) + 1:06d}{counter['end']}"
 
 
-def _with_alias_moved(name: str, old: IndexMetadata, new: IndexMetadata, met: dict[str, str]) -> list[IndexMetadata]:
+def _with_alias_moved(name: str, old: IndexMetadata, new: IndexMetadata, rollover: Rollover) -> list[IndexMetadata]:
     """An alias that marks its write index keeps the old one for searches. Any other moves whole."""
     kept = dict(old.aliases)
     alias = kept.pop(name)
     if alias.is_write_index:
         kept[name] = replace(alias, is_write_index=False)
-    rollovers = old.rollovers | {name: Rollover(met, time.time_ns() // 1_000_000)}
+    rollovers = old.rollovers | {name: rollover}
     return [replace(old, aliases=kept, rollovers=rollovers), replace(new, aliases=new.aliases | {name: alias})]
+
+
+def _with_stream_moved(old: IndexMetadata, new: IndexMetadata, rollover: Rollover) -> list[IndexMetadata]:
+    assert old.backing is not None
+    kept = {name: alias.for_reading() for name, alias in old.aliases.items()}
+    rollovers = old.rollovers | {old.backing.stream: rollover}
+    return [replace(old, aliases=kept, rollovers=rollovers), replace(new, aliases=old.aliases)]
 
 
 @shard_action()

@@ -12,10 +12,11 @@ from tamis.cluster.state import ClusterState, TemplateKind, TemplateRecord
 from tamis.errors import BadRequestError, IllegalArgumentError, NotFoundError, ValidationError
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.indices import draft_index
-from tamis.node.management.blueprints import combine, layers_of, matching
+from tamis.node.management.blueprints import combine, layers_of, matching, stream_template
 from tamis.node.management.claims import exclusively
 from tamis.node.name_syntax import check_index_name, with_dates
 from tamis.node.node import Node
+from tamis.node.streams.built_in import BUILT_IN, templates_in
 from tamis.wildcards import matches, overlap
 
 Templates = Mapping[str, TemplateRecord]  # by kind and name, as in the cluster's state
@@ -42,14 +43,16 @@ class Simulation(NamedTuple):
 
 
 def find_templates(state: ClusterState, kind: TemplateKind, patterns: Sequence[str]) -> list[TemplateRecord]:
-    of_kind = (template for _, template in sorted(state.templates.items()) if template.kind == kind)
+    """A listing of all leaves out the built-in ones, which a tool that copies or clears templates could not handle."""
+    templates = state.templates if set(patterns) <= {"*"} else templates_in(state)
+    of_kind = (template for _, template in sorted(templates.items()) if template.kind == kind)
     return [each for each in of_kind if any(matches(pattern, each.name) for pattern in patterns or ["*"])]
 
 
 async def put_template(node: Node, template: TemplateRecord, only_if_new: bool) -> None:
     """Refuses one that would keep an index from being created."""
     check_blocks(node.settings, (), Level.METADATA_WRITE)
-    templates = _with_template(node.cluster.state.templates, template, only_if_new)
+    templates = _with_template(templates_in(node.cluster.state), template, only_if_new)
     await _try_out(node, templates, template, _TRIAL_INDEX)
     for user in _users(templates.values(), template):
         try:
@@ -61,7 +64,7 @@ async def put_template(node: Node, template: TemplateRecord, only_if_new: bool) 
             ) from error
 
     def edit(state: ClusterState) -> Edit:
-        _with_template(state.templates, template, only_if_new)
+        _check_streams(node, state, _with_template(templates_in(state), template, only_if_new))
         return exclusively(state, Edit(put=[template]))
 
     await node.update_cluster(edit)
@@ -75,12 +78,16 @@ async def delete_templates(node: Node, kind: TemplateKind, patterns: Sequence[st
             if kind == "component":
                 raise NotFoundError(",".join(missing))
             raise TemplateMissingError(f"index_template [{','.join(missing)}] missing")
-        doomed = find_templates(state, kind, patterns)
+        doomed = [each for each in find_templates(state, kind, patterns) if each.key in state.revisions]
+        if fixed := [name for name in patterns if f"{kind}/{name}" in BUILT_IN.keys() - state.templates.keys()]:
+            raise IllegalArgumentError(f"template [{fixed[0]}] is built in: it can be replaced, but not deleted")
+        kept = {key: each for key, each in state.templates.items() if each not in doomed}
+        _check_streams(node, state, BUILT_IN | kept)
         for each in doomed:
             users = [
                 user.name
                 for user in _users(state.templates.values(), each)
-                if each.name not in user.optional_components
+                if each.name not in user.optional_components and f"component/{each.name}" not in BUILT_IN
             ]
             if users:
                 raise IllegalArgumentError(
@@ -94,7 +101,7 @@ async def delete_templates(node: Node, kind: TemplateKind, patterns: Sequence[st
 
 async def simulate_index(node: Node, name: str, added: TemplateRecord | None, only_if_new: bool) -> Simulation | None:
     """What the index templates would make of a new index, if one matches."""
-    templates, name = node.cluster.state.templates, with_dates(name)
+    templates, name = templates_in(node.cluster.state), with_dates(name)
     check_index_name(name)
     if added is not None:
         templates = _with_template(templates, added, only_if_new)
@@ -104,7 +111,7 @@ async def simulate_index(node: Node, name: str, added: TemplateRecord | None, on
 
 async def simulate_template(node: Node, name: str, given: TemplateRecord | None, only_if_new: bool) -> Simulation:
     """Of the stored template of that name, or of one `given` in its place."""
-    templates = node.cluster.state.templates
+    templates = templates_in(node.cluster.state)
     if given is not None:
         templates = _with_template(templates, given, only_if_new)
     if (template := templates.get(f"index/{name}")) is None:
@@ -113,7 +120,7 @@ async def simulate_template(node: Node, name: str, given: TemplateRecord | None,
 
 
 async def _simulate(node: Node, templates: Templates, template: TemplateRecord, index_name: str) -> Simulation:
-    others = _overlapping(templates.values(), template)
+    others = [other for other in _overlapping(templates.values(), template) if other not in BUILT_IN.values()]
     others.sort(key=lambda other: (other.kind != "legacy", other.name))
     return Simulation(await _try_out(node, templates, template, index_name), others)
 
@@ -143,6 +150,18 @@ def _with_template(templates: Templates, template: TemplateRecord, only_if_new: 
             "please use a different priority"
         )
     return {**templates, key: template}
+
+
+def _check_streams(node: Node, state: ClusterState, after: Templates) -> None:
+    """A stream without a template could not roll over."""
+    before = templates_in(state)
+    if stranded := [
+        name for name in node.names.streams if stream_template(before, name) and not stream_template(after, name)
+    ]:
+        raise IllegalArgumentError(
+            f"the templates are in use by data streams [{', '.join(sorted(stranded))}], which would no longer match a "
+            "data stream template"
+        )
 
 
 def _check_spelling(template: TemplateRecord) -> None:

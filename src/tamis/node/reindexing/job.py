@@ -11,6 +11,7 @@ from tamis.cluster.transport import action
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node import broadcast
+from tamis.node.ingest.pipelines import NO_PIPELINE, unknown_pipeline
 from tamis.node.node import Node
 from tamis.node.operations import Target
 from tamis.node.reindexing.sources import LocalSource, Source
@@ -104,6 +105,8 @@ def _workers(node: Node, plan: Plan, slices: int | None) -> list[Worker]:
 async def check_destination(node: Node, target: Target, source: Source) -> None:
     """Refuses once what every document would be refused for."""
     name = check_target(node, target)
+    if target.pipeline is not None and target.pipeline not in (NO_PIPELINE, *node.cluster.state.pipelines):
+        raise unknown_pipeline(target.pipeline)
     require(name)
     if (index := node.names.for_writing(name)) is None:
         check_may_create(node, name)

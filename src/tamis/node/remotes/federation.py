@@ -43,6 +43,7 @@ class _Part:
     names: list[str]
     remote: Remote | None = None
     skipped_for: TamisError | None = None
+    skipped_shards: int = 0
     seconds: float = 0.0  # spent waiting for it
     # Of the attempt under way.
     places: range = range(0)
@@ -79,7 +80,7 @@ class _Part:
             failure = {"shard": -1, "index": None, "reason": self.skipped_for.describe()}
             return described | {"timed_out": False, "failures": [failure]}
         total, failed = len(self.places), len(self.failures)
-        shards = {"total": total, "successful": total - failed, "skipped": 0, "failed": failed}
+        shards = {"total": total, "successful": total - failed, "skipped": self.skipped_shards, "failed": failed}
         described |= {"took": int(self.seconds * 1000), "timed_out": self.timed_out, "_shards": shards}
         if self.failures:
             described["failures"] = [failure.describe() for failure in distinct_failures(self.failures)]
@@ -102,6 +103,7 @@ async def search_clusters(
     request = replace(request, index_boosts=tuple(each for each in request.index_boosts if each not in remote_boosts))
     kind = partial(_FederatedSearch, parts=parts, lenience=lenience, boosts=remote_boosts)
     result = await search(node, context, indices, request, options, kind)
+    parts[0].skipped_shards = result.skipped  # only local ones are, and their part comes first
     statuses = [part.status for part in parts]
     counts = {status: statuses.count(status) for status in ("successful", "skipped", "running", "partial", "failed")}
     result.clusters = {"total": len(parts), **counts, "details": {part.name: part.describe() for part in parts}}

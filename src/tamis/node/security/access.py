@@ -113,14 +113,14 @@ def signed_in() -> Principal:
     return principal
 
 
-def permits(name: str) -> bool:
-    """Whether a wildcard may expand to the index or alias."""
+def permits(name: str, privileges: str = "") -> bool:
+    """Whether a wildcard may expand to the name. By default the stated privilege is needed."""
     access = _access.get()
     if access is None:
         return True
     principal, need = access
-    if need.index:
-        return principal.on_index(need.index, name)
+    if wanted := privileges.split() or need.index:
+        return principal.on_index(wanted, name)
     return bool(need.cluster) or _is_superuser(principal)
 
 
@@ -130,7 +130,7 @@ def require(name: str, privileges: str = "") -> None:
     if access is None:
         return
     principal, need = access
-    if not (principal.on_index(privileges.split(), name) if privileges else permits(name)):
+    if not permits(name, privileges):
         raise _refusal(principal, Need(need.action, index=privileges.split() or need.index or ["all"]), name)
 
 

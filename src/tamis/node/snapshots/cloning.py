@@ -47,6 +47,7 @@ async def _clone(node: Node, cloning: Cloning) -> None:
         uuid=new_id(),
         cluster=node.cluster.state.identity.uuid,
         indices={index: source.indices[index] for index in indices},
+        streams=source.streams,
         include_global_state=source.include_global_state,
         metadata=source.metadata,
         started_at=now_in_millis(),

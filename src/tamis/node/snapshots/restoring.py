@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import re2
@@ -16,7 +17,7 @@ from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index
 from tamis.node.indices import draft_copy
 from tamis.node.management.claims import claim_names
-from tamis.node.name_syntax import check_index_name
+from tamis.node.name_syntax import BACKING_PREFIX, check_index_name
 from tamis.node.names import IndexOptions
 from tamis.node.node import Node
 from tamis.node.snapshots import global_state
@@ -154,21 +155,28 @@ async def _read(node: Node, connection: Connection, order: Order) -> tuple[Snaps
 
 
 def _choose_indices(order: Order, contents: Contents) -> dict[str, IndexMetadata]:
-    options, candidates = order.options, {}
+    """A backing index that is chosen without its data stream comes back on its own."""
+    options = order.options
+    candidates: defaultdict[str, list[IndexMetadata]] = defaultdict(list)  # by the name that leads to them
     for name, index in contents.indices.items():
         metadata = decode_record(f"indices/{name}", bytes(index.metadata))
         assert isinstance(metadata, IndexMetadata)
-        states = {"closed" if metadata.is_closed else "open"}
-        states |= {"hidden"} if IndexSettings(metadata.settings).hidden else set()
-        if name in order.patterns or states <= options.expand_wildcards:
-            candidates[name] = metadata
-    chosen = choose(candidates, order.patterns, None if options.ignore_unavailable else IndexNotFoundError)
+        route, is_hidden = name, IndexSettings(metadata.settings).hidden
+        if backing := metadata.backing:
+            route, is_hidden = backing.stream, backing.options.hidden
+            if any(matches(each, name) for each in order.patterns if each == name or each.startswith(".")):
+                candidates[name].append(replace(metadata, backing=None, aliases={}))
+        states = {"closed" if metadata.is_closed else "open", *["hidden"] * is_hidden}
+        if route in order.patterns or states <= options.expand_wildcards:
+            candidates[route].append(metadata)
+    routes = choose(candidates, order.patterns, None if options.ignore_unavailable else IndexNotFoundError)
+    chosen = {metadata.name: metadata for route in routes for metadata in candidates[route]}
     if not chosen and not options.allow_no_indices:
         raise IndexNotFoundError(",".join(order.patterns) or "_all")
     for name in chosen:
         if None in contents.indices[name].shards and not order.partial:
             raise order.error(f"index [{name}] wasn't fully snapshotted - cannot restore")
-    return {name: candidates[name] for name in chosen}
+    return chosen
 
 
 async def _check_files(connection: Connection, order: Order, wanted: Contents) -> None:
@@ -181,7 +189,17 @@ async def _check_files(connection: Connection, order: Order, wanted: Contents) -
 
 
 async def _draft(node: Node, order: Order, stored: IndexMetadata) -> IndexMetadata:
-    name = order.renaming.apply(stored.name) if order.renaming else stored.name
+    name = stored.name
+    if order.renaming and stored.backing:
+        prefix = BACKING_PREFIX if name.startswith(BACKING_PREFIX) else ""
+        name, stream = (
+            prefix + order.renaming.apply(name.removeprefix(prefix)),
+            order.renaming.apply(stored.backing.stream),
+        )
+        check_index_name(stream)
+        stored = replace(stored, backing=replace(stored.backing, stream=stream))
+    elif order.renaming:
+        name = order.renaming.apply(name)
     check_index_name(name)
     ignored = list(map(IndexSettings.full_name, order.ignored_settings))
     for verb, settings in (("remove", [each for each in ignored if "*" not in each]), ("modify", order.settings)):
@@ -216,6 +234,8 @@ def _closed_namesakes(node: Node, order: Order, drafts: Sequence[IndexMetadata])
 
 
 def _with_aliases(order: Order, draft: IndexMetadata, replaced: Index | None) -> IndexMetadata:
+    if replaced and replaced.metadata.backing:  # it keeps its place in the data stream
+        return replace(draft, backing=replaced.metadata.backing, aliases=replaced.metadata.aliases)
     if order.include_aliases:
         return draft
     return replace(draft, aliases=replaced.metadata.aliases if replaced else {})

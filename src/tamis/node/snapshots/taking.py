@@ -79,6 +79,7 @@ class _Taking(Job):
             uuid=new_id(),
             cluster=node.cluster.state.identity.uuid,
             indices={index.name: IndexSummary(index.shard_count) for index in indices},
+            streams={index.name: backing.stream for index in indices if (backing := index.metadata.backing)},
             include_global_state=order.include_global_state,
             metadata=order.metadata,
             started_at=now_in_millis(),

@@ -10,9 +10,18 @@ from tamis.api.elastic.remotes import ask_clusters
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts, convert
 from tamis.errors import IllegalArgumentError, ValidationError
+from tamis.mapping.timestamps import TIMESTAMP
 from tamis.node.blocks import Level
 from tamis.node.index import Index
-from tamis.node.management.aliases import Add, AliasAction, Remove, RemoveIndex, select_aliases, update_aliases
+from tamis.node.management.aliases import (
+    Add,
+    AliasAction,
+    Remove,
+    RemoveIndex,
+    holders_of_aliases,
+    select_aliases,
+    update_aliases,
+)
 from tamis.node.management.blueprints import AliasOptions
 from tamis.node.name_syntax import is_wildcard
 from tamis.node.names import EVERY_INDEX, OPEN_OR_CLOSED
@@ -70,7 +79,7 @@ async def delete_alias(node: Node, request: Request) -> dict[str, bool]:
 @needs(index="view_index_metadata")
 async def get_aliases(node: Node, request: Request) -> Response:
     patterns, indices = request.names("name"), node.resolve(request.names("index"), request.index_options(_LISTING))
-    by_index = {index.name: select_aliases(index, patterns) for index in indices}
+    by_index = {name: select_aliases(index, patterns) for name, index in holders_of_aliases(node, indices).items()}
     reply: dict[str, Any] = {name: {"aliases": found} for name, found in by_index.items() if found or not patterns}
     if missing := sorted(_asked_by_name(patterns).difference(*by_index.values())):
         noun = "alias" if len(missing) == 1 else "aliases"
@@ -95,16 +104,24 @@ async def _resolve_here(node: Node, request: Request) -> _Resolved:
     return {
         "indices": [_describe(index) for index in found if index.name in names],
         "aliases": [
-            {"name": name, "indices": sorted(node.names.aliases[name])}
+            {"name": name, "indices": sorted(holders_of_aliases(node, list(node.names.aliases[name].values())))}
             for name in sorted(names & node.names.aliases.keys())
         ],
-        "data_streams": [],
+        "data_streams": [
+            {
+                "name": name,
+                "backing_indices": [index.name for index in node.names.streams[name]],
+                "timestamp_field": TIMESTAMP,
+            }
+            for name in sorted(names & node.names.streams.keys())
+        ],
     }
 
 
 def _describe(index: Index) -> dict[str, Any]:
     aliases, attributes = list(select_aliases(index, ())), [index.state, *["hidden"] * index.settings.hidden]
-    return {"name": index.name, **({"aliases": aliases} if aliases else {}), "attributes": sorted(attributes)}
+    described = {"name": index.name, **({"aliases": aliases} if aliases else {}), "attributes": sorted(attributes)}
+    return described | ({"data_stream": index.metadata.backing.stream} if index.metadata.backing else {})
 
 
 async def _commit(node: Node, request: Request, actions: list[AliasAction]) -> dict[str, bool]:

@@ -28,7 +28,7 @@ _PARAMS = (*TIMEOUTS, "wait_for_active_shards")
 @needs(index="manage")
 async def rollover(node: Node, request: Request) -> dict[str, Any]:
     if request.flag("lazy"):
-        raise IllegalArgumentError("Lazy rollover can be applied only on a data stream.")
+        raise IllegalArgumentError("a lazy rollover is not supported: leave out [lazy] to roll over now")
     timeouts, copies, dry_run = Timeouts(request), awaited_copies(request), request.flag("dry_run")
     conditions, *parts = object_members(request.json(), ("conditions", "settings", "mappings", "aliases"), "rollover")
     names = request.path["index"], request.path.get("target")

@@ -70,7 +70,7 @@ def describe_snapshot(repository: str, snapshot: Snapshot) -> Json:
         "version_id": int(VERSION_CREATED),
         "version": NodeSettings.reported_version.default,
         "indices": list(snapshot.indices),
-        "data_streams": [],
+        "data_streams": sorted({stream for index, stream in snapshot.streams.items() if index in snapshot.indices}),
         "include_global_state": snapshot.include_global_state,
         **({} if snapshot.metadata is None else {"metadata": snapshot.metadata}),
         "state": snapshot.state,

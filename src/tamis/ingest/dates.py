@@ -1,0 +1,161 @@
+"""Reads and writes dates for processors. Neighbouring log lines share their minute, so that is worked out once."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+from decimal import Decimal
+from functools import lru_cache, partial
+from operator import itemgetter
+from typing import NamedTuple
+
+from tamis.errors import IllegalArgumentError
+from tamis.mapping.dates import date_format, gregorian
+from tamis.mapping.dates.elements import Fields
+from tamis.mapping.dates.formats import Notation
+from tamis.mapping.dates.gregorian import MINUTE, NANOS_PER_MILLI, SECOND
+from tamis.mapping.dates.named import NAMED_PATTERNS
+from tamis.mapping.dates.patterns import Pattern, nanos_of
+
+DEFAULT_OUTPUT = "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"
+CACHED_MINUTES = 256
+
+_NANOS_PER_SECOND = SECOND * NANOS_PER_MILLI
+_TWO_DIGITS = [f"{number:02}" for number in range(60)]
+_THREE_DIGITS = [f"{number:03}" for number in range(SECOND)]
+_YEARS = ("year", "year_of_era", "week_year")
+_LOCALE = re.compile(r"([a-z]{2,8})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}|\d{3}))?(?:[-_]\w+)?", re.IGNORECASE)
+_NAMES = re.compile(r"MMM|LLL|E|a|G|ccc|eee")
+_SUNDAY_REGIONS = {"US", "CA", "JP", "BR", "MX", "IN", "IL", "KR", "TW", "HK", "PH", "ZA"}
+_EPOCH_NUMBER = re.compile(r"[+-]?\d{1,16}(?:\.\d{0,20})?(?:[eE]\+?\d{1,2})?", re.ASCII)
+_TAI64N = re.compile(r"@?4([0-9a-fA-F]{15})([0-9a-fA-F]{8})")
+_TAI_LEAD_SECONDS = 10
+
+Reader = Callable[[str], int | None]  # gives nanoseconds since 1970, or None if the text is no such date
+
+
+class Locale(NamedTuple):
+    name: str
+    is_english: bool
+    weeks_start_on_sunday: bool  # and the first is the one that has 1 January
+
+
+def parse_locale(name: str) -> Locale:
+    if (match := _LOCALE.fullmatch(name)) is None:
+        raise IllegalArgumentError(f"Unknown language: {name}")
+    is_english = match[1].lower() in ("en", "english", "root", "us", "uk")
+    return Locale(name, is_english, (match[2] or "").upper() in _SUNDAY_REGIONS or name == "US")
+
+
+def check_locale(pattern: str, locale: Locale) -> None:
+    is_java_pattern = pattern not in _SPECIAL and pattern not in NAMED_PATTERNS and not pattern.startswith("epoch_")
+    if is_java_pattern and not locale.is_english and _NAMES.search(re.sub("'[^']*'", "", pattern)):
+        raise IllegalArgumentError(
+            f"names of months and days are known only in English, so [{pattern}] cannot have the locale [{locale.name}]"
+        )
+
+
+@lru_cache(maxsize=256)
+def date_reader(formats: tuple[str, ...], zone: tzinfo, locale: Locale, year: int) -> Callable[[str], int]:
+    """`zone` and `year` serve a text that has none."""
+    readers = [reader for name in formats for reader in _readers(name, zone, locale, year)]
+
+    def read(text: str) -> int:
+        for reader in readers:
+            if (nanos := reader(text)) is not None:
+                return nanos
+        cause = IllegalArgumentError(f"failed to parse date field [{text[:1000]}] with format [{formats[-1]}]")
+        raise IllegalArgumentError(f"unable to parse date [{text[:1000]}]") from cause
+
+    return read
+
+
+@lru_cache(maxsize=256)
+def date_writer(pattern: str, zone: tzinfo) -> Callable[[int], str]:
+    if pattern != DEFAULT_OUTPUT:
+        return partial(date_format(pattern).format_nanos, zone=zone)
+    before, _, after = pattern.partition("ss.SSS")
+    around_seconds = date_format(f"{before}|{after}")
+
+    @lru_cache(maxsize=CACHED_MINUTES)
+    def frame(minute: int) -> list[str]:
+        return around_seconds.format(minute * MINUTE, zone).split("|")
+
+    def write(nanos: int) -> str:
+        millis = nanos // NANOS_PER_MILLI
+        head, tail = frame(millis // MINUTE)
+        return f"{head}{_TWO_DIGITS[millis // SECOND % 60]}.{_THREE_DIGITS[millis % SECOND]}{tail}"
+
+    return write
+
+
+def _readers(name: str, zone: tzinfo, locale: Locale, year: int) -> Sequence[Reader]:
+    check_locale(name, locale)
+    if reader := _SPECIAL.get(name):
+        return [reader]
+    notations = date_format("iso8601" if name == "ISO8601" else name).notations
+    return [_notation_reader(notation, zone, locale, year) for notation in notations]
+
+
+def _notation_reader(notation: Notation, zone: tzinfo, locale: Locale, year: int) -> Reader:
+    if not isinstance(notation, Pattern):
+        return lambda text: notation.parse(text, False, zone)
+    elements = list(enumerate(notation.readers))
+    coarse = [(at, field, read) for at, (field, read) in elements if field not in ("second", "nano")]
+    seconds = [at for at, (field, _) in elements if field == "second"]
+    fractions = [(at, read) for at, (field, read) in elements if field == "nano"]
+    if not coarse:
+        raise IllegalArgumentError("a date format must have a part that is longer than a second")
+    fullmatch, minute_of = notation.regex.fullmatch, itemgetter(*[at for at, _, _ in coarse], coarse[0][0])
+
+    @lru_cache(maxsize=CACHED_MINUTES)
+    def start_of(groups: tuple[str | None, ...]) -> int | None:
+        try:
+            found = zip(coarse, groups, strict=False)  # the extra group keeps a lone one in a tuple
+            fields = {field: read(group) for (_, field, read), group in found if group is not None}
+            return nanos_of(_completed(fields, locale, year), False, zone)
+        except (ValueError, IllegalArgumentError):  # no such date, or no such zone
+            return None
+
+    def read(text: str) -> int | None:
+        if (match := fullmatch(text)) is None or (nanos := start_of(minute_of(groups := match.groups()))) is None:
+            return None
+        for at in seconds:
+            if (second := int(groups[at] or 0)) > 59:
+                return None
+            nanos += second * _NANOS_PER_SECOND
+        for at, read_fraction in fractions:
+            nanos += read_fraction(groups[at] or "0")
+        return nanos
+
+    return read
+
+
+def _completed(fields: Fields, locale: Locale, year: int) -> Fields:
+    if not any(name in fields for name in _YEARS):
+        fields["week_year" if "week" in fields else "year"] = year
+    if locale.weeks_start_on_sunday and "week" in fields and "week_year" in fields:
+        new_year = gregorian.from_date(fields.pop("week_year"), 1, 1)
+        sunday = new_year - gregorian.to_week_date(new_year)[2] % 7 + 7 * (fields.pop("week") - 1)
+        day = sunday + fields.pop("weekday", 0) % 7
+        fields["year"], fields["month"], fields["day"] = gregorian.to_date(day)
+    return fields
+
+
+def _read_epoch(millis_per_unit: int, text: str) -> int | None:
+    if _EPOCH_NUMBER.fullmatch(text) is None or abs(millis := int(Decimal(text) * millis_per_unit)) >= 10**16:
+        return None
+    return millis * NANOS_PER_MILLI
+
+
+def _read_tai64n(text: str) -> int | None:
+    if (match := _TAI64N.fullmatch(text)) is None:
+        return None
+    return (int(match[1], 16) - _TAI_LEAD_SECONDS) * _NANOS_PER_SECOND + int(match[2], 16)
+
+
+_SPECIAL: dict[str, Reader | None] = {
+    "ISO8601": None,
+    "UNIX": partial(_read_epoch, SECOND),
+    "UNIX_MS": partial(_read_epoch, 1),
+    "TAI64N": _read_tai64n,
+}

@@ -1,0 +1,1 @@
+"""Grok: regular expressions that are put together from named ones."""

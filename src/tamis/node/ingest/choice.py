@@ -1,0 +1,37 @@
+"""Which pipelines a write goes through."""
+
+from msgspec import Struct
+
+from tamis.cluster.index_parts import Blueprint
+from tamis.errors import TamisError
+from tamis.node.ingest.pipelines import NO_PIPELINE
+from tamis.node.management.blueprints import blueprint_for
+from tamis.node.name_syntax import with_dates
+from tamis.node.node import Node
+from tamis.node.operations import Target
+from tamis.node.streams.built_in import templates_in
+from tamis.settings import IndexSettings
+
+
+class Choice(Struct, frozen=True, gc=False):
+    first: str | None  # the request's, or else the index's default
+    final: str | None
+
+
+def choose_pipelines(node: Node, target: Target) -> Choice | None:
+    """For an index that the write would create, its templates say."""
+    try:
+        settings = _settings_of(node, with_dates(target.index))
+        default, final = settings.default_pipeline, settings.final_pipeline
+    except TamisError:  # the write says what is wrong with the name, unless a pipeline changes it
+        default = final = NO_PIPELINE
+    first = default if target.pipeline is None else target.pipeline
+    if first == final == NO_PIPELINE:
+        return None
+    return Choice(*(None if name == NO_PIPELINE else name for name in (first, final)))
+
+
+def _settings_of(node: Node, name: str) -> IndexSettings:
+    if (index := node.names.for_writing(name)) is not None:
+        return index.settings
+    return IndexSettings(blueprint_for(templates_in(node.cluster.state), name, Blueprint()).settings)
