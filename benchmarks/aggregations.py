@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from itertools import dropwhile
 from typing import Any
 
 from benchmarks.corpus import Corpus
@@ -86,8 +85,8 @@ def aggregation_difference(ours: Body, theirs: Body) -> str | None:
 
 def _difference(ours: Any, theirs: Any, path: str, tolerance: float) -> str | None:
     if isinstance(ours, list) and isinstance(theirs, list):
-        # OpenSearch 3.5 begins some date histograms with empty buckets from before the window.
-        ours, theirs = (dict(enumerate(dropwhile(_is_empty, buckets))) for buckets in (ours, theirs))
+        # OpenSearch 3.5 gives some date histograms empty buckets from outside the window.
+        ours, theirs = (dict(enumerate(each for each in buckets if each["doc_count"])) for buckets in (ours, theirs))
     if isinstance(ours, dict) and isinstance(theirs, dict):
         if ours.keys() != theirs.keys():
             return f"only one server has {path}.{min(ours.keys() ^ theirs.keys())}"
@@ -97,10 +96,6 @@ def _difference(ours: Any, theirs: Any, path: str, tolerance: float) -> str | No
     if ours == theirs or (is_measured and math.isclose(ours, theirs, rel_tol=tolerance)):
         return None
     return f"{path} is {ours} and {theirs}"
-
-
-def _is_empty(bucket: Body) -> bool:
-    return not bucket["doc_count"]
 
 
 def _seconds(date: str | int) -> float:

@@ -55,6 +55,6 @@ def test_no_request_fails_the_server(indices):
         holder, key = rng.choice(list(places_in(search["aggs"])))
         holder[key] = rng.choice(ODD_VALUES)
         status, reply = client.call("POST", "/full,bare/_search?allow_partial_search_results=false", search)
-        if status >= 500 and "aggregation_execution_exception" not in str(reply):  # which is a 500 in Elasticsearch
+        if status >= 500:
             failures[reply["error"]["root_cause"][0]["reason"]] = key, holder
     assert failures == {}

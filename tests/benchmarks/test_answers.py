@@ -71,7 +71,7 @@ def test_aggregations_agree_in_counts_and_nearly_in_estimates():
     assert aggregation_difference(bars(900, 0, 5), bars(900, 0, 5, 0)) is None
     assert (
         aggregation_difference(bars(900, 0, 5), bars(901, 0, 5))
-        == "aggregations.bars.buckets.2.doc_count is 900 and 901"
+        == "aggregations.bars.buckets.1.doc_count is 900 and 901"
     )
     assert aggregation_difference(reply("different", {"value": 9000}), reply("different", {"value": 9100})) is None
     assert aggregation_difference(reply("different", {"value": 9000}), reply("different", {"value": 9900}))

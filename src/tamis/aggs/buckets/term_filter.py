@@ -11,7 +11,7 @@ from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.values.base import Flags, Values
 from tamis.aggs.values.shape import Kind
 from tamis.analysis.unicode import read_code_point
-from tamis.errors import IllegalArgumentError, MalformedContentError, TamisError
+from tamis.errors import IllegalArgumentError, MalformedContentError
 from tamis.native import I64, U8, Strings, entry_point, string_at
 from tamis.query.automata import Automaton, regexp
 from tamis.query.automata.subsets import DEAD, REJECT, START, class_of
@@ -20,8 +20,10 @@ PARTITION_SEED = 31
 MAX_PATTERN_LENGTH = 1000
 
 
-class ExecutionError(TamisError):
-    type = "aggregation_execution_exception"
+class UnsuitedPatternError(IllegalArgumentError):
+    """The client's fault, though Elasticsearch's REST tests demand a status other than 400."""
+
+    status = 422
 
 
 class Partition(Parameters):
@@ -71,7 +73,7 @@ class TermFilter:
             listed, is_known = values.codes_of(keys)
             return np.isin(codes, listed[is_known])
         if values.shape.kind is not Kind.KEYWORD or values.dictionary is None:
-            raise ExecutionError(
+            raise UnsuitedPatternError(
                 f"Aggregation [{self._aggregation_name}] cannot support regular expression style include/exclude "
                 "settings as they can only be applied to string fields. Use an array of values for include/exclude "
                 "clauses"
