@@ -51,7 +51,7 @@ def test_a_rejected_line_is_shown_as_text(load):
     [
         (["search", "things", "a"], "no such index [things]"),
         (["load", "things", "absent.csv"], "absent.csv: No such file or directory"),
-        (["load", "things", "."], ".: Is a directory"),
+        (["load", "things", "."], "found no text, Markdown, HTML or e-mail; to load JSON or tables, name the files"),
         (["load", "things", "book.xlsx"], "book.xlsx: .xlsx files are not read; save or unpack it as CSV or JSON"),
     ],
 )

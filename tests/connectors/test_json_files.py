@@ -105,6 +105,15 @@ def test_an_array_is_cut_rightly_wherever_its_chunks_end(tmp_path_factory, docum
     assert not any(b"\n" in write.source for write in writes)
 
 
+def test_a_fraction_counts_however_late_it_comes(load, node):
+    node.definition = {"mappings": {"properties": {"box": {"properties": {"count": {"type": "long"}}}}}}
+    whole = json.dumps({"price": 1, "box": {"count": 1, "size": 1}, "padding": "x" * 10_000}) + "\n"
+    run = load("a.ndjson", whole * 150 + '{"price": 1.5, "box": {"count": 1.5, "size": 1.5}}')
+    added = node.definition["mappings"]["properties"]
+    assert added["price"] == added["box.size"] == {"type": "double"}
+    assert "[box.count] has decimals, but its field is a [long]" in run.err
+
+
 def test_a_field_of_whole_numbers_and_fractions_keeps_the_fractions(load, node):
     documents = [
         {"price": 10, "count": 1, "box": {"sizes": [1]}, "odd": "text"},

@@ -3,22 +3,26 @@
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
 
-from tamis.connectors.client import Client, RefusedError, index_path
+from tamis.connectors.client import Client, index_path
+from tamis.connectors.files.documents import Documents, holds_documents
 from tamis.connectors.files.fields import Fields
 from tamis.connectors.files.fractions import fractional_fields
 from tamis.connectors.files.json_file import read_json
 from tamis.connectors.files.source import InputError, Source
 from tamis.connectors.files.table import Table, TableOptions
+from tamis.connectors.mappings import existing_mapping, unmapped
 from tamis.connectors.sink import Sink
 from tamis.connectors.writes import Rejection, Tally, Write
+from tamis.errors import IllegalArgumentError
 
 INDEX_SECTIONS = {"mappings", "settings", "aliases"}
+
+Readers = dict[Source | Documents, Iterator[Write | Rejection]]
 
 
 class Observer(Protocol):
@@ -42,41 +46,46 @@ class Loader:
         with tempfile.TemporaryDirectory(prefix="tamis-load-") as folder:
             spool = Path(folder)
             definition = _read_definition(Source(self.mapping_file, None, spool)) if self.mapping_file else {}
-            sources = [Source(path, self.encoding, spool) for path in paths]
-            existing = self._existing_mapping()
+            document_paths = dict.fromkeys(filter(holds_documents, paths))
+            sources = [Source(path, self.encoding, spool) for path in paths if path not in document_paths]
+            documents = self._list_documents(list(document_paths), spool, alone=not sources)
+            existing = existing_mapping(self.client, self.index)
             tables = {source: self._survey(source) for source in sources if not source.holds_json()}
             given = definition.get("mappings", {})
             mapping = _merged(existing or {}, given)
             fields = Fields(list(tables.values()), mapping, self.observer.note)
             self._prepare_index(definition, exists=existing is not None)
             json_sources = [source for source in sources if source not in tables]
-            additions = fields.additions | fractional_fields(
-                json_sources, mapping.get("properties", {}) | fields.additions
-            )
+            planned = _merged(mapping, {"properties": fields.additions})
+            additions = fields.additions | fractional_fields(json_sources, planned, self.observer.note)
+            additions = unmapped(documents.fields, planned) | additions
             if additions and _leaves_types_to_guesswork(mapping):
                 self._put_mapping({"properties": additions})
-            readers = {
+            readers: Readers = {
                 source: table.read(fields.of_table[table])
                 if (table := tables.get(source))
                 else read_json(source, self.id_field)
                 for source in sources
             }
-            return self._send(readers)
+            return self._send(readers | {documents: documents.read()})
+
+    def _list_documents(self, paths: list[Path], spool: Path, alone: bool) -> Documents:
+        if alone and self.id_field is not None:
+            raise IllegalArgumentError("--id is for JSON and tables; the id of any other file is its path")
+        documents = Documents(paths, self.encoding, spool)
+        if skipped := ", ".join(f"{count:,} {cause}" for cause, count in sorted(documents.skipped.items())):
+            self.observer.note(f"Files skipped: {skipped}")
+        if alone and not documents:
+            raise IllegalArgumentError(
+                "found no text, Markdown, HTML or e-mail; to load JSON or tables, name the files"
+            )
+        return documents
 
     def _survey(self, source: Source) -> Table:
         table = Table(source, self.table_options, self.id_field)
         if table.layout.header_line > 1 and self.table_options.header_line is None:
             self.observer.note(f"{source.name}:{table.layout.header_line}: the header is here; lines above are skipped")
         return table
-
-    def _existing_mapping(self) -> dict[str, Any] | None:
-        try:
-            indices = self.client.call("GET", f"{index_path(self.index)}/_mapping")
-        except RefusedError as refusal:
-            if refusal.http_status != HTTPStatus.NOT_FOUND:
-                raise
-            return None
-        return dict(indices[max(indices)]["mappings"]) if indices else None
 
     def _prepare_index(self, definition: dict[str, Any], exists: bool) -> None:
         if not exists:
@@ -90,7 +99,7 @@ class Loader:
     def _put_mapping(self, mapping: dict[str, Any]) -> None:
         self.client.call("PUT", f"{index_path(self.index)}/_mapping", mapping)
 
-    def _send(self, readers: dict[Source, Iterator[Write | Rejection]]) -> Tally:
+    def _send(self, readers: Readers) -> Tally:
         total_bytes = sum(source.size for source in readers) or 1
         finished_bytes = 0
 

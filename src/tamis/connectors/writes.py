@@ -1,9 +1,12 @@
 """What a connector hands to the sink, and what it hears back."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
+
+LONGEST_ID_BYTES = 512
 
 
 class Write(msgspec.Struct, gc=False):
@@ -23,6 +26,15 @@ class Write(msgspec.Struct, gc=False):
         return None
 
 
+def fitted_id(name: str) -> str:
+    """A path or URL as an id. One that is too long keeps its beginning and ends in a hash of the whole."""
+    encoded = name.encode()
+    if len(encoded) <= LONGEST_ID_BYTES:
+        return name
+    digest = hashlib.sha256(encoded).hexdigest()
+    return f"{encoded[: LONGEST_ID_BYTES - len(digest) - 1].decode(errors='ignore')}~{digest}"
+
+
 class Rejection(msgspec.Struct, gc=False):
     origin: str
     line: int | None
@@ -36,7 +48,7 @@ class Rejection(msgspec.Struct, gc=False):
 class Tally:
     written: int = 0
     replaced: int = 0  # those of the written that took the place of a document with the same id
-    substituted: int = 0  # refusals that were answered with a substitute
+    substituted: int = 0  # ids whose write was refused and gave way to a substitute
     deleted: int = 0  # whether or not the document was there
     skipped: int = 0  # creates of what exists, and writes older than their document
     rejected: int = 0

@@ -6,11 +6,11 @@ from typing import Any
 
 from tamis.connectors.files.spellings import Spelling, for_date_field
 from tamis.connectors.files.table import Table
+from tamis.connectors.mappings import TEXT_FIELD
 
 WHOLE_TYPES = {"long", "integer", "short", "byte", "unsigned_long"}
 DATE_TYPES = {"date", "date_nanos"}
 CONVERTED_TYPES = WHOLE_TYPES | DATE_TYPES | {"double", "float", "half_float", "scaled_float", "boolean"}
-TEXT_FIELD = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
 
 
 class Fields:
@@ -21,7 +21,7 @@ class Fields:
         self.additions: dict[str, dict[str, Any]] = {}
         self.of_table: dict[Table, dict[str, tuple[str, Spelling | None]]] = {table: {} for table in tables}
         self._note = note
-        mapped = dict(_leaves(mapping))
+        mapped = dict(leaves(mapping))
         uses: dict[str, list[tuple[Table, str]]] = defaultdict(list)
         for table in tables:
             for name in table.columns:
@@ -66,10 +66,10 @@ class Fields:
         return [None] * len(columns)
 
 
-def _leaves(mapping: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+def leaves(mapping: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     for name, definition in mapping.get("properties", {}).items():
         if "properties" in definition:
-            yield from _leaves(definition, f"{prefix}{name}.")
+            yield from leaves(definition, f"{prefix}{name}.")
         else:
             yield prefix + name, definition
 

@@ -4,56 +4,84 @@ Left to dynamic mapping, such a field would be a `long`, and searches would see 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import msgspec
 
-from tamis.connectors.files.json_file import read_json
+from tamis.connectors.files.fields import WHOLE_TYPES, leaves
+from tamis.connectors.files.json_file import json_values
 from tamis.connectors.files.source import InputError, Source
-from tamis.connectors.writes import Write
 
-SAMPLE_BYTES = 1 << 20  # decoding every document would cost more than loading it
+BATCH_CHARACTERS = 1 << 16
 
 FieldPath = tuple[str, ...]
+Kinds = defaultdict[FieldPath, set[type]]
 
 
-def fractional_fields(sources: list[Source], mapped: Collection[str]) -> dict[str, dict[str, Any]]:
-    """Their definitions. What lies under a name in `mapped` is left alone."""
-    kinds: defaultdict[FieldPath, set[type]] = defaultdict(set)
-    for document in _sample(sources):
-        with suppress(msgspec.DecodeError, RecursionError):  # the load itself reports what is wrong
-            _note_kinds(msgspec.json.decode(document), (), kinds)
-    taken = {name.partition(".")[0] for name in mapped}
-    return {
-        ".".join(path): {"type": "double"}
-        for path, found in kinds.items()
-        if found == {int, float}
-        and path[0] not in taken
-        and all(map(str.strip, path))
+def fractional_fields(
+    sources: list[Source], mapping: dict[str, Any], note: Callable[[str], None]
+) -> dict[str, dict[str, Any]]:
+    """The definitions of those that `mapping` lacks. Fractions that it would cut off are noted."""
+    kinds: Kinds = defaultdict(set)
+    for documents in _batches(sources):
+        with suppress(RecursionError):  # far deeper than an index allows
+            _note_kinds(documents, (), kinds)
+    mapped = dict(leaves(mapping))
+    additions = {}
+    for path, found in kinds.items():
+        name = ".".join(path)
+        if float in found and (field_type := mapped.get(name, {}).get("type")) in WHOLE_TYPES:
+            note(
+                f"[{name}] has decimals, but its field is a [{field_type}], so searches will not see them;"
+                " to keep them, load into an index where it is a [double]"
+            )
+        if found == {int, float} and _is_free(path, kinds, mapped):
+            additions[name] = {"type": "double"}
+    return additions
+
+
+def _is_free(path: FieldPath, kinds: Kinds, mapped: dict[str, Any]) -> bool:
+    """Whether the field can be added without clashing with the mapping or with other values."""
+    name = ".".join(path)
+    return (
+        all(map(str.strip, path))
+        and not any(f"{name}.".startswith(f"{other}.") or other.startswith(f"{name}.") for other in mapped)
         and all(kinds.get(path[:length], {dict}) == {dict} for length in range(1, len(path)))
-    }
+    )
 
 
-def _sample(sources: list[Source]) -> Iterator[bytes]:
+def _batches(sources: list[Source]) -> Iterator[list[Any]]:
+    """The load itself reports what cannot be read."""
+    documents: list[Any] = []
     size = 0
     for source in sources:
         with suppress(InputError):
-            for item in read_json(source, None):
-                size += len(item.source) if isinstance(item, Write) else len(item.reason)
-                if size > SAMPLE_BYTES:
-                    return
-                if isinstance(item, Write):
-                    yield item.source
+            for _, text in json_values(source):
+                try:
+                    documents.append(msgspec.json.decode(text, type=dict))
+                except (msgspec.DecodeError, UnicodeError, RecursionError):
+                    continue
+                size += len(text)
+                if size > BATCH_CHARACTERS:
+                    yield documents
+                    documents, size = [], 0
+    yield documents
 
 
-def _note_kinds(value: Any, path: FieldPath, kinds: defaultdict[FieldPath, set[type]]) -> None:
-    if isinstance(value, list):
-        for item in value:
-            _note_kinds(item, path, kinds)
-    elif value is not None:
-        kinds[path].add(type(value))
-        if isinstance(value, dict):
-            for key, member in value.items():
-                _note_kinds(member, (*path, *key.split(".")), kinds)
+def _note_kinds(values: list[Any], path: FieldPath, kinds: Kinds) -> None:
+    """Takes a field's values together, which is several times faster than walking each document."""
+    found = set(map(type, values))
+    kinds[path] |= found - {list, type(None)}
+    if list in found:
+        _note_kinds(list(chain.from_iterable(value for value in values if type(value) is list)), path, kinds)
+    if dict in found:
+        members = defaultdict(list)
+        for value in values:
+            if type(value) is dict:
+                for key, member in value.items():
+                    members[key].append(member)
+        for key, column in members.items():
+            _note_kinds(column, (*path, *key.split(".")), kinds)

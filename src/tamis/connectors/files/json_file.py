@@ -25,7 +25,7 @@ def read_json(source: Source, id_field: str | None) -> Iterator[Write | Rejectio
     members = [] if id_field is None else [("id", Any, msgspec.field(default=None, name=id_field))]
     header = msgspec.defstruct("Header", members, gc=False)
     decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(header, float_hook=str)
-    for line, text in _values(source):
+    for line, text in json_values(source):
         try:
             document = text.encode()
             decoded = decoder.decode(document)
@@ -52,7 +52,7 @@ def _without_id(document: bytes) -> bytes:
     return msgspec.json.encode(members)
 
 
-def _values(source: Source) -> Iterator[tuple[int, str]]:
+def json_values(source: Source) -> Iterator[tuple[int, str]]:
     """Each document's first line number, and its text on one line."""
     with source.open() as text:
         start = text.read(CHUNK_CHARACTERS)

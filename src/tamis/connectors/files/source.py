@@ -12,11 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TextIO
 
-from tamis.connectors.writes import Rejection, Write
+from tamis.connectors.writes import LONGEST_ID_BYTES, Rejection, Write
 from tamis.errors import BadRequestError
 
 LONGEST_DOCUMENT = 100 << 20  # a node's default limit on a request
-LONGEST_ID_BYTES = 512
 GZIP_MAGIC = b"\x1f\x8b"
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES = {".csv", ".tsv"}
@@ -37,7 +36,7 @@ class Source:
 
     def __init__(self, path: Path, encoding: str | None, spool: Path) -> None:
         self.name = "standard input" if path == Path("-") else str(path)
-        self._suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        self._suffix = suffix_of(path)
         if self._suffix in BINARY_SUFFIXES:
             raise self.error(None, f"{self._suffix} files are not read; save or unpack it as CSV or JSON")
         self._encoding = encoding
@@ -60,11 +59,15 @@ class Source:
             return text.read(1024).lstrip().startswith(("{", "["))
 
     @contextmanager
-    def open(self) -> Iterator[TextIO]:
-        """Bytes that do not decode become lone surrogates, so that a reader can name their line."""
+    def open_bytes(self) -> Iterator[gzip.GzipFile | io.BufferedReader]:
         with self._explained(), self._path.open("rb") as file:
             self._file = file
-            stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
+            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        """Bytes that do not decode become lone surrogates, so that a reader can name their line."""
+        with self.open_bytes() as stream:
             encoding = self._encoding or json.detect_encoding(stream.peek(4))  # goes by the byte-order mark
             try:
                 text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
@@ -100,6 +103,10 @@ class Source:
             raise self.error(None, error.strerror or str(error)) from None
         except UnicodeError:
             raise self.error(None, UNDECODABLE) from None
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _rereadable(path: Path, spool: Path) -> Path:
