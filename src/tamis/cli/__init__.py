@@ -19,7 +19,8 @@ app.command("tamis.cli.check:check", help="Verify a stopped node's folder, or re
 app.command("tamis.cli.cluster:detach", help="Make a stopped node's folder leave its cluster.")
 app.command("tamis.cli.passwords:reset_password", name="reset-password", help="Give the user elastic a new password.")
 app.command("tamis.cli.serve:warm", help="Compile every kernel ahead of the first start.")
-app.command("tamis.cli.load:load", help="Load JSON, NDJSON, CSV or TSV files into an index.")
+app.command("tamis.cli.load:load", help="Load JSON, CSV or TSV files, or a folder of documents, into an index.")
+app.command("tamis.cli.crawl:crawl", help="Keep an index in step with a web site.")
 app.command("tamis.cli.search:search", help="Search an index and print the hits.")
 
 
