@@ -77,7 +77,7 @@ class Path:
 
     def remove(self, document: Document) -> bool:
         """Whether it was there."""
-        parent = document.ctx if self.key is not None else self._walk(document, self._parents)
+        parent: Any = document.ctx if self.key is not None else self._walk(document, self._parents)
         if type(parent) is dict:
             return parent.pop(self._leaf, ABSENT) is not ABSENT
         if _member(parent, self._leaf) is ABSENT:

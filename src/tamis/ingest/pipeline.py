@@ -6,7 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
 
-from tamis.errors import IllegalArgumentError, IllegalStateError, TamisError, as_tamis_error
+from tamis.errors import (
+    CancelledError,
+    IllegalArgumentError,
+    IllegalStateError,
+    RejectedError,
+    TamisError,
+    as_tamis_error,
+)
 from tamis.ingest.document import Document, Run, Step
 from tamis.ingest.stats import Tally
 
@@ -84,6 +91,8 @@ class Stage:
                         run.trace.note_skipped(self)
             except Stop as stop:
                 stops[document] = stop.cause
+            except (RejectedError, CancelledError):  # no fault of the document's, so no handler may hide it
+                raise
             except Exception as error:
                 stops[document] = failure = Failure(as_tamis_error(error), self, run.pipelines[-1])
                 if run.trace is not None:

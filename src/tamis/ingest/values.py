@@ -8,7 +8,7 @@ from tamis.script.numbers import number_text
 INTEGERS = range(-(1 << 31), 1 << 31)
 LONGS = range(-(1 << 63), 1 << 63)
 
-_CLASSES = {
+_CLASSES: dict[type, str] = {
     str: "java.lang.String",
     bool: "java.lang.Boolean",
     int: "java.lang.Integer",
@@ -16,6 +16,7 @@ _CLASSES = {
     list: "java.util.ArrayList",
     dict: "java.util.HashMap",
 }
+_INTERFACES = _CLASSES | {list: "java.util.List", dict: "java.util.Map"}
 
 
 def class_name(value: Any) -> str:
@@ -23,7 +24,7 @@ def class_name(value: Any) -> str:
 
 
 def wrong_type(field: object, value: Any, wanted: type) -> IllegalArgumentError:
-    name = {list: "java.util.List", dict: "java.util.Map"}.get(wanted) or _CLASSES[wanted]
+    name = _INTERFACES[wanted]
     return IllegalArgumentError(f"field [{field}] of type [{class_name(value)}] cannot be cast to [{name}]")
 
 

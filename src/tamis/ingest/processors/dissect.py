@@ -9,7 +9,7 @@ from tamis.ingest.document import Document, Step
 from tamis.ingest.options import Input, Options
 from tamis.ingest.paths import path_of
 
-_KEY = re.compile(r"%\{([^}]*)\}")
+_KEY = re.compile(r"%\{((?:(?!%\{)[^}])*+)\}")
 _PARTS = re.compile(r"(?P<modifier>[+?*&]?)(?P<name>[^+?*&/]*?)(?:/(?P<order>\d{1,9}))?(?P<padding>->)?")
 
 

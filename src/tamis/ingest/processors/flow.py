@@ -12,7 +12,7 @@ from tamis.ingest.templates import Template, text_template
 from tamis.ingest.values import class_name, wrong_type
 
 MAX_NAME_PART = 100
-_FIELD_REFERENCE = re.compile(r"\{\{\{?\s*([^{}]*?)\s*\}?\}\}")
+_FIELD_REFERENCE = re.compile(r"\{\{\{?\s*([^{}\s]+)\s*\}?\}\}")
 _FORBIDDEN_IN_NAMESPACE = r'\\/*?"<>| ,#:'
 _FORBIDDEN = {
     "type": re.compile(f"[{_FORBIDDEN_IN_NAMESPACE}-]"),

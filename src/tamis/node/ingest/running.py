@@ -112,6 +112,8 @@ def _context_of(operation: Operation) -> dict[str, Any]:
 
 def _operation_of(ctx: dict[str, Any], old: Operation) -> Operation:
     index, document_id, routing = ctx.pop("_index", None), ctx.pop("_id", None), ctx.pop("_routing", None)
+    if "_dynamic_templates" in ctx:
+        raise IllegalArgumentError("[_dynamic_templates] is not supported")
     condition = None if ctx.keys().isdisjoint(_CONDITION_METADATA) else _take_condition(ctx)
     source, update = _encode(ctx), old.update
     if update is not None:

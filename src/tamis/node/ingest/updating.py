@@ -36,6 +36,8 @@ async def write_one(node: Node, context: RequestContext, operation: Operation, o
 async def _update(node: Node, context: RequestContext, operation: Operation, options: WriteOptions) -> Written:
     check_operation(operation)
     name = check_target(node, operation.target)
+    if name in node.names.streams:  # which refuses it
+        return await write(node, context, [operation], options)
     context.stored_scripts = node.cluster.state.scripts
     current = await _read(node, context, name, operation)
     while True:
