@@ -57,6 +57,21 @@ def test_a_server_that_stays_busy_ends_the_load(node, send, monkeypatch):
         send(["a"])
 
 
+def test_a_mark_is_reached_only_after_an_outage_has_passed(node, monkeypatch):
+    node.definition = {}
+    monkeypatch.setattr(patience, "FIRST_PAUSE_SECONDS", 0.0001)
+    answers, reached, troubles = [None, 503, 429, 502], [], []
+    node.before_bulk = answers.pop
+    endless = patience.Patience(endless=True, on_trouble=troubles.append)
+    with Client(node.url) as client, Sink(client, "things", pytest.fail, patience=endless) as target:
+        target.add(Write("test", 1, b"{}", "a"))
+        target.mark(lambda: reached.append(list(node.documents)))
+        while not reached:
+            target.tick()
+            time.sleep(0.001)
+    assert (reached, answers, len(troubles)) == ([["a"]], [], 1)
+
+
 def test_writes_too_large_for_the_server_are_rejected(node, send):
     node.before_bulk = lambda: 413
     assert [str(rejection) for rejection in send(["a", "b"])[1]][1] == "test:1: the request is refused"

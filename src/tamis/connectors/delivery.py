@@ -47,6 +47,7 @@ class Delivery:
         self._patience = patience
         self._witness = witness
         self._unsettled = writes
+        self._substituted_ids: set[str | None] = set()
         self._in_doubt = {write.id for write in writes if write.replayed and write.id}
 
     def run(self) -> None:
@@ -114,7 +115,8 @@ class Delivery:
         if status == HTTPStatus.TOO_MANY_REQUESTS or (self._patience.endless and status in UNAVAILABLE):
             return write
         if substitute := write.substitute(explain(error)):
-            self.tally.substituted += 1
+            self._substituted_ids.add(write.id)
+            self.tally.substituted = len(self._substituted_ids)
             return substitute
         self.rejections.append(Rejection(write.origin, write.line, explain(error)))
         return None

@@ -4,7 +4,6 @@ import asyncio
 import faulthandler
 import gc
 import logging
-import resource
 import signal
 import sys
 from contextlib import suppress
@@ -17,6 +16,7 @@ from tamis.server.http import serving
 from tamis.server.memory import keep_freed_memory, release_memory_when_quiet
 from tamis.server.sockets import listen
 from tamis.settings import NodeSettings
+from tamis.settings.limits import allow_many_open_files
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +31,7 @@ def run(settings: NodeSettings) -> None:
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     gc.freeze()
     gc.set_threshold(GC_THRESHOLD)
-    with suppress(ValueError, OSError):  # every connection and every shard's log holds a descriptor
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_many_open_files()  # every connection and every shard's log holds a descriptor
     uvloop.run(_serve_until_stopped(settings))
 
 

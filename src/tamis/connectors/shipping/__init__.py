@@ -1,0 +1,1 @@
+"""`tamis ship`: follows logs and delivers each event exactly once."""
