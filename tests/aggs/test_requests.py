@@ -1,7 +1,11 @@
 """Value sources, limits, errors, and how aggregations go with the rest of a search."""
 
+import gc
+import time
+
 import pytest
 
+from tamis.aggs.rows import Rows
 from tests.api.harness import Client
 
 BIG = 2**63 + 1
@@ -211,3 +215,19 @@ def test_the_embedded_index_aggregates(db):
     index.add({"height": 3})
     index.add({"height": 5})
     assert index.aggregate({"mean": {"avg": {"field": "height"}}}, "height:>0") == {"mean": {"value": 4}}
+
+
+@pytest.mark.parametrize("index", ["t1", "t2"])
+def test_a_search_leaves_no_feed_to_the_garbage_collector(client, index):
+    inner = {"top": {"top_hits": {}}, "sum": {"sum": {"script": "1"}}}
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(isinstance(each, Rows) for each in gc.get_objects())
+        client.ok("POST", f"/{index}/_search", {"aggs": {"a": {"terms": {"field": "name"}, "aggs": inner}}})
+        deadline = time.monotonic() + 10  # a thread of the pool may not have let go yet
+        while sum(isinstance(each, Rows) for each in gc.get_objects()) > before:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+    finally:
+        gc.enable()

@@ -19,14 +19,18 @@ class Collector:
     """Lasts from round to round, and keeps the feeds that they share."""
 
     def __init__(self, request: AggregationRequest, shard: Shard) -> None:
+        self._feeds: dict[int, Feed] = {}
         self._request = request
         self._shard = shard
         self._aggregations = parsed(request, shard.searcher.context)
         self.shapes = tuple(source.shape_on(shard) for source in self._aggregations.sources)
         has_scores = any(source.uses_scores(shard) for source in self._aggregations.sources)
-        self._feeds = {MATCHES: query_feed(shard, shard.searcher.view, shard.query, has_scores)}
+        self._feeds[MATCHES] = query_feed(shard, shard.searcher.view, shard.query, has_scores)
         self._nanos: Counter[int] = Counter()  # by aggregation
         self._shard_count = 0
+
+    def __del__(self) -> None:
+        self._forget()  # what a feed remembers may refer to it
 
     def answer_encoded(self, encoded: bytes, shard_count: int) -> list[bytes]:
         """If a shard has dropped out, the aggregations have started again."""
@@ -42,13 +46,12 @@ class Collector:
         coordination = Coordination(self._request, [self.shapes], shard.searcher.context, shard.scope.now_millis)
         while asked := coordination.next_round(answers):
             answers = [[answer] for answer in self._answer(for_shard(asked, 0))]
-        self._forget()
         return coordination.reply
 
     def _forget(self) -> None:
         for feed in self._feeds.values():
             feed.clear()
-        self._feeds = {MATCHES: self._feeds[MATCHES]}
+        self._feeds = {number: feed for number, feed in self._feeds.items() if number == MATCHES}
 
     def profile(self, siblings: Siblings | None = None) -> tuple[dict[str, Any], ...]:
         entries = []

@@ -1,7 +1,9 @@
 """The three phases of a search on one view: statistics (dfs), ranking (query) and fetch."""
 
 import time
+import weakref
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -178,7 +180,8 @@ class ShardSearch:
         if self._made_collector is None:
             assert self._request.aggregations is not None
             query, order = self._query.aggregated, self._place.order
-            shard = AggregatedShard(self._searcher, self._scope, query, order, self._fetch_top_hits)
+            fetch = partial(ShardSearch._fetch_top_hits, weakref.proxy(self))  # a cycle would keep the view alive
+            shard = AggregatedShard(self._searcher, self._scope, query, order, fetch)
             self._made_collector = Collector(self._request.aggregations, shard)
         return self._made_collector
 
