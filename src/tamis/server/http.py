@@ -11,7 +11,8 @@ from typing import Any, cast
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from tamis.api.elastic.app import ElasticApi, Reply, error_reply
+from tamis.api.elastic.app import ElasticApi, error_reply
+from tamis.api.router import Reply
 from tamis.errors import RejectedError, TamisError
 from tamis.node.node import Node
 from tamis.node.security import administrator
@@ -24,12 +25,14 @@ from tamis.server.connections import Connection, Server
 from tamis.server.credentials import authenticate
 from tamis.server.protection import Protection
 from tamis.server.replies import Prepared
+from tamis.ui.site import Site
 
 logger = logging.getLogger(__name__)
 SHUTDOWN_GRACE_SECONDS = 3
 HANDSHAKE_SECONDS = 60
 READ_BUFFER_BYTES = 1 << 20
 MAX_LINE_BYTES = 16 << 10
+UPLOADS = "/_load/"
 
 
 @asynccontextmanager
@@ -82,6 +85,7 @@ class _Gateway:
         self._guard = BrowserGuard(node.settings, protection.on_loopback)
         self._sign_in = SignIn(node) if protection.sign_in else None
         self._bodies = BodyReader(node)
+        self._site = Site(protection.sign_in)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         """Sign-in comes before the body, so that strangers can take none of the room for bodies."""
@@ -93,7 +97,9 @@ class _Gateway:
                 limit = self._node.settings.max_connections
                 raise RejectedError(f"the node has [{limit}] connections open, as many as [http.max_connections]")
             self._guard.check(request.method, request.headers)
-            if self._sign_in is None:
+            if file := self._site.answer(request.method, request.raw_path, request.headers):
+                reply = file
+            elif self._sign_in is None:
                 reply = await self._answer(request)
             else:
                 with acting_as(await authenticate(self._sign_in, request.headers.get("authorization"))):
@@ -108,6 +114,10 @@ class _Gateway:
     async def _answer(self, request: web.BaseRequest) -> Reply:
         body = b"" if request.content.at_eof() else await self._bodies.read(request)
         try:
+            if request.method == "POST" and request.raw_path.startswith(UPLOADS):
+                from tamis.server.uploads import load_file  # slow to import
+
+                return await load_file(self._api, request.raw_path.removeprefix(UPLOADS), request.headers, body)
             return await self._api.handle(request.method, request.raw_path, request.headers, body)
         finally:
             self._bodies.release(body)

@@ -1,0 +1,1 @@
+"""The web app. `static/` holds its ES modules and styles, which browsers load as they are."""
