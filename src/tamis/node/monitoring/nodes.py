@@ -36,6 +36,7 @@ def _runtime(node: Node) -> Figures:
         "uptime_in_millis": millis(time.time() - node.started_at),
         "mem": {**dict.fromkeys(heap, 0), "pools": {}},
         "gc": {"collectors": {}},
+        "buffer_pools": {},
     }
 
 

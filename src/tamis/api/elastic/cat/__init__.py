@@ -12,7 +12,7 @@ routes = Routes(
 
 
 @routes.add("GET", "/_cat", params=("help",))
-@needs()
+@needs(cluster="monitor")
 async def list_tables(_node: Node, _request: Request) -> str:
     paths = sorted(route.template for route in routes if route.handler is not list_tables)
     return "".join(f"{line}\n" for line in ("=^.^=", *paths))

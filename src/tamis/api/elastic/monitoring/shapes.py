@@ -75,9 +75,9 @@ def _with_units(figures: Figures) -> Figures:
             value = _with_units(value)
         elif isinstance(value, list):
             value = [_with_units(item) if isinstance(item, dict) else item for item in value]
-        elif name.endswith("_in_bytes"):
+        elif isinstance(value, int) and name.endswith("_in_bytes"):
             shown[name.removesuffix("_in_bytes")] = values.format_byte_size(value)
-        elif name.endswith("_in_millis"):
+        elif isinstance(value, int) and name.endswith("_in_millis"):
             shown[name.removesuffix("_in_millis")] = values.format_duration(value / 1000)
         shown[name] = value
     return shown

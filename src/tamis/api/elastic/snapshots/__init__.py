@@ -1,5 +1,5 @@
 """`_snapshot`: repositories and their snapshots."""
 
-from tamis.api.elastic.snapshots import changes, listing, repositories, status
+from tamis.api.elastic.snapshots import changes, listing, policies, repositories, status
 
-routes = [*changes.routes, *listing.routes, *repositories.routes, *status.routes]
+routes = [*changes.routes, *listing.routes, *policies.routes, *repositories.routes, *status.routes]
