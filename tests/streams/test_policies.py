@@ -1,4 +1,4 @@
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.cluster.nodes import eventually
 from tests.streams.test_data_streams import LOGS, append, backing, count
@@ -111,12 +111,17 @@ def test_policies_that_cannot_run_are_refused(api):
     assert list(api.ok("GET", "/_ilm/policy")) == ["logs", "metrics"]
 
 
-@pytest.fixture
-def three(nodes):
-    return nodes.start(3)
+def test_nodes_create_and_roll_a_stream_once_when_all_try_together(nodes):
+    members = nodes.start(2) * 2
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(append, members))) == 1
+        replies = pool.map(lambda api: api.ok("POST", f"/{LOGS}/_rollover", {"conditions": {"max_docs": 4}}), members)
+        assert sum(reply["rolled_over"] for reply in replies) == 1
+    assert [(len(backing(api)), count(api, LOGS)) for api in members] == [(2, 4)] * 4
 
 
-def test_a_policy_carries_on_under_another_master(nodes, three):
+def test_a_policy_carries_on_under_another_master(nodes):
+    three = nodes.start(3)
     first = nodes.master
     api = next(member for member in three if member is not first)
     api.ok("PUT", "/_cluster/settings", HURRY)

@@ -52,7 +52,9 @@ class Shrink(Action, frozen=True):
             raise IndexExistsError(shrunk.metadata)
         if all(node.cluster.state.shard(shrunk.uuid, number).started for number in range(shrunk.shard_count)):
             await subject.commit(lambda state: self._swap(subject, state, shrunk))
-        return False  # the new index carries on
+        else:
+            await _gather(subject)  # again, should the node have gone
+        return False  # once they are swapped, the new index carries on
 
     def _request(self, index: Index) -> Resize:
         """The name is the same at each attempt. No policy touches the new index until it takes the old one's place."""
@@ -94,12 +96,11 @@ class Shrink(Action, frozen=True):
 
 
 async def _gather(subject: Subject) -> bool:
-    """Whether one node has a copy of every shard. If not, the one that has the most is to get the rest."""
+    """Has the node with the most copies get one of every shard and keep them. Returns whether it has them all."""
     index, state = subject.index, subject.node.cluster.state
     held = [each for number in range(index.shard_count) for each in state.shard(index.uuid, number).active]
-    host = max(held, key=held.count, default=None)
-    if host is not None and held.count(host) == index.shard_count:
-        return True
-    if host is not None and index.settings.raw.get(_GATHERING) not in list(state.nodes):
+    host = str(index.settings.raw.get(_GATHERING))
+    if held and host not in state.nodes:
+        host = max(held, key=held.count)
         await subject.put_settings({_GATHERING: host, IndexSettings.total_shards_per_node.name: None})
-    return False
+    return held.count(host) == index.shard_count

@@ -10,6 +10,7 @@ from tamis.settings import IndexSettings
 
 PRIORITY = 100
 MANAGED = {"managed": True}
+_TEXT = {"type": "match_only_text"}
 
 
 def _rule(name: str, paths: list[str], kinds: list[str], mapping: dict[str, Any]) -> dict[str, Any]:
@@ -17,7 +18,7 @@ def _rule(name: str, paths: list[str], kinds: list[str], mapping: dict[str, Any]
 
 
 _ECS_RULES = [
-    _rule("ecs_text", ["message", "*.message", "*.stack_trace"], ["string"], {"type": "match_only_text"}),
+    _rule("ecs_text", ["message", "*.message", "*.stack_trace"], ["string"], _TEXT),
     _rule("ecs_ip", ["ip", "*.ip", "*_ip"], ["string"], {"type": "ip"}),
     _rule("ecs_unindexed", ["event.original"], ["string"], {"type": "keyword", "index": False, "doc_values": False}),
     _rule("ecs_date", ["*.timestamp", "*_timestamp", "event.created", "event.ingested"], ["string"], {"type": "date"}),
@@ -28,7 +29,11 @@ _ECS_RULES = [
 
 
 def _templates_of(kind: str) -> Iterator[TemplateRecord]:
-    fields = {TIMESTAMP: {"type": "date"}, "data_stream.type": {"type": "constant_keyword", "value": kind}}
+    fields = {
+        TIMESTAMP: {"type": "date"},
+        "data_stream.type": {"type": "constant_keyword", "value": kind},
+        "message": _TEXT,  # whatever the first document holds there
+    }
     parts = {
         f"{kind}@mappings": Blueprint(mappings={"date_detection": False, "properties": fields}),
         f"{kind}@settings": Blueprint(

@@ -28,6 +28,6 @@ async def latest_times(node: Node, context: RequestContext, streams: Mapping[str
 async def _latest(node: Node, shard: Shard, _question: None, _context: RequestContext) -> int:
     await node.maintenance.before_search(shard)
     view = shard.view
-    field = view.mapping.field(TIMESTAMP)
+    field = view.mapping.tree.entries[TIMESTAMP]
     assert isinstance(field, NumbersField)
     return int(field.as_doubles(view.extent(TIMESTAMP).ends).max(initial=0))
