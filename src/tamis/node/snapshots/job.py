@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -122,8 +122,9 @@ class Job:
 
     async def _gather_unless_aborted(self) -> Gathered:
         gathering = asyncio.create_task(self.gather())
+        endings: list[asyncio.Future[Any]] = [gathering, self._aborted]
         try:
-            await asyncio.wait([gathering, self._aborted], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
             gathering.cancel()
             await asyncio.wait([gathering])
