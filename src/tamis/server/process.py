@@ -17,6 +17,7 @@ from tamis.server.memory import keep_freed_memory, release_memory_when_quiet
 from tamis.server.sockets import listen
 from tamis.settings import NodeSettings
 from tamis.settings.limits import allow_many_open_files
+from tamis.ui.site import HOME
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ async def _serve(settings: NodeSettings) -> None:
             async with serving(node, listener) as protection:
                 url = f"{protection.scheme}://{node.http_address}"
                 logger.info("Node [%s] serves [%s] at %s", node.name, node.folder.path, url)
+                logger.info("The web app is at %s%s", url, HOME)
                 await release_memory_when_quiet()
         finally:
             await node.close()
