@@ -2,6 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from tamis.node.ingest.messages import Choice, Group
+from tamis.node.ingest.processes import Processes
+from tamis.node.operations import Operation
+from tests.cluster.nodes import eventually
+
 
 def define(api, name, *processors):
     api.ok("PUT", f"/_ingest/pipeline/{name}", {"processors": list(processors)})
@@ -109,3 +114,25 @@ def test_a_node_without_the_role_forwards(nodes):
     assert source(data, "/i/_doc/1") == {"n": 1}
     assert [member.node.pipelines.total.count for member in (data, ingesting)] == [0, 2]
     assert "doc" in data.ok("POST", "/_ingest/pipeline/p/_simulate", {"docs": [{"_source": {"n": 1}}]})["docs"][0]
+
+
+def test_a_large_bulk_comes_out_of_another_process_the_same(api):
+    define(api, "p", {"drop": {"if": "ctx.n == '0'"}}, {"convert": {"field": "n", "type": "long"}})
+    compiled, processes = api.node.pipelines.compiled, Processes()
+    sources = [b'{"n":"%b"}' % text for text in (b"0", b"1", b"x")]
+    groups = [Group(Choice("p", None), {at: Operation("id", each) for at, each in enumerate(sources)})]
+
+    def run():
+        return eventually(lambda: processes.run(compiled.definitions, groups, 1 << 20), seconds=300)
+
+    try:
+        done = run()
+        assert (done.dropped, done.operations[1].source) == ([0], b'{"n":1}')
+        assert done.errors[2].reason == "unable to convert [x] to long"
+        assert (done.usage["p"].tally.count, done.usage["p"].tally.failed) == (3, 1)
+        (process,) = processes._idle
+        process._process.kill()
+        process._process.wait()
+        assert processes.run(compiled.definitions, groups, 1 << 20) is None  # so the node does the work itself
+    finally:
+        processes.close()

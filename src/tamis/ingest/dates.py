@@ -1,27 +1,34 @@
-"""Reads and writes dates for processors. Neighbouring log lines share their minute, so that is worked out once."""
+"""Reads and writes dates for processors. Many log lines share their day, so that is worked out once."""
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache, partial
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates import date_format, gregorian
 from tamis.mapping.dates.elements import Fields
 from tamis.mapping.dates.formats import Notation
-from tamis.mapping.dates.gregorian import MINUTE, NANOS_PER_MILLI, SECOND
+from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, NANOS_PER_MILLI, SECOND
 from tamis.mapping.dates.named import NAMED_PATTERNS
 from tamis.mapping.dates.patterns import Pattern, nanos_of
+from tamis.mapping.dates.zones import to_instant, to_wall_clock
 
 DEFAULT_OUTPUT = "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"
-CACHED_MINUTES = 256
+CACHED_DAYS = 1024
 
 _NANOS_PER_SECOND = SECOND * NANOS_PER_MILLI
-_TWO_DIGITS = [f"{number:02}" for number in range(60)]
-_THREE_DIGITS = [f"{number:03}" for number in range(SECOND)]
+_MINUTES = [f"{hour:02}:{minute:02}:" for hour in range(24) for minute in range(60)]
+_SECONDS = [f"{second:02}." for second in range(60)]
+_MILLIS = [f"{millis:03}" for millis in range(SECOND)]
+# For each part of the time of day, the milliseconds that each way to write it stands for.
+_CLOCK: dict[str, dict[str | None, int]] = {
+    field: {None: 0, **{f"{number:0{width}}": number * unit for number in range(count) for width in (1, 2)}}
+    for field, count, unit in (("hour", 24, HOUR), ("minute", 60, MINUTE), ("second", 60, SECOND))
+}
 _YEARS = ("year", "year_of_era", "week_year")
 _LOCALE = re.compile(r"([a-z]{2,8})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}|\d{3}))?(?:[-_]\w+)?", re.IGNORECASE)
 _NAMES = re.compile(r"MMM|LLL|E|a|G|ccc|eee")
@@ -73,19 +80,25 @@ def date_reader(formats: tuple[str, ...], zone: tzinfo, locale: Locale, year: in
 def date_writer(pattern: str, zone: tzinfo) -> Callable[[int], str]:
     if pattern != DEFAULT_OUTPUT:
         return partial(date_format(pattern).format_nanos, zone=zone)
-    before, _, after = pattern.partition("ss.SSS")
-    around_seconds = date_format(f"{before}|{after}")
+    before, _, after = pattern.partition("HH:mm:ss.SSS")
+    around_time, fixed_offset = date_format(f"{before}|{after}"), _fixed_offset(zone)
 
-    @lru_cache(maxsize=CACHED_MINUTES)
-    def frame(minute: int) -> list[str]:
-        return around_seconds.format(minute * MINUTE, zone).split("|")
+    @lru_cache(maxsize=CACHED_DAYS)
+    def frame(day: int, offset: int) -> list[str]:
+        return around_time.format(day * DAY - offset, timezone(timedelta(milliseconds=offset))).split("|")
 
     def write(nanos: int) -> str:
-        millis = nanos // NANOS_PER_MILLI
-        head, tail = frame(millis // MINUTE)
-        return f"{head}{_TWO_DIGITS[millis // SECOND % 60]}.{_THREE_DIGITS[millis % SECOND]}{tail}"
+        instant = nanos // NANOS_PER_MILLI
+        offset = to_wall_clock(instant, zone) - instant if fixed_offset is None else fixed_offset
+        day, time = divmod(instant + offset, DAY)
+        head, tail = frame(day, offset)
+        return f"{head}{_MINUTES[time // MINUTE]}{_SECONDS[time // SECOND % 60]}{_MILLIS[time % SECOND]}{tail}"
 
     return write
+
+
+def _fixed_offset(zone: tzinfo) -> int | None:
+    return to_wall_clock(0, zone) if isinstance(zone, timezone) else None
 
 
 def _readers(name: str, zone: tzinfo, locale: Locale, year: int) -> Sequence[Reader]:
@@ -100,34 +113,41 @@ def _notation_reader(notation: Notation, zone: tzinfo, locale: Locale, year: int
     if not isinstance(notation, Pattern):
         return lambda text: notation.parse(text, False, zone)
     elements = list(enumerate(notation.readers))
-    coarse = [(at, field, read) for at, (field, read) in elements if field not in ("second", "nano")]
-    seconds = [at for at, (field, _) in elements if field == "second"]
+    coarse = [(at, field, read) for at, (field, read) in elements if field not in (*_CLOCK, "nano")]
+    clock = [(at, _CLOCK[field]) for at, (field, _) in elements if field in _CLOCK]
     fractions = [(at, read) for at, (field, read) in elements if field == "nano"]
-    if not coarse:
-        raise IllegalArgumentError("a date format must have a part that is longer than a second")
-    fullmatch, minute_of = notation.regex.fullmatch, itemgetter(*[at for at, _, _ in coarse], coarse[0][0])
+    fullmatch, day_of = notation.regex.fullmatch, _picking([at for at, _, _ in coarse])
 
-    @lru_cache(maxsize=CACHED_MINUTES)
-    def start_of(groups: tuple[str | None, ...]) -> int | None:
+    @lru_cache(maxsize=CACHED_DAYS)
+    def start_of(groups: tuple[str | None, ...]) -> tuple[int, tzinfo, int | None] | None:
+        """The day's start on the wall clock, its zone, and that zone's offset if it never changes."""
         try:
-            found = zip(coarse, groups, strict=False)  # the extra group keeps a lone one in a tuple
+            found = zip(coarse, groups, strict=True)
             fields = {field: read(group) for (_, field, read), group in found if group is not None}
-            return nanos_of(_completed(fields, locale, year), False, zone)
+            own_zone = fields.pop("zone", zone)
+            wall_clock = nanos_of(_completed(fields, locale, year), False, UTC) // NANOS_PER_MILLI
         except (ValueError, IllegalArgumentError):  # no such date, or no such zone
             return None
+        return wall_clock, own_zone, _fixed_offset(own_zone)
 
     def read(text: str) -> int | None:
-        if (match := fullmatch(text)) is None or (nanos := start_of(minute_of(groups := match.groups()))) is None:
+        if (match := fullmatch(text)) is None or (start := start_of(day_of(groups := match.groups()))) is None:
             return None
-        for at in seconds:
-            if (second := int(groups[at] or 0)) > 59:
+        wall_clock, own_zone, offset = start
+        for at, millis_of in clock:
+            if (millis := millis_of.get(groups[at])) is None:
                 return None
-            nanos += second * _NANOS_PER_SECOND
+            wall_clock += millis
+        nanos = (to_instant(wall_clock, own_zone) if offset is None else wall_clock - offset) * NANOS_PER_MILLI
         for at, read_fraction in fractions:
             nanos += read_fraction(groups[at] or "0")
         return nanos
 
     return read
+
+
+def _picking(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    return itemgetter(*places) if len(places) > 1 else lambda groups: tuple(groups[at] for at in places)
 
 
 def _completed(fields: Fields, locale: Locale, year: int) -> Fields:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 METADATA = frozenset(("_index", "_id", "_routing", "_version", "_version_type", "_if_seq_no", "_if_primary_term"))
 MAX_GROWTH = 64 << 20  # bytes that processors may make for one document, whether or not it keeps them
 LARGE_VALUE = 16 << 10  # from this size on, a value counts against the request's memory
-MAX_RUNAWAYS = 3  # each costs a writing thread a second or more
+MAX_RUNAWAYS = 3  # each costs a thread a second or more
 
 
 class Run:

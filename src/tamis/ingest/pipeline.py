@@ -15,7 +15,7 @@ from tamis.errors import (
     as_tamis_error,
 )
 from tamis.ingest.document import Document, Run, Step
-from tamis.ingest.stats import Tally
+from tamis.ingest.stats import Tally, Usage
 
 MAX_DEPTH = 30  # of pipelines that call each other
 
@@ -76,6 +76,12 @@ class Stage:
     on_failure: Sequence["Stage"] = ()
     tally: Tally = field(default_factory=Tally)
 
+    @property
+    def label(self) -> tuple[str, str]:
+        """Its name and type in statistics."""
+        name = self.kind if self.tag is None else f"{self.kind}:{self.tag}"
+        return name, self.kind if self.condition is None else "conditional"
+
     def run(self, documents: list[Document], run: Run) -> Stops:
         step = self.step if run.trace is None else run.trace.watching(self)
         holds = None if self.condition is None else self.condition.holds
@@ -117,6 +123,10 @@ class Pipeline:
                 stops = _recover(stops, self.on_failure, run)
         self.tally.failed += count_failures(stops)
         return {document: cause for document, cause in stops.items() if cause is not Halt.TERMINATED}
+
+    def take_usage(self) -> Usage:
+        stages = self.stages
+        return Usage(self.tally.take(), [stage.label for stage in stages], [stage.tally.take() for stage in stages])
 
     @contextmanager
     def _entered(self, run: Run) -> Iterator[None]:

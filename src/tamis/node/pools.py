@@ -177,6 +177,7 @@ class Pools:
         self.search = Pool("search", settings.search_threads or processors * 3 // 2 + 1, settings.search_queue_size)
         self.get = Pool("get", settings.get_threads or processors, settings.get_queue_size)
         self.write = Pool("write", settings.write_threads or processors, settings.write_queue_size)
+        self.ingest = Pool("ingest", min(max(processors, 2), 4), settings.write_queue_size)  # each may have a process
         self.sync = Pool("sync", 8)  # these threads wait for the disk
         self.refresh = Pool("refresh", max(processors, 4))
         self.build = Pool("build", processors)

@@ -1,21 +1,15 @@
 """Which pipelines a write goes through."""
 
-from msgspec import Struct
-
 from tamis.cluster.index_parts import Blueprint
 from tamis.errors import TamisError
-from tamis.node.ingest.pipelines import NO_PIPELINE
+from tamis.node.ingest.compiled import NO_PIPELINE
+from tamis.node.ingest.messages import Choice
 from tamis.node.management.blueprints import blueprint_for
 from tamis.node.name_syntax import with_dates
 from tamis.node.node import Node
 from tamis.node.operations import Target
 from tamis.node.streams.built_in import templates_in
 from tamis.settings import IndexSettings
-
-
-class Choice(Struct, frozen=True, gc=False):
-    first: str | None  # the request's, or else the index's default
-    final: str | None
 
 
 def choose_pipelines(node: Node, target: Target) -> Choice | None:

@@ -11,8 +11,8 @@ from tamis.cluster.transport import action
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, NotFoundError, ValidationError
 from tamis.node.blocks import Level, check_blocks
+from tamis.node.ingest.compiled import NO_PIPELINE, Compiled
 from tamis.node.ingest.forwarding import ask_ingest_node
-from tamis.node.ingest.pipelines import NO_PIPELINE
 from tamis.node.node import Node
 from tamis.node.operations import MAX_ID_BYTES
 from tamis.node.security.access import needs
@@ -24,7 +24,7 @@ async def put_pipeline(node: Node, pipeline_id: str, definition: dict[str, Any],
     """With `if_version`, the stored pipeline must have that version, and this one gets the next unless it says."""
     if pipeline_id == NO_PIPELINE or len(pipeline_id.encode()) > MAX_ID_BYTES:
         raise ValidationError(f"a pipeline's id cannot be [{NO_PIPELINE}] or be longer than {MAX_ID_BYTES} bytes")
-    await node.pools.management.run(node.pipelines.compile, pipeline_id, definition)
+    await node.pools.management.run(node.pipelines.compiled.compile, pipeline_id, definition)
 
     def change(state: ClusterState) -> Edit:
         stored = state.pipelines.get(pipeline_id)
@@ -78,19 +78,19 @@ async def simulate(node: Node, trial: Trial) -> list[dict[str, Any] | None]:
 async def _simulate(node: Node, trial: Trial) -> list[dict[str, Any] | None]:
     with node.new_context() as context:
         try:
-            return await node.pools.search.run(_try_out, node, context, trial)
+            return await node.pools.search.run(_try_out, node.pipelines.compiled, context, trial)
         finally:
             context.stop()
 
 
-def _try_out(node: Node, context: RequestContext, trial: Trial) -> list[dict[str, Any] | None]:
+def _try_out(pipelines: Compiled, context: RequestContext, trial: Trial) -> list[dict[str, Any] | None]:
     from tamis.ingest import simulation  # the processors take a moment to import
     from tamis.ingest.options import Options
 
-    body, pipelines = Options(trial.body), node.pipelines
+    body = Options(trial.body)
     if trial.pipeline_id is None:
         pipeline = pipelines.compile(simulation.SIMULATED_ID, body.typed("pipeline", dict))
-    elif record := node.cluster.state.pipelines.get(trial.pipeline_id):
+    elif record := pipelines.definitions.pipelines.get(trial.pipeline_id):
         pipeline = pipelines.compile(record.id, record.definition)  # afresh, so that a trial is in no statistics
     else:
         raise IllegalArgumentError(f"pipeline [{trial.pipeline_id}] does not exist")

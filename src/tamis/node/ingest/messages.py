@@ -3,8 +3,13 @@
 from msgspec import Struct
 
 from tamis.errors import TamisError
-from tamis.node.ingest.choice import Choice
+from tamis.ingest.stats import Usage
 from tamis.node.operations import Operation
+
+
+class Choice(Struct, frozen=True, gc=False):
+    first: str | None  # the request's, or else the index's default
+    final: str | None
 
 
 class Group(Struct):
@@ -18,3 +23,4 @@ class Ingested(Struct):
     moved: dict[int, bool] = {}
     dropped: list[int] = []
     errors: dict[int, TamisError] = {}
+    usage: dict[str, Usage] = {}  # by pipeline

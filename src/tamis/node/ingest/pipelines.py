@@ -1,79 +1,63 @@
-"""The cluster's pipelines as this node has compiled them, and what they have done here."""
+"""A node's pipelines: where they run, and what they have done."""
 
-import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import Counter
+from typing import Any
 
 from tamis.cluster.service import Cluster
-from tamis.cluster.state import PipelineRecord, ScriptRecord
-from tamis.errors import IllegalArgumentError
-from tamis.ingest.stats import Tally
+from tamis.context import RequestContext
+from tamis.ingest.stats import Tally, Usage
+from tamis.node.ingest.compiled import Compiled, Definitions
+from tamis.node.ingest.messages import Group, Ingested
+from tamis.node.ingest.processes import Processes
+from tamis.node.pools import Pool
 
-if TYPE_CHECKING:
-    from tamis.ingest.pipeline import Pipeline
-
-NO_PIPELINE = "_none"
-TURN_SECONDS = 0.2  # that a request waits for the one before it
-
-
-class _Compiled(NamedTuple):
-    record: PipelineRecord
-    scripts: Mapping[str, ScriptRecord]  # the stored ones, as they were then
-    pipeline: "Pipeline"
+LARGE_BULK = 500  # documents; fewer are not worth sending to another process
 
 
 class Pipelines:
-    """Each is compiled at its first use, on the thread that needs it."""
-
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, pool: Pool, may_start_processes: bool) -> None:
         self.total = Tally()
         self._cluster = cluster
-        self._compiled: dict[str, _Compiled] = {}
-        self._turn = asyncio.Lock()
+        self._pool = pool
+        self._processes = Processes() if may_start_processes else None
+        self._compiled = Compiled(Definitions({}, {}))
+        self._usage: dict[str, Usage] = {}
+        self._current = Counter[str | None]()  # documents, by the pipeline that they have been sent to
 
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        """Pipelines hold the GIL, so two requests at once would both finish late. In turn, the first is being indexed
-        while the second is ingested. A slow one is not waited for.
-        """
-        has_turn = False
-        with suppress(TimeoutError):
-            async with asyncio.timeout(TURN_SECONDS):
-                has_turn = await self._turn.acquire()
+    @property
+    def compiled(self) -> Compiled:
+        state, known = self._cluster.state, self._compiled.definitions
+        if known.pipelines is not state.pipelines or known.scripts is not state.scripts:
+            self._compiled = Compiled(Definitions(state.pipelines, state.scripts))
+            self._usage = {name: usage for name, usage in self._usage.items() if name in state.pipelines}
+        return self._compiled
+
+    async def run(self, context: RequestContext, groups: list[Group]) -> Ingested:
+        sizes = Counter[str | None]()
+        for group in groups:
+            sizes[group.choice.first or group.choice.final] += len(group.operations)
+        self._current += sizes
         try:
-            yield
+            with self.total.running(sizes.total()):
+                done = await self._pool.run(self._run, self.compiled, context, groups, sizes.total() >= LARGE_BULK)
         finally:
-            if has_turn:
-                self._turn.release()
+            self._current -= sizes
+        self.total.failed += len(done.errors)
+        for name, usage in done.usage.items():
+            self._usage.setdefault(name, Usage()).absorb(usage)
+        return done
 
-    def compile(self, pipeline_id: str, definition: Mapping[str, Any]) -> "Pipeline":
-        from tamis.ingest.parsing import parse_pipeline  # the processors take a moment to import
-
-        return parse_pipeline(pipeline_id, definition, self._cluster.state.scripts)
-
-    def find(self, pipeline_id: str) -> "Pipeline | None":
-        state = self._cluster.state
-        if (record := state.pipelines.get(pipeline_id)) is None:
-            return None
-        known = self._compiled.get(pipeline_id)
-        if known is not None and known.record is record and known.scripts is state.scripts:
-            return known.pipeline
-        pipeline = self.compile(pipeline_id, record.definition)
-        if known is not None:
-            pipeline.tally = known.pipeline.tally
-        kept = {name: each for name, each in self._compiled.items() if name in state.pipelines}
-        self._compiled = kept | {pipeline_id: _Compiled(record, state.scripts, pipeline)}
-        return pipeline
-
-    def get(self, pipeline_id: str) -> "Pipeline":
-        if (pipeline := self.find(pipeline_id)) is None:
-            raise unknown_pipeline(pipeline_id)
-        return pipeline
+    def close(self) -> None:
+        """After the pool."""
+        if self._processes is not None:
+            self._processes.close()
 
     def stats(self) -> dict[str, Any]:
         """The `ingest` section of `_nodes/stats`. A pipeline lists its processors once it has run here."""
-        pipelines = {name: self._stats_of(name) for name in self._cluster.state.pipelines}
+        pipelines = {
+            name: self._usage.get(name, Usage()).shown() | {"current": self._current[name]}
+            for name in self._cluster.state.pipelines
+        }
         return {"total": self.total.shown(), "pipelines": pipelines}
 
     @staticmethod
@@ -83,20 +67,11 @@ class Pipelines:
 
         return {"processors": [{"type": kind} for kind in PROCESSORS]}
 
-    def _stats_of(self, pipeline_id: str) -> dict[str, Any]:
-        if (known := self._compiled.get(pipeline_id)) is None:
-            return {**Tally().shown(), "processors": []}
-        processors = [
-            {
-                stage.kind if stage.tag is None else f"{stage.kind}:{stage.tag}": {
-                    "type": "conditional" if stage.condition else stage.kind,
-                    "stats": stage.tally.shown(),
-                }
-            }
-            for stage in known.pipeline.stages
-        ]
-        return {**known.pipeline.tally.shown(), "processors": processors}
+    def _run(self, compiled: Compiled, context: RequestContext, groups: list[Group], is_large: bool) -> Ingested:
+        from tamis.node.ingest.running import run_groups  # the processors take a moment to import
 
-
-def unknown_pipeline(pipeline_id: str) -> IllegalArgumentError:
-    return IllegalArgumentError(f"pipeline with id [{pipeline_id}] does not exist")
+        if is_large and self._processes is not None:
+            done = self._processes.run(compiled.definitions, groups, context.memory_left)
+            if done is not None:
+                return done
+        return run_groups(compiled, context, groups)

@@ -1,4 +1,4 @@
-"""Turns operations into documents, runs pipelines on them, and turns them back. It runs on a writing thread."""
+"""Turns operations into documents, runs pipelines on them, and turns them back."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -13,8 +13,8 @@ from tamis.ingest.document import METADATA, Document, Run, check_source
 from tamis.ingest.pipeline import Failure, Halt, Pipeline
 from tamis.ingest.processors.conversions import CONVERSIONS
 from tamis.ingest.values import as_text
+from tamis.node.ingest.compiled import Compiled
 from tamis.node.ingest.messages import Group, Ingested
-from tamis.node.ingest.pipelines import Pipelines
 from tamis.node.operations import Operation, Target
 from tamis.shard.operations import Condition, VersionType
 
@@ -28,21 +28,19 @@ _encode = msgspec.json.Encoder().encode
 Places = dict[Document, tuple[int, Operation]]  # each document's position and operation
 
 
-def run_groups(pipelines: Pipelines, context: RequestContext, groups: Sequence[Group]) -> Ingested:
+def run_groups(pipelines: Compiled, context: RequestContext, groups: Sequence[Group]) -> Ingested:
     run, done = Run(context, pipelines.find), Ingested()
     for group in groups:
+        try:
+            names = group.choice.first, group.choice.final
+            first, final = (None if name is None else pipelines.get(name) for name in names)
+        except TamisError as error:
+            done.errors |= dict.fromkeys(group.operations, error)
+            continue
         items = list(group.operations.items())
-        with pipelines.total.running(len(items)):
-            try:
-                names = group.choice.first, group.choice.final
-                first, final = (None if name is None else pipelines.get(name) for name in names)
-            except TamisError as error:
-                done.errors |= dict.fromkeys(group.operations, error)
-                continue
-            for start in range(0, len(items), SLICE):
-                context.raise_if_cancelled()
-                _run_slice(items[start : start + SLICE], first, final, run, done)
-    pipelines.total.failed += len(done.errors)
+        for start in range(0, len(items), SLICE):
+            _run_slice(items[start : start + SLICE], first, final, run, done)
+    done.usage = pipelines.take_usage()
     return done
 
 

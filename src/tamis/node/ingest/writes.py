@@ -7,12 +7,11 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from tamis.cluster.transport import action
-from tamis.context import RequestContext
 from tamis.errors import IllegalStateError, TamisError
-from tamis.node.ingest.choice import Choice, choose_pipelines
+from tamis.node.ingest.choice import choose_pipelines
+from tamis.node.ingest.compiled import NO_PIPELINE
 from tamis.node.ingest.forwarding import ask_ingest_node
-from tamis.node.ingest.messages import Group, Ingested
-from tamis.node.ingest.pipelines import NO_PIPELINE
+from tamis.node.ingest.messages import Choice, Group, Ingested
 from tamis.node.node import Node
 from tamis.node.operations import NO_COPIES, Operation, Receipt, Target, UpdateResult, Written
 
@@ -89,14 +88,4 @@ def _grouped(node: Node, operations: Sequence[Operation], positions: Iterable[in
 @action(lane="writes")
 async def _run_groups(node: Node, groups: list[Group]) -> Ingested:
     with node.new_context() as context:
-        try:
-            async with node.pipelines.turn():
-                return await node.pools.write.run(_run, node, context, groups)
-        finally:
-            context.stop()
-
-
-def _run(node: Node, context: RequestContext, groups: list[Group]) -> Ingested:
-    from tamis.node.ingest.running import run_groups  # the processors take a moment to import
-
-    return run_groups(node.pipelines, context, groups)
+        return await node.pipelines.run(context, groups)

@@ -11,7 +11,7 @@ from tamis.cluster.transport import action
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node import broadcast
-from tamis.node.ingest.pipelines import NO_PIPELINE, unknown_pipeline
+from tamis.node.ingest.compiled import NO_PIPELINE, unknown_pipeline
 from tamis.node.node import Node
 from tamis.node.operations import Target
 from tamis.node.reindexing.sources import LocalSource, Source

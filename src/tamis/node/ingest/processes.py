@@ -1,0 +1,114 @@
+"""Runs the pipelines of large bulks in other processes.
+
+Pipelines are Python for each document. In the node's own process they would hold the GIL for most of a bulk, and leave
+the other cores idle. A process keeps nothing but compiled pipelines, so it may end at any time.
+"""
+
+import gc
+import subprocess
+import sys
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+from msgspec import Struct
+
+from tamis.cluster.transport import codec
+from tamis.context import RequestContext
+from tamis.errors import TamisError, as_tamis_error
+from tamis.node.ingest.compiled import Compiled, Definitions
+from tamis.node.ingest.messages import Group, Ingested
+
+IDLE_SECONDS = 60.0  # after which a process ends, to give its memory back
+
+
+class _Job(Struct):
+    definitions: Definitions | None  # if they have changed
+    groups: list[Group]
+    memory_budget: int
+
+
+class _Reply(Struct):
+    done: Ingested | None
+    error: TamisError | None
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
+            )
+        self._has_greeted = False
+        self._definitions: Definitions | None = None
+
+    def run(self, definitions: Definitions, groups: list[Group], memory_budget: int) -> _Reply | None:
+        """None while it is starting. Raises EOFError or OSError if it has ended."""
+        if not self._has_greeted:
+            if not self._connection.poll():
+                return None
+            self._has_greeted = bool(self._connection.recv_bytes())
+        job = _Job(None if definitions is self._definitions else definitions, groups, memory_budget)
+        self._connection.send_bytes(codec.encode(job))
+        self._definitions = definitions
+        reply: _Reply = codec.decoder(_Reply).decode(self._connection.recv_bytes())
+        return reply
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._connection.close()
+
+
+class Processes:
+    """There are as many as threads have called `run` at once."""
+
+    def __init__(self) -> None:
+        self._idle: list[_Process] = []
+
+    def run(self, definitions: Definitions, groups: list[Group], memory_budget: int) -> Ingested | None:
+        """None if the caller must do the work itself this time."""
+        try:
+            process = self._idle.pop()
+        except IndexError:
+            with suppress(OSError):  # the system may have no room for another
+                self._idle.append(_Process())
+            return None
+        try:
+            reply = process.run(definitions, groups, memory_budget)
+        except (EOFError, OSError):
+            process.close()
+            return None
+        self._idle.append(process)
+        if reply is not None and reply.error is not None:
+            raise reply.error
+        return None if reply is None else reply.done
+
+    def close(self) -> None:
+        """Call once no thread is in `run`."""
+        while self._idle:
+            self._idle.pop().close()
+
+
+def _serve(connection: Connection) -> None:
+    import tamis.ingest.parsing  # noqa: F401 (before the greeting, so that no bulk waits for it)
+    from tamis.node.ingest.running import run_groups
+
+    gc.freeze()
+    compiled = Compiled(Definitions({}, {}))
+    connection.send_bytes(b"ready")
+    while connection.poll(IDLE_SECONDS):
+        job: _Job = codec.decoder(_Job).decode(connection.recv_bytes())
+        compiled = compiled if job.definitions is None else Compiled(job.definitions)
+        try:
+            reply = _Reply(run_groups(compiled, RequestContext(memory_budget=job.memory_budget), job.groups), None)
+        except Exception as error:
+            reply = _Reply(None, as_tamis_error(error))
+        connection.send_bytes(codec.encode(reply))
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, OSError):  # the node has gone
+        _serve(Connection(int(sys.argv[1])))
