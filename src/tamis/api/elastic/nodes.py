@@ -52,7 +52,7 @@ async def nodes_info(node: Node, request: Request) -> dict[str, Any]:
     wanted = [name for name in SECTIONS if not metrics or name in metrics or "_all" in metrics]
     survey = await ask_nodes(node, selectors, describe_node, wanted, read_timeout(request))
     described = {}
-    for record, sections in survey.answered:
+    for record, sections in sorted(survey.answered, key=lambda answer: answer[0].id != node.id):  # this node first
         if "settings" in sections:
             sections["settings"] = render_settings(sections["settings"], request)
         buffer = sections.pop("indices", {})  # Elasticsearch shows this one without a section
