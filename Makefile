@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 HAYSTACK := .venv/haystack/installed
 # The tests of the packages that hold or drive kernels.
-KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits search))
+KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits aggs search))
 CLUSTER_TESTS := tests/cluster tests/faults
 
 .PHONY: run test test-cluster test-rest lint format install
