@@ -116,6 +116,27 @@ def test_a_node_without_the_role_forwards(nodes):
     assert "doc" in data.ok("POST", "/_ingest/pipeline/p/_simulate", {"docs": [{"_source": {"n": 1}}]})["docs"][0]
 
 
+def test_an_ingest_node_that_lags_waits_for_the_pipeline(nodes, monkeypatch):
+    data, ingesting = nodes.add({"node.roles": "data,master"}), nodes.add({"node.roles": "ingest"})
+    data.ok("PUT", "/i")
+    applying, announcements = ingesting.node.cluster._applying, ingesting.node.announcements
+    catch_up = announcements.catch_up
+
+    async def resume():
+        applying.release()
+        await catch_up()
+
+    monkeypatch.setattr("tamis.cluster.announcements.TELLING_SECONDS", 60.0)
+    monkeypatch.setattr("tamis.cluster.announcements.CATCHING_UP_SECONDS", 60.0)
+    monkeypatch.setattr(announcements, "catch_up", resume)
+    ingesting.run(applying.acquire())
+    noting(data, "p")
+    status, _ = data.call("PUT", "/i/_doc/1?pipeline=p", {})
+    if status != 201:
+        ingesting.run(resume())  # or it could not stop
+    assert source(data, "/i/_doc/1") == {"via": ["p"]}
+
+
 def test_a_large_bulk_comes_out_of_another_process_the_same(api):
     define(api, "p", {"drop": {"if": "ctx.n == '0'"}}, {"convert": {"field": "n", "type": "long"}})
     compiled, processes = api.node.pipelines.compiled, Processes()

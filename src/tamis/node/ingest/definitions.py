@@ -12,7 +12,7 @@ from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, NotFoundError, ValidationError
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.ingest.compiled import NO_PIPELINE, Compiled
-from tamis.node.ingest.forwarding import ask_ingest_node
+from tamis.node.ingest.forwarding import ask_ingest_node, catch_up
 from tamis.node.node import Node
 from tamis.node.operations import MAX_ID_BYTES
 from tamis.node.security.access import needs
@@ -76,6 +76,7 @@ async def simulate(node: Node, trial: Trial) -> list[dict[str, Any] | None]:
 
 @action(cancellable=True)
 async def _simulate(node: Node, trial: Trial) -> list[dict[str, Any] | None]:
+    await catch_up(node)
     with node.new_context() as context:
         try:
             return await node.pools.search.run(_try_out, node.pipelines.compiled, context, trial)

@@ -14,6 +14,12 @@ class NoIngestNodeError(IllegalStateError):
     status = 503  # so that shippers try again
 
 
+async def catch_up(node: Node) -> None:
+    """An ingest node calls this first: whoever asks may have stored a pipeline a moment ago."""
+    if node.announcements.is_behind:
+        await node.announcements.catch_up()
+
+
 async def ask_ingest_node(node: Node, action: Action[Question, Answer], question: Question) -> Answer:
     """This node if it has the role, else the least busy. Pipelines write nothing, so asking again is safe."""
     if "ingest" in node.record.roles:

@@ -10,7 +10,7 @@ from tamis.cluster.transport import action
 from tamis.errors import IllegalStateError, TamisError
 from tamis.node.ingest.choice import choose_pipelines
 from tamis.node.ingest.compiled import NO_PIPELINE
-from tamis.node.ingest.forwarding import ask_ingest_node
+from tamis.node.ingest.forwarding import ask_ingest_node, catch_up
 from tamis.node.ingest.messages import Choice, Group, Ingested
 from tamis.node.node import Node
 from tamis.node.operations import NO_COPIES, Operation, Receipt, Target, UpdateResult, Written
@@ -87,5 +87,6 @@ def _grouped(node: Node, operations: Sequence[Operation], positions: Iterable[in
 
 @action(lane="writes")
 async def _run_groups(node: Node, groups: list[Group]) -> Ingested:
+    await catch_up(node)
     with node.new_context() as context:
         return await node.pipelines.run(context, groups)
