@@ -19,17 +19,18 @@ def missing(what):
 
 
 class Server:
-    """Its output goes to the file `log`, beside the data folder. After a restart `url` has another port."""
+    """Its output goes to the file `log`, beside the data folder. Unless given, the port changes at a restart."""
 
-    def __init__(self, data, settings=None, module="tamis"):
+    def __init__(self, data, settings=None, module="tamis", port=0):
         self.data = data
         self.url = None
         self._module = module
         self.log = data.with_name(f"{data.name}.log")
         self._overrides = [word for name, value in (settings or {}).items() for word in ("-E", f"{name}={value}")]
+        self._port = ["--port", str(port)]
 
     def start(self):
-        command = [sys.executable, "-m", self._module, "serve", "--data", self.data, "--port", "0", *self._overrides]
+        command = [sys.executable, "-m", self._module, "serve", "--data", self.data, *self._port, *self._overrides]
         with self.log.open("ab") as log:
             earlier_runs = log.tell()
             self.process = subprocess.Popen(command, stdout=log, stderr=log)

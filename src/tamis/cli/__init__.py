@@ -22,6 +22,7 @@ app.command("tamis.cli.serve:warm", help="Compile every kernel ahead of the firs
 app.command("tamis.cli.load:load", help="Load JSON, CSV or TSV files, or a folder of documents, into an index.")
 app.command("tamis.cli.crawl:crawl", help="Keep an index in step with a web site.")
 app.command("tamis.cli.ship:ship", help="Follow logs and send them to an index or data stream.")
+app.command("tamis.cli.sync:sync", help="Keep indices in step with a MySQL or MariaDB database.")
 app.command("tamis.cli.search:search", help="Search an index and print the hits.")
 
 

@@ -49,7 +49,7 @@ class Client:
             headers=headers,
             timeout=TIMEOUT,
             retries=False,
-            ssl_context=_trusting(ca_certs) if ca_certs else None,
+            ssl_context=trusting(ca_certs) if ca_certs else None,
         )
 
     def __enter__(self) -> Self:
@@ -107,7 +107,7 @@ def explain(error: dict[str, Any]) -> str:
     return reason if reason.endswith(detail) else f"{reason}: {detail}"
 
 
-def _trusting(ca_certs: Path) -> ssl.SSLContext:
+def trusting(ca_certs: Path) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=ca_certs)
     except OSError as problem:
