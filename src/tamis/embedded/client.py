@@ -7,7 +7,8 @@ from elastic_transport import ApiResponseMeta, BaseNode, HttpHeaders
 from elastic_transport._node import NodeApiResponse
 from elasticsearch import Elasticsearch
 
-from tamis.api.elastic.app import ElasticApi, Reply
+from tamis.api.elastic.app import ElasticApi
+from tamis.api.router import Reply
 from tamis.embedded.engine import Engine
 
 PLACEHOLDER_URL = "http://tamis.invalid:9200"  # the client insists on one; this name can never resolve

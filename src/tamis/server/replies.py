@@ -6,11 +6,11 @@ from http import HTTPStatus
 from aiohttp import HttpVersion10, web
 from aiohttp.abc import AbstractStreamWriter
 
-from tamis.api.elastic.app import Reply
+from tamis.api.router import Reply
 from tamis.cluster.patience import patience
 from tamis.node.node import Node
 
-PIECE_BYTES = 256 << 10  # that a client must take within `http.read_timeout`
+PIECE_BYTES = 256 << 10  # that a client must send or take within `http.read_timeout`
 
 
 class Prepared(web.StreamResponse):

@@ -12,7 +12,8 @@ from tamis.api.elastic.cat.table import Table
 from tamis.api.elastic.endpoints import ROUTES
 from tamis.api.elastic.filter_path import filter_reply
 from tamis.api.elastic.messages import Request, Response, unrecognized
-from tamis.api.elastic.router import Body, MethodNotAllowedError, Route, Router, percent_decode
+from tamis.api.elastic.router import Body, Route
+from tamis.api.router import MethodNotAllowedError, Reply, Router, query_pairs
 from tamis.errors import IllegalArgumentError, ParseError, UnauthenticatedError, as_tamis_error
 from tamis.node.node import Node
 from tamis.node.security.access import admit
@@ -21,12 +22,6 @@ from tamis.node.tasks import OPAQUE_ID
 _encode = msgspec.json.Encoder().encode
 _decode_verbatim = msgspec.json.Decoder(float_hook=msgspec.Raw).decode  # a source's numbers keep their digits
 _NO_PARAMS: Mapping[str, str] = {}
-
-
-class Reply(msgspec.Struct, gc=False):
-    status: int
-    headers: Mapping[str, str]  # shared between replies: copy before changing
-    body: bytes  # filled for HEAD too; the caller leaves it out
 
 
 class ElasticApi:
@@ -87,8 +82,7 @@ def _opaque_id(headers: Mapping[str, str]) -> str | None:
 
 @lru_cache(maxsize=256)
 def _parse_query(query: str) -> Mapping[str, str]:
-    pairs = (pair.partition("=") for pair in query.replace("+", " ").split("&") if pair)
-    return {percent_decode(name): percent_decode(value) for name, _, value in pairs}
+    return dict(query_pairs(query))
 
 
 def _checked_body(route: Route, path: str, params: Mapping[str, str], headers: Mapping[str, str], body: bytes) -> bytes:
