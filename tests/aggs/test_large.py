@@ -78,6 +78,36 @@ def test_top_terms_are_exact_however_flat_their_counts(window, field):
     assert top["doc_count_error_upper_bound"] == 0
 
 
+@pytest.mark.parametrize("field", ["user", "trace"])
+def test_choices_among_all_the_terms_are_exact(window, field):
+    result, columns = window
+    keys, places, sizes = np.unique(columns[field], return_inverse=True, return_counts=True)
+    longest = np.zeros(len(keys))
+    np.maximum.at(longest, places, columns["took"])
+
+    def first(scores, is_allowed=True):
+        order = np.argsort(np.where(is_allowed, scores, np.inf), kind="stable")[:10]
+        return list(zip(keys[order].tolist(), sizes[order].tolist(), strict=True))
+
+    for direction, sign in (("asc", 1), ("desc", -1)):
+        terms = {"field": field, "order": {"longest": direction}}
+        assert counts(result({"terms": terms, "aggs": {"longest": {"max": {"field": "took"}}}})) == first(
+            sign * longest
+        )
+        frequent = result({"terms": {"field": field, "min_doc_count": 3, "order": {"_count": direction}}})
+        assert counts(frequent) == first(sign * sizes, sizes >= 3)
+        assert frequent["sum_other_doc_count"] == sizes[sizes >= 3].sum() - sum(count for _, count in counts(frequent))
+    assert counts(result({"rare_terms": {"field": field}})) == [(key, 1) for key in keys[sizes == 1].tolist()]
+
+
+def test_frequent_terms_stay_exact_where_there_is_no_room_for_all(log, monkeypatch):
+    client, columns = log
+    monkeypatch.setattr("tamis.aggs.buckets.terms.BYTES_PER_LISTED", 1 << 30)
+    body = {"size": 0, "aggs": {"it": {"terms": {"field": "user", "min_doc_count": 2}}}}
+    top = client.ok("POST", "/s3/_search", body)["aggregations"]["it"]
+    assert counts(top) == sorted(counted(columns["user"]), key=lambda pair: -pair[1])[:10]
+
+
 @pytest.mark.parametrize("limit", [{"shard_size": 10}, {}], ids=["shard_size", "memory"])
 def test_where_counts_cannot_be_exact_their_bound_holds(log, limit, monkeypatch):
     client, columns = log

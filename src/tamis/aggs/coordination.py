@@ -11,7 +11,7 @@ from tamis.aggs.base import Bucketing, MultiBucket, Node, Result, Siblings, Sing
 from tamis.aggs.job import COUNT_DOCS, EachShard, Level, Reduction, Work
 from tamis.aggs.parsing import Aggregations
 from tamis.aggs.values.shape import Shape, common_shape
-from tamis.aggs.wire import MATCHES, Call, Round
+from tamis.aggs.wire import MATCHES, Call, Round, Route
 from tamis.context import RequestContext
 from tamis.native import I64
 
@@ -76,7 +76,7 @@ class Coordination:
         following, shard_count = self.next_round(decoded), self._reduction.shard_count
         if following is None:
             return []
-        if any(isinstance(question.arguments, EachShard) for question in following.questions):
+        if any(isinstance(call.arguments, EachShard) for call in following.calls):
             return [wire.encode(for_shard(following, shard)) for shard in range(shard_count)]
         return [wire.encode(following)] * shard_count
 
@@ -87,13 +87,12 @@ class Coordination:
 
 
 def for_shard(asked: Round, shard: int) -> Round:
-    questions = [
-        msgspec.structs.replace(call, arguments=call.arguments[shard])
-        if isinstance(call.arguments, EachShard)
-        else call
-        for call in asked.questions
-    ]
-    return Round(asked.routes, questions)
+    def own(call: Call) -> Call:
+        differs = isinstance(call.arguments, EachShard)
+        return msgspec.structs.replace(call, arguments=call.arguments[shard]) if differs else call
+
+    routes = {feed: Route(own(route.call), route.bucket_count) for feed, route in asked.routes.items()}
+    return Round(routes, list(map(own, asked.questions)))
 
 
 def _present(siblings: Siblings, buckets: list[Result], typed_keys: bool) -> None:

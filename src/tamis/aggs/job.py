@@ -4,7 +4,7 @@ Aggregations are coroutines, but no event loop runs them. One that waits for the
 drives it, and is sent the answers.
 """
 
-from collections.abc import Callable, Coroutine, Generator, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from itertools import accumulate, islice, pairwise
 from types import coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -92,9 +92,18 @@ class Job:
         **_: Arguments.kwargs,
     ) -> "Level":
         """The buckets of all owners together. `route` gives rows whose owners are the numbers of those buckets."""
+        return self._level(Route(self._call(route, arguments), bucket_count))
+
+    def below_each(
+        self, bucket_count: int, route: Callable[..., Iterator[Rows]], arguments: Iterable[tuple[Any, ...]]
+    ) -> "Level":
+        """The same, with arguments for each shard."""
+        return self._level(Route(self._call(route, EachShard(arguments)), bucket_count))
+
+    def _level(self, route: Route) -> "Level":
         routes = self._reduction.routes
-        routes[len(routes) + 1] = Route(self._call(route, arguments), bucket_count)
-        return Level(self._reduction, self._aggregation.subs, len(routes), bucket_count)
+        routes[len(routes) + 1] = route
+        return Level(self._reduction, self._aggregation.subs, len(routes), route.bucket_count)
 
     def by_owner(self, buckets: list[Result], owners: I64 | None = None) -> list[list[Result]]:
         """Parts buckets by their ascending owners, or else evenly."""

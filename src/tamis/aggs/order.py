@@ -1,17 +1,22 @@
 """The `order` of buckets: by count, by key, or by a sub-aggregation."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tamis.aggs.base import Metric, MultiBucket, Node, Path, Pipeline, Siblings, SingleBucket
 from tamis.aggs.job import Level
 from tamis.aggs.paths import parse_path
+from tamis.aggs.tally import contenders, first_of_each
+from tamis.aggs.values.base import double_codes
 from tamis.errors import IllegalArgumentError, ParsingError
 from tamis.native import I64
 
 COUNT, KEY = ("_count",), ("_key",)
+MOST_TO_SORT = 1 << 8  # without first ruling out those that cannot be among the first
 
 
 class Criterion(NamedTuple):
@@ -32,9 +37,9 @@ class BucketOrder:
             if criterion.path == KEY:
                 break
 
-    async def places(self, owners: I64, counts: I64, level: Callable[[], Level]) -> I64:
-        """Sorts each owner's buckets, which come by owner and key. `level` gives them to sub-aggregations."""
-        columns: list[Any] = [owners]
+    async def places(self, owners: I64, counts: I64, level: Callable[[], Level], size: int = sys.maxsize) -> I64:
+        """Each owner's first buckets, in order. They come by owner and key. `level` gives them to sub-aggregations."""
+        columns: list[Any] = []
         inside = None
         for path, descends in self.criteria:
             if path in (COUNT, KEY):
@@ -43,7 +48,17 @@ class BucketOrder:
                 inside = inside or level()
                 column = await inside.sort_values(path)
             columns.append(-column if descends else column)  # NaN comes last either way
-        return np.lexsort(columns[::-1])
+        return first_in_order(owners, columns, size)
+
+
+def first_in_order(owners: I64, columns: Sequence[NDArray[Any]], size: int) -> I64:
+    """The places of the first entries of each of the ascending owners, by the columns and then as they come."""
+    places = np.arange(len(owners))
+    if len(owners) > max(size, MOST_TO_SORT):
+        scores = ~double_codes(np.fmin(columns[0], np.inf) + 0.0)  # which leaves no NaN and no -0.0
+        places = contenders(int(owners[-1]) + 1, owners, scores, size)
+    order = np.lexsort([column.take(places) for column in (*reversed(columns), owners)])
+    return places.take(order)[first_of_each(owners.take(places), size)]
 
 
 def _read_criteria(given: Any, subs: Siblings) -> list[Criterion]:

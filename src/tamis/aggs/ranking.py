@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.aggs.feed import Feed
 from tamis.aggs.rows import Rows
-from tamis.aggs.tally import best_of_each, first_of_each, ranked
+from tamis.aggs.tally import best_of_each, contenders, first_of_each, ranked
 from tamis.aggs.values.base import Values, double_codes
 from tamis.aggs.values.shape import Kind, Shape
 from tamis.aggs.values.stored import StoredTerms, WithMissing
@@ -38,12 +38,9 @@ def best_rows(feed: Feed, batches: Iterable[Merited], size: int) -> Rows:
 
 
 def _contenders(owner_count: int, rows: Rows, merits: Sequence[I64], size: int) -> I64:
-    best = best_of_each(owner_count, rows.owners, merits[0], rows.docs, size)
     if len(merits) == 1:
-        return best
-    floors = np.full(owner_count, MAX_INT64)
-    np.minimum.at(floors, rows.owners[best], merits[0][best])
-    places = np.flatnonzero(merits[0] >= floors[rows.owners])
+        return best_of_each(owner_count, rows.owners, merits[0], rows.docs, size)
+    places = contenders(owner_count, rows.owners, merits[0], size)
     return places[_in_order(rows.take(places), [merit[places] for merit in merits], size)]
 
 

@@ -11,6 +11,7 @@ from tamis.aggs.key_table import KeyTable
 from tamis.aggs.values.base import Extent, Flags, Values, double_codes, flip_negative
 from tamis.aggs.values.shape import MIXED_TYPES
 from tamis.errors import IllegalArgumentError
+from tamis.mapping.fields.base import MAX_INT64
 from tamis.native import I64, entry_point, inlined, kernel
 
 Keyed = Iterable[tuple[Rows, I64]]  # batches, with a code for each row; a (doc, owner) pair has no code twice
@@ -93,11 +94,24 @@ def merged_with_places(tallies: Sequence[Tally]) -> tuple[Tally, I64]:
     """Also where each of the entries, one tally after the other, has gone. They may be unsorted and repeat pairs."""
     owners, counts = np.concatenate([each.owners for each in tallies]), np.concatenate([t.counts for t in tallies])
     keys, ranks = ranked(joined_keys([each.keys for each in tallies]))
-    pairs, places = np.unique(owners * len(keys) + ranks, return_inverse=True)
-    sums = np.zeros(len(pairs), np.int64)
-    np.add.at(sums, places, counts)
-    merged_owners, merged_ranks = np.divmod(pairs, max(len(keys), 1))
-    return Tally(merged_owners, keys[merged_ranks], sums), places
+    merged, places = summed_pairs(Tally(owners, ranks, counts), len(keys))
+    return merged._replace(keys=keys[merged.keys]), places
+
+
+def summed_pairs(entries: Tally, key_count: int) -> tuple[Tally, I64]:
+    """The same for entries whose keys are numbers below `key_count`."""
+    if entries.owners.any():
+        pairs, places = np.unique(entries.owners * key_count + entries.keys, return_inverse=True)
+        owners, keys = np.divmod(pairs, key_count)
+    else:
+        is_used = np.zeros(key_count, np.bool_)
+        is_used[entries.keys] = True
+        keys = np.flatnonzero(is_used)
+        places = entries.keys if len(keys) == key_count else (np.cumsum(is_used) - 1).take(entries.keys)
+        owners = np.zeros(len(keys), np.int64)
+    sums = np.zeros(len(keys), np.int64)
+    np.add.at(sums, places, entries.counts)
+    return Tally(owners, keys, sums), places
 
 
 def joined_keys(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -142,6 +156,13 @@ def best_of_each(owner_count: int, owners: I64, scores: I64, codes: I64, size: i
     best = np.empty(starts[-1], np.int64)
     _keep_best(owners, scores, codes, starts, np.zeros(owner_count, np.int64), best)
     return best
+
+
+def contenders(owner_count: int, owners: I64, scores: I64, size: int) -> I64:
+    """The ascending places of each owner's `size` highest scores, and of all that tie with those."""
+    best, floors = best_of_each(owner_count, owners, scores, owners, size), np.full(owner_count, MAX_INT64)
+    np.minimum.at(floors, owners[best], scores[best])
+    return np.flatnonzero(scores >= floors.take(owners))
 
 
 @inlined

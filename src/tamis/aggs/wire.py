@@ -41,6 +41,10 @@ class Round(Struct, array_like=True, gc=False):
     routes: dict[int, Route]  # all that the questions' feeds come through
     questions: list[Call]
 
+    @property
+    def calls(self) -> list[Call]:
+        return [*self.questions, *(route.call for route in self.routes.values())]
+
 
 def encode(value: object) -> bytes:
     return _ENCODER.encode(value)
@@ -52,7 +56,7 @@ def decode(data: bytes, kind: Any) -> Any:
 
 def decode_round(data: bytes, method_of: Callable[[Call], Any]) -> Round:
     asked: Round = decode(data, Round)
-    for call in (*asked.questions, *(route.call for route in asked.routes.values())):
+    for call in asked.calls:
         if call.arguments:
             types = GenericAlias(tuple, argument_types(method_of(call).__func__)[: len(call.arguments)])
             call.arguments = decode(encode(call.arguments), types)
@@ -79,10 +83,10 @@ def _to_wire(value: object) -> object:
 
 
 def _read_array(_code: int, data: memoryview) -> object:
-    dtype, shape, items = msgpack.decode(data)
+    dtype, shape, items = _ARRAY_DECODER.decode(data)
     if isinstance(items, list) and items and isinstance(items[0], list):  # keys of many parts
         items = list(map(tuple, items))
-    flat = np.fromiter(items, object, len(items)) if isinstance(items, list) else np.frombuffer(bytearray(items), dtype)
+    flat = np.fromiter(items, object, len(items)) if isinstance(items, list) else np.frombuffer(items, dtype)
     return flat.reshape(shape)
 
 
@@ -91,4 +95,5 @@ def _decoder(kind: Any) -> msgpack.Decoder[Any]:
     return msgpack.Decoder(kind, ext_hook=_read_array, dec_hook=lambda _, array: array)
 
 
+_ARRAY_DECODER = msgpack.Decoder(tuple[str, list[int], bytearray | list[Any]])
 _ENCODER = msgpack.Encoder(enc_hook=_to_wire)

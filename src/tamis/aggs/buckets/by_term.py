@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tamis.aggs.base import MultiBucket, Result
 from tamis.aggs.buckets.term_filter import TermFilter
+from tamis.aggs.census import BYTES_PER_LISTED, Listing
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job, Level
 from tamis.aggs.key_table import KeyTable
@@ -50,6 +51,10 @@ class ByTerm(MultiBucket):
     def with_keys(self, feed: Feed, found: Tally) -> Tally:
         feed.reserve(len(found.keys) * BYTES_PER_OFFER)
         return found._replace(keys=self.values(feed).keys(found.keys))
+
+    def listing(self, feed: Feed, found: Tally) -> Listing:
+        feed.reserve(len(found.keys) * BYTES_PER_LISTED)
+        return Listing.of(self.values(feed), found)
 
     def level(self, job: Job, chosen: Tally) -> Level:
         return job.below(len(chosen.keys), self.route, chosen.owners, chosen.keys)

@@ -119,7 +119,7 @@ class Range(MultiBucket):
                     inside, numbers = rows.take(numbers != NO_RANGE), numbers[numbers != NO_RANGE]
                 if rows is not batch:
                     inside, numbers = without_repeats(inside, numbers)
-                yield inside.with_owners(inside.owners * len(spans) + numbers)
+                yield inside.with_owners(numbers if feed.owner_count == 1 else inside.owners * len(spans) + numbers)
 
     def measures(self, feed: Feed, values: Values, codes: I64) -> I64:
         """What bounds are compared with."""

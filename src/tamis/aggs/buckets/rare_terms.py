@@ -1,4 +1,4 @@
-"""`rare_terms`, exact: each shard offers the terms that are rare there, and then all count those."""
+"""`rare_terms`, exact: the shards count all their terms, and the coordinator adds those up."""
 
 from typing import Annotated, Any
 
@@ -8,10 +8,10 @@ from msgspec import Meta
 from tamis.aggs.base import Result
 from tamis.aggs.buckets.by_term import ByTerm
 from tamis.aggs.buckets.term_filter import TermFilter
+from tamis.aggs.census import Census, Listing
 from tamis.aggs.feed import Feed
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
-from tamis.aggs.tally import Tally, merge_tallies
 from tamis.aggs.values.shape import KEYS, TERMS, Kind
 from tamis.aggs.values.source import Source, SourceOptions
 from tamis.aggs.wire import on_shards
@@ -41,16 +41,13 @@ class RareTerms(ByTerm):
         return "srareterms" if self.source.shape.kind in TERMS else "lrareterms"
 
     @on_shards
-    def offer(self, feed: Feed) -> Tally:
-        found = self.entries(feed)
-        return self.with_keys(feed, found.take(found.counts <= self._most).sorted())
+    def offer(self, feed: Feed) -> Listing:
+        return self.listing(feed, self.entries(feed))
 
     async def run(self, job: Job) -> list[Result]:
-        found = merge_tallies(await job.ask(self.offer))
-        if job.shard_count > 1:
-            found = found._replace(counts=np.add.reduce(await job.ask(self.count_these, found.owners, found.keys)))
-            found = found.take(found.counts <= self._most)
+        census = Census(await job.ask(self.offer), job.owner_count)
+        found = census.found.take(census.found.counts <= self._most)
         job.admit(len(found.keys))
-        found = found.take(np.lexsort((found.counts, found.owners)))
+        found = census.with_keys(found.take(np.lexsort((found.counts, found.owners))))
         buckets = await self.level(job, found).filled(self.buckets(found))
         return [{"buckets": own} for own in job.by_owner(buckets, found.owners)]

@@ -10,13 +10,15 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from tamis.aggs.base import Result
-from tamis.aggs.buckets.by_term import ByTerm
+from tamis.aggs.buckets.by_term import BYTES_PER_OFFER, ByTerm
 from tamis.aggs.buckets.heuristics import Frequencies, HeuristicOptions
 from tamis.aggs.buckets.term_filter import TermFilter
+from tamis.aggs.census import Census, Listing
 from tamis.aggs.feed import Feed
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
-from tamis.aggs.tally import Tally, first_of_each, merge_tallies, ranked
+from tamis.aggs.order import first_in_order
+from tamis.aggs.tally import Tally, ranked
 from tamis.aggs.values.analysed import AnalysedText
 from tamis.aggs.values.base import Values
 from tamis.aggs.values.shape import KEYS, TERMS, Kind, Shape
@@ -67,16 +69,18 @@ class Significant(ByTerm):
         raise NotImplementedError
 
     @on_shards
-    def offer(self, feed: Feed, least_count: int, length: int | None) -> tuple[Tally, I64]:
+    def offer(self, feed: Feed, least_count: int, length: int | None) -> tuple[Listing, I64]:
         """The candidates, or those that score best here, and each owner's size."""
         found, sizes = self.entries(feed), feed.doc_counts()
-        found = self.with_keys(feed, found.take(found.counts >= least_count).sorted())
+        if least_count > 1:
+            found = found.take(found.counts >= least_count)
         if length is not None:
-            keys, places = ranked(found.keys)
+            found = found.sorted()
+            keys, places = ranked(self.with_keys(feed, found).keys)
             counts, size = self.count_background(feed, keys)
             scores = self._scores(found, sizes, counts[places], size, feed.context)
-            found = found.take(np.sort(_best(found, scores, length)))
-        return found, sizes
+            found = found.take(first_in_order(found.owners, [-scores], length))
+        return self.listing(feed, found), sizes
 
     @on_shards
     def count_background(self, feed: Feed, keys: NDArray[Any]) -> tuple[I64, int]:
@@ -93,16 +97,17 @@ class Significant(ByTerm):
         least = max(options.shard_min_doc_count, options.min_doc_count if job.shard_count == 1 else 0)
         length = options.shard_size and job.shard_count > 1 and max(options.shard_size, options.size)
         offers, all_sizes = zip(*await job.ask(self.offer, least, length or None), strict=True)
-        found, sizes = merge_tallies(offers), np.add.reduce(all_sizes)
-        found = found.take(found.counts >= options.min_doc_count)
-        keys, places = ranked(found.keys)
-        all_counts, totals = zip(*await job.ask(self.count_background, keys), strict=True)
+        census, sizes = Census(offers, job.owner_count), np.add.reduce(all_sizes)
+        found = census.found.take(census.found.counts >= options.min_doc_count)
+        ranks, places = ranked(found.keys)
+        job.context.reserve(len(ranks) * BYTES_PER_OFFER, "the terms that may be significant")
+        all_counts, totals = zip(*await job.ask(self.count_background, census.keys(ranks)), strict=True)
         counts, total = np.add.reduce(all_counts)[places], sum(totals)
         scores = self._scores(found, sizes, counts, total, job.context)
-        best = _best(found, scores, options.size)
+        best = first_in_order(found.owners, [-scores], options.size)
         best = best[scores[best] > 0]
         job.admit(len(best))
-        chosen = found.take(best)
+        chosen = census.with_keys(found.take(best))
         buckets = self.buckets(chosen)
         for bucket, score, count in zip(buckets, scores[best].tolist(), counts[best].tolist(), strict=True):
             bucket.update(score=score, bg_count=count)
@@ -115,10 +120,6 @@ class Significant(ByTerm):
     def _scores(self, found: Tally, sizes: I64, counts: I64, total: int, context: RequestContext) -> F64:
         frequencies = Frequencies(found.counts, sizes[found.owners], counts, np.full(len(counts), total))
         return self._heuristic.scores(frequencies, context)
-
-
-def _best(found: Tally, scores: F64, size: int) -> I64:
-    return np.lexsort((-scores, found.owners))[first_of_each(found.owners, size)]
 
 
 class SignificantTerms(Significant):

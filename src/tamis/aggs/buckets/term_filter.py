@@ -78,9 +78,11 @@ class TermFilter:
                 "settings as they can only be applied to string fields. Use an array of values for include/exclude "
                 "clauses"
             )
-        is_accepted = np.empty(len(codes), np.uint8)
-        _accept_terms(self._automata[given], Strings.of(values.dictionary.terms(codes)), is_accepted)
-        return is_accepted.view(np.bool_)
+        everything = values.dictionary.all_if_many(len(codes))
+        terms = everything or values.dictionary.strings(codes)
+        is_accepted = np.empty(len(terms), np.uint8)
+        _accept_terms(self._automata[given], terms, is_accepted)
+        return (is_accepted.take(codes) if everything else is_accepted).view(np.bool_)
 
 
 @entry_point

@@ -2,10 +2,11 @@
 
 Each shard offers its most frequent terms, and the count at which it has cut its list off. A term that no shard has
 offered has at most the sum of those. If that could still put it among the best, the shards offer longer lists. Then
-they count each term that could be among the best and that they have not offered.
+they count each term that could be among the best and that they have not offered. Other orders take a `Census`.
 """
 
 import sys
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from msgspec import Meta
 from tamis.aggs.base import Result
 from tamis.aggs.buckets.by_term import BYTES_PER_OFFER, ByTerm
 from tamis.aggs.buckets.term_filter import TermFilter
-from tamis.aggs.feed import Feed
-from tamis.aggs.job import Job
+from tamis.aggs.census import BYTES_PER_LISTED, Census, Listing
+from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.job import Job, Level
 from tamis.aggs.options import read_parameters
 from tamis.aggs.order import BY_COUNT, KEY, BucketOrder
 from tamis.aggs.tally import (
@@ -24,9 +26,10 @@ from tamis.aggs.tally import (
     first_of_each,
     merge_tallies,
     merged_with_places,
+    route_by_key,
     sums_by_owner,
 )
-from tamis.aggs.values.base import NOTHING
+from tamis.aggs.values.base import NOTHING, Flags
 from tamis.aggs.values.shape import KEYS, TERMS, Kind
 from tamis.aggs.values.source import Source, SourceOptions
 from tamis.aggs.wire import on_shards
@@ -90,9 +93,7 @@ class Terms(ByTerm):
 
     @on_shards
     def offer(self, feed: Feed, length: int, least_count: int) -> Offer:
-        found = self.entries(feed)
-        if least_count > 1:
-            found = found.take(found.counts >= least_count)
+        found = self._frequent(feed, least_count)
         totals, cutoffs = sums_by_owner(found, feed.owner_count), np.zeros(feed.owner_count, np.int64)
         best = self._best(found, feed.owner_count, length, self._is_by_count)
         if self._is_by_count and len(best.owners) < len(found.owners):
@@ -104,27 +105,51 @@ class Terms(ByTerm):
     @on_shards
     def offer_any(self, feed: Feed, length: int) -> Tally:
         """The first terms of the shard, whether they match or not."""
-        everything = feed.memo(Terms, lambda: feed.of_query(feed.shard.everything))
+        everything = _everything(feed)
         return self.with_keys(everything, self._best(self.entries(everything), 1, length, by_count=False))
+
+    def _frequent(self, feed: Feed, least_count: int) -> Tally:
+        found = self.entries(feed)
+        return found.take(found.counts >= least_count) if least_count > 1 else found
 
     def _best(self, found: Tally, owner_count: int, length: int, by_count: bool) -> Tally:
         ties = ~found.keys if self._keys_descend else found.keys
         scores = found.counts if by_count else ~ties
         return found.take(best_of_each(owner_count, found.owners, scores, ties, length)).sorted()
 
+    @on_shards
+    def list_all(self, feed: Feed, least_count: int, most: int) -> Listing | None:
+        found = self._frequent(feed, least_count)
+        return self.listing(feed, found) if len(found.keys) <= most else None
+
+    @on_shards
+    def list_any(self, feed: Feed) -> Listing:
+        everything = _everything(feed)
+        return self.listing(everything, self.entries(everything))
+
+    @on_shards
+    def route_listed(self, feed: Feed, owners: I64, codes: I64, is_known: Flags) -> Iterator[Rows]:
+        values = self.values(feed)
+        return route_by_key(feed, map(values.distinct, feed), owners, codes, is_known, values.extent)
+
     async def run(self, job: Job) -> list[Result]:
         options = self._options
-        found, errors, totals, unseen = await self._count(job)
-        if options.min_doc_count == 0:
-            found, errors = await self._with_unmatched(job, found, errors)
-        elif options.min_doc_count > 1:
-            is_frequent = found.counts >= options.min_doc_count
-            totals = totals - sums_by_owner(found.take(~is_frequent), job.owner_count)
-            found, errors = found.take(is_frequent), errors[is_frequent]
-        places = await self._order.places(found.owners, found.counts, lambda: self.level(job, found))
-        places = places[first_of_each(found.owners, options.size)]
-        chosen = found.take(places)
+        census = await self._census(job)
+        found, errors, totals, unseen = await self._count(job) if census is None else _exact(census, job.owner_count)
+        if options.min_doc_count > 1:
+            frequent = np.flatnonzero(found.counts >= options.min_doc_count)
+            totals = totals - sums_by_owner(found, job.owner_count)
+            found, errors = found.take(frequent), errors[frequent]
+            totals += sums_by_owner(found, job.owner_count)
+
+        def level() -> Level:
+            assert census is not None
+            arguments = ((found.owners, *own) for own in census.codes_by_shard(found.keys))
+            return job.below_each(len(found.keys), self.route_listed, arguments)
+
+        places = await self._order.places(found.owners, found.counts, level, options.size)
         job.admit(len(places))
+        chosen = found.take(places) if census is None else census.with_keys(found.take(places))
         buckets = self.buckets(chosen)
         if options.show_term_doc_count_error:
             for bucket, error in zip(buckets, errors[places].tolist(), strict=True):
@@ -138,28 +163,43 @@ class Terms(ByTerm):
             )
         ]
 
+    async def _census(self, job: Job) -> Census | None:
+        """Where the shards cannot tell which terms may come first, or which are too rare to be among the "others"."""
+        options, most = self._options, ALL
+        if self._is_by_count or self._is_by_key:
+            if options.min_doc_count <= 1 or job.shard_count == 1 or options.shard_size is not None:
+                return None
+            if self._is_by_count:
+                most = job.context.memory_left // (2 * BYTES_PER_LISTED * job.shard_count)
+        answers = await job.ask(self.list_all, self._least_count(job), most)
+        listings = [listing for listing in answers if listing is not None]
+        if len(listings) < len(answers):
+            return None
+        unmatched = await job.ask(self.list_any) if options.min_doc_count == 0 and job.owner_count else []
+        _reserve_unmatched(job, max((len(listing.entries.keys) for listing in unmatched), default=0))
+        return Census(listings, job.owner_count, unmatched)
+
+    def _least_count(self, job: Job) -> int:
+        return max(self._options.shard_min_doc_count, self._options.min_doc_count if job.shard_count == 1 else 0)
+
     async def _count(self, job: Job) -> Counts:
         options = self._options
-        if not (self._is_by_count or self._is_by_key):
-            return await self._gather(job, ALL)
         if job.shard_count == 1:
             counts = await self._gather(job, options.size)
-            return counts._replace(errors=counts.errors * 0, unseen=counts.unseen * 0)
-        if options.shard_size is not None:
-            return await self._gather(job, max(options.size, options.shard_size))
-        if self._is_by_key and options.min_doc_count <= 1:
-            return await self._gather(job, options.size)
-        return await self._count_exactly(job)
+            counts = counts._replace(errors=counts.errors * 0, unseen=counts.unseen * 0)
+        elif self._is_by_key or options.shard_size is not None:
+            counts = await self._gather(job, max(options.size, options.shard_size or 0))
+        else:
+            counts = await self._count_exactly(job)
+        return counts if options.min_doc_count else await self._with_unmatched(job, counts)
 
     async def _count_exactly(self, job: Job) -> Counts:
         """Or as well as the request's memory allows."""
-        size, least = self._options.size, self._options.min_doc_count
+        size = self._options.size
         length = 2 * size + 20
         longest = max(
             job.context.memory_left // (2 * BYTES_PER_OFFER * job.shard_count * max(job.owner_count, 1)), length
         )
-        if least > 1:  # all the rare terms have to be known, since they are not among the "other" documents
-            return await self._gather(job, longest if self._is_by_count else ALL)
         while True:
             found, errors, totals, unseen = await self._gather(job, length)
             to_beat = np.zeros(job.owner_count, np.int64)
@@ -177,8 +217,7 @@ class Terms(ByTerm):
         return Counts(found, errors, totals, unseen * is_open)
 
     async def _gather(self, job: Job, length: int) -> Counts:
-        least = max(self._options.shard_min_doc_count, self._options.min_doc_count if job.shard_count == 1 else 0)
-        offers = await job.ask(self.offer, length, least)
+        offers = await job.ask(self.offer, length, self._least_count(job))
         if len(offers) == 1:
             return Counts(offers[0].best, offers[0].best.counts * 0, offers[0].totals, offers[0].cutoffs)
         found, places = merged_with_places([offer.best for offer in offers])
@@ -187,12 +226,25 @@ class Terms(ByTerm):
         np.subtract.at(errors, places, np.concatenate([offer.cutoffs[offer.best.owners] for offer in offers]))
         return Counts(found, errors, np.add.reduce([offer.totals for offer in offers]), unseen)
 
-    async def _with_unmatched(self, job: Job, found: Tally, errors: I64) -> tuple[Tally, I64]:
-        length = self._options.size if self._is_by_count or self._is_by_key else ALL
-        keys = merge_tallies(await job.ask(self.offer_any, length)).keys if job.owner_count else NOTHING
-        job.context.reserve(len(keys) * job.owner_count * BYTES_PER_OFFER, "the terms that no document matches")
+    async def _with_unmatched(self, job: Job, counts: Counts) -> Counts:
+        keys = merge_tallies(await job.ask(self.offer_any, self._options.size)).keys if job.owner_count else NOTHING
+        _reserve_unmatched(job, len(keys))
         owners = np.arange(job.owner_count).repeat(len(keys))
-        merged, places = merged_with_places([found, Tally(owners, np.tile(keys, job.owner_count), owners * 0)])
-        all_errors = np.zeros(len(merged.keys), np.int64)
-        all_errors[places[: len(errors)]] = errors
-        return merged, all_errors
+        merged, places = merged_with_places([counts.found, Tally(owners, np.tile(keys, job.owner_count), owners * 0)])
+        errors = np.zeros(len(merged.keys), np.int64)
+        errors[places[: len(counts.errors)]] = counts.errors
+        return counts._replace(found=merged, errors=errors)
+
+
+def _everything(feed: Feed) -> Feed:
+    return feed.memo(Terms, lambda: feed.of_query(feed.shard.everything))
+
+
+def _exact(census: Census, owner_count: int) -> Counts:
+    found = census.found
+    errors, unseen = np.zeros(len(found.keys), np.int64), np.zeros(owner_count, np.int64)
+    return Counts(found, errors, sums_by_owner(found, owner_count), unseen)
+
+
+def _reserve_unmatched(job: Job, count: int) -> None:
+    job.context.reserve(count * job.owner_count * BYTES_PER_OFFER, "the terms that no document matches")

@@ -1,7 +1,7 @@
 """`min`, `max`, `sum`, `avg`, `value_count`, `stats` and `extended_stats`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,6 +34,7 @@ class Totals(Struct):
 
 
 _NO_TOTALS = np.array([0, math.inf, -math.inf, 0, 0, 0, 0])
+_MEMBERS = list(Totals.__annotations__)
 
 
 class ValueCount(Metric):
@@ -58,8 +59,8 @@ class Summary(Metric):
         self.source = Source(self, read_parameters(self.type, body, SourceOptions), NUMERIC)
 
     @on_shards
-    def totals(self, feed: Feed) -> F64:
-        """For each of some lanes and each owner, the members of `Totals`."""
+    def totals(self, feed: Feed, members: list[str]) -> F64:
+        """For each of these members of `Totals`, each of some lanes, and each owner."""
         values, table = self.source.on(feed), feed.accumulators(width=len(_NO_TOTALS))[np.newaxis]
         table[:] = _NO_TOTALS
         for batch in feed:
@@ -68,22 +69,16 @@ class Summary(Metric):
                 table = np.concatenate((table, np.full((LANES - 1, *table.shape[1:]), _NO_TOTALS)))
             totals: Any = table.view(Totals.dtype).ravel()
             _add_values(totals, feed.owner_count * (len(table) > 1), rows.owners, doubles, self.wants_squares)
-        return table
+        return table.transpose(2, 0, 1)[[_MEMBERS.index(member) for member in members]]
 
-    async def columns(self, job: Job) -> Columns:
-        parts = np.concatenate(await job.ask(self.totals)).view(Totals.dtype)[..., 0]
-        count, total = parts["count"].sum(0), _exact_sum(parts["sum"], parts["sum_error"])
-        return {
-            "count": count.astype(np.int64),
-            "min": parts["least"].min(0),
-            "max": parts["greatest"].max(0),
-            "avg": total / count,
-            "sum": total,
-            "sum_of_squares": _exact_sum(parts["squares"], parts["squares_error"]) if self.wants_squares else None,
-        }
+    async def columns(self, job: Job, names: Sequence[str]) -> Columns:
+        members = sorted({member for name in names for member in _COLUMNS[name][0]})
+        parts = dict(zip(members, np.concatenate(await job.ask(self.totals, members), axis=1), strict=True))
+        return {name: _COLUMNS[name][1](*map(parts.get, _COLUMNS[name][0])) for name in names}
 
     async def sort_values(self, job: Job, path: Path) -> F64:
-        values: F64 = (await self.columns(job))[path[0] if path and path[0] != "value" else self.type]
+        name = path[0] if path and path[0] != "value" else self.type
+        values: F64 = (await self.columns(job, [name]))[name]
         return values
 
 
@@ -91,7 +86,7 @@ class OneValue(Summary):
     """`min`, `max`, `sum` or `avg`."""
 
     async def run(self, job: Job) -> list[Result]:
-        values, shape = (await self.columns(job))[self.type].tolist(), self.source.shape
+        values, shape = (await self.columns(job, [self.type]))[self.type].tolist(), self.source.shape
         if not shape.has_text:
             return [{"value": value} for value in values]
         return list(map(shape.metric, values))
@@ -101,7 +96,7 @@ class Stats(Summary):
     value_names: Sequence[str] = ("count", "min", "max", "avg", "sum")
 
     async def run(self, job: Job) -> list[Result]:
-        columns = await self.columns(job)
+        columns = await self.columns(job, Stats.value_names)
         results = self._results(columns)
         for result in results if self.source.shape.has_text else ():
             if result["count"]:
@@ -133,8 +128,8 @@ class ExtendedStats(Stats):
             )
         self.source, self._sigma = Source(self, options, NUMERIC), options.sigma
 
-    async def columns(self, job: Job) -> Columns:
-        return with_spread(await super().columns(job), self._sigma)
+    async def columns(self, job: Job, names: Sequence[str]) -> Columns:
+        return with_spread(await super().columns(job, list(_COLUMNS)), self._sigma)
 
     def _results(self, columns: Columns) -> list[Result]:
         return extended_results(super()._results(columns), columns)
@@ -202,6 +197,17 @@ def _exact_sum(sums: F64, errors: F64) -> F64:
         error += lost
     exact: F64 = np.where(np.isfinite(total), total + error, total)
     return exact
+
+
+# The members of `Totals` that each column needs, and what it makes of them.
+_COLUMNS: dict[str, tuple[Sequence[str], Callable[..., Any]]] = {
+    "count": (["count"], lambda counts: counts.sum(0).astype(np.int64)),
+    "min": (["least"], lambda least: least.min(0)),
+    "max": (["greatest"], lambda greatest: greatest.max(0)),
+    "avg": (["count", "sum", "sum_error"], lambda counts, *sums: _exact_sum(*sums) / counts.sum(0)),
+    "sum": (["sum", "sum_error"], _exact_sum),
+    "sum_of_squares": (["squares", "squares_error"], _exact_sum),
+}
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Values on a shard. They are handled as *codes*: int64 numbers in the values' order, which only that shard knows."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,16 +19,27 @@ NOTHING: I64 = np.zeros(0, np.int64)
 EMPTY_EXTENT = 0, -1
 
 
-class Dictionary(Protocol):
+class Dictionary(ABC):
     """Terms in byte order. A term's code is its place."""
 
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def terms(self, codes: I64) -> list[bytes]: ...
 
+    def strings(self, codes: I64) -> Strings:
+        return Strings.of(self.terms(codes))
+
+    def all_if_many(self, count: int) -> Strings | None:
+        """All the terms, where that is quicker than picking so many out."""
+        return None
+
+    @abstractmethod
     def find(self, terms: list[bytes]) -> tuple[I64, Flags]:
         """How many terms come before each, and whether it is one of them."""
 
+    @abstractmethod
     def hashes(self, codes: I64) -> I64: ...
 
 

@@ -22,6 +22,7 @@ from tamis.view.view import View
 
 BYTES_PER_TERM = 16
 HASHED_AT_ONCE = 1 << 16
+MANY = 1 / 4  # of all terms
 
 
 class SegmentTerms(Struct):
@@ -30,7 +31,7 @@ class SegmentTerms(Struct):
     cursor: TermCursor
 
 
-class FieldTerms:
+class FieldTerms(Dictionary):
     """All the terms of a field, numbered across a view's segments. It lives as long as the view."""
 
     def __init__(self, fields: Array[Field]) -> None:
@@ -43,6 +44,7 @@ class FieldTerms:
         count = _number_terms(self.segments, self._firsts, heap, examples)
         self._examples = examples[:count].copy()  # for each code, a place in `segment_codes` that has it
         self._hashes: I64 | None = None
+        self._all: Strings | None = None
 
     def _segment_terms(self, field: np.void, first: int) -> SegmentTerms:
         terms = Terms()
@@ -70,6 +72,12 @@ class FieldTerms:
     def terms(self, codes: I64) -> list[bytes]:
         return self.strings(codes).to_list()
 
+    def all_if_many(self, count: int) -> Strings | None:
+        if count <= len(self) * MANY:
+            return None
+        self._all = self._all or self.strings(np.arange(len(self)))
+        return self._all
+
     def find(self, terms: list[bytes]) -> tuple[I64, Flags]:
         codes, is_known = np.full(len(terms), len(self)), np.zeros(len(terms), np.int64)
         _find_terms(self.segments, TermFinder(), Strings.of(terms), codes, is_known)
@@ -82,7 +90,7 @@ class FieldTerms:
         return self._hashes.take(codes)
 
 
-class PrefixedTerms:
+class PrefixedTerms(Dictionary):
     """Those of one key of a flattened field, which segments hold after the key."""
 
     def __init__(self, whole: FieldTerms, prefix: bytes) -> None:
@@ -102,7 +110,7 @@ class PrefixedTerms:
         return self._whole.hashes(codes)
 
 
-class ListedTerms:
+class ListedTerms(Dictionary):
     def __init__(self, terms: list[bytes]) -> None:
         self._terms = terms
         self._hashes = hashes_of(Strings.of(terms))
@@ -122,7 +130,7 @@ class ListedTerms:
         return self._hashes.take(codes)
 
 
-class WithTerm:
+class WithTerm(Dictionary):
     """Another dictionary and a term that it lacks, which takes the code `place`."""
 
     def __init__(self, others: Dictionary, term: bytes, place: int) -> None:
