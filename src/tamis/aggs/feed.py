@@ -12,7 +12,6 @@ from tamis.errors import MemoryBudgetError
 from tamis.hits.fetch import Hit
 from tamis.hits.top_sorted import SortedDocs
 from tamis.mapping.fields.metadata import DOC_COUNT
-from tamis.mapping.fields.numbers import LongField
 from tamis.native import I64, U8, U64, entry_point
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.matches import match_runs
@@ -60,7 +59,7 @@ class Feed:
         self.searcher = shard.searcher.on(view)
         self.context = shard.searcher.context
         self.owner_count = owner_count
-        self.has_weights = DOC_COUNT in view.field_names and isinstance(view.mapping.field(DOC_COUNT), LongField)
+        self.has_weights = DOC_COUNT in view.field_names
         self._make_batches = make_batches
         self.has_scores = has_scores
         self._kept: list[Rows] | None = None if owner_count else []
@@ -156,7 +155,7 @@ class Feed:
         if not self.has_weights:
             return None
         column = self.view.column(DOC_COUNT, rows.docs)
-        return column.reduce(np.maximum, np.maximum(column.values, 1), 1)
+        return column.reduce(np.maximum, column.values, 1)
 
     def doc_counts(self) -> I64:
         return self.counts(self)

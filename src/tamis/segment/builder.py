@@ -68,7 +68,7 @@ def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldE
     writer.write_presence(_flags(rows, row_count))
     if isinstance(spec, NumbersSpec):
         assert not isinstance(values, Strings)
-        writer.write_column([(rows, values)], spec.range_index)
+        writer.write_column([(rows, values)], spec.range_index, keeps_repeats=True)
     elif isinstance(spec, VectorsSpec):
         assert isinstance(values, Strings)
         elements = values.data[values.offsets[0] : values.offsets[-1]].view(np.float32)
@@ -79,7 +79,8 @@ def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldE
         ordinals = invert(writer, spec, rows, tokens, row_count)
         if spec.column:
             assert len(tokens.term_ids) == len(rows), "a column needs one term for each value"
-            writer.write_column([(rows, ordinals.astype(np.int64)[tokens.term_ids])], range_index=False)
+            pieces = [(rows, ordinals.astype(np.int64)[tokens.term_ids])]
+            writer.write_column(pieces, range_index=False, keeps_repeats=spec.keeps_repeats)
     return writer.entry
 
 

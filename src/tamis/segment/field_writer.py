@@ -92,10 +92,9 @@ class FieldWriter:
         entry.rows_with_terms, entry.total_frequency = cardinality(rows_with_terms), writer.postings.total_frequency
         entry.posting_count = writer.postings.posting_count
 
-    def write_column(self, pieces: Iterable[tuple[I32, I64]], range_index: bool) -> None:
+    def write_column(self, pieces: Iterable[tuple[I32, I64]], range_index: bool, keeps_repeats: bool) -> None:
         """Each piece is rows and their values; the rows ascend throughout. Call after `write_index`, if at all."""
-        holds_ordinals = "postings" in self.entry.sections
-        writer = ColumnWriter(keeps_duplicates=not holds_ordinals, has_range_index=range_index)
+        writer = ColumnWriter(keeps_duplicates=keeps_repeats, has_range_index=range_index)
         chunks = []
 
         def encoded() -> Iterator[Bytes]:
@@ -106,7 +105,7 @@ class FieldWriter:
 
         self.entry.sections["column"] = self._file.streamed_section(encoded())
         self.entry.sections["column_chunks"] = self._file.section(Chunk.table(chunks))
-        self.entry.range_index = range_index
+        self.entry.range_index, self.entry.keeps_repeats = range_index, keeps_repeats
 
     def write_vectors(self, pieces: Iterable[F32], dims: int) -> None:
         """In the order of their rows."""

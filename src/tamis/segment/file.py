@@ -49,6 +49,7 @@ class FieldEntry(msgspec.Struct, omit_defaults=True):
     total_frequency: int = 0
     posting_count: int = 0
     range_index: bool = False
+    keeps_repeats: bool = False
     dims: int = 0
 
 

@@ -104,7 +104,8 @@ class _Merge:
         new_ordinals = self._write_index(writer, name, inputs) if "postings" in entries[0].sections else None
         if "column" in entries[0].sections:
             pieces = self._column_pieces(name, inputs, new_ordinals)
-            writer.write_column([_in_row_order(pieces)] if self._is_reordered else pieces, entries[0].range_index)
+            in_order = [_in_row_order(pieces)] if self._is_reordered else pieces
+            writer.write_column(in_order, entries[0].range_index, entries[0].keeps_repeats)
         if dims := entries[0].dims:
             writer.write_vectors(self._vector_pieces(name, inputs, dims), dims)
         return writer.entry

@@ -25,6 +25,7 @@ class TermsSpec(Struct, frozen=True):
     column: bool = False
     analyzer: Analyzer | None = None
     position_gap: int = 100
+    keeps_repeats: bool = False  # in a row of the column, as numbers always do
 
 
 class NumbersSpec(Struct, frozen=True):

@@ -83,6 +83,8 @@ class StoredBooleans(StoredTerms):
         places, codes = super().read(rows)
         return places, codes + 1 if self._are_all_true else codes
 
+    distinct = Values.distinct
+
 
 class StoredRanges(StoredTerms):
     def __init__(self, shape: Shape, field: RangeField, view: View, context: RequestContext) -> None:

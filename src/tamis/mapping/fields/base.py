@@ -243,11 +243,14 @@ class FieldType(Configured):
 class TermsField(FieldType):
     """A field whose values become terms, which sort as bytes."""
 
+    keeps_repeats = False  # of a value within a document
+
     @cached_property
     def spec(self) -> FieldSpec | None:
         if not self.index and not self.doc_values:
             return None
-        return TermsSpec(self.name, Detail.DOCS if self.index else Detail.NONE, column=self.doc_values)
+        detail = Detail.DOCS if self.index else Detail.NONE
+        return TermsSpec(self.name, detail, column=self.doc_values, keeps_repeats=self.keeps_repeats)
 
     def term(self, value: Any) -> bytes:
         """The one term that a query's value stands for."""

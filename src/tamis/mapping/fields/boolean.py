@@ -12,6 +12,7 @@ TRUE, FALSE = b"T", b"F"
 class BooleanField(TermsField):
     type = "boolean"
     shortcut = Shortcut(Form.BOOLEAN)
+    keeps_repeats = True
 
     index = Parameter("index", True, boolean)
     doc_values = Parameter("doc_values", True, boolean)

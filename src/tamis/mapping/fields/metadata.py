@@ -1,7 +1,10 @@
-"""The fields that every index has and no document may contain."""
+"""The fields that every index has. Only `_doc_count` may stand in a document."""
 
+from decimal import Decimal
+
+from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields.base import Environment, FieldType
-from tamis.mapping.fields.numbers import LongField
+from tamis.mapping.fields.numbers import IntegerField, LongField
 from tamis.mapping.fields.strings import KeywordField
 from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION
 
@@ -9,8 +12,23 @@ INDEX = "_index"
 SOURCE = "_source"
 IGNORED = "_ignored"  # the names of a document's fields that had a value left out
 NESTED_PATH = "_nested_path"  # on each nested row, the path of its object
-DOC_COUNT = "_doc_count"  # an ordinary field, by which a document counts as several in aggregations
-RESERVED_NAMES = (ID, ROUTING, SEQ_NO, PRIMARY_TERM, VERSION, INDEX, SOURCE, IGNORED, NESTED_PATH, "_field_names")
+DOC_COUNT = "_doc_count"  # by which a document counts as several in aggregations
+RESERVED_NAMES = (
+    *(ID, ROUTING, SEQ_NO, PRIMARY_TERM, VERSION, INDEX, SOURCE),
+    *(IGNORED, NESTED_PATH, DOC_COUNT, "_field_names"),
+)
+
+
+class DocCountField(IntegerField):
+    takes_one_value = True
+
+    def configure(self, environment: Environment) -> None:
+        """It has no shortcut, so that every value is checked."""
+
+    def encode_number(self, number: int | Decimal) -> int:
+        if number < 1:
+            raise IllegalArgumentError(f"Field [{self.name}] must be a positive integer.")
+        return super().encode_number(number)
 
 
 def metadata_fields(environment: Environment) -> dict[str, FieldType]:
@@ -19,6 +37,7 @@ def metadata_fields(environment: Environment) -> dict[str, FieldType]:
         KeywordField(IGNORED, {}, environment),
         KeywordField(SOURCE, {"index": False, "doc_values": False}, environment),  # so that a query on it is refused
         *(LongField(name, {}, environment) for name in (SEQ_NO, PRIMARY_TERM, VERSION)),
+        DocCountField(DOC_COUNT, {}, environment),
     ]
     for field in fields:
         field.is_metadata = True

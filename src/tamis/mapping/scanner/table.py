@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from tamis.mapping.fields import ConstantKeywordField, DenseVectorField, FieldType
-from tamis.mapping.fields.metadata import IGNORED, NESTED_PATH, RESERVED_NAMES
+from tamis.mapping.fields.metadata import DOC_COUNT, IGNORED, NESTED_PATH, RESERVED_NAMES
 from tamis.mapping.objects import NestedType, ObjectType
 from tamis.mapping.scanner.tokenizer import NONE
 from tamis.mapping.tree import ROOT, FieldTree, lineage, parent_of
@@ -170,6 +170,7 @@ class PathTable:
 
         for path in self._with_prefixes(new_paths):
             entry = self._tree.root if path == ROOT else self._tree.entries.get(path)
+            entry = self._tree.metadata_fields[path] if path == DOC_COUNT else entry
             first_target = len(self.target_fields)
             receivers, is_unsettled = self._receivers(entry) if isinstance(entry, FieldType) else ([], False)
             for field in receivers:
