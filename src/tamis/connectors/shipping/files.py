@@ -13,7 +13,7 @@ import msgspec
 
 from tamis.connectors.checkpoint import Checkpoint
 from tamis.connectors.shipping.content import Content, Entry, Inode
-from tamis.connectors.shipping.events import Cutter, Piece
+from tamis.connectors.shipping.events import PIECE_BYTES, Cutter, Piece
 from tamis.connectors.shipping.follower import SAMPLE_BYTES, Follower, Position
 from tamis.connectors.shipping.listing import Listing, as_text, family
 from tamis.errors import IllegalArgumentError
@@ -21,7 +21,6 @@ from tamis.errors import IllegalArgumentError
 STATE_VERSION = 1
 SCAN_SECONDS = 0.25
 FORGET_SECONDS = 24 * 3600
-PIECES_PER_SAVE = 16
 TOKEN_BYTES = 8
 
 
@@ -55,18 +54,21 @@ class Files:
         self.save()
 
     def read(self) -> Iterator[Piece]:
-        """At most one piece of each log."""
+        """At most one piece of each log. Little is noted ahead of sending, since a crash puts all of it in doubt."""
         if time.monotonic() >= self._next_scan:
             self._scan()
         self.behind = False
         pieces: list[Piece] = []
+        size = 0
         for follower in self._followers:
+            start = follower.offset
             if piece := self._read_from(follower):
                 pieces.append(piece)
-            if pieces and (len(pieces) == PIECES_PER_SAVE or follower is self._followers[-1]):
+                size += follower.offset - start
+            if pieces and (size >= PIECE_BYTES // 2 or follower is self._followers[-1]):
                 self.save()
                 yield from pieces
-                pieces = []
+                pieces, size = [], 0
 
     def save(self) -> None:
         state = State(self._followed_since, [follower.position for follower in self._followers])

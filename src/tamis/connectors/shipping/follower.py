@@ -40,7 +40,7 @@ class Follower:
         self._cutter = cutter
         self._once = once
         self._content: Content | None = None
-        self._offset, self._tail = position.offset, position.tail
+        self.offset, self._tail = position.offset, position.tail
         self._ends_to_replay = deque(position.ends)
         self._stamp: Stamp | None = None
         self._changed_at = 0.0
@@ -82,7 +82,7 @@ class Follower:
         """Settles on a copy that stops short of what has been read, as when lines come between copy and truncation."""
         content = Content(entry)
         try:
-            if content.read(max(0, self._offset - 1), 1):
+            if content.read(max(0, self.offset - 1), 1):
                 return False
         finally:
             content.close()
@@ -113,7 +113,7 @@ class Follower:
             return None
         self.behind = True
         replayed = bool(self._ends_to_replay)
-        wanted = self._ends_to_replay[0] - self._offset if replayed else PIECE_BYTES
+        wanted = self._ends_to_replay[0] - self.offset if replayed else PIECE_BYTES
         if (data := self._read_on(self._content, wanted)) is None:
             self.lose()
             return None
@@ -142,7 +142,7 @@ class Follower:
 
     def _read_on(self, content: Content, length: int) -> bytes | None:
         """Checks and reads in one step, so that a truncation cannot come between."""
-        start = self._offset - len(self._tail)
+        start = self.offset - len(self._tail)
         data = content.read(start, max(len(self._tail) + length, SAMPLE_BYTES))
         if not data.startswith(self._tail if start else self.position.head):
             return None
@@ -161,12 +161,12 @@ class Follower:
         return self._cutter.ready(data, idle=self._once or quiet > HOLD_SECONDS, ended=ended)
 
     def _take(self, data: bytes, finished: Stamp | None, replayed: bool = False) -> Piece:
-        events = self._cutter.events(data, self._offset)
-        self._offset += len(data)
+        events = self._cutter.events(data, self.offset)
+        self.offset += len(data)
         self._tail = (self._tail + data[-SAMPLE_BYTES:])[-SAMPLE_BYTES:]
         if data and not replayed:
-            self.position.ends.append(self._offset)
-        acknowledged = partial(self._advance, self._offset, self._tail, finished)
+            self.position.ends.append(self.offset)
+        acknowledged = partial(self._advance, self.offset, self._tail, finished)
         return Piece(self.position.origin, self.position.token, events, replayed, acknowledged)
 
     def _advance(self, offset: int, tail: bytes, finished: Stamp | None) -> None:
