@@ -41,6 +41,10 @@ class Loader:
     encoding: str | None
     table_options: TableOptions
 
+    def __post_init__(self) -> None:
+        if self.index.startswith("_") or not {"*", ","}.isdisjoint(self.index):  # all that match would get the fields
+            raise IllegalArgumentError(f"[{self.index}] is not the name of one index")
+
     def load(self, paths: list[Path]) -> Tally:
         """Doubts about any table are settled before the first change to the server."""
         with tempfile.TemporaryDirectory(prefix="tamis-load-") as folder:
