@@ -1,7 +1,7 @@
 // What the charts share: colours, a legend, and redrawing at the size of their place.
 //
-// A chart's data is `{keys, labels, series: [{name, values}], step}`, with a label and a value for each key.
-// If the keys are times, `step` is their interval.
+// A chart's data is `{keys, labels, series: [{name, values}], step, addsUp}`, with a label and a value for each key.
+// If the keys are times, `step` is their interval. Series are stacked only if their sum means something: `addsUp`.
 
 import { fill, h } from "../core/dom.js";
 
@@ -12,7 +12,13 @@ export const colour = (place) => `var(--series-${place % COLOURS})`;
 export const swatch = (place) => h("i.swatch", { style: { background: colour(place) } });
 
 export function legend(series) {
-  return series.length > 1 && h("ul.legend", series.map(({ name }, place) => h("li", swatch(place), h("span", name))));
+  return (
+    series.length > 1 &&
+    h(
+      "ul.legend",
+      series.map(({ name }, place) => h("li", swatch(place), h("span", name))),
+    )
+  );
 }
 
 /** An element that fills itself with `draw(width, height)` whenever its size changes. */

@@ -43,7 +43,9 @@ export function pieChart(data, { onPick }) {
 
 export function barList(data, { onPick }) {
   const valuesAt = (place) => data.series.map(({ values }) => values[place] ?? 0);
-  const longest = Math.max(...data.keys.map((_, place) => sum(valuesAt(place).map(Math.abs)))) || 1;
+  const isStacked = data.addsUp || data.series.length === 1;
+  const lengths = data.keys.map((_, place) => valuesAt(place).map(Math.abs));
+  const longest = Math.max(...(isStacked ? lengths.map(sum) : lengths.flat())) || 1;
   const piece = (value, place) =>
     h("i", {
       title: `${data.series[place].name}: ${number(value)}`,
@@ -51,8 +53,8 @@ export function barList(data, { onPick }) {
     });
   const row = (_, place) => [
     keyLabel(data, place, onPick),
-    h("span.track", valuesAt(place).map(piece)),
-    h("b", (data.series.length === 1 || data.addsUp) && number(sum(valuesAt(place)))),
+    h(isStacked ? "span.track" : "span.track.apart", valuesAt(place).map(piece)),
+    h("b", isStacked && number(sum(valuesAt(place)))),
   ];
   return h("div.chart", h("div.bar-list", data.keys.map(row)), legend(data.series));
 }

@@ -6,7 +6,14 @@ import { bucketEnd } from "../search/time.js";
 
 const LABEL_LENGTHS = { y: 4, M: 7, w: 10, d: 10, h: 16, m: 16, s: 19, ms: 23 };
 
-export const timeKeys = (keys, step) => ({ keys, step, labels: keys.map((key) => localTime(key, LABEL_LENGTHS[step.unit])) });
+export const timeKeys = (keys, step) => ({
+  keys,
+  step,
+  labels: keys.map((key) => localTime(key, LABEL_LENGTHS[step.unit])),
+});
 
 /** An `onBrush` that narrows the screen's range of time to the selection. */
-export const zoomer = ({ keys, step }) => (first, last) => zoomTo(keys[first], bucketEnd(keys[last], step));
+export const zoomer =
+  ({ keys, step }) =>
+  (first, last) =>
+    zoomTo(keys[first], bucketEnd(keys[last], step));

@@ -1,4 +1,4 @@
-// Line, area and bar charts, with a band for each key. Areas and bars are stacked.
+// Line, area and bar charts, with a band for each key.
 
 import { h, svg } from "../core/dom.js";
 import { shortNumber } from "../core/format.js";
@@ -13,7 +13,8 @@ const MARKS = { line, area, bar };
 
 /** `onBrush(first, last)` gets the places of the keys that the user has selected. */
 export function xyChart(type, data, { label, onBrush }) {
-  const layers = stack(data.series, type !== "line");
+  const isStacked = type !== "line" && data.addsUp;
+  const layers = stack(data.series, isStacked);
   const ends = layers.flat().flatMap((span) => span ?? []);
   const [min, max] = [ends.reduce((a, b) => Math.min(a, b), 0), ends.reduce((a, b) => Math.max(a, b), 0)];
 
@@ -23,6 +24,7 @@ export function xyChart(type, data, { label, onBrush }) {
     const band = (right - left) / data.keys.length;
     const scale = {
       band,
+      lanes: isStacked ? 1 : layers.length,
       x: (place) => left + (place + 0.5) * band,
       y: (value) => bottom - ((value - ticks[0]) / (ticks.at(-1) - ticks[0])) * (bottom - top),
     };
@@ -33,15 +35,15 @@ export function xyChart(type, data, { label, onBrush }) {
     const keyAxis = keyTicks(data, Math.max(2, Math.floor((right - left) / KEY_LABEL_WIDTH)))
       .filter(([place]) => scale.x(place) < width - KEY_LABEL_WIDTH / 4)
       .map(([place, text]) => svg("text", { x: scale.x(place), y: height - 5 }, text));
-    const marks = layers.map((spans, place) => svg("g", { style: { color: colour(place) } }, MARKS[type](spans, scale)));
-    const picture = svg("svg", { width, height, "aria-hidden": "true" }, valueAxis, keyAxis, marks);
+    const mark = (spans, place) => svg("g", { style: { color: colour(place) } }, MARKS[type](spans, scale, place));
+    const picture = svg("svg", { width, height, "aria-hidden": "true" }, valueAxis, keyAxis, layers.map(mark));
     return withCursor(picture, data, { left, top, bottom, band, width, label, onBrush });
   }
 
   return h("div.chart", sized(draw), legend(data.series));
 }
 
-/** For each series and key, `[base, tip]`; null where a line has a gap. Negative values stack downwards. */
+/** For each series and key, `[base, tip]`; null for a gap. Negative values stack downwards. */
 function stack(series, isStacked) {
   const [above, below] = [[], []];
   const span = (value, place) => {
@@ -60,15 +62,17 @@ function line(spans, { x, y }) {
 }
 
 function area(spans, scale) {
-  const edge = (end) => spans.map((span, place) => `${scale.x(place)},${scale.y(span[end])}`);
+  const edge = (end) => spans.map((span, place) => `${scale.x(place)},${scale.y(span?.[end] ?? 0)}`);
   return [svg("path.area", { d: `M${[...edge(1), ...edge(0).reverse()].join("L")}Z` }), line(spans, scale)];
 }
 
-function bar(spans, { x, y, band }) {
-  const width = band > 3 ? band * 0.82 : band;
-  const outline = ([base, tip], place) => {
+function bar(spans, { x, y, band, lanes }, layer) {
+  const width = (band > 3 ? band * 0.82 : band) / lanes;
+  const offset = ((layer % lanes) - lanes / 2) * width;
+  const outline = (span, place) => {
+    const [base, tip] = span ?? [0, 0];
     const height = Math.sign(base - tip) * Math.max(Math.abs(y(tip) - y(base)), 1);
-    return `M${x(place) - width / 2},${y(base)}v${height}h${width}v${-height}Z`;
+    return `M${x(place) + offset},${y(base)}v${height}h${width}v${-height}Z`;
   };
   return svg("path.bar", { d: spans.map(outline).join("") });
 }

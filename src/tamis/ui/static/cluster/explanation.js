@@ -23,7 +23,8 @@ export function explainShard({ index, shard, prirep, id }, title) {
 
 function explanation(reply) {
   const { unassigned_info: since, current_node: node, node_allocation_decisions: decisions = [] } = reply;
-  const verdict = reply.allocate_explanation ?? reply.move_explanation ?? reply.rebalance_explanation ?? reply.explanation;
+  const verdict =
+    reply.allocate_explanation ?? reply.move_explanation ?? reply.rebalance_explanation ?? reply.explanation;
   const columns = [
     ["Node", (each) => each.node_name],
     ["May take it", (each) => each.node_decision.replaceAll("_", " ")],

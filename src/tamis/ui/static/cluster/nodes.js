@@ -12,7 +12,10 @@ export async function listNodes(signal) {
 }
 
 export async function loadNodes(signal) {
-  const [members, { nodes }] = await Promise.all([listNodes(signal), get("/_nodes/stats/indices,process,fs,jvm", signal)]);
+  const [members, { nodes }] = await Promise.all([
+    listNodes(signal),
+    get("/_nodes/stats/indices,process,fs,jvm", signal),
+  ]);
   const figure = (title, read) => [title, ({ id }) => (nodes[id] ? read(nodes[id]) : MISSING), "figure"];
   const columns = [
     ["Name", ({ name, master }) => [h("strong", name), " ", master === "*" && h("span.badge", "elected master")]],

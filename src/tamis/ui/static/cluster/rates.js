@@ -20,13 +20,18 @@ export class Rates {
 
   async load(signal) {
     const { nodes } = await get("/_nodes/stats/indices/indexing,search", signal);
-    const pairs = Object.keys(nodes).filter((id) => this.#previous[id]).map((id) => [this.#previous[id], nodes[id]]);
+    const pairs = Object.keys(nodes)
+      .filter((id) => this.#previous[id])
+      .map((id) => [this.#previous[id], nodes[id]]);
     if (pairs.length) {
       const sample = { time: Date.now(), rates: COUNTERS.map(({ read }) => rate(pairs, read)) };
       this.#samples = [...this.#samples, sample].slice(-KEPT);
     }
     this.#previous = nodes;
-    return h("div.pair", COUNTERS.map((counter, place) => this.#card(counter, place)));
+    return h(
+      "div.pair",
+      COUNTERS.map((counter, place) => this.#card(counter, place)),
+    );
   }
 
   #card({ title, unit }, place) {
@@ -37,7 +42,7 @@ export class Rates {
       "section.card.rate",
       { "aria-label": title },
       h("div.toolbar", h("h2", title), keys.length > 0 && h("small", h("b", number(values.at(-1))), ` ${unit}`)),
-      keys.length ? xyChart("area", data, { label: `${title}, in ${unit}` }) : loadingState("Measuring…"),
+      keys.length > 1 ? xyChart("area", data, { label: `${title}, in ${unit}` }) : loadingState("Measuring…"),
     );
   }
 }

@@ -28,7 +28,7 @@ export async function loadShardMap(signal) {
   ];
   const leftOut = indices.length - MOST_INDICES;
   return [
-    table(columns, indices.slice(0, MOST_INDICES)),
+    h("div.shard-map", table(columns, indices.slice(0, MOST_INDICES))),
     leftOut > 0 && h("p.note", `And ${counted(leftOut, "more index", "more indices")}. Those in trouble come first.`),
     key(),
     recoveries.length > 0 && [h("h3", "Recoveries"), recoveryTable(recoveries)],
@@ -60,7 +60,10 @@ function recoveryTable(recoveries) {
     ["From", (each) => (each.source_node === "n/a" ? "disk or snapshot" : each.source_node)],
     ["To", (each) => each.target_node],
     ["Stage", (each) => each.stage],
-    ["Copied", ({ bytes_percent }) => [h("progress", { max: 100, value: parseFloat(bytes_percent) }), ` ${bytes_percent}`]],
+    [
+      "Copied",
+      ({ bytes_percent }) => [h("progress", { max: 100, value: parseFloat(bytes_percent) }), ` ${bytes_percent}`],
+    ],
   ];
   return table(columns, recoveries);
 }

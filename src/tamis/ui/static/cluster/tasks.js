@@ -19,7 +19,10 @@ export async function loadTasks(signal) {
   const columns = [
     ["Task", ({ action, description }) => [action, h("div.note.clamped", description)]],
     ["Running for", (task) => duration(task.running_time_in_nanos / 1e6), "figure"],
-    [h("span.unseen", "Actions"), (task) => task.cancellable && !task.cancelled && button("Cancel", () => cancel(task))],
+    [
+      h("span.unseen", "Actions"),
+      (task) => task.cancellable && !task.cancelled && button("Cancel", () => cancel(task)),
+    ],
   ];
   return table(columns, longest.slice(0, MOST_TASKS));
 }

@@ -14,7 +14,8 @@ export function findRequests(text) {
   let [offset, isQuoted] = [0, false];
   for (const line of text.split("\n")) {
     const [, method, target] = (!isQuoted && line.match(START)) || [];
-    if (method) requests.push({ method: method.toUpperCase(), target: target.replace(/^\/*/, "/"), lines: [], start: offset });
+    if (method)
+      requests.push({ method: method.toUpperCase(), target: target.replace(/^\/*/, "/"), lines: [], start: offset });
     else requests.at(-1)?.lines.push(line);
     if (line.split('"""').length % 2 === 0) isQuoted = !isQuoted;
     offset += line.length + 1;
@@ -34,7 +35,10 @@ function bodyOf(text, target) {
     if (lexeme === "{") depth++;
     return isLines && lexeme === "}" && --depth === 0 ? "}\0" : lexeme;
   });
-  const documents = json.split("\0").map((each) => flattened(each.trim())).filter(Boolean);
+  const documents = json
+    .split("\0")
+    .map((each) => flattened(each.trim()))
+    .filter(Boolean);
   return documents.length ? documents.join("\n") + (isLines ? "\n" : "") : undefined;
 }
 
@@ -63,5 +67,7 @@ export function asCurl({ method, target, body }, root, user) {
     user && `-u ${shellWord(user)}`,
     shellWord(url),
     body && `-H 'Content-Type: application/json' --data-raw ${shellWord(body)}`,
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }

@@ -51,7 +51,11 @@ export function openConsole(root, leaving) {
     });
 
   async function copyCurl() {
-    await copy(chosen().map((request) => asCurl(request, ROOT, session()?.user)).join("\n"));
+    await copy(
+      chosen()
+        .map((request) => asCurl(request, ROOT, session()?.user))
+        .join("\n"),
+    );
     toast("Copied.");
   }
 

@@ -23,12 +23,15 @@ function build(namespace, selector, rest) {
   return element;
 }
 
-/** Replaces an element's children. If one had the keyboard's focus, its counterpart gets it. */
+/** Replaces an element's children. Their counterparts take over the keyboard's focus, and how far tables are scrolled. */
 export function fill(element, ...children) {
   const focused = document.activeElement;
   const twins = () => [...element.querySelectorAll(focused.localName)].filter((one) => name(one) === name(focused));
   const place = element.contains(focused) ? twins().indexOf(focused) : -1;
+  const scrollers = () => [...element.querySelectorAll(".scroller")];
+  const offsets = scrollers().map(({ scrollLeft, scrollTop }) => [scrollLeft, scrollTop]);
   element.replaceChildren(...nodes(children));
+  scrollers().forEach((scroller, each) => offsets[each]?.some(Boolean) && scroller.scrollTo(...offsets[each]));
   if (place >= 0) twins()[place]?.focus({ preventScroll: true });
 }
 

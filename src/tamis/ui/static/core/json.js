@@ -10,5 +10,9 @@ function keepDigits(key, value, context) {
 }
 
 export function toJson(content, indent) {
-  return JSON.stringify(content, (key, value) => (typeof value === "bigint" ? JSON.rawJSON(`${value}`) : value), indent);
+  return JSON.stringify(
+    content,
+    (key, value) => (typeof value === "bigint" ? JSON.rawJSON(`${value}`) : value),
+    indent,
+  );
 }

@@ -58,11 +58,17 @@ class DashboardPage {
     const refresh = REFRESHES.has(params.get("refresh")) ? params.get("refresh") : "";
     const { panels } = this.dashboard;
     fill(this.#head, pageHead(this.dashboard.title, this.#actions(refresh)));
-    this.bar.show(params, this.#source, panels.some(({ time }) => time));
+    this.bar.show(
+      params,
+      this.#source,
+      panels.some(({ time }) => time),
+    );
     readScope(params); // a fault in the address is shown once, not in every panel
     this.poller.run(() => {
       const scope = readScope(params);
-      return Promise.all(panels.map((panel, place) => this.#bodies[place].load((signal) => panelView(panel, scope, signal))));
+      return Promise.all(
+        panels.map((panel, place) => this.#bodies[place].load((signal) => panelView(panel, scope, signal))),
+      );
     }, Number(refresh));
   }
 
@@ -76,7 +82,9 @@ class DashboardPage {
     return [
       select([...REFRESHES], { "aria-label": "Auto-refresh", value: refresh, onchange }),
       button("Add panel", () => this.#edit({}), { glyph: "plus" }),
-      button("Save view", () => this.#saveView(), { title: "Open with this query, these filters and times from now on" }),
+      button("Save view", () => this.#saveView(), {
+        title: "Open with this query, these filters and times from now on",
+      }),
       iconButton("edit", "Rename", () => this.#rename()),
       iconButton("download", "Export", () => exportDashboard(this.dashboard)),
       iconButton("trash", "Delete dashboard", () => this.#delete()),
@@ -96,12 +104,13 @@ class DashboardPage {
     const others = panels.toSpliced(place, 1);
     const moveTo = (target) => () => attempt(() => this.#save({ panels: others.toSpliced(target, 0, panel) }));
     const act = () => this.#save({ panels: others });
-    const remove = () => ask({ title: "Remove this panel?", content: h("p", title), verb: "Remove", kind: "danger", act });
+    const remove = () =>
+      ask({ title: "Remove this panel?", content: h("p", title), verb: "Remove", kind: "danger", act });
     const tools = h(
       "span.tools",
       place > 0 && iconButton("left", `Move ${title} earlier`, moveTo(place - 1)),
       place < others.length && iconButton("right", `Move ${title} later`, moveTo(place + 1)),
-      iconButton("edit", `Edit ${title}`, () => this.#edit({ ...panel, place })),
+      iconButton("edit", `Edit ${title}`, () => this.#edit({ ...panel, place, version: this.dashboard.version })),
       iconButton("trash", `Remove ${title}`, remove),
     );
     const attributes = { "aria-label": title, "data-width": panel.width };
@@ -111,7 +120,15 @@ class DashboardPage {
   #edit(panel) {
     const { id, panels } = this.dashboard;
     const { params } = currentPlace();
-    go(link("visualize", { index: panels[0]?.index, ...panel, dashboard: id, from: params.get("from"), to: params.get("to") }));
+    go(
+      link("visualize", {
+        index: panels[0]?.index,
+        ...panel,
+        dashboard: id,
+        from: params.get("from"),
+        to: params.get("to"),
+      }),
+    );
   }
 
   async #save(changes) {
@@ -138,6 +155,12 @@ class DashboardPage {
       await deleteDashboard(this.dashboard.id);
       go(link("dashboards"));
     };
-    ask({ title: "Delete this dashboard?", content: h("p", this.dashboard.title), verb: "Delete", kind: "danger", act });
+    ask({
+      title: "Delete this dashboard?",
+      content: h("p", this.dashboard.title),
+      verb: "Delete",
+      kind: "danger",
+      act,
+    });
   }
 }

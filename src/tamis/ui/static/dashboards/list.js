@@ -28,7 +28,13 @@ export function openDashboards(root, leaving) {
 }
 
 const tile = ({ id, title, size }) =>
-  h("a.card.tile", { href: link("dashboard", { id }) }, icon("chart"), h("strong", title), h("small", counted(size, "panel")));
+  h(
+    "a.card.tile",
+    { href: link("dashboard", { id }) },
+    icon("chart"),
+    h("strong", title),
+    h("small", counted(size, "panel")),
+  );
 
 function create() {
   ask({

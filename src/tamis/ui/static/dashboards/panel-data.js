@@ -15,25 +15,32 @@ const MOST_SERIES = 6;
 export async function loadPanel(panel, scope, signal) {
   const shared = queryOf(scope, panel.time);
   const query = panel.q.trim() ? { bool: { filter: [shared, textQuery(panel.q)] } } : shared;
-  const ask = (aggs) => search(panel.index, { size: 0, track_total_hits: true, query, aggs }, signal);
-  if (panel.type === "number") {
-    const { hits, aggregations } = await ask(measures(panel));
-    return { value: measured(panel, { doc_count: hits.total.value, ...aggregations }) };
-  }
-  const axis = await HISTOGRAMS[panel.group]?.(panel, { scope, query, signal });
-  const data = await (panel.group === "values" ? byValues(panel, ask) : axis && byHistogram(panel, axis, ask));
-  return data?.keys.length && data.series.length ? { ...data, addsUp: METRICS[panel.metric].addsUp } : null;
+  const ask = async (aggs) => {
+    const { hits, aggregations } = await search(panel.index, { size: 0, track_total_hits: true, query, aggs }, signal);
+    return { doc_count: hits.total.value, ...aggregations };
+  };
+  if (panel.type === "number") return { value: measured(panel, await ask(measures(panel))) };
+
+  const [axis, splits] = await Promise.all([AXES[panel.group](panel, { scope, query, signal }), splitsOf(panel, ask)]);
+  if (!axis) return null;
+  const aggs = { ...measures(panel), ...splitting(panel, splits) };
+  const whole = await ask({ axis: { ...axis.aggregation, aggs }, ...(panel.type === "pie" && measures(panel)) });
+  if (!whole.doc_count || !whole.axis.buckets.length) return null;
+  const series = seriesOf(panel, splits, whole.axis.buckets);
+  const rest = panel.type === "pie" && restOf(panel, whole, series[0].values);
+  return { ...axis.name(whole.axis.buckets), series, rest, addsUp: METRICS[panel.metric].addsUp };
 }
 
+const keyOf = (bucket) => bucket.key;
 const labelOf = (bucket) => `${bucket.key_as_string ?? bucket.key}`;
 
-// Each gives an aggregation, and a function that labels its keys.
-const HISTOGRAMS = {
+// Each gives an aggregation, and a function that names its buckets.
+const AXES = {
   async time(panel, { scope, signal }) {
     const range = await timeExtent(panel.index, panel.by, panel.by === panel.time ? scope : {}, signal);
     if (!range) return null;
     const { aggregation, step } = dateHistogram(panel.by, range, MOST_BUCKETS);
-    return { aggregation, name: (keys) => timeKeys(keys, step) };
+    return { aggregation, name: (buckets) => timeKeys(buckets.map(keyOf), step) };
   },
 
   async ranges({ index, by: field }, { query, signal }) {
@@ -41,15 +48,19 @@ const HISTOGRAMS = {
     if (!range) return null;
     const least = Number.isInteger(range.min) && Number.isInteger(range.max) ? 1 : 0;
     const interval = Math.max(roundStep((range.max - range.min || 1) / (MOST_BUCKETS / 2)), least);
-    const name = (keys) => ({ keys, labels: keys.map(number) });
-    return { aggregation: { histogram: { field, interval, extended_bounds: range } }, name };
+    const name = (buckets) => ({ keys: buckets.map(keyOf), labels: buckets.map(keyOf).map(number) });
+    return { aggregation: { histogram: { field, interval } }, name };
+  },
+
+  async values(panel) {
+    const name = (buckets) => ({ keys: buckets.map(labelOf), labels: buckets.map(labelOf) });
+    return { aggregation: topValues(panel, panel.by, Number(panel.size)), name };
   },
 };
 
 const measures = ({ metric, of }) => (metric === "count" ? {} : { metric: METRICS[metric].aggregation(of) });
 
 function measured({ metric }, bucket) {
-  if (!bucket) return METRICS[metric].addsUp ? 0 : null;
   return metric === "count" ? bucket.doc_count : ((bucket.metric?.values?.[0] ?? bucket.metric)?.value ?? null);
 }
 
@@ -59,40 +70,32 @@ function topValues(panel, field, size) {
   return { terms: { field, size, order }, aggs: measures(panel) };
 }
 
-const nest = (outer, aggs) => ({ ...outer, aggs: { ...outer.aggs, ...aggs } });
-
-const seriesOf = (panel, name, buckets) => ({ name, values: buckets.map((bucket) => measured(panel, bucket)) });
-
-async function byHistogram(panel, { aggregation, name }, ask) {
-  const axis = nest(aggregation, measures(panel));
-  const aggs = panel.split ? { split: nest(topValues(panel, panel.split, MOST_SERIES), { axis }) } : { axis };
-  const { hits, aggregations } = await ask(aggs);
-  const parts = panel.split ? aggregations?.split.buckets : [{ key: metricName(panel), ...aggregations }];
-  if (!hits.total.value || !parts.length) return null;
-  const byKey = parts.map((part) => new Map(part.axis.buckets.map((bucket) => [bucket.key, bucket])));
-  const keys = [...new Set(byKey.flatMap((buckets) => [...buckets.keys()]))].sort((a, b) => a - b);
-  const series = parts.map((part, place) => seriesOf(panel, labelOf(part), keys.map((key) => byKey[place].get(key))));
-  return { ...name(keys), series };
+/** The values that get a series of their own. They are chosen first, so that every bucket has the same. */
+async function splitsOf(panel, ask) {
+  if (!panel.split) return [];
+  const { top } = await ask({ top: topValues(panel, panel.split, MOST_SERIES) });
+  return top?.buckets.map(labelOf) ?? [];
 }
 
-async function byValues(panel, ask) {
-  const aggregation = topValues(panel, panel.by, Number(panel.size));
-  const named = (buckets) => ({ keys: buckets.map(labelOf), labels: buckets.map(labelOf) });
-  if (panel.split) {
-    const splits = (await ask({ split: topValues(panel, panel.split, MOST_SERIES) })).aggregations?.split.buckets ?? [];
-    if (!splits.length) return null;
-    const names = splits.map(labelOf);
-    const filters = names.map((value) => ({ term: { [panel.split]: value } }));
-    const split = { filters: { filters }, aggs: measures(panel) };
-    const { buckets } = (await ask({ axis: nest(aggregation, { split }) })).aggregations.axis;
-    const series = names.map((each, place) => seriesOf(panel, each, buckets.map(({ split }) => split.buckets[place])));
-    return { ...named(buckets), series };
-  }
-  const { aggregations } = await ask({ axis: aggregation, ...measures(panel) });
-  if (!aggregations) return null;
-  const { buckets, sum_other_doc_count: others } = aggregations.axis;
-  const series = [seriesOf(panel, metricName(panel), buckets)];
-  const listed = series[0].values.reduce((total, value) => total + value, 0);
-  const rest = { count: others, sum: others && Math.max(0, aggregations.metric?.value - listed) }[panel.metric];
-  return { ...named(buckets), series, rest };
+function splitting(panel, splits) {
+  const filters = splits.map((value) => ({ term: { [panel.split]: value } }));
+  return splits.length ? { split: { filters: { filters, other_bucket: true }, aggs: measures(panel) } } : {};
+}
+
+function seriesOf(panel, splits, buckets) {
+  const one = (name, parts) => ({ name, values: parts.map((part) => measured(panel, part)) });
+  if (!splits.length) return [one(metricName(panel), buckets)];
+  const partsAt = (place) => buckets.map(({ split }) => split.buckets[place]);
+  const hasOthers = partsAt(splits.length).some(({ doc_count }) => doc_count);
+  return (hasOthers ? [...splits, "Other"] : splits).map((name, place) => one(name, partsAt(place)));
+}
+
+/** What a pie's slices leave out. */
+function restOf({ metric }, whole, values) {
+  const others = whole.axis.sum_other_doc_count;
+  if (metric !== "sum" || !others) return metric === "count" ? others : 0;
+  return Math.max(
+    0,
+    values.reduce((rest, value) => rest - value, whole.metric.value),
+  );
 }

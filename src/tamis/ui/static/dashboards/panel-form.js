@@ -14,9 +14,10 @@ const usable = (fields, kinds) => kinds.flatMap((kind) => fieldsOf(fields, kind)
 
 function choices({ type, metric, group }, fields) {
   const hasAny = (kinds) => usable(fields, kinds).length > 0;
+  const suitsType = (name) => type !== "pie" || METRICS[name].addsUp;
   const measurable = (name) => (name === "unique" ? GROUP_KINDS.values : ["number"]);
   return {
-    metric: Object.keys(METRICS).filter((name) => name === "count" || hasAny(measurable(name))),
+    metric: Object.keys(METRICS).filter((name) => suitsType(name) && (name === "count" || hasAny(measurable(name)))),
     of: metric === "count" ? [] : usable(fields, measurable(metric)),
     group: (type === "pie" ? ["values"] : Object.keys(GROUPS)).filter((name) => hasAny(GROUP_KINDS[name])),
     by: type === "number" ? [] : usable(fields, GROUP_KINDS[group]),
@@ -41,14 +42,24 @@ export function panelForm(panel, fields, onChange) {
   const bound = (name) => ({ name, value: panel[name], onchange: (event) => onChange({ [name]: event.target.value }) });
   const choice = (label, name, list) => list.length > 0 && labelled(label, select(list, bound(name)));
   const named = (names) => names.map((name) => (name ? [name, plainName(name)] : NONE));
-  const typeButton = ([type, label]) => button(label, () => onChange({ type }), { "aria-pressed": `${type === panel.type}` });
+  const typeButton = ([type, label]) =>
+    button(label, () => onChange({ type }), { "aria-pressed": `${type === panel.type}` });
   const isGrouped = panel.type !== "number";
   const dates = usable(fields, ["date"]);
   return [
     h("div.types", { role: "group", "aria-label": "Type" }, Object.entries(TYPES).map(typeButton)),
-    choice("Show", "metric", options.metric.map((name) => [name, METRICS[name].label])),
+    choice(
+      "Show",
+      "metric",
+      options.metric.map((name) => [name, METRICS[name].label]),
+    ),
     choice("Of field", "of", named(options.of)),
-    isGrouped && choice("Group by", "group", options.group.map((name) => [name, GROUPS[name]])),
+    isGrouped &&
+      choice(
+        "Group by",
+        "group",
+        options.group.map((name) => [name, GROUPS[name]]),
+      ),
     choice("Field", "by", named(options.by)),
     isGrouped && panel.group === "values" && choice("How many", "size", SIZES),
     choice("Split by", "split", named(options.split)),

@@ -14,7 +14,8 @@ import { metricName, plainName, titleOf } from "./panel.js";
 export async function panelView(panel, scope, signal) {
   const data = await loadPanel(panel, scope, signal);
   if (!data) return emptyState("No documents match");
-  if (panel.type === "number") return h("div.big-number", h("strong", number(data.value)), h("span", metricName(panel)));
+  if (panel.type === "number")
+    return h("div.big-number", h("strong", number(data.value)), h("span", metricName(panel)));
   const hasValues = panel.group === "values";
   const options = {
     label: titleOf(panel),

@@ -49,7 +49,8 @@ export async function createDashboard(dashboard) {
 
 /** Fails if someone else has changed it since it was loaded. Returns it as saved. */
 export async function saveDashboard(dashboard) {
-  const target = `${path`/${INDEX}/_doc/${dashboard.id}`}?refresh=true&${dashboard.version}`;
+  const [number, term] = dashboard.version.split("-");
+  const target = path`/${INDEX}/_doc/${dashboard.id}?refresh=true&if_seq_no=${number}&if_primary_term=${term}`;
   const conflict = reworded(409, "Someone else has changed this dashboard. Reload the page to see their version.");
   return { ...dashboard, version: versionOf(await call("PUT", target, documentOf(dashboard)).catch(conflict)) };
 }
@@ -68,6 +69,6 @@ export async function importDashboard(file) {
   return createDashboard(content);
 }
 
-const versionOf = ({ _seq_no, _primary_term }) => `if_seq_no=${_seq_no}&if_primary_term=${_primary_term}`;
+const versionOf = ({ _seq_no, _primary_term }) => `${_seq_no}-${_primary_term}`;
 
 const reworded = (status, message) => (error) => Promise.reject(error.status === status ? new Error(message) : error);

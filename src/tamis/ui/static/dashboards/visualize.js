@@ -1,7 +1,7 @@
-// Visualize: build a panel, and put it on a dashboard. `dashboard` and `place` in the address say where it came from.
+// Visualize: build a panel, and put it on a dashboard. The address's `dashboard` is the one that it came from.
 
 import { fill, h } from "../core/dom.js";
-import { change, go, link } from "../core/place.js";
+import { change, currentPlace, go, link } from "../core/place.js";
 import { remember } from "../core/storage.js";
 import { loadFields } from "../search/fields.js";
 import { filterText } from "../search/filters.js";
@@ -18,7 +18,7 @@ import { createDashboard, listDashboards, loadDashboard, saveDashboard } from ".
 
 export function openVisualize(root, leaving) {
   const picker = sourcePicker(leaving, (index) => change({ index, time: null, f: null }));
-  const bar = new SearchBar(leaving, picker.elements);
+  const bar = new SearchBar(leaving, picker.element);
   const [choices, head] = [h("div.card.choices"), h("div.toolbar")];
   const preview = new Region(leaving, h("div.panel-body"));
   let known = null;
@@ -47,7 +47,11 @@ export function openVisualize(root, leaving) {
     fill(choices, panelForm(panel, known.fields, change));
     if (panel.type !== "number" && !panel.by) return emptyState("This index has no field to group by");
     const label = params.has("dashboard") ? "Save to dashboard" : "Add to dashboard";
-    fill(head, h("h2", titleOf(panel)), button(label, () => attempt(() => keep(withFilters(panel, scope), params))));
+    fill(
+      head,
+      h("h2", titleOf(panel)),
+      button(label, () => attempt(() => keep(withFilters(panel, scope)))),
+    );
     return panelView(panel, scope, signal);
   }
 
@@ -61,8 +65,10 @@ function withFilters(panel, { filters }) {
   return { ...panel, q: [...(panel.q ? [`(${panel.q})`] : []), ...clauses].join(" AND ") };
 }
 
-async function keep(panel, params) {
-  if (params.has("dashboard")) return put(panel, params.get("dashboard"), params.get("place"));
+async function keep(shown) {
+  const { params } = currentPlace();
+  const panel = { ...shown, title: params.get("title") ?? "" }; // the click itself may have ended the typing
+  if (params.has("dashboard")) return put(panel, params.get("dashboard"), params.get("place"), params.get("version"));
   const existing = (await listDashboards()).map(({ id, title }) => [id, title]);
   const name = labelled("Name of the new dashboard", input({ name: "title", value: "New dashboard" }));
   const onchange = (event) => (name.hidden = Boolean(event.target.value));
@@ -70,13 +76,14 @@ async function keep(panel, params) {
     title: "Add to dashboard",
     content: [labelled("Dashboard", select([["", "A new one"], ...existing], { name: "id", onchange })), name],
     verb: "Add",
-    act: async ({ id, title }) => put(panel, id || (await createDashboard({ title })), null),
+    act: async ({ id, title }) => put(panel, id || (await createDashboard({ title }))),
   });
 }
 
-async function put(panel, id, place) {
+/** It goes last, or takes the place of a panel in the `version` of the dashboard that the user saw. */
+async function put(panel, id, place, version) {
   const dashboard = await loadDashboard(id);
   const panels = dashboard.panels.toSpliced(place ?? dashboard.panels.length, 1, panel);
-  await saveDashboard({ ...dashboard, panels });
+  await saveDashboard({ ...dashboard, panels, version: version ?? dashboard.version });
   go(link("dashboard", { id }));
 }

@@ -27,7 +27,12 @@ export function documentView(hit, view) {
     fill(
       element,
       h("div.toolbar", tab("Fields", false), tab("JSON", true), h("small", `${hit._index} / ${hit._id}`)),
-      asJson ? jsonView(toJson(hit._source ?? {}, 2)) : h("dl", [...hit.values].map((each) => entry(hit, each, view))),
+      asJson
+        ? jsonView(toJson(hit._source ?? {}, 2))
+        : h(
+            "dl",
+            [...hit.values].map((each) => entry(hit, each, view)),
+          ),
     );
   };
   show(false);

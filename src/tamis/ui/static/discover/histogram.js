@@ -17,12 +17,18 @@ export async function loadHistogram({ index, timeField, scope, query }, signal) 
   const reply = await search(index, { size: 0, track_total_hits: false, query, aggs: { times: aggregation } }, signal);
   const buckets = reply.aggregations?.times.buckets ?? [];
   const data = {
-    ...timeKeys(buckets.map(({ key }) => key), step),
+    ...timeKeys(
+      buckets.map(({ key }) => key),
+      step,
+    ),
     series: [{ name: "Hits", values: buckets.map(({ doc_count }) => doc_count) }],
   };
   return h(
     "figure.histogram",
     xyChart("bar", data, { label: "Hits over time", onBrush: zoomer(data) }),
-    h("figcaption", `${localTime(extent.min, 16)} to ${localTime(extent.max, 16)}, per ${step.label}. Drag to zoom in.`),
+    h(
+      "figcaption",
+      `${localTime(extent.min, 16)} to ${localTime(extent.max, 16)}, per ${step.label}. Drag to zoom in.`,
+    ),
   );
 }

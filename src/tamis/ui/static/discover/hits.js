@@ -53,7 +53,14 @@ export class Hits {
       names.map((name) => heading(name, view)),
       !view.columns.length && h("th", "Document"),
     );
-    const table = h("table", h("thead", head), h("tbody", rows.map((hit) => this.#row(hit, names, view))));
+    const table = h(
+      "table",
+      h("thead", head),
+      h(
+        "tbody",
+        rows.map((hit) => this.#row(hit, names, view)),
+      ),
+    );
     fill(this.element, h("div.scroller", table), h("footer"));
   }
 
@@ -75,7 +82,10 @@ export class Hits {
     const onclick = () => getSelection().isCollapsed && expand(details.hidden);
     const cells = names.map((name) => (name === view.timeField ? timeCell(hit, name) : cell(hit, name, view)));
     expand(this.#expanded.has(keyOf(hit)));
-    return [h("tr.hit", { onclick }, h("td.toggle", toggle), cells, !view.columns.length && digest(hit, view)), details];
+    return [
+      h("tr.hit", { onclick }, h("td.toggle", toggle), cells, !view.columns.length && digest(hit, view)),
+      details,
+    ];
   }
 }
 
@@ -115,7 +125,11 @@ function digest(hit, view) {
   const prose = names.filter(isProse).slice(0, SUMMARY_FIELDS);
   return h(
     "td",
-    prose.length > 0 && h("div.clamped.prose", prose.map((name) => [valuesOf(hit, name, view), " "])),
+    prose.length > 0 &&
+      h(
+        "div.clamped.prose",
+        prose.map((name) => [valuesOf(hit, name, view), " "]),
+      ),
     h("div.clamped.pairs", others.slice(0, SUMMARY_FIELDS).map(pair)),
   );
 }

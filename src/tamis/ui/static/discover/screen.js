@@ -2,6 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { change, go, link } from "../core/place.js";
+import { pressEnded } from "../core/pointer.js";
 import { Poller } from "../core/polling.js";
 import { remember } from "../core/storage.js";
 import { loadFields } from "../search/fields.js";
@@ -20,7 +21,7 @@ export function openDiscover(root, leaving) {
   const picker = sourcePicker(leaving, (index) =>
     change({ index, column: null, sort: null, time: null, f: null, live: null }),
   );
-  const bar = new SearchBar(leaving, picker.elements);
+  const bar = new SearchBar(leaving, picker.element);
   const sidebar = new Sidebar(leaving);
   const results = new Region(leaving, h("div.results"));
   const hits = new Hits();
@@ -52,6 +53,7 @@ export function openDiscover(root, leaving) {
     bar.show(params, known, Boolean(view.timeField));
     sidebar.show(view);
     const [found, histogram] = await Promise.all([hits.load(view, signal), loadHistogram(view, signal)]);
+    await pressEnded();
     signal.throwIfAborted();
     known.isStale = found.hasNewFields || !known.fields.size;
     fill(head, summary(view, found, leaving), found.total > 0 && histogram);
@@ -65,7 +67,8 @@ export function openDiscover(root, leaving) {
 }
 
 function nothingFound({ query, index, timeField, scope }) {
-  if (query.match_all) return emptyState(`${index} has no documents`, null, h("a", { href: link("start") }, "Add data"));
+  if (query.match_all)
+    return emptyState(`${index} has no documents`, null, h("a", { href: link("start") }, "Add data"));
   const isTimed = timeField && (scope.from ?? scope.to) !== undefined;
   return emptyState("No documents match", `Try fewer words or filters${isTimed ? ", or a longer range of time" : ""}.`);
 }

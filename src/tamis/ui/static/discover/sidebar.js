@@ -48,7 +48,11 @@ export class Sidebar {
       .filter(({ name }) => name.toLowerCase().includes(wanted))
       .sort((a, b) => columns.includes(b.name) - columns.includes(a.name));
     const remark = found.length > MOST_LISTED ? `${found.length - MOST_LISTED} more` : !found.length && "No fields";
-    fill(this.#list, found.slice(0, MOST_LISTED).map((field) => this.#item(field)), remark && h("li.note", remark));
+    fill(
+      this.#list,
+      found.slice(0, MOST_LISTED).map((field) => this.#item(field)),
+      remark && h("li.note", remark),
+    );
   }
 
   #item({ name, type, kind }) {
@@ -85,5 +89,8 @@ async function topValues({ name, exact, type }, { index, query }, signal) {
     );
   };
   const chart = { type: "bar", group: "values", by: name, column: null, sort: null, live: null };
-  return [aggregations.top.buckets.map(row), h("a", { href: link("visualize", chart, currentPlace().params) }, "Visualize")];
+  return [
+    aggregations.top.buckets.map(row),
+    h("a", { href: link("visualize", chart, currentPlace().params) }, "Visualize"),
+  ];
 }

@@ -9,7 +9,11 @@ import { ask, toast } from "../widgets/dialogs.js";
 
 export function createIndex() {
   const count = (name, min) => input({ name, type: "number", min, placeholder: "Default" });
-  const mappings = h("textarea", { name: "mappings", rows: 5, placeholder: '{"properties": {"title": {"type": "text"}}}' });
+  const mappings = h("textarea", {
+    name: "mappings",
+    rows: 5,
+    placeholder: '{"properties": {"title": {"type": "text"}}}',
+  });
   ask({
     title: "Create index",
     content: [
@@ -19,7 +23,10 @@ export function createIndex() {
     ],
     verb: "Create",
     async act({ name, shards, replicas, mappings }) {
-      const settings = JSON.stringify({ number_of_shards: shards || undefined, number_of_replicas: replicas || undefined });
+      const settings = JSON.stringify({
+        number_of_shards: shards || undefined,
+        number_of_replicas: replicas || undefined,
+      });
       const body = `{"settings": ${settings}, "mappings": ${mappings.trim() || "{}"}}`;
       const { index } = await contentOf(await send("PUT", path`/${checked(name)}`, { body }));
       go(link("index", { name: index }));
@@ -56,7 +63,11 @@ export async function takeSnapshot(index) {
   const suggestion = `${index.replace(/^\./, "")}-${localTime(Date.now(), 19).replace(/[ :]/g, "-")}`;
   const where = repositories.length
     ? labelled("Repository", select(repositories, { name: "repository" }))
-    : labelled("Folder", input({ name: "folder", required: true }), "There is no repository yet. Name a folder under the node's path.repo for one.");
+    : labelled(
+        "Folder",
+        input({ name: "folder", required: true }),
+        "There is no repository yet. Name a folder under the node's path.repo for one.",
+      );
   ask({
     title: `Snapshot of ${index}`,
     content: [where, labelled("Snapshot name", input({ name: "name", value: suggestion, required: true }))],
@@ -65,7 +76,8 @@ export async function takeSnapshot(index) {
       if (folder) await call("PUT", path`/_snapshot/${repository}`, { type: "fs", settings: { location: folder } });
       const request = { indices: index, include_global_state: false };
       const { snapshot } = await call("PUT", path`/_snapshot/${repository}/${name}?wait_for_completion=true`, request);
-      if (snapshot.state !== "SUCCESS") throw new Error(`It ended as ${snapshot.state}: ${snapshot.failures[0]?.reason}`);
+      if (snapshot.state !== "SUCCESS")
+        throw new Error(`It ended as ${snapshot.state}: ${snapshot.failures[0]?.reason}`);
       toast(`Snapshot ${name} is in ${repository}.`);
     },
   });

@@ -10,7 +10,7 @@ import { emptyState, Region } from "../widgets/states.js";
 const PAUSE_MILLISECONDS = 150;
 const MODES = { chain: "A chain of steps", analyzer: "A named analyzer", field: "A field's analyzer" };
 const DEFAULTS = {
-  text: "The <b>Quick</b> Brown Foxes jumped over the café's lazy dogs.",
+  text: "The <b>Quick</b> Brown Foxes jumped over the lazy dogs at the café.",
   mode: "chain",
   index: "",
   char_filter: "html_strip",
@@ -20,7 +20,16 @@ const DEFAULTS = {
   field: "",
 };
 const ANALYZERS = ["standard", "simple", "whitespace", "keyword", "stop", "english", "french", "german", "spanish"];
-const TOKENIZERS = ["standard", "whitespace", "letter", "keyword", "ngram", "edge_ngram", "uax_url_email", "path_hierarchy"];
+const TOKENIZERS = [
+  "standard",
+  "whitespace",
+  "letter",
+  "keyword",
+  "ngram",
+  "edge_ngram",
+  "uax_url_email",
+  "path_hierarchy",
+];
 
 export function openAnalyzer(root, leaving) {
   const steps = new Region(leaving, h("div.steps"));
@@ -41,7 +50,7 @@ export function openAnalyzer(root, leaving) {
       "chain",
       labelled("Character filters", input({ name: "char_filter" }), list),
       labelled("Tokenizer", suggesting(TOKENIZERS, { name: "tokenizer" })),
-      labelled("Token filters", input({ name: "filter" }), list),
+      labelled("Token filters", h("textarea", { name: "filter", rows: 2, spellcheck: "false" }), list),
     ),
     ofMode("analyzer", labelled("Analyzer", suggesting(ANALYZERS, { name: "analyzer" }))),
     ofMode("field", labelled("Field", input({ name: "field" }))),

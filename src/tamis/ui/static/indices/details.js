@@ -27,7 +27,8 @@ export function openIndex(root, leaving) {
   return (params) => {
     const name = params.get("name") ?? "";
     const current = TABS.has(params.get("tab")) ? params.get("tab") : "Mapping";
-    const tabLink = (tab) => h("a", { href: link("index", { name, tab }), "aria-current": tab === current && "page" }, tab);
+    const tabLink = (tab) =>
+      h("a", { href: link("index", { name, tab }), "aria-current": tab === current && "page" }, tab);
     fill(head, pageHead(name, actions(name)));
     fill(tabs, [...TABS.keys()].map(tabLink));
     figures.load((signal) => loadFigures(name, signal));
@@ -55,7 +56,10 @@ async function loadFigures(name, signal) {
 }
 
 const only = async (target, signal) => Object.values(await get(target, signal))[0];
-const optionsText = (options) => Object.entries(options).map(([name, value]) => `${name}: ${toJson(value)}`).join(", ");
+const optionsText = (options) =>
+  Object.entries(options)
+    .map(([name, value]) => `${name}: ${toJson(value)}`)
+    .join(", ");
 
 function* leaves(fields = {}, prefix = "") {
   for (const [name, { type = "object", properties, fields: subFields, ...options }] of Object.entries(fields)) {
@@ -80,13 +84,25 @@ async function loadMapping(name, signal) {
 
 async function loadSettings(name, signal) {
   const { settings } = await only(path`/${name}/_settings?flat_settings=true`, signal);
-  return table([["Setting", ([key]) => key], ["Value", ([, value]) => h("code", `${value}`)]], Object.entries(settings));
+  return table(
+    [
+      ["Setting", ([key]) => key],
+      ["Value", ([, value]) => h("code", `${value}`)],
+    ],
+    Object.entries(settings),
+  );
 }
 
 async function loadAliases(name, signal) {
   const aliases = Object.entries((await only(path`/${name}/_alias`, signal))?.aliases ?? {});
   if (!aliases.length) return emptyState("No aliases");
-  return table([["Alias", ([alias]) => alias], ["Options", ([, options]) => h("code", optionsText(options))]], aliases);
+  return table(
+    [
+      ["Alias", ([alias]) => alias],
+      ["Options", ([, options]) => h("code", optionsText(options))],
+    ],
+    aliases,
+  );
 }
 
 async function loadSegments(name, signal) {

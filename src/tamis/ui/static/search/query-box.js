@@ -46,7 +46,8 @@ export class QueryBox {
     else if (event.key === "Enter") this.submit();
     else if (event.key === "Escape") this.#close();
     else if (event.key === "ArrowDown" && count) this.#show(this.#offers, (this.#chosen + 1) % count);
-    else if (event.key === "ArrowUp" && count) this.#show(this.#offers, (Math.max(this.#chosen, 0) + count - 1) % count);
+    else if (event.key === "ArrowUp" && count)
+      this.#show(this.#offers, (Math.max(this.#chosen, 0) + count - 1) % count);
     else return;
     event.preventDefault();
   }

@@ -15,7 +15,12 @@ export class SearchBar {
   constructor(signal, before) {
     this.box = new QueryBox((text) => change({ q: text || null }));
     const submit = button("Search", () => this.box.submit(), { kind: "primary" });
-    this.element = h("div", { role: "search" }, h("div.toolbar", before, this.box.element, this.#time, submit), this.#pills);
+    this.element = h(
+      "div",
+      { role: "search" },
+      h("div.toolbar", before, this.box.element, this.#time, submit),
+      this.#pills,
+    );
     addEventListener("keydown", (event) => this.#focusOnSlash(event), { signal });
   }
 

@@ -1,13 +1,14 @@
 // The indices, aliases and data streams that the user may search.
 
 import { get } from "../core/api.js";
-import { link } from "../core/place.js";
 import { h } from "../core/dom.js";
+import { link } from "../core/place.js";
 import { recall } from "../core/storage.js";
 import { suggesting } from "../widgets/controls.js";
+import { icon } from "../widgets/icons.js";
 import { emptyState } from "../widgets/states.js";
 
-export async function listSources(signal) {
+async function listSources(signal) {
   const { indices, aliases, data_streams } = await get("/_resolve/index/*", signal);
   return [...data_streams, ...aliases, ...indices].map(({ name }) => name).sort();
 }
@@ -21,8 +22,10 @@ export async function likelySource(signal) {
 
 /** An input for a name or a pattern. A list shows only what matches its input, so that is emptied while it is open. */
 export function sourcePicker(signal, onPick) {
-  const [box, list] = suggesting([], { "aria-label": "Index or pattern", class: "source" });
-  const show = (name) => (box.value = box.placeholder = name);
+  const [box, list] = suggesting([], { "aria-label": "Index or pattern" });
+  const show = (name) => {
+    if (name !== box.placeholder) box.value = box.placeholder = name;
+  };
   box.addEventListener("focus", async () => {
     box.value = "";
     const names = await listSources(signal).catch(() => []); // a name can still be typed
@@ -30,7 +33,7 @@ export function sourcePicker(signal, onPick) {
   });
   box.addEventListener("blur", () => (box.value ||= box.placeholder));
   box.addEventListener("change", () => box.value.trim() && onPick(box.value.trim()));
-  return { elements: [box, list], show };
+  return { element: h("div.source", box, list, icon("down")), show };
 }
 
 export const noDataState = () =>

@@ -34,7 +34,14 @@ export function openStart(root, leaving) {
     h("p", "A week of generated logs from a web shop, with a dashboard to go with them."),
     sampleButton,
   );
-  const more = h("p.note", "For large files, folders and logs as they grow, use ", h("code", "tamis load"), " and ", h("code", "tamis ship"), ".");
+  const more = h(
+    "p.note",
+    "For large files, folders and logs as they grow, use ",
+    h("code", "tamis load"),
+    " and ",
+    h("code", "tamis ship"),
+    ".",
+  );
   root.append(h("div.welcome", h("h1", "Add your data"), h("div.pair", zone, sample), more));
   acceptDrops(zone, leaving);
 }

@@ -25,10 +25,16 @@ const inOurWords = (message) => message.replace(OPTION, (_, name) => `“${LABEL
 
 export function offerUpload(file) {
   const options = h("details", h("summary", "Options"), optionFields());
-  const name = file.name.toLowerCase().replace(/(\.\w+)?(\.gz)?$/, "").replace(/[^\p{L}\p{N}]+/gu, "-");
+  const name = file.name
+    .toLowerCase()
+    .replace(/(\.\w+)?(\.gz)?$/, "")
+    .replace(/[^\p{L}\p{N}]+/gu, "-");
   ask({
     title: `Load ${file.name}`,
-    content: [labelled("Index", input({ name: "index", value: name.replace(/^-|-$/g, ""), required: true }), bytes(file.size)), options],
+    content: [
+      labelled("Index", input({ name: "index", value: name.replace(/^-|-$/g, ""), required: true }), bytes(file.size)),
+      options,
+    ],
     verb: "Load",
     async act({ index, appends, ...chosen }) {
       try {
@@ -54,15 +60,29 @@ function optionFields() {
     labelled(LABELS["header-line"], input({ name: "header_line", type: "number", min: 1, placeholder: "Automatic" })),
     labelled(LABELS.decimal, select([AUTOMATIC, [".", "Point"], [",", "Comma"]], { name: "decimal" })),
     labelled(LABELS.dates, select(dates, { name: "dates" })),
-    labelled(LABELS.encoding, suggesting(["windows-1252", "shift_jis", "gb18030"], { name: "encoding", placeholder: "UTF-8" })),
+    labelled(
+      LABELS.encoding,
+      suggesting(["windows-1252", "shift_jis", "gb18030"], { name: "encoding", placeholder: "UTF-8" }),
+    ),
     labelled(LABELS.id, input({ name: "id", placeholder: "Generated ids" })),
-    labelled("If the index exists", select([["", "Stop"], ["yes", "Add to it"]], { name: "appends" })),
+    labelled(
+      "If the index exists",
+      select(
+        [
+          ["", "Stop"],
+          ["yes", "Add to it"],
+        ],
+        { name: "appends" },
+      ),
+    ),
   );
 }
 
 async function exists(index) {
   const found = await get(path`/_resolve/index/${checked(index)}*`);
-  return Object.values(found).flat().some(({ name }) => name === index);
+  return Object.values(found)
+    .flat()
+    .some(({ name }) => name === index);
 }
 
 async function upload(file, index, chosen) {
@@ -78,7 +98,11 @@ function report(index, { written, rejected, rejections, notes }) {
     discover();
     return toast(`${summary}.`);
   }
-  const list = (messages) => h("ul.messages", messages.map((message) => h("li", inOurWords(message))));
+  const list = (messages) =>
+    h(
+      "ul.messages",
+      messages.map((message) => h("li", inOurWords(message))),
+    );
   openDialog(
     summary,
     notes.length > 0 && list(notes),

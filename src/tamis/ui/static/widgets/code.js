@@ -7,7 +7,11 @@ const TOKEN = /("(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*|true|false|null)/;
 
 export function jsonView(text) {
   const pieces = text.length > LONGEST_COLOURED ? [text] : text.split(TOKEN);
-  return h("pre.code", { tabindex: 0 }, pieces.map((piece, place) => (place % 2 ? coloured(piece) : piece)));
+  return h(
+    "pre.code",
+    { tabindex: 0 },
+    pieces.map((piece, place) => (place % 2 ? coloured(piece) : piece)),
+  );
 }
 
 function coloured(token) {

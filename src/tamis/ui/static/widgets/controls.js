@@ -19,12 +19,20 @@ export const input = (attributes) => h("input", { autocomplete: "off", spellchec
 /** Each option is a value, or a value and its label. */
 export function select(options, attributes) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
-  return h("select", attributes, pairs.map(([value, label]) => h("option", { value }, label)));
+  return h(
+    "select",
+    attributes,
+    pairs.map(([value, label]) => h("option", { value }, label)),
+  );
 }
 
 /** An input that takes any text, and its list of likely ones. */
 export function suggesting(suggestions, attributes) {
-  const list = h("datalist", { id: uniqueId() }, suggestions.map((value) => h("option", { value })));
+  const list = h(
+    "datalist",
+    { id: uniqueId() },
+    suggestions.map((value) => h("option", { value })),
+  );
   return [input({ list: list.id, ...attributes }), list];
 }
 

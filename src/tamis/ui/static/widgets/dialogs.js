@@ -34,7 +34,11 @@ export function ask({ title, content, verb, kind, act }) {
       submit.disabled = false;
     }
   };
-  const actions = h("div.actions", button("Cancel", () => dialog.close()), submit);
+  const actions = h(
+    "div.actions",
+    button("Cancel", () => dialog.close()),
+    submit,
+  );
   const dialog = openDialog(title, form(onSubmit, content, problem, actions));
   return dialog;
 }

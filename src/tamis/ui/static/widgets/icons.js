@@ -8,6 +8,7 @@ const OUTLINES = {
   clock: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2zM8 5v3l2 1.5",
   close: "m4 4 8 8M12 4l-8 8",
   column: "M2.5 3h11v10h-11zM9.5 3v10",
+  down: "m4 6 4 4 4-4",
   download: "M8 2.5v8M5 7.5l3 3 3-3M3 13.5h10",
   edit: "m3 13 .6-3L11 2.6 13.4 5 6 12.4z",
   leave: "M6.5 2.5H3v11h3.5M6.5 8h7M11 5.5 13.5 8 11 10.5",

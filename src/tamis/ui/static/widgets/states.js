@@ -1,6 +1,7 @@
 // What stands in for content that is on its way, absent or refused.
 
 import { fill, h } from "../core/dom.js";
+import { pressEnded } from "../core/pointer.js";
 import { button } from "./controls.js";
 import { icon } from "./icons.js";
 
@@ -11,12 +12,13 @@ export const loadingState = (text = "Loading…") => h("div.state.loading", { ro
 
 export function errorState(error, retry) {
   const lacksRights = error.status === 403;
+  const mayPass = error.status === 0 || error.status === 429 || error.status >= 500;
   return h(
     "div.problem",
     { role: "alert" },
     icon("alert"),
     h("p", lacksRights && h("strong", "You lack the rights for this. "), error.message),
-    retry && !lacksRights && button("Try again", retry),
+    retry && mayPass && button("Try again", retry),
   );
 }
 
@@ -37,7 +39,10 @@ export class Region {
     const signal = AbortSignal.any([this.signal, this.#latest.signal]);
     if (!this.element.hasChildNodes()) this.element.append(loadingState());
     this.element.ariaBusy = "true";
+    await pressEnded();
+    if (signal.aborted) return;
     const content = await produce(signal).catch((error) => errorState(error, () => this.load(produce)));
+    await pressEnded();
     if (signal.aborted) return;
     if (content !== undefined) fill(this.element, content);
     this.element.ariaBusy = "false";

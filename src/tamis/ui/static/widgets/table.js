@@ -6,5 +6,15 @@ import { h } from "../core/dom.js";
 export function table(columns, rows) {
   const head = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title));
   const cells = (row) => columns.map(([, cellOf, kind]) => h("td", { class: kind }, cellOf(row)));
-  return h("div.scroller", h("table", h("thead", h("tr", head)), h("tbody", rows.map((row) => h("tr", cells(row))))));
+  return h(
+    "div.scroller",
+    h(
+      "table",
+      h("thead", h("tr", head)),
+      h(
+        "tbody",
+        rows.map((row) => h("tr", cells(row))),
+      ),
+    ),
+  );
 }
