@@ -112,7 +112,10 @@ def test_routing_can_be_required(api):
 def test_a_write_waits_for_active_copies(api):
     api.ok("PUT", "/i")
     assert api.refusal("PUT", "/i/_doc/1?wait_for_active_shards=all&timeout=5ms", {})[0] == 503
+    api.ok("PUT", "/i/_settings", {"write.wait_for_active_shards": 2})
+    assert api.refusal("PUT", "/i/_doc/1?timeout=5ms", {})[0] == 503
     assert api.call("GET", "/i/_doc/1")[0] == 404
+    api.ok("PUT", "/i/_doc/2?wait_for_active_shards=1", {})
     api.ok("PUT", "/i/_settings", {"number_of_replicas": 0})
     api.ok("PUT", "/i/_doc/1?wait_for_active_shards=all&timeout=5ms", {})
 

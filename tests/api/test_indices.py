@@ -2,6 +2,8 @@
 
 import pytest
 
+from tamis.query import filter_cache
+
 TEXT = {"type": "text", "fields": {"raw": {"type": "keyword"}}}
 
 
@@ -156,3 +158,24 @@ def test_tools_that_probe_find_no_aliases_streams_or_templates(api):
         assert api.send("GET", f"/{kind}/named").status == 404
     assert api.send("PUT", "/_data_stream/named").status == 400
     assert api.send("GET", "/absent/_alias").status == api.send("HEAD", "/_alias/*").status == 404
+
+
+def test_clearing_caches_touches_only_those_named(api, monkeypatch):
+    def cached(name):
+        answers = api.ok("GET", f"/{name}/_stats")["_all"]["total"]["request_cache"]["memory_size_in_bytes"]
+        [segment] = api.node.indices[name].shard(0).view.segments
+        return answers > 0, any(owner and owner[0] == segment.path for owner, _ in filter_cache._CACHE._entries)
+
+    monkeypatch.setattr(filter_cache, "LEAST_ROWS", 0)
+    for name in "ab":
+        api.ok("PUT", f"/{name}/_doc/1?refresh", {"word": "cached"})
+        for size in (1, 0):
+            api.ok(
+                "POST", f"/{name}/_search?size={size}", {"query": {"bool": {"filter": {"regexp": {"word": "c.*d"}}}}}
+            )
+    assert api.ok("POST", "/a/_cache/clear?request=true&fielddata=true")["_shards"]["successful"] == 1
+    assert cached("a") == (False, True)
+    api.ok("POST", "/a/_cache/clear")
+    assert (cached("a"), cached("b")) == ((False, False), (True, True))
+    api.ok("PUT", "/b/_mapping", {"properties": {"text": {"type": "text", "fielddata": True}}})
+    assert "cannot be cleared" in api.refusal("POST", "/_cache/clear?fields=text")[2]

@@ -1,6 +1,6 @@
 import pytest
 
-from tamis.cluster.routing import routing_shards, shard_numbers
+from tamis.cluster.routing import hashes, routing_shards, shard_numbers
 from tamis.errors import IllegalArgumentError
 from tamis.settings import IndexSettings
 
@@ -18,7 +18,7 @@ IDS = ["1", "2", "42", "user-7", "é", "東京", "😀", "a" * 40]
 )
 def test_ids_land_where_elasticsearch_puts_them(given, expected):
     settings = IndexSettings(given)
-    assert shard_numbers(IDS, routing_shards(settings), settings.number_of_shards) == expected
+    assert shard_numbers(hashes(IDS), routing_shards(settings), settings.number_of_shards) == expected
 
 
 @pytest.mark.parametrize(("shards", "slots"), [(1, 1024), (3, 768), (5, 640), (512, 1024), (600, 1200), (1024, 2048)])

@@ -44,6 +44,37 @@ def test_each_block_refuses_its_own_requests(api, block, expected):
     assert refused(api) == expected
 
 
+def test_new_fields_and_force_merges_count_as_changes_to_the_index(api):
+    api.ok("PUT", "/books/_doc/1", {"known": 1})
+    for block, merge_status in (("write", 200), ("read_only", 403), ("metadata", 403)):
+        api.ok("PUT", "/books/_settings", {"blocks.write": None, "blocks.read_only": None, f"blocks.{block}": True})
+        statuses = [api.call("POST", f"/books/{chore}")[0] for chore in ("_refresh", "_flush", "_forcemerge")]
+        assert statuses == [200, 200, merge_status]
+    api.ok("PUT", "/books/_doc/2", {"known": 2})
+    assert api.refusal("PUT", "/books/_doc/3", {"new": 1})[:2] == (403, "cluster_block_exception")
+
+
+def test_a_merge_compresses_anew_after_the_codec_has_changed(api):
+    def fill(name, codec):
+        api.ok("PUT", f"/{name}", {"settings": {"codec": codec}, "mappings": {"enabled": False}})
+        for part in (range(300), range(300, 600)):
+            lines = [line for n in part for line in ({"index": {"_id": str(n)}}, {"n": [n * k for k in range(200)]})]
+            api.ok("POST", f"/{name}/_bulk?refresh", lines)
+
+    def size(name):
+        api.ok("POST", f"/{name}/_forcemerge?max_num_segments=1")
+        assert api.ok("GET", f"/{name}/_source/599")["n"][2] == 1198
+        [segment] = api.ok("GET", f"/_cat/segments/{name}?format=json&bytes=b")
+        return int(segment["size"])
+
+    for name, codec in (("fast", "default"), ("small", "best_compression"), ("changed", "default")):
+        fill(name, codec)
+    assert "non dynamic" in api.refusal("PUT", "/changed/_settings", {"codec": "best_compression"})[2]
+    api.ok("PUT", "/changed/_settings?reopen=true", {"codec": "best_compression"})
+    assert size("changed") == pytest.approx(size("small"), rel=0.001)
+    assert size("small") < 0.99 * size("fast")
+
+
 def test_blocks_can_be_lifted(api):
     api.ok("PUT", "/books/_doc/1", {})
     api.ok("PUT", "/books/_block/metadata")

@@ -147,3 +147,36 @@ def test_on_a_cluster_replicas_follow_and_names_are_claimed_once(tmp_path, share
         statuses.append(second.call("PUT", "/prize")[0])
         rival.join()
         assert sorted(statuses) == [200, 400]
+
+
+def test_shards_that_hold_the_same_id_are_not_joined(api):
+    api.ok("PUT", "/tenants", {"settings": {"number_of_shards": 2}})
+    for routing in "ab":
+        api.ok("PUT", f"/tenants/_doc/1?routing={routing}", {})
+    api.ok("PUT", "/tenants/_block/write")
+    assert "[1] of its documents, such as [1]" in api.refusal("POST", "/tenants/_shrink/joined")[2]
+    api.ok("DELETE", "/tenants/_block/write")
+    api.ok("DELETE", "/tenants/_doc/1?routing=a")
+    api.ok("PUT", "/tenants/_block/write")
+    api.ok("POST", "/tenants/_shrink/joined")
+    assert api.ok("GET", "/joined/_count")["count"] == 1
+
+
+def test_a_partition_spreads_a_routing_value_as_in_elasticsearch_and_survives_a_split(api):
+    settings = {"number_of_shards": 4, "number_of_routing_shards": 8, "routing_partition_size": 3}
+    api.ok("PUT", "/parted", {"settings": settings})
+    assert api.refusal("PUT", "/parted/_doc/1", {})[1] == "routing_missing_exception"
+    routings = {str(number): "ab"[number % 2] for number in range(12)}
+    for id_, routing in routings.items():
+        api.ok("PUT", f"/parted/_doc/{id_}?routing={routing}", {})
+    numbers = api.node.indices["parted"].locate(list(routings), list(routings.values()))
+    assert numbers == [1, 0, 1, 0, 1, 3, 1, 3, 1, 0, 2, 3]
+    api.ok("PUT", "/parted/_block/write")
+    api.ok("POST", "/parted/_split/wide", {"settings": {"number_of_shards": 8}})
+    for name, shards in (("parted", 2), ("wide", 3)):
+        assert all(api.ok("GET", f"/{name}/_doc/{id_}?routing={routings[id_]}")["found"] for id_ in routings)
+        found = api.ok("GET", f"/{name}/_count?routing=b&q=_routing:b")
+        assert (found["count"], found["_shards"]["total"]) == (6, shards)
+    joined = {"properties": {"family": {"type": "join", "relations": {"parent": "child"}}}}
+    assert "partitioned" in api.refusal("PUT", "/parted/_mapping", joined)[2]
+    assert "less than" in api.refusal("PUT", "/bad", {"settings": settings | {"routing_partition_size": 8}})[2]

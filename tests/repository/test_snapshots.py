@@ -197,3 +197,31 @@ def test_secrets_are_never_shown(api, s3, caplog):
     targets = ("/_snapshot", "/_cluster/state", "/_cluster/settings?include_defaults", "/_nodes", "/_snapshot/*/*")
     shown = json.dumps([api.ok("GET", target) for target in targets]) + caplog.text
     assert s3.url in shown and ACCESS_KEY not in shown and SECRET_KEY not in shown
+
+
+def test_a_restored_index_follows_its_synonym_set_or_else_keeps_its_rules(api):
+    def put_rule(rule):
+        api.ok("PUT", "/_synonyms/words", {"synonyms_set": [{"synonyms": rule}]})
+
+    def known(index):
+        return [word for word in ("auto", "motor") if api.ok("GET", f"/{index}/_count?q=text:{word}")["count"]]
+
+    put_rule("car, auto")
+    analysis = {
+        "filter": {"words": {"type": "synonym_graph", "synonyms_set": "words", "updateable": True}},
+        "analyzer": {"default_search": {"tokenizer": "standard", "filter": ["words"]}},
+    }
+    api.ok("PUT", "/cars", {"settings": {"analysis": analysis}})
+    api.ok("PUT", "/cars/_doc/1?refresh", {"text": "car"})
+    take(api, "old")
+    put_rule("car, motor")
+    restore(api, "old", "-copy")
+    assert known("cars-copy") == ["motor"]
+    api.ok("POST", "/_snapshot/backups/old/_restore", {"indices": "-*", "include_global_state": True})
+    assert known("cars") == known("cars-copy") == ["auto"]
+
+    api.ok("DELETE", "/cars,cars-copy")
+    api.ok("DELETE", "/_synonyms/words")
+    restore(api, "old", "-alone")
+    api.ok("POST", "/cars-alone/_reload_search_analyzers")
+    assert known("cars-alone") == ["auto"]

@@ -107,6 +107,16 @@ def test_a_write_creates_an_index_only_with_the_privilege(admin):
     assert writer.status("PUT", "/new-mine/_doc/1", {"field": 1}) == 201
 
 
+def test_a_pipeline_needs_the_right_to_both_indices(admin):
+    for index, destination in (("inlet-mine", "vault"), ("inlet-other", "inlet-end")):
+        processors = [{"set": {"field": "word", "value": SECRET}}, {"reroute": {"destination": destination}}]
+        admin.ok("PUT", f"/_ingest/pipeline/{index}", {"processors": processors})
+        admin.ok("PUT", f"/{index}", {"settings": {"default_pipeline": index}})
+    writer = admin.add_user(all="inlet-mine inlet-end")
+    assert [writer.status("PUT", f"/{index}/_doc/9", {}) for index in ("inlet-mine", "inlet-other")] == [403, 403]
+    admin.ok("DELETE", "/inlet-mine,inlet-other")
+
+
 def test_a_write_is_judged_by_the_name_that_its_date_math_gives(admin):
     writer = admin.add_user(all="dated-* *now*")
     for name, status in (("<dated-{now/d}>", 201), ("<vault{now/d{yyyy}}>", 403)):

@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import json
+import select
 import socket
 import zlib
 from contextlib import closing
@@ -83,6 +84,15 @@ def test_a_client_that_asks_first_is_invited_or_refused(port):
         assert connection.recv(1000).startswith(b"HTTP/1.1 200")
     with begin(port, "/_analyze", 1 << 30, "Expect: 100-continue\r\n") as connection:
         assert connection.recv(1000).startswith(b"HTTP/1.1 413")
+
+
+def test_a_body_that_drips_in_times_out(port):
+    with begin(port, "/_analyze", 600) as dripping:
+        for _ in range(600):
+            if select.select([dripping], [], [], 0.1)[0]:
+                break
+            dripping.sendall(b" ")
+        assert dripping.recv(1000).startswith(b"HTTP/1.1 408")
 
 
 def test_a_stalled_body_holds_its_share_only_until_it_times_out(port):

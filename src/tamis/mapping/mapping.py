@@ -65,7 +65,7 @@ class Mapping:
         self._adopt_runtime(tree.root.runtime)
         self.source = SourcePolicy(self._source_options, leaves, tree.nested_paths)
         self.index_sort = read_index_sort(self.settings, self._root_field)
-        self.routing_required = self._routing_options.required
+        self.routing_required = self._routing_options.required or self.settings.routing_partition_size > 1
         self.requires_timestamp: bool = tree.root.timestamp["enabled"]
         vars(self).pop("paths", None)
 
@@ -91,6 +91,8 @@ class Mapping:
             self.tree.check_limits(entry)
             if isinstance(entry, FieldType):
                 self.tree.check_references(entry)
+        if self.join and self.settings.routing_partition_size > 1:
+            raise IllegalArgumentError(f"cannot create join field [{self.join.name}] for a partitioned index")
         timestamp = self.tree.entries.get(TIMESTAMP)
         if self.requires_timestamp and not (isinstance(timestamp, DateField) and timestamp.doc_values):
             raise IllegalArgumentError(

@@ -10,6 +10,7 @@ import msgspec
 from tamis.context import RequestContext
 from tamis.errors import TamisError, ValidationError
 from tamis.node import dispatch
+from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.shard_calls import Question, ShardAction, ask_copy, shard_action
@@ -53,6 +54,7 @@ async def force_merge(node: Node, context: RequestContext, indices: Sequence[Ind
             "cannot set only_expunge_deletes and max_num_segments at the same time, "
             "those two parameters are mutually exclusive"
         )
+    check_blocks(node.settings, indices, Level.METADATA_WRITE)
     return await ask_primaries(node, context, indices, _merge_shard, goal)
 
 

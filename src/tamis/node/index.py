@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from tamis.cluster.routing import shard_numbers
+from tamis.cluster.routing import hashes, shard_numbers
 from tamis.cluster.state import ClusterState, IndexMetadata
 from tamis.mapping.mapping import Mapping
 from tamis.node.blocks import blocks_in
@@ -61,8 +61,24 @@ class Index:
             raise ShardUnavailableError(f"{shard_id} has no open copy on this node", **shard_id.error_details())
         return shard
 
-    def route(self, routings: Sequence[str]) -> list[int]:
-        """The shard number for each routing value, which is the document's id unless the user gives another."""
+    def locate(self, ids: Sequence[str], routings: Sequence[str | None]) -> list[int]:
+        """Each document's shard number. Its id stands in for a routing value, and chooses within a partition."""
         if self.shard_count == 1:
-            return [0] * len(routings)
-        return shard_numbers(routings, self.metadata.routing_shards, self.shard_count)
+            return [0] * len(ids)
+        hashed = self._hash([routing or id_ for id_, routing in zip(ids, routings, strict=True)])
+        if (partition := self.settings.routing_partition_size) > 1:
+            hashed = [first + offset % partition for first, offset in zip(hashed, hashes(ids), strict=True)]
+        return shard_numbers(hashed, self.metadata.routing_shards, self.shard_count)
+
+    def route(self, routings: Sequence[str]) -> list[int]:
+        """The numbers of the shards that may hold documents with these routing values."""
+        slots = self.metadata.routing_shards
+        width, step = self.settings.routing_partition_size, slots // self.shard_count
+        offsets = (*range(0, width, step), width - 1)  # at least one in each shard that a partition overlaps
+        hashed = (first + offset for first in self._hash(routings) for offset in offsets)
+        return sorted(set(shard_numbers(hashed, slots, self.shard_count)))
+
+    def _hash(self, routings: Sequence[str]) -> list[int]:
+        if separator := self.settings.routing_separator:
+            routings = [routing.partition(separator)[0] for routing in routings]
+        return hashes(routings)

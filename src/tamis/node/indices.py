@@ -1,7 +1,7 @@
 """Creates and deletes indices, and changes their mappings and settings."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from tamis.cluster.patience import patience
 from tamis.cluster.routing import routing_shards
 from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, new_id
 from tamis.context import RequestContext
-from tamis.errors import IllegalArgumentError, TamisError, ValidationError
+from tamis.errors import IllegalArgumentError, TamisError, ValidationError, VersionConflictError
 from tamis.mapping.fields import StringField
 from tamis.mapping.mapping import Mapping
 from tamis.node.blocks import Level, are_all_blocks, check_blocks
@@ -33,7 +33,10 @@ from tamis.view.analysis import analysis_of
 CREATION_SECONDS = 30.0
 VERSION_CREATED = "8536000"  # the index version of Elasticsearch 8.19, which tools read as a number
 # Tools that copy an index replay the settings they read, with these among them. They describe the old index only.
-_REPLAYED_SETTINGS = ("index.replication.type", "index.routing.allocation.include._tier_preference")
+_REPLAYED_SETTINGS = (
+    *("index.replication.type", "index.history.uuid", "index.verified_before_close", "index.version.upgraded"),
+    *("index.routing.allocation.include._tier_preference", "index.routing.allocation.initial_recovery._id"),
+)
 
 
 class Draft(NamedTuple):
@@ -175,6 +178,27 @@ async def put_mapping(node: Node, context: RequestContext, indices: Sequence[Ind
     )
 
 
+async def extend_index(
+    node: Node, index: Index, new_settings: dict[str, Any], update: Callable[[Mapping], dict[str, Any]]
+) -> None:
+    """Gives an open index analyzers that it lacks, and in the same step an update derived from its latest mapping."""
+    check_blocks(node.settings, (index,), Level.METADATA_WRITE)
+    before, added = index.settings, IndexSettings.flatten(new_settings)
+    settings, analysis = before, index.mapping.analysis
+    if added:
+        settings, analysis = await _with_files(node, before.updated(added, (Change.LIVE, Change.AT_START)))
+        analysis.check_limits(settings)
+
+    def change(index: Index) -> IndexMetadata:
+        if index.settings.raw != before.raw:
+            raise VersionConflictError(f"the settings of index [{index.name}] have changed meanwhile; try again")
+        mapping = Mapping(index.metadata.mapping, settings, analysis).merged(update(index.mapping))
+        return replace(index.metadata, settings=settings.raw, mapping=_checked(mapping))
+
+    await change_metadata(node, [index], change)
+    await node.announcements.announce()
+
+
 def _checked(mapping: Mapping) -> dict[str, Any]:
     """Its definition, if its analyzers' libraries are installed and its scripts compile."""
     texts = [field for field in mapping.fields.values() if isinstance(field, StringField)]
@@ -244,11 +268,13 @@ async def _with_files(
     def load() -> tuple[IndexSettings, Analysis]:
         secret = [*node.settings.secret_files, node.folder.security_path]
         read = files.read_files(settings.analysis, Path(node.settings.config_path), only_updateable, secret)
+        held = files.unpack(settings.analysis_files) | read
         for set_id in files.synonym_sets(settings.analysis):
-            if (found := node.cluster.state.synonyms.get(set_id)) is None:
+            if (found := node.cluster.state.synonyms.get(set_id)) is not None:
+                held[files.name_of_set(set_id)] = "\n".join(found.rules.values())
+            elif files.name_of_set(set_id) not in held:  # a restored index may have outlived its set
                 raise IllegalArgumentError(f"synonyms set [{set_id}] not found: create it first")
-            read[files.name_of_set(set_id)] = "\n".join(found.rules.values())
-        complete = _holding(settings, files.pack(files.unpack(settings.analysis_files) | read))
+        complete = _holding(settings, files.pack(held))
         return complete, analysis_of(complete)
 
     return await node.pools.management.run(load) if settings.analysis else load()

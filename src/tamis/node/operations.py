@@ -9,6 +9,7 @@ from tamis.errors import BadRequestError, IllegalArgumentError, TamisError, Vali
 from tamis.mapping.source import SourceFilter
 from tamis.node.maintenance import RefreshPolicy
 from tamis.script import Script
+from tamis.settings.values import CopyCount
 from tamis.shard.operations import Condition, Outcome, Write, WriteResult
 
 MAX_ID_BYTES = 512
@@ -68,7 +69,7 @@ Result = WriteResult | UpdateResult | TamisError
 
 class WriteOptions(msgspec.Struct, frozen=True):
     refresh: RefreshPolicy = "false"
-    active_copies: int | Literal["all"] = 1  # how many copies of a shard must be active before it is written to
+    active_copies: CopyCount | None = None  # that a shard must have before it is written to; None asks its index
     timeout: float = 60.0  # how many seconds to wait for them, and for a primary
 
 

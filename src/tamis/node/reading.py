@@ -119,7 +119,7 @@ def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:
         return None
     if routing is None and index.mapping.routing_required:
         raise RoutingMissingError(index.name, lookup.id)
-    return index, index.route([routing or lookup.id])[0]
+    return index, index.locate([lookup.id], [routing])[0]
 
 
 @shard_action(pool="get")

@@ -38,5 +38,5 @@ def alias_filters(indices: Selection) -> dict[str, Any]:
 def _routed_shards(index: Index, routes: Mapping[str, Alias] | None, routings: Sequence[str]) -> Iterable[int]:
     if routes and all(alias.search_routing for alias in routes.values()):
         allowed = {value for alias in routes.values() for value in comma_list(alias.search_routing or "")}
-        return set(index.route([*allowed.intersection(routings or allowed)]))
-    return set(index.route(routings)) if routings else range(index.shard_count)
+        return index.route([*allowed.intersection(routings or allowed)])
+    return index.route(routings) if routings else range(index.shard_count)

@@ -37,8 +37,8 @@ async def seed(bed: Seedbed, source: RecoverySource) -> Seed:
 async def _link_shards(bed: Seedbed, source: ResizeSource) -> Seed:
     node = bed.node
 
-    def belongs_here(routings: Sequence[str]) -> list[bool]:
-        return [number == bed.number for number in bed.target.route(routings)]
+    def belongs_here(ids: Sequence[str], routings: Sequence[str | None]) -> list[bool]:
+        return [number == bed.number for number in bed.target.locate(ids, routings)]
 
     checkpoint, segments, sieve = -1, [], belongs_here if source.is_split else None
     for number, least_checkpoint in source.checkpoints.items():

@@ -123,6 +123,7 @@ async def _commit_fields(node: Node, index: Index, base: Mapping, grown: Mapping
 
     If another writer has changed it since `base`, that one stands: it may have given the same fields other types.
     """
+    check_index_blocks((index,), Level.METADATA_WRITE)
 
     def change(latest: Index) -> IndexMetadata:
         return replace(latest.metadata, mapping=grown.to_dict()) if latest.mapping is base else latest.metadata

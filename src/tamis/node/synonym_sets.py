@@ -1,19 +1,22 @@
 """Synonym sets, which are records of the cluster state. An index that names one holds a copy among its files."""
 
+import logging
 from collections.abc import Callable
 
 import msgspec
 
-from tamis.analysis.files import MAX_PACKED_SIZE, synonym_sets
+from tamis.analysis.files import MAX_PACKED_SIZE, name_of_set, synonym_sets, unpack
 from tamis.analysis.synonym_rules import solr_rules
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState, SynonymSet
 from tamis.context import RequestContext
-from tamis.errors import IllegalArgumentError, NotFoundError, ValidationError
+from tamis.errors import IllegalArgumentError, NotFoundError, TamisError, ValidationError
 from tamis.node.index import Index
 from tamis.node.indices import reload_search_analyzers
 from tamis.node.node import Node
 from tamis.node.operations import MAX_ID_BYTES
+
+logger = logging.getLogger(__name__)
 
 MAX_RULES = 10_000
 
@@ -65,6 +68,17 @@ async def delete_set(node: Node, context: RequestContext, set_id: str) -> None:
         return Edit(delete=[state.synonyms[set_id]])
 
     await node.update_cluster(delete)
+
+
+async def reload_outdated(node: Node, context: RequestContext) -> None:
+    """After a restore, which may bring back an index without its sets, or sets without their indices."""
+    for set_id, current in list(node.cluster.state.synonyms.items()):
+        for index in _users(node, set_id):
+            if unpack(index.settings.analysis_files)[name_of_set(set_id)] != "\n".join(current.rules.values()):
+                try:
+                    await reload_search_analyzers(node, context, [index])
+                except TamisError as error:
+                    logger.warning("Index [%s] keeps its own rules of [%s]: %s", index.name, set_id, error.reason)
 
 
 async def _change(

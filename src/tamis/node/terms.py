@@ -49,10 +49,8 @@ async def get_vectors(
         if found is None:
             return 0, None
         version, source = found.version, found.source or msgspec.json.encode({})
-    route, [number] = (
-        dispatch.route_to(Preference(node, freshness.preference).order),
-        index.route([routing or lookup.id]),
-    )
+    route = dispatch.route_to(Preference(node, freshness.preference).order)
+    [number] = index.locate([lookup.id], [routing])
     _, vectors = await dispatch.ask(
         node, context, route, index, number, _read_vectors, _VectorsQuestion(source, options, is_indexed)
     )

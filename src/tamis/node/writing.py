@@ -36,7 +36,7 @@ from tamis.node.streams.administration import create_stream
 from tamis.node.streams.appending import refuse_misdirected
 from tamis.node.streams.built_in import templates_in
 from tamis.node.type_names import check_type, check_type_name, claim_type
-from tamis.settings.values import format_duration
+from tamis.settings.values import CopyCount, format_duration
 from tamis.shard.errors import ShardUnavailableError
 from tamis.wildcards import matches
 
@@ -54,12 +54,13 @@ async def write(
     `refused` holds the positions of operations that the front end could not read, each with the reason.
     """
     written = Written(operations, dict(refused or {}), {})
+    refuse_forbidden(node.names, operations, written)
     if has_pipelines(node, operations):
         await ingest(node, written)
         operations = written.operations
+        refuse_forbidden(node.names, operations, written)  # a pipeline may have changed an index or an id
     _fill_in_ids(operations)
     _validate(operations, written)
-    refuse_forbidden(node.names, operations, written)
 
     by_index: defaultdict[Index, list[Batch]] = defaultdict(list)
     for target, batch in _by_target(operations, written).items():
@@ -198,7 +199,7 @@ def _by_shard(index: Index, batch: Batch, written: Written) -> dict[int, Batch]:
     if batch and index.shard_count == 1:
         return {0: batch}
     batches: defaultdict[int, Batch] = defaultdict(dict)
-    numbers = index.route([operation.routing or operation.id for operation in batch.values()])
+    numbers = index.locate([each.id for each in batch.values()], [each.routing for each in batch.values()])
     for number, (position, operation) in zip(numbers, batch.items(), strict=True):
         batches[number][position] = operation
     return batches
@@ -214,9 +215,10 @@ async def _write_batch(
     written: Written,
 ) -> None:
     route = dispatch.Route(dispatch.primary, time.monotonic() + options.timeout, awaits_lost_shard=True)
+    copies_wanted = index.settings.active_copies if options.active_copies is None else options.active_copies
     try:
-        if options.active_copies not in (0, 1):
-            await _wait_for_copies(node, index, number, options)
+        if copies_wanted not in (0, 1):
+            await _wait_for_copies(node, index, number, copies_wanted, options.timeout)
         with node.request_ids.open() as request_id:
             question = ShardWrites(batch, options.refresh, request_id)
             _, answer = await dispatch.ask(node, context, route, index, number, write_to_shard, question)
@@ -231,20 +233,20 @@ async def _write_batch(
         written.receipts |= dict.fromkeys(batch, receipt)
 
 
-async def _wait_for_copies(node: Node, index: Index, number: int, options: WriteOptions) -> None:
+async def _wait_for_copies(node: Node, index: Index, number: int, wanted: CopyCount, timeout: float) -> None:
     def active() -> int:
         if node.indices.get(index.name) is not index:
             raise IndexNotFoundError(index.name)
         return len(node.cluster.state.shard(index.uuid, number).active)
 
     def needed() -> int:
-        return node.copy_count(index) if options.active_copies == "all" else options.active_copies
+        return node.copy_count(index) if wanted == "all" else wanted
 
     try:
-        async with asyncio.timeout(options.timeout):
+        async with asyncio.timeout(timeout):
             await node.cluster.wait_for(lambda: active() >= needed())
     except TimeoutError:
         raise ShardUnavailableError(
-            f"[{index.name}][{number}] Not enough active copies to meet shard count of [{options.active_copies}] "
-            f"(have {active()}, needed {needed()}). Timeout: [{format_duration(options.timeout)}], request: [bulk]"
+            f"[{index.name}][{number}] Not enough active copies to meet shard count of [{wanted}] "
+            f"(have {active()}, needed {needed()}). Timeout: [{format_duration(timeout)}], request: [bulk]"
         ) from None

@@ -2,6 +2,8 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Container
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,12 +39,21 @@ class _Cache:
             while self._size > CACHE_BYTES:
                 self._size -= _size_of(*self._entries.popitem(last=False))
 
+    def forget(self, segments: Container[Path]) -> None:
+        with self._lock:
+            for key in [key for key in self._entries if key[0] and key[0][0] in segments]:
+                self._size -= _size_of(key, self._entries.pop(key))
+
 
 def _size_of(key: tuple[Any, str], rows: I32) -> int:
     return len(key[1]) + rows.nbytes + BYTES_PER_ENTRY
 
 
 _CACHE = _Cache()
+
+
+def forget_filters(view: View) -> None:
+    _CACHE.forget({segment.path for segment in view.segments})
 
 
 class CachedFilter(Deferred):

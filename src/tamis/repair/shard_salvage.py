@@ -18,7 +18,6 @@ from tamis.mapping.mapping import Mapping
 from tamis.native import U64
 from tamis.repair.findings import read_through
 from tamis.repair.log_salvage import LogSalvage
-from tamis.repair.rows import bare_view, live_ids, superseded, without
 from tamis.repair.shard_survey import ShardSurvey
 from tamis.segment.batch import Additions
 from tamis.segment.bitmap import flags_of
@@ -34,6 +33,7 @@ from tamis.shard.operations import Document
 from tamis.shard.ordering import build_in_order
 from tamis.shard.terms import Term, highest
 from tamis.shard.versions import Latest
+from tamis.view.live_ids import bare_view, live_ids, superseded, without
 from tamis.view.manifest import Manifest, SegmentFiles, decode_mapping, encode_deletions, encode_mapping, view_name
 from tamis.view.view import View
 

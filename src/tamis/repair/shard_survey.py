@@ -8,7 +8,6 @@ import numpy as np
 from tamis.errors import CorruptFileError
 from tamis.native import U64
 from tamis.repair.findings import Findings
-from tamis.repair.rows import bare_view, superseded
 from tamis.segment.bitmap import WORD_ROWS, cardinality, flags_of
 from tamis.segment.file import FileReader
 from tamis.segment.reader import Segment
@@ -19,6 +18,7 @@ from tamis.shard.disk import Disk
 from tamis.shard.folder import Folder
 from tamis.shard.log import last_logged, log_files
 from tamis.shard.watermark import WATERMARK_NAME, read_watermark
+from tamis.view.live_ids import bare_view, superseded
 from tamis.view.manifest import Manifest, SegmentFiles, newest_generation, view_name
 
 

@@ -62,6 +62,11 @@ class RequestCache:
             self._account(usage, -_size_of(key, answer))
             usage.evictions += 1
 
+    def forget(self, usage: CacheUsage) -> None:
+        """One shard's answers."""
+        for key in [key for key, (_, owner) in self._answers.items() if owner is usage]:
+            self._account(usage, -_size_of(key, self._answers.pop(key)[0]))
+
     def _account(self, usage: CacheUsage, size: int) -> None:
         self._size += size
         usage.size += size

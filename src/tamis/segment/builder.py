@@ -21,7 +21,9 @@ from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Det
 from tamis.segment.stored import Documents, compress, train_dictionary, write_stored
 
 
-def build_segment(out: Sink, additions: Sequence[Additions], dictionary: bytes | None) -> bytes | None:
+def build_segment(
+    out: Sink, additions: Sequence[Additions], dictionary: bytes | None, compresses_best: bool = False
+) -> bytes | None:
     """Returns the compression dictionary for the shard's next segment. Sharing one lets merges copy stored blocks."""
     documents = Documents(
         list(chain.from_iterable(part.ids for part in additions)),
@@ -34,10 +36,10 @@ def build_segment(out: Sink, additions: Sequence[Additions], dictionary: bytes |
     fields = chain(_metadata(additions, documents, root_rows), gather(additions, first_rows))
     entries = {field.spec.name: _write_field(file, field, row_count) for field in fields}
     dictionary = dictionary or train_dictionary(documents)
-    sections = write_stored(file, compress(documents, dictionary), dictionary)
+    sections = write_stored(file, compress(documents, dictionary, compresses_best), dictionary)
     if row_count > len(root_rows):
         sections["roots"] = file.section(bitmap_of(_flags(root_rows, row_count)))
-    file.finish(Footer(row_count, len(root_rows), sections, entries))
+    file.finish(Footer(row_count, len(root_rows), sections, entries, compresses_best))
     return dictionary
 
 

@@ -58,6 +58,7 @@ class Footer(msgspec.Struct):
     document_count: int
     sections: dict[str, Section]
     fields: dict[str, FieldEntry]
+    compressed_best: bool = False
 
 
 class FileWriter:

@@ -43,9 +43,10 @@ def merge_segments(
     deletions: Sequence[U64 | None],
     should_stop: Callable[[], bool],
     places: I32 | None = None,
+    compresses_best: bool = False,
 ) -> None:
     """Rows keep their order, unless `places` gives each survivor's. Raises CancelledError at `should_stop`."""
-    _Merge(out, segments, deletions, should_stop, places).run()
+    _Merge(out, segments, deletions, should_stop, places, compresses_best).run()
 
 
 class _Merge:
@@ -56,7 +57,9 @@ class _Merge:
         deletions: Sequence[U64 | None],
         should_stop: Callable[[], bool],
         places: I32 | None,
+        compresses_best: bool,
     ) -> None:
+        self._compresses_best = compresses_best
         self._is_reordered = places is not None
         self._file = FileWriter(out)
         self._should_stop = should_stop
@@ -81,7 +84,9 @@ class _Merge:
         is_root = self._by_row(self._inputs, np.bool_, lambda segment: flags_of(segment.roots, segment.row_count))
         if not is_root.all():
             sections["roots"] = self._file.section(bitmap_of(is_root))
-        self._file.finish(Footer(self._row_count, int(np.count_nonzero(is_root)), sections, entries))
+        self._file.finish(
+            Footer(self._row_count, int(np.count_nonzero(is_root)), sections, entries, self._compresses_best)
+        )
 
     def _stop_if_asked(self) -> None:
         if self._should_stop():
@@ -168,18 +173,19 @@ class _Merge:
         for segment, survives, _, _ in self._inputs:
             document_survives = survives[flags_of(segment.roots, segment.row_count)]
             is_small = segment.document_count < LEAST_DOCUMENTS_TO_COPY
+            is_alike = segment.dictionary == dictionary and segment.compressed_best >= self._compresses_best
             for first, run in segment.stored_reader.runs():
                 self._stop_if_asked()
                 kept = document_survives[first : first + run.document_counts.sum()]
-                can_copy = kept.all() and segment.dictionary == dictionary and not is_small
+                can_copy = kept.all() and is_alike and not is_small
                 if not can_copy:
                     pending.extend(*segment.stored_reader.decompress(run).only(kept.tolist()))
                 if not is_small or len(pending.ids) >= LEAST_DOCUMENTS_TO_COPY:
-                    yield from compress(pending, dictionary)
+                    yield from compress(pending, dictionary, self._compresses_best)
                     pending = Documents([], [], [])
                 if can_copy:
                     yield run
-        yield from compress(pending, dictionary)
+        yield from compress(pending, dictionary, self._compresses_best)
 
     def _reordered_runs(self, dictionary: bytes | None) -> Iterator[Run]:
         origins = np.full((self._row_count, 2), DELETED, np.int32)  # of each document: its input, and its row there
@@ -191,7 +197,7 @@ class _Merge:
             self._stop_if_asked()
             wanted = origins[first : first + DOCUMENTS_TO_REORDER].tolist()
             documents = [astuple(self._inputs[index].segment.document(row)) for index, row in wanted]
-            yield from compress(Documents(*map(list, zip(*documents, strict=True))), dictionary)
+            yield from compress(Documents(*map(list, zip(*documents, strict=True))), dictionary, self._compresses_best)
 
 
 def _in_row_order(pieces: Iterator[tuple[I32, I64]]) -> tuple[I32, I64]:

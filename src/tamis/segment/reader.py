@@ -35,6 +35,7 @@ class Segment:
         self.document_count = self._file.footer.document_count
         self.sections = self._file.footer.sections  # other than its fields'
         self.field_entries = self._file.footer.fields
+        self.compressed_best = self._file.footer.compressed_best
 
     @property
     def content(self) -> memoryview:

@@ -20,7 +20,7 @@ from tamis.native import I64, Bytes
 from tamis.segment.file import FileWriter, Section
 
 BLOCK_BYTES = 1536
-COMPRESSION_LEVEL = 1
+FAST_LEVEL, BEST_LEVEL = 1, 9
 DICTIONARY_BYTES = 64 << 10
 LEAST_TRAINING_BYTES = 1 << 20  # less would not repay the dictionary's size
 MOST_TRAINING_BYTES = 2 << 20
@@ -82,14 +82,15 @@ def train_dictionary(documents: Documents) -> bytes | None:
     if sum(map(len, blocks)) < LEAST_TRAINING_BYTES:
         return None
     try:
-        trained = zstandard.train_dictionary(DICTIONARY_BYTES, list(blocks), k=200, d=8, level=COMPRESSION_LEVEL)
+        trained = zstandard.train_dictionary(DICTIONARY_BYTES, list(blocks), k=200, d=8, level=FAST_LEVEL)
     except zstandard.ZstdError:  # a few huge documents are too few samples
         return None
     return trained.as_bytes()
 
 
-def compress(documents: Documents, dictionary: bytes | None) -> Iterator[Run]:
-    compressor = zstandard.ZstdCompressor(COMPRESSION_LEVEL, _prepared(dictionary), write_dict_id=False)
+def compress(documents: Documents, dictionary: bytes | None, best: bool) -> Iterator[Run]:
+    level = BEST_LEVEL if best else FAST_LEVEL
+    compressor = zstandard.ZstdCompressor(level, _prepared(dictionary, level), write_dict_id=False)
     for blocks, document_counts in _cut_into_blocks(documents):
         compressed = compressor.multi_compress_to_buffer(blocks)  # type: ignore[arg-type]
         frames = [compressed[index] for index in range(len(blocks))]
@@ -121,11 +122,11 @@ def shared(dictionary: bytes) -> bytes:
 
 
 @functools.lru_cache(maxsize=64)
-def _prepared(dictionary: bytes | None) -> zstandard.ZstdCompressionDict | None:
+def _prepared(dictionary: bytes | None, level: int) -> zstandard.ZstdCompressionDict | None:
     if dictionary is None:
         return None
     prepared = zstandard.ZstdCompressionDict(dictionary)
-    prepared.precompute_compress(COMPRESSION_LEVEL)
+    prepared.precompute_compress(level)
     return prepared
 
 

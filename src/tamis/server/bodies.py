@@ -1,4 +1,4 @@
-"""Reads request bodies within the node's limits on size, silence and bytes in flight."""
+"""Reads request bodies within the node's limits on size, speed and bytes in flight."""
 
 import asyncio
 import math
@@ -10,6 +10,7 @@ from aiohttp.http import HttpProcessingError
 from tamis.errors import IllegalArgumentError, MemoryBudgetError, ParseError
 from tamis.node.node import Node
 from tamis.server.inflation import Inflater
+from tamis.server.replies import PIECE_BYTES
 from tamis.settings.values import format_byte_size, format_duration
 
 SMALL_BODY = 16 << 10  # never refused for the sake of others, so that searches and settings get past a flood of bulks
@@ -28,7 +29,10 @@ class BodyTimeoutError(IllegalArgumentError):
     status = 408
 
     def __init__(self, seconds: float) -> None:
-        super().__init__(f"no more of the request body came within [http.read_timeout], [{format_duration(seconds)}]")
+        super().__init__(
+            f"less than [{format_byte_size(PIECE_BYTES)}] of the request body came within [http.read_timeout], "
+            f"[{format_duration(seconds)}]"
+        )
 
 
 class BodyReader:
@@ -44,11 +48,15 @@ class BodyReader:
         inflater = None if encoding in ("", "identity") else Inflater(encoding)
         chunks = []
         size = 0
+        piece_end, piece_begun = 0, 0.0
         try:
             if not stream.is_eof():
                 await self._invite(request)
             while not stream.at_eof():
-                received = stream.read_nowait() or await self._wait_for_more(stream)
+                if not (received := stream.read_nowait()):
+                    if stream.total_bytes >= piece_end:
+                        piece_end, piece_begun = stream.total_bytes + PIECE_BYTES, self._loop.time()
+                    received = await self._wait_for_more(stream, piece_begun)
                 for chunk in inflater.feed(received) if inflater else (received,):
                     self._check(max(size + len(chunk), stream.total_bytes), len(chunk))
                     chunks.append(chunk)
@@ -85,11 +93,11 @@ class BodyReader:
                 durability="TRANSIENT",
             )
 
-    async def _wait_for_more(self, stream: StreamReader) -> bytes:
+    async def _wait_for_more(self, stream: StreamReader, since: float) -> bytes:
         seconds = self._node.settings.read_timeout
         if seconds == math.inf:
             return await stream.readany()
-        alarm = self._loop.call_later(seconds, lambda: stream.set_exception(BodyTimeoutError(seconds)))
+        alarm = self._loop.call_at(since + seconds, lambda: stream.set_exception(BodyTimeoutError(seconds)))
         try:
             return await stream.readany()
         finally:

@@ -7,7 +7,18 @@ from typing import Any
 from tamis.errors import IllegalArgumentError
 from tamis.settings.base import Change, RawValue, Setting
 from tamis.settings.slow_log import SlowLogSettings
-from tamis.settings.values import MAX_LONG, boolean, byte_size, choice, comma_list, duration, integer, interval, number
+from tamis.settings.values import (
+    MAX_LONG,
+    boolean,
+    byte_size,
+    choice,
+    comma_list,
+    copy_count,
+    duration,
+    integer,
+    interval,
+    number,
+)
 
 MAX_SHARDS = 1024
 
@@ -34,8 +45,12 @@ class IndexSettings(SlowLogSettings):
     number_of_shards = Setting("index.number_of_shards", "1", integer(1, MAX_SHARDS), Change.AT_CREATION)
     # 0: derived from the number of shards
     number_of_routing_shards = Setting("index.number_of_routing_shards", "0", integer(), Change.AT_CREATION)
+    routing_separator = Setting("index.routing_separator", "", str, Change.AT_CREATION)
+    routing_partition_size = Setting("index.routing_partition_size", "1", integer(1), Change.AT_CREATION)
+    codec = Setting("index.codec", "default", choice("default", "best_compression"), Change.AT_START)
     number_of_replicas = Setting("index.number_of_replicas", "1", integer(0, MAX_SHARDS))
     auto_expand_replicas = Setting("index.auto_expand_replicas", "false", _replica_range)
+    active_copies = Setting("index.write.wait_for_active_shards", "1", copy_count)
     hidden = Setting("index.hidden", "false", boolean)
     default_pipeline = Setting("index.default_pipeline", "_none", str)
     final_pipeline = Setting("index.final_pipeline", "_none", str)
@@ -118,6 +133,10 @@ class IndexSettings(SlowLogSettings):
     @cached_property
     def sync_on_request(self) -> bool:
         return self.translog_durability == "request"
+
+    @property
+    def compresses_best(self) -> bool:
+        return self.codec == "best_compression"
 
     @property
     def shown(self) -> dict[str, RawValue]:

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 _SECONDS_PER_UNIT = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 1e-3, "micros": 1e-6, "nanos": 1e-9}
 _BYTES_PER_UNIT = {"pb": 1 << 50, "tb": 1 << 40, "gb": 1 << 30, "mb": 1 << 20, "kb": 1 << 10, "b": 1}
@@ -18,11 +18,17 @@ MAX_INT = (1 << 31) - 1
 MAX_LONG = (1 << 63) - 1
 MAX_PORT = 65535
 
+CopyCount = int | Literal["all"]
+
 
 def boolean(text: str) -> bool:
     if text not in ("true", "false"):
         raise ValueError("only [true] or [false] are allowed")
     return text == "true"
+
+
+def copy_count(text: str) -> CopyCount:
+    return "all" if text == "all" else integer()(text)
 
 
 def integer(minimum: int = 0, maximum: int = MAX_INT) -> Callable[[str], int]:

@@ -20,16 +20,17 @@ from tamis.view.view import View
 
 
 def build_in_order(out: Sink, additions: Sequence[Additions], dictionary: bytes | None, mapping: Mapping) -> None:
+    compresses_best = mapping.settings.compresses_best
     if not mapping.index_sort:
-        build_segment(out, additions, dictionary)
+        build_segment(out, additions, dictionary, compresses_best)
         return
     unsorted = BytesIO()
-    build_segment(unsorted, additions, dictionary)
+    build_segment(unsorted, additions, dictionary, compresses_best)
     view = View([Segment(Path("unsorted"), unsorted.getvalue())], [None], mapping)
     if (places := sorted_places(view)) is None:
         out.write(unsorted.getvalue())
     else:
-        merge_segments(out, view.segments, view.deletions, lambda: False, places)
+        merge_segments(out, view.segments, view.deletions, lambda: False, places, compresses_best)
 
 
 def sorted_places(view: View) -> I32 | None:

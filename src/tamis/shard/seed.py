@@ -13,7 +13,7 @@ from tamis.shard.folder import Folder
 from tamis.shard.parts import Part
 from tamis.view.manifest import SegmentFiles, encode_deletions
 
-Sieve = Callable[[Sequence[str]], Sequence[bool]]  # for each routing value, whether its document is wanted
+Sieve = Callable[[Sequence[str], Sequence[str | None]], Sequence[bool]]  # by ids and routings, which are wanted
 
 
 class Seed(NamedTuple):
@@ -48,7 +48,6 @@ def adopt(folder: Folder, origin: Path, part: Part, sieve: Sieve | None) -> Segm
 def _sifted(segment: Segment, deletions: U64 | None, sieve: Sieve) -> U64 | None:
     stored, is_wanted = segment.stored_reader, np.ones(segment.document_count, np.bool_)
     for first, run in stored.runs():
-        documents = stored.decompress(run)
-        routings = [routing or id_ for id_, routing in zip(documents.ids, documents.routings, strict=True)]
-        is_wanted[first : first + len(routings)] = sieve(routings)
+        ids, routings, _ = stored.decompress(run)
+        is_wanted[first : first + len(ids)] = sieve(ids, routings)
     return deletions if is_wanted.all() else segment.with_deleted(deletions, segment.root_rows[~is_wanted])

@@ -156,7 +156,7 @@ class Store:
             with self._folder.creating(name) as file:
                 segments, deletions = [part.segment for part in sources], [part.deletions for part in sources]
                 places = sorted_places(View(segments, deletions, self._mapping))
-                merge_segments(file, segments, deletions, should_stop, places)
+                merge_segments(file, segments, deletions, should_stop, places, self.settings.compresses_best)
             merged = Part.of(SegmentFiles(name), Segment(self._folder.path / name), None)
 
             with self._lock:

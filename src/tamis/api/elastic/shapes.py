@@ -58,9 +58,8 @@ class Timeouts:
 
 def awaited_copies(request: Request, default: int = 1) -> int | None:
     """None stands for all."""
-    if request.params.get("wait_for_active_shards") == "all":
-        return None
-    return request.value("wait_for_active_shards", values.integer(), default)
+    count = request.value("wait_for_active_shards", values.copy_count, default)
+    return count if isinstance(count, int) else None
 
 
 def convert(given: object, shape: type[T]) -> T:

@@ -1,4 +1,4 @@
-"""`_refresh`, `_flush` and `_forcemerge`."""
+"""`_refresh`, `_flush`, `_forcemerge` and `_cache/clear`."""
 
 from functools import partial
 
@@ -7,6 +7,7 @@ from tamis.api.elastic.router import Routes
 from tamis.api.elastic.shapes import shards_header
 from tamis.errors import ValidationError
 from tamis.node import broadcast
+from tamis.node.caches import Caches, clear_caches
 from tamis.node.node import Node
 from tamis.node.security.access import needs
 from tamis.node.task_results import start_task
@@ -14,6 +15,7 @@ from tamis.node.task_results import start_task
 routes = Routes()
 
 _MERGE_TASK = "indices:admin/forcemerge"
+_CACHES = ("query", "request", "fielddata")
 
 
 @routes.add("GET POST", "/_refresh", "/{index}/_refresh", params=INDEX_OPTIONS)
@@ -57,6 +59,16 @@ async def force_merge(node: Node, request: Request) -> Response:
         return _report(await merging()).content
 
     return Response({"task": start_task(node, _MERGE_TASK, description, merge_and_report)})
+
+
+@routes.add("POST", "/_cache/clear", "/{index}/_cache/clear", params=(*INDEX_OPTIONS, *_CACHES, "fields", "index"))
+@needs(index="manage")
+async def clear_cache(node: Node, request: Request) -> Response:
+    query, requests, fielddata = map(request.flag, _CACHES)
+    fielddata = fielddata or bool(request.names("fields"))
+    which = Caches(query, requests, fielddata) if query or requests or fielddata else Caches()
+    indices = node.resolve(request.names("index"), request.index_options())
+    return _report(await clear_caches(node, request.context, indices, which))
 
 
 def _report(outcome: broadcast.Outcome[None]) -> Response:

@@ -2,7 +2,7 @@
 
 import time
 from codecs import BOM_UTF8
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 from urllib.parse import quote
 
 from tamis.api.elastic.actions import Action, ActionName, Defaults, blank_operation, check_action, read_update
@@ -134,13 +134,9 @@ def write_options(request: Request) -> WriteOptions:
         raise IllegalArgumentError(f"Unknown value for refresh: [{refresh}].")
     return WriteOptions(
         refresh=cast(RefreshPolicy, refresh),
-        active_copies=request.value("wait_for_active_shards", _read_copy_count, _DEFAULT_OPTIONS.active_copies),
+        active_copies=request.value("wait_for_active_shards", values.copy_count, _DEFAULT_OPTIONS.active_copies),
         timeout=request.value("timeout", values.duration, _DEFAULT_OPTIONS.timeout),
     )
-
-
-def _read_copy_count(text: str) -> int | Literal["all"]:
-    return "all" if text == "all" else values.integer()(text)
 
 
 def _location(index: str, operation: Operation) -> str:

@@ -72,5 +72,5 @@ def _plan(
 ) -> PlannedUpdate:
     if index is None:
         return plan_upsert(operation, ShardId(name, "_na_", 0), scripts)
-    shard = ShardId(index.name, index.uuid, index.route([operation.routing or operation.id])[0])
+    shard = ShardId(index.name, index.uuid, index.locate([operation.id], [operation.routing])[0])
     return plan_update(operation, current, index.mapping, shard, scripts)

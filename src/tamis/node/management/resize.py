@@ -17,10 +17,12 @@ from tamis.node.index import Index
 from tamis.node.indices import check_awaited_copies, check_new_name, draft_copy
 from tamis.node.management.blueprints import check_alias
 from tamis.node.management.claims import check_present, claim_names
+from tamis.node.management.clashes import check_joinable
 from tamis.node.management.closing import seal
 from tamis.node.name_syntax import with_dates
 from tamis.node.node import Node
 from tamis.node.security.access import needs
+from tamis.node.shard_calls import ask_copy
 from tamis.settings import IndexSettings
 
 Kind = Literal["shrink", "split", "clone"]
@@ -54,12 +56,15 @@ async def resize(node: Node, context: RequestContext, request: Resize) -> Index:
     slots = _slots(source, request, count)
     metadata = await _draft(node, source, request, name, count, slots)
     check_awaited_copies(metadata, request.awaited_copies)
-    _check_source(node.cluster.state, source, request.kind, count)
+    holders = _holders(node.cluster.state, source, request.kind, count)
 
     sealed = await seal(node, context, [source])
     for failure in sealed.failures:
         raise failure.error
     checkpoints = {number: seq_no for (_, number, _), seq_no in sealed.answers.items()}
+    for number, holder in enumerate(holders):
+        if len(joined := list(_source_shards(source, count, number))) > 1:
+            await ask_copy(node, context, holder, source, joined[0], check_joinable, joined)
 
     def record(number: int) -> ShardRecord:
         taken = {each: checkpoints[each] for each in _source_shards(source, count, number)}
@@ -143,15 +148,19 @@ async def _draft(node: Node, source: Index, request: Resize, name: str, count: i
     return await draft_copy(node, model, name, changes)
 
 
-def _check_source(state: ClusterState, source: Index, kind: Kind, count: int) -> None:
+def _holders(state: ClusterState, source: Index, kind: Kind, count: int) -> list[str]:
+    """For each new shard, a node that has all of its files, which no write can change any more."""
     if not (source.settings.blocks_write or source.settings.blocks_read_only):
         raise IllegalStateError(f'index {source.name} must block writes to resize index. use "index.blocks.write=true"')
+    holders = []
     for number in range(count):
-        holders = [set(state.shard(source.uuid, each).active) for each in _source_shards(source, count, number)]
-        if not set.intersection(*holders):
+        copies = [set(state.shard(source.uuid, each).active) for each in _source_shards(source, count, number)]
+        if not (common := set.intersection(*copies)):
             raise IllegalStateError(
                 f"index {source.name} must have all shards allocated on the same node to {kind} index"
             )
+        holders.append(min(common))
+    return holders
 
 
 def _source_shards(source: Index, count: int, number: int) -> range:

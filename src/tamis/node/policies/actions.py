@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState
@@ -16,7 +17,7 @@ from tamis.node.blocks import Level, check_blocks
 from tamis.node.health import index_health
 from tamis.node.index import Index
 from tamis.node.indices import put_settings
-from tamis.node.management.claims import claim_names
+from tamis.node.management.claims import change_metadata, claim_names
 from tamis.node.management.closing import set_block
 from tamis.node.management.rollover import Condition, RolloverRequest, read_conditions, roll_over
 from tamis.node.node import Node
@@ -163,11 +164,15 @@ class Allocate(Action, frozen=True):
 class ForceMerge(Action, frozen=True):
     step_name = "forcemerge"
     max_num_segments: Positive
+    index_codec: Literal["best_compression"] | None = None
 
     async def run(self, subject: Subject) -> bool:
         if subject.takes_stream_writes:
             return False
         node, context, index = subject.node, subject.context, subject.index
+        if self.index_codec:  # unlike in Elasticsearch, the index need not close for this
+            codec = {IndexSettings.codec.name: self.index_codec}
+            await change_metadata(node, [index], lambda _: replace(index.metadata, settings=index.settings.raw | codec))
         outcomes = (
             await broadcast.refresh(node, context, [index]),
             await broadcast.force_merge(node, context, [index], broadcast.ForceMerge(self.max_num_segments)),

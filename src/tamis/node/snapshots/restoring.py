@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tamis.cluster.index_parts import SnapshotSource
 from tamis.cluster.service import Edit
 from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, decode_record
+from tamis.context import RequestContext
 from tamis.errors import CorruptFileError, IllegalArgumentError, IndexNotFoundError
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index
@@ -25,6 +26,7 @@ from tamis.node.snapshots.catalogs import read_catalog
 from tamis.node.snapshots.connection import Connection
 from tamis.node.snapshots.master_calls import ask_master, master_action
 from tamis.node.snapshots.naming import choose
+from tamis.node.synonym_sets import reload_outdated
 from tamis.repository.catalog import Snapshot
 from tamis.repository.contents import Contents, IndexContents
 from tamis.repository.errors import RestoreError
@@ -140,6 +142,7 @@ async def _restore(node: Node, order: Order) -> list[RestoredIndex]:
 
         await node.update_cluster(edit)
         await node.master.catch_up(ASSIGNING_SECONDS)  # from then on it counts as running
+    await reload_outdated(node, RequestContext())
     return [_describe(draft, contents.indices[old]) for old, draft in drafts.items()]
 
 
