@@ -1,4 +1,4 @@
-"""Values and documents that count more than once."""
+"""Values and documents that count more than once, or not at all."""
 
 import pytest
 
@@ -27,3 +27,15 @@ def test_doc_count_is_one_positive_integer(shop, count):
     status, _, reason = shop.client.refusal("POST", "/shop/_doc", {"_doc_count": count})
     assert status == 400
     assert "_doc_count" in reason
+
+
+def test_an_index_without_the_field_is_no_part_of_a_background(shop):
+    shop.fill("unrelated", {}, [{"other": 1}] * 5)
+    for kind, field in (("significant_terms", "kind"), ("significant_text", "note")):
+        query = {"bool": {"must_not": {"term": {"tags": "a"}}}}
+        alone, beside = (
+            shop.one(kind, {"field": field, "min_doc_count": 1}, index=index, query=query)
+            for index in ("shop", "shop,unrelated")
+        )
+        assert alone["buckets"]
+        assert beside == alone

@@ -102,7 +102,7 @@ def test_choices_among_all_the_terms_are_exact(window, field):
 
 def test_frequent_terms_stay_exact_where_there_is_no_room_for_all(log, monkeypatch):
     client, columns = log
-    monkeypatch.setattr("tamis.aggs.buckets.terms.BYTES_PER_LISTED", 1 << 30)
+    monkeypatch.setattr("tamis.aggs.buckets.by_term.BYTES_PER_LISTED", 1 << 30)
     body = {"size": 0, "aggs": {"it": {"terms": {"field": "user", "min_doc_count": 2}}}}
     top = client.ok("POST", "/s3/_search", body)["aggregations"]["it"]
     assert counts(top) == sorted(counted(columns["user"]), key=lambda pair: -pair[1])[:10]

@@ -13,7 +13,7 @@ from tamis.aggs.tally import Tally, joined_keys, ranked, summed_pairs
 from tamis.aggs.values.base import NOTHING, Flags, Values, spans
 from tamis.native import I64, PADDING, Bytes, Strings, compare_bytes, entry_point, string_at
 
-BYTES_PER_LISTED = 100  # on a shard and on the coordinator
+BYTES_PER_LISTED = 80  # besides its text, on a shard and on the coordinator
 
 
 class Listing(NamedTuple):

@@ -52,8 +52,12 @@ class ByTerm(MultiBucket):
         feed.reserve(len(found.keys) * BYTES_PER_OFFER)
         return found._replace(keys=self.values(feed).keys(found.keys))
 
+    def listed_size(self, feed: Feed, found: Tally) -> int:
+        dictionary = self.values(feed).dictionary
+        return len(found.keys) * (BYTES_PER_LISTED + (0 if dictionary is None else dictionary.mean_size))
+
     def listing(self, feed: Feed, found: Tally) -> Listing:
-        feed.reserve(len(found.keys) * BYTES_PER_LISTED)
+        feed.reserve(self.listed_size(feed, found))
         return Listing.of(self.values(feed), found)
 
     def level(self, job: Job, chosen: Tally) -> Level:

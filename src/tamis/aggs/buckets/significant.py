@@ -35,6 +35,7 @@ Size = Annotated[int, Meta(gt=0, lt=1 << 31)]
 
 
 class SharedOptions(HeuristicOptions, kw_only=True):
+    field: str
     size: Size = 10
     shard_size: Size | None = None
     min_doc_count: Annotated[int, Meta(ge=0)] = 3
@@ -45,7 +46,6 @@ class SharedOptions(HeuristicOptions, kw_only=True):
 
 
 class TermsOptions(SharedOptions, kw_only=True):
-    field: str | None = None
     missing: Any = None
     format: str | None = None
     value_type: str | None = None
@@ -53,7 +53,6 @@ class TermsOptions(SharedOptions, kw_only=True):
 
 
 class TextOptions(SharedOptions, kw_only=True):
-    field: str
     source_fields: list[str] | None = None
     filter_duplicate_text: bool = False
 
@@ -68,10 +67,14 @@ class Significant(ByTerm):
     def background_counts(self, feed: Feed, background: Feed, keys: NDArray[Any]) -> I64:
         raise NotImplementedError
 
+    def takes_part(self, feed: Feed) -> bool:
+        """The documents of an index that lacks the field say nothing about its terms."""
+        return feed.view.mapping.field(self._options.field) is not None
+
     @on_shards
     def offer(self, feed: Feed, least_count: int, length: int | None) -> tuple[Listing, I64]:
         """The candidates, or those that score best here, and each owner's size."""
-        found, sizes = self.entries(feed), feed.doc_counts()
+        found, sizes = self.entries(feed), feed.doc_counts() * self.takes_part(feed)
         if least_count > 1:
             found = found.take(found.counts >= least_count)
         if length is not None:
@@ -90,7 +93,7 @@ class Significant(ByTerm):
             return feed.of_query(Bool(filter=[feed.shard.everything, *map(feed.parse_query, self.queries)]))
 
         background = feed.memo((self, Feed), matches)
-        return self.background_counts(feed, background, keys), int(background.doc_counts()[0])
+        return self.background_counts(feed, background, keys), int(background.doc_counts()[0]) * self.takes_part(feed)
 
     async def run(self, job: Job) -> list[Result]:
         options = self._options
@@ -134,6 +137,9 @@ class SignificantTerms(Significant):
     @property
     def typed_name(self) -> str:
         return "sigsterms" if self.source.shape.kind in TERMS else "siglterms"
+
+    def takes_part(self, feed: Feed) -> bool:
+        return self.source.missing is not None or super().takes_part(feed)
 
     def background_counts(self, feed: Feed, background: Feed, keys: NDArray[Any]) -> I64:
         return self.count_these(background, np.zeros(len(keys), np.int64), keys)

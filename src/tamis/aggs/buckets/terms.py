@@ -15,7 +15,7 @@ from msgspec import Meta
 from tamis.aggs.base import Result
 from tamis.aggs.buckets.by_term import BYTES_PER_OFFER, ByTerm
 from tamis.aggs.buckets.term_filter import TermFilter
-from tamis.aggs.census import BYTES_PER_LISTED, Census, Listing
+from tamis.aggs.census import Census, Listing
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job, Level
 from tamis.aggs.options import read_parameters
@@ -36,7 +36,6 @@ from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
 from tamis.native import I64
 
-ALL = sys.maxsize
 LENGTHENING = 16
 
 
@@ -118,9 +117,9 @@ class Terms(ByTerm):
         return found.take(best_of_each(owner_count, found.owners, scores, ties, length)).sorted()
 
     @on_shards
-    def list_all(self, feed: Feed, least_count: int, most: int) -> Listing | None:
+    def list_all(self, feed: Feed, least_count: int, room: int) -> Listing | None:
         found = self._frequent(feed, least_count)
-        return self.listing(feed, found) if len(found.keys) <= most else None
+        return self.listing(feed, found) if self.listed_size(feed, found) <= room else None
 
     @on_shards
     def list_any(self, feed: Feed) -> Listing:
@@ -165,13 +164,13 @@ class Terms(ByTerm):
 
     async def _census(self, job: Job) -> Census | None:
         """Where the shards cannot tell which terms may come first, or which are too rare to be among the "others"."""
-        options, most = self._options, ALL
+        options, room = self._options, sys.maxsize
         if self._is_by_count or self._is_by_key:
             if options.min_doc_count <= 1 or job.shard_count == 1 or options.shard_size is not None:
                 return None
             if self._is_by_count:
-                most = job.context.memory_left // (2 * BYTES_PER_LISTED * job.shard_count)
-        answers = await job.ask(self.list_all, self._least_count(job), most)
+                room = job.context.memory_left // (2 * job.shard_count)
+        answers = await job.ask(self.list_all, self._least_count(job), room)
         listings = [listing for listing in answers if listing is not None]
         if len(listings) < len(answers):
             return None

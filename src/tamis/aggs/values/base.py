@@ -1,6 +1,7 @@
 """Values on a shard. They are handled as *codes*: int64 numbers in the values' order, which only that shard knows."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ Flags = NDArray[np.bool_]
 Extent = tuple[int, int]  # the least and the greatest; the first is greater if there is nothing
 NOTHING: I64 = np.zeros(0, np.int64)
 EMPTY_EXTENT = 0, -1
+SAMPLED_TERMS = 64
 
 
 class Dictionary(ABC):
@@ -30,6 +32,12 @@ class Dictionary(ABC):
 
     def strings(self, codes: I64) -> Strings:
         return Strings.of(self.terms(codes))
+
+    @cached_property
+    def mean_size(self) -> int:
+        """Of a sample of the terms."""
+        sample = np.arange(0, len(self), len(self) // SAMPLED_TERMS + 1)
+        return int(self.strings(sample).offsets[-1]) // max(len(sample), 1)
 
     def all_if_many(self, count: int) -> Strings | None:
         """All the terms, where that is quicker than picking so many out."""

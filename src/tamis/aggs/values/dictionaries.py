@@ -23,6 +23,7 @@ from tamis.view.view import View
 BYTES_PER_TERM = 16
 HASHED_AT_ONCE = 1 << 16
 MANY = 1 / 4  # of all terms
+MOST_TEXT_KEPT = 32 << 20
 
 
 class SegmentTerms(Struct):
@@ -73,7 +74,7 @@ class FieldTerms(Dictionary):
         return self.strings(codes).to_list()
 
     def all_if_many(self, count: int) -> Strings | None:
-        if count <= len(self) * MANY:
+        if count <= len(self) * MANY or len(self) * self.mean_size > MOST_TEXT_KEPT:
             return None
         self._all = self._all or self.strings(np.arange(len(self)))
         return self._all
