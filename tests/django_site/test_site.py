@@ -1,4 +1,4 @@
-"""A small Django site searches through django-elasticsearch-dsl and through django-haystack, both unmodified.
+"""A small Django site searches through django-elasticsearch-dsl and django-haystack's two backends, all unmodified.
 
 The cases are Django tests, in each configuration's `tests.py`.
 """
@@ -17,7 +17,10 @@ SITE = Path(__file__).parent
 HAYSTACK_PYTHON = Path(sys.prefix, "haystack/bin/python")  # Haystack needs version 7 of Elasticsearch's client
 
 
-@pytest.mark.parametrize(("app", "python"), [("with_dsl", Path(sys.executable)), ("with_haystack", HAYSTACK_PYTHON)])
+@pytest.mark.parametrize(
+    ("app", "python"),
+    [("with_dsl", Path(sys.executable)), ("with_haystack", HAYSTACK_PYTHON), ("with_solr", HAYSTACK_PYTHON)],
+)
 def test_the_site_passes_its_own_tests(server, app, python):
     if not python.exists():
         missing(f"there is no {python}; `make test` installs it")

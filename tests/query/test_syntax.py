@@ -18,7 +18,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300)
         ("a&&b", Word("a&&b")),
         ("ANDROID", Word("ANDROID")),
         (r"\-8\:\ \u0041\ud83d\udeb2", Word("-8: A🚲")),
-        ("one  two - three", Words("one two - three")),
+        ("one  two - three", Words(["one", "two", "-", "three"])),
         (r'"say \"hi\""', Quoted('say "hi"', None)),
         ('"a b"~2.5', Quoted("a b", 2)),
         (r"a\*b*", Prefix("a*b")),
@@ -46,7 +46,7 @@ def test_operators_fields_and_boosts():
 
 def test_an_operator_takes_its_word_out_of_a_row():
     operands = [clause.operand for clause in parse_syntax("a b c AND d e f g^2").clauses]
-    assert operands == [Words("a b"), Word("c"), Word("d"), Words("e f"), Word("g")]
+    assert operands == [Words(["a", "b"]), Word("c"), Word("d"), Words(["e", "f"]), Word("g")]
 
 
 @pytest.mark.parametrize(

@@ -2,21 +2,28 @@
 
 import json
 import re
+from urllib.parse import urlencode
 
-from tamis.api.elastic.endpoints import ROUTES
-from tamis.api.elastic.router import Body, Router, Routes
+from tamis.api.elastic import endpoints
+from tamis.api.elastic.router import Body, Routes
+from tamis.api.router import Router
+from tamis.api.solr import app as solr
 from tamis.node.security.access import acting_as, need_of
 from tamis.node.security.privileges import INDEX
 from tamis.node.security.sign_in import SignIn
 from tests.security.conftest import SECRET
 from tests.security.site import PASSWORD
 
+ROUTES = [*endpoints.ROUTES, *solr.ROUTES]
 OWN_ACCOUNT = {"authenticate", "has_privileges", "change_password"}  # for which it is enough to have signed in
+SOLR_NAMES = {"name", "collection", "collections"}  # the parameters that name an index
 
 
 def request_to(route, index="vault"):
     names = {"index": index, "id": "1", "fields": "*", "type": "kind"}
     path = re.sub(r"{(\w+)}", lambda found: names.get(found[1], "other"), route.template)
+    if isinstance(route, solr.Route):
+        return route.method, f"{path}?{urlencode(dict.fromkeys(route.params & SOLR_NAMES, index))}", None
     return route.method, path, {} if route.body is Body.REQUIRED else None
 
 
@@ -49,7 +56,7 @@ def test_all_rights_on_other_indices_neither_show_nor_change_an_index(admin):
             assert status in (400, 403), (route.method, route.template)
         for pattern in ("*", "v*") if "{index}" in route.template and route.method == "GET" else ():
             assert "vault" not in json.dumps(neighbour.call(*request_to(route, pattern))), route.template
-        assert "{index}" in route.template or "vault" not in json.dumps(content), route.template
+        assert "vault" in request_to(route)[1] or "vault" not in json.dumps(content), route.template
     assert (admin.ok("GET", "/vault"), admin.ok("GET", "/vault/_search")["hits"]) == before
 
 

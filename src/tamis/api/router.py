@@ -116,7 +116,10 @@ def percent_decode(text: str) -> str:
 def query_pairs(query: str) -> list[tuple[str, str]]:
     """Of a URL's query, or of a form."""
     pairs = (pair.partition("=") for pair in query.replace("+", " ").split("&") if pair)
-    return [(percent_decode(name), percent_decode(value)) for name, _, value in pairs]
+    return [
+        (percent_decode(name) if "%" in name else name, percent_decode(value) if "%" in value else value)
+        for name, _, value in pairs
+    ]
 
 
 def _segments(path: str) -> list[str]:

@@ -13,6 +13,7 @@ from aiohttp.http import HttpProcessingError
 
 from tamis.api.elastic.app import ElasticApi, error_reply
 from tamis.api.router import Reply
+from tamis.api.solr import app as solr
 from tamis.errors import RejectedError, TamisError
 from tamis.node.node import Node
 from tamis.node.security import administrator
@@ -82,6 +83,7 @@ class _Gateway:
     def __init__(self, node: Node, protection: Protection) -> None:
         self._node = node
         self._api = ElasticApi(node)
+        self._solr = solr.SolrApi(node, protection.scheme)
         self._guard = BrowserGuard(node.settings, protection.on_loopback)
         self._sign_in = SignIn(node) if protection.sign_in else None
         self._bodies = BodyReader(node)
@@ -105,7 +107,8 @@ class _Gateway:
                 with acting_as(await authenticate(self._sign_in, request.headers.get("authorization"))):
                     reply = await self._answer(request)
         except TamisError as refusal:
-            reply, keep_alive = error_reply(refusal), False
+            word_error = solr.error_reply if solr.is_for_solr(request.raw_path) else error_reply
+            reply, keep_alive = word_error(refusal), False
         finally:
             connection.task = None
         self._node.http_usage.note_reply(reply.status, time.monotonic() - started)
@@ -118,7 +121,8 @@ class _Gateway:
                 from tamis.server.uploads import load_file  # slow to import
 
                 return await load_file(self._api, request.raw_path.removeprefix(UPLOADS), request.headers, body)
-            return await self._api.handle(request.method, request.raw_path, request.headers, body)
+            api = self._solr if solr.is_for_solr(request.raw_path) else self._api
+            return await api.handle(request.method, request.raw_path, request.headers, body)
         finally:
             self._bodies.release(body)
 

@@ -1,4 +1,4 @@
-"""What the two configurations of the site share."""
+"""What the configurations of the site share."""
 
 import os
 

@@ -18,9 +18,11 @@ class Catalogue(TestCase):
         call_command("rebuild_index", interactive=False, verbosity=0)
         self.books = SearchQuerySet().order_by("published")
 
-    def test_searching(self):
+    def test_searching_for_words(self):
         [result] = SearchForm({"q": "hunting whales"}).search()
         self.assertEqual(result.object.title, "Moby-Dick")
+
+    def test_searching_with_operators(self):
         self.assertEqual(numbers(self.books.auto_query("captain -submarine")), [3, 1])
         self.assertEqual(numbers(self.books.auto_query('"white whale"')), [1])
         self.assertEqual(numbers(self.books.filter(SQ(content="austen") | SQ(title__startswith="treas"))), [2, 3, 5])

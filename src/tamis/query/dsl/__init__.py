@@ -15,6 +15,7 @@ from tamis.query.dsl import (
     rank_feature,
     relevance,
     simple_query_string,
+    solr_syntax,
     spans,
     term_level,
     vectors,
@@ -76,6 +77,7 @@ BUILDERS: dict[str, Builder] = {
     "terms_set": term_level.build_terms_set,
     "wildcard": term_level.build_wildcard,
     "wrapper": compound.build_wrapper,
+    solr_syntax.SOLR_SYNTAX: solr_syntax.build_solr_syntax,
     vectors.GLOBAL_KNN: vectors.build_global_knn,
     vectors.RRF: vectors.build_rrf,
 }

@@ -137,9 +137,9 @@ class Interpreter:
 
     def _operand(self, operand: Operand, name: str | None) -> Query | None:
         match operand:
-            case Word(text) | Words(text) | Quoted(text) if name == EXISTS_FIELD:
+            case Word(text) | Words(text=text) | Quoted(text) if name == EXISTS_FIELD:
                 return leaves.exists_under(text, self._reader)
-            case Word(text) | Words(text):
+            case Word(text) | Words(text=text):
                 return self._words(text, name)
             case Quoted(text, slop):
                 return self._phrase(text, self._options.phrase_slop if slop is None else slop, name)

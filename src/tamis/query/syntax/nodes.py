@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+NESTED_QUERY = "_query_"  # in Solr, the field whose text is a query for another parser
+
 
 class Word(Struct):
     text: str
@@ -12,7 +14,11 @@ class Word(Struct):
 class Words(Struct):
     """Bare words in a row, with no operator among them. They are analysed as one text."""
 
-    text: str
+    words: list[str]
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
 
 
 class Quoted(Struct):
@@ -61,3 +67,4 @@ class Clause(Struct):
     boost: float = 1.0
     conjunction: Literal["AND", "OR"] | None = None
     modifier: Literal["+", "-"] | None = None
+    is_constant: bool = False  # the boost is its whole score

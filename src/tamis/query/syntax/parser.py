@@ -6,23 +6,37 @@
     operand = term[~edits] | prefix* | wild?card | /regex/ | "phrase"[~slop] | [low TO high] | ( query )
 
 AND and OR have no precedence: each only changes whether the clauses on its two sides are required.
+Solr adds `^=score`, `filter( query )`, `{!parser ...}` as an operand, and /* comments */.
 """
 
 import re
 from typing import Literal
 
 from tamis.errors import ParseError
-from tamis.query.syntax.nodes import Clause, Fuzzy, Group, Operand, Pattern, Prefix, Quoted, Range, Regex, Word, Words
+from tamis.query.syntax.nodes import (
+    NESTED_QUERY,
+    Clause,
+    Fuzzy,
+    Group,
+    Operand,
+    Pattern,
+    Prefix,
+    Quoted,
+    Range,
+    Regex,
+    Word,
+    Words,
+)
 from tamis.query.syntax.tokens import Token, range_bounds, tokenize, unescape
 
 MAX_GROUP_DEPTH = 100
 SLOP = re.compile(r"~([0-9]{1,9})(\.[0-9]*)?")
 # A term that one of these follows is a clause of its own, and no part of a row of words.
-BINDS_PREVIOUS_TERM = {":", "*", "tilde", "boost", "AND", "OR"}
+BINDS_PREVIOUS_TERM = {":", "*", "tilde", "boost", "constant", "AND", "OR"}
 
 
-def parse_syntax(query: str) -> Group:
-    parser = _Parser(tokenize(query))
+def parse_syntax(query: str, is_solr: bool = False) -> Group:
+    parser = _Parser(tokenize(query, is_solr))
     group = parser.group(depth=0)
     parser.expect("end")
     return group
@@ -53,7 +67,7 @@ class _Parser:
             count += 1
         if count == 1:
             return None
-        return Clause(Words(unescape(" ".join([self._take().text for _ in range(count)]))))
+        return Clause(Words([unescape(self._take().text) for _ in range(count)]))
 
     def _conjunction(self) -> Literal["AND", "OR"] | None:
         return "AND" if self._accept("AND") else "OR" if self._accept("OR") else None
@@ -67,11 +81,17 @@ class _Parser:
         if self._peek() in ("term", "*") and self._peek(1) == ":":
             field = unescape(self._take().text)
             self.expect(":")
+        kind = self._peek()
+        if kind == "embedded":
+            field = NESTED_QUERY
         operand = self._operand(depth)
         tilde = self._accept("tilde")
         boost = self._accept("boost")
         if tilde := tilde or self._accept("tilde"):
             operand = _with_tilde(operand, tilde)
+        if (constant := self._accept("constant")) or kind == "filter":
+            score = float(constant.text[2:]) if constant else 0.0
+            return Clause(operand, field, score, conjunction, modifier, is_constant=True)
         return Clause(operand, field, float(boost.text[1:]) if boost else 1.0, conjunction, modifier)
 
     def _operand(self, depth: int) -> Operand:
@@ -88,7 +108,9 @@ class _Parser:
             case "range":
                 low, high = range_bounds(token)
                 return Range(low, high, include_low=token.text[0] == "[", include_high=token.text[-1] == "]")
-            case "(":
+            case "embedded":
+                return Quoted(token.text, slop=None)
+            case "(" | "filter":
                 group = self.group(depth + 1)
                 self.expect(")")
                 return group

@@ -22,7 +22,17 @@ _TOKENS = {
     "symbol": r"[+!():-]",
     "invalid": rf"[^{_SPACE}]",
 }
-TOKEN = re.compile("|".join(f"(?P<{kind}>{regex})" for kind, regex in _TOKENS.items()), re.DOTALL)
+LOCAL_PARAMS = r"""\{!(?:[^{}'"]|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")*+\}"""
+_SOLR_TOKENS = {
+    "comment": r"/\*.*?(?:\*/|$)",
+    "embedded": rf"{LOCAL_PARAMS}[^{_SPACE})^]*+",
+    "filter": r"filter\(",
+    "constant": r"\^=[0-9]++(?:\.[0-9]++)?",
+}
+TOKEN, SOLR_TOKEN = (
+    re.compile("|".join(f"(?P<{kind}>{regex})" for kind, regex in tokens.items()), re.DOTALL)
+    for tokens in (_TOKENS, _SOLR_TOKENS | _TOKENS)
+)
 BOUND = re.compile(rf"\s*+({_BOUND})")
 ESCAPE = re.compile(r"\\(u.{0,4}|.|$)", re.DOTALL)
 SPECIAL = re.compile(r'[\\+\-!():^\[\]"{}~*?|&/]')
@@ -46,16 +56,17 @@ class Token(NamedTuple):
     start: int
 
 
-def tokenize(query: str) -> list[Token]:
+def tokenize(query: str, is_solr: bool = False) -> list[Token]:
     """The list ends with two tokens of the kind `end`, so that a parser may always look ahead."""
     tokens = []
-    for match in TOKEN.finditer(query):
+    for match in (SOLR_TOKEN if is_solr else TOKEN).finditer(query):
         text, kind = match[0], str(match.lastgroup)
         if kind == "invalid":
             problem = UNFINISHED.get(text, f"an unexpected [{text}]")
             raise ParseError(f"found {problem} at column {match.start() + 1}")
         kind = SYMBOLS[text] if kind == "symbol" else OPERATORS.get(text, kind)
-        tokens.append(Token(kind, text, match.start()))
+        if kind != "comment":
+            tokens.append(Token(kind, text, match.start()))
     return tokens + [Token("end", "", len(query))] * 2
 
 

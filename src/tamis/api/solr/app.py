@@ -1,0 +1,122 @@
+"""Turns one HTTP request under `/solr/`, given as plain values, into its reply."""
+
+import time
+from collections.abc import Mapping
+from functools import lru_cache
+
+import msgspec
+
+from tamis.api.router import NoHandlerError, Reply, Router, query_pairs
+from tamis.api.solr import admin
+from tamis.api.solr.bodies import FORM, JSON, decode_text, media_type
+from tamis.api.solr.json_request import with_json_request
+from tamis.api.solr.params import Params, UnservedError
+from tamis.api.solr.routes import ROOT, Request, Route, Sections
+from tamis.api.solr.schema import handlers as schema
+from tamis.api.solr.select import handlers as select
+from tamis.api.solr.update import handlers as update
+from tamis.errors import ForbiddenError, NotFoundError, TamisError, UnauthenticatedError, as_tamis_error
+from tamis.node.node import Node
+from tamis.node.search_failures import SearchPhaseError
+from tamis.node.security.access import admit
+
+ROUTES = [*admin.routes, *schema.routes, *select.routes, *update.routes]
+
+_encode = msgspec.json.Encoder().encode
+_HEADERS = {"Content-Type": "application/json;charset=utf-8"}
+_BROWSER_HEADERS = ("origin", "sec-fetch-site", "upgrade-insecure-requests")
+_TYPES_OF_ANY_PAGE = ("", FORM, "multipart/form-data", "text/plain")  # a browser sends these without asking first
+_EXCEPTION = "org.apache.solr.common.SolrException"
+
+
+def is_for_solr(target: str) -> bool:
+    """`/solr/_search` is for an index that is named `solr`."""
+    return target.startswith(ROOT) and target[len(ROOT) : len(ROOT) + 1] not in "_?"
+
+
+class SolrApi:
+    def __init__(self, node: Node, scheme: str) -> None:
+        self._node = node
+        self._scheme = scheme
+        self._router = Router(ROUTES)
+
+    async def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        """Takes what `ElasticApi.handle` does. Never raises."""
+        started, node = time.monotonic(), self._node
+        path, _, query = target.partition("?")
+        path = path.rstrip("/")
+        content_type = headers.get("content-type", "")
+        try:
+            params = _parse_query(query)
+            if body and media_type(content_type) == FORM and not body.lstrip().startswith((b"{", b"[", b"<")):
+                params, body = Params.of(query_pairs(f"{query}&{decode_text(body, content_type)}")), b""
+            route, placeholders = self._find(method, path, params)
+            admit(route.handler)
+            if route.changes:
+                _refuse_pages(headers)
+            if not route.takes_content and (body or "json" in params):
+                params, body = with_json_request(params, content_type, body), b""
+            params.check(route.params)
+            if params.text("wt", "json") != "json":
+                raise UnservedError("response format", f"wt={params.text('wt')}")
+            if node.announcements.is_behind:
+                await node.announcements.catch_up()
+            with node.new_context() as context:
+                is_indented, has_header = params.flag("indent"), not params.flag("omitHeader")
+                request = Request(self._scheme, path, placeholders, params, content_type, body, context)
+                sections = await route.handler(node, request)
+                content = _encode(_headed(sections, params, started) if has_header else sections)
+            return Reply(200, _HEADERS, msgspec.json.format(content) if is_indented else content)
+        except Exception as error:
+            return error_reply(error)
+
+    def _find(self, method: str, path: str, params: Params) -> tuple[Route, dict[str, str]]:
+        """Each action of the Collections API is a route, as each has a privilege of its own."""
+        if "action" in params and path == ROOT + admin.PATH:
+            if not any(route.template.endswith(f"/{params.text('action').upper()}") for route in admin.routes):
+                raise UnservedError("action", params.text("action"))
+            path = f"{ROOT}{admin.PATH}/{params.text('action').upper()}"
+        try:
+            return self._router.find(method, path)
+        except NoHandlerError as error:
+            raise NotFoundError(error.reason) from None
+
+
+def error_reply(error: Exception) -> Reply:
+    known = as_tamis_error(error)
+    described = {
+        "metadata": ["error-class", _EXCEPTION, "root-error-class", _EXCEPTION],
+        "msg": _message(known),
+        "code": known.status,
+    }
+    body = _encode({"responseHeader": {"status": known.status, "QTime": 0}, "error": described})
+    challenge = {"WWW-Authenticate": 'Basic realm="solr"'} if isinstance(known, UnauthenticatedError) else {}
+    return Reply(known.status, _HEADERS | challenge, body)
+
+
+def _message(error: TamisError) -> str:
+    if isinstance(error, SearchPhaseError):
+        return str(error.root_causes()[0]["reason"])
+    cause = str(error.details.get("caused_by", {}).get("reason", ""))
+    cause = _message(error.__cause__) if isinstance(error.__cause__, TamisError) else cause
+    return error.reason if cause in error.reason else f"{error.reason}: {cause}"
+
+
+def _refuse_pages(headers: Mapping[str, str]) -> None:
+    """A link, an image or a form on any page could ask for a change, and not every browser says where it is from."""
+    is_browser = headers.get("user-agent", "").startswith("Mozilla/") or any(map(headers.get, _BROWSER_HEADERS))
+    if is_browser and media_type(headers.get("content-type", "")) in _TYPES_OF_ANY_PAGE:
+        raise ForbiddenError(f"a browser must send a change with a Content-Type such as [{JSON}]")
+
+
+def _headed(sections: Sections, params: Params, started: float) -> Sections:
+    header = {"status": 0, "QTime": int((time.monotonic() - started) * 1000), **sections.pop("responseHeader", {})}
+    if "response" in sections and params.text("echoParams") != "none":
+        header["params"] = {name: texts[0] if len(texts) == 1 else texts for name, texts in params.items()}
+    return {"responseHeader": header, **sections}
+
+
+@lru_cache(maxsize=256)
+def _parse_query(query: str) -> Params:
+    """Shared between requests, so never changed."""
+    return Params.of(query_pairs(query))

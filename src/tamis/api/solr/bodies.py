@@ -1,0 +1,64 @@
+"""The media types of request bodies, and their text."""
+
+import json
+from email.message import Message
+from typing import Any
+
+from tamis.errors import IllegalArgumentError, MalformedContentError
+
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
+
+
+class ContentTypeError(IllegalArgumentError):
+    status = 415
+
+    def __init__(self, content_type: str, *served: str) -> None:
+        super().__init__(f"Unsupported ContentType: {content_type[:100]}  Not in: [{', '.join(served)}]")
+
+
+class Members(dict[str, Any]):
+    """A JSON object. Solr gives meaning to a key that comes twice, so `pairs` has them all."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def charset(content_type: str) -> str:
+    header = Message()
+    header["content-type"] = content_type
+    return header.get_content_charset("utf-8")
+
+
+def decode_text(body: bytes, content_type: str) -> str:
+    try:
+        return body.decode(charset(content_type)).removeprefix("\ufeff")
+    except (LookupError, ValueError) as problem:
+        raise MalformedContentError(f"the body is not text in the charset of its Content-Type: {problem}") from None
+
+
+def decode_json(text: str) -> list[Any]:
+    """The values that follow one another in it."""
+    decoder, found, at = json.JSONDecoder(object_pairs_hook=Members), [], 0
+    try:
+        while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
+            value, at = decoder.raw_decode(text, at)
+            found.append(value)
+    except ValueError as problem:
+        raise MalformedContentError(f"Cannot parse provided JSON: {problem}") from None
+    return found
+
+
+def as_object(value: Any, what: str) -> Members:
+    if not isinstance(value, Members):
+        raise MalformedContentError(f"{what} must be a JSON object, not [{str(value)[:100]}]")
+    return value
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,1 @@
+"""`/update`: three formats are read into commands, and those become writes and commits."""
