@@ -1,6 +1,7 @@
 """What only shows with many documents: runs of matches, chunks, hash tables that grow, and sketches."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -98,6 +99,15 @@ def test_choices_among_all_the_terms_are_exact(window, field):
         assert counts(frequent) == first(sign * sizes, sizes >= 3)
         assert frequent["sum_other_doc_count"] == sizes[sizes >= 3].sum() - sum(count for _, count in counts(frequent))
     assert counts(result({"rare_terms": {"field": field}})) == [(key, 1) for key in keys[sizes == 1].tolist()]
+
+
+def test_combinations_are_exact_however_flat_their_counts(window):
+    result, columns = window
+    pairs = Counter(zip(columns["trace"].tolist(), columns["user"].tolist(), strict=True))
+    top = result({"multi_terms": {"terms": [{"field": "trace"}, {"field": "user"}], "size": 200}})
+    assert counts(top) == [
+        (list(key), count) for key, count in sorted(pairs.items(), key=lambda e: (-e[1], e[0]))[:200]
+    ]
 
 
 def test_frequent_terms_stay_exact_where_there_is_no_room_for_all(log, monkeypatch):

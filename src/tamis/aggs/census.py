@@ -3,37 +3,38 @@
 There may be millions, so they travel packed, and the coordinator works on their *ranks*: their places in key order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.aggs.tally import Tally, joined_keys, ranked, summed_pairs
-from tamis.aggs.values.base import NOTHING, Flags, Values, spans
+from tamis.aggs.tally import Tally, empty_pairs, joined_keys, ranked, summed_pairs
+from tamis.aggs.values.base import NOTHING, Flags, Values, spans, tuples_of
 from tamis.native import I64, PADDING, Bytes, Strings, compare_bytes, entry_point, string_at
+from tamis.view.arrays import sorted_distinct
 
 BYTES_PER_LISTED = 80  # besides its text, on a shard and on the coordinator
 
 
-class Listing(NamedTuple):
-    """One shard's. Its keys may be more than its entries need."""
+class KeyList(NamedTuple):
+    """One source's keys on one shard. They may be more than the entries need."""
 
-    entries: Tally  # in no order; each key is a place among `keys`
     keys: NDArray[Any]  # or the text of ascending terms, if there are...
     offsets: I64
-    codes: I64  # of the keys, unless those are their places
+    places: I64  # of each entry's key
 
     @staticmethod
-    def of(values: Values, found: Tally) -> "Listing":
+    def of(values: Values, codes: I64) -> "KeyList":
         dictionary = values.dictionary
-        if dictionary is not None and (terms := dictionary.all_if_many(len(found.keys))):
-            return Listing(found, terms.data, terms.offsets, NOTHING)
-        codes, places = np.unique(found.keys, return_inverse=True)
+        if dictionary is not None and (terms := dictionary.all_if_many(len(codes))):
+            return KeyList(terms.data, terms.offsets, codes)
+        used, places = np.unique(codes, return_inverse=True)
         if dictionary is None:
-            return Listing(found._replace(keys=places), values.keys(codes), NOTHING, codes)
-        terms = dictionary.strings(codes)
-        return Listing(found._replace(keys=places), terms.data, terms.offsets, codes)
+            return KeyList(values.keys(used), NOTHING, places)
+        terms = dictionary.strings(used)
+        return KeyList(terms.data, terms.offsets, places)
 
     @property
     def key_count(self) -> int:
@@ -43,22 +44,29 @@ class Listing(NamedTuple):
         return _unpacked(self.keys, self.offsets) if len(self.offsets) else self.keys
 
 
-class Census:
-    def __init__(self, listings: Sequence[Listing], owner_count: int, unmatched: Sequence[Listing] = ()) -> None:
-        """Every owner gets the terms of `unmatched` too, with no documents."""
-        self._listings, every = listings, [*listings, *unmatched]
+class Listing(NamedTuple):
+    """One shard's."""
+
+    entries: Tally  # of codes, in no order
+    parts: list[KeyList]
+
+    @staticmethod
+    def of(values: Values, found: Tally) -> "Listing":
+        return Listing(found, [KeyList.of(*part) for part in values.parts(found.keys)])
+
+
+class _RankedPart:
+    """One source's keys on all shards."""
+
+    def __init__(self, lists: Sequence[KeyList]) -> None:
         self._terms: Strings | None = None
-        if all(len(each.offsets) or not each.key_count for each in every):
-            self._terms, self._keys, ranks = _merged_terms(every)
+        if all(len(each.offsets) or not each.key_count for each in lists):
+            self._terms, self._keys, ranks = _merged_terms(lists)
         else:
-            self._keys, ranks = ranked(joined_keys([each.unpacked() for each in every]))
-        self._ranks = np.split(ranks, np.cumsum([each.key_count for each in every]))
-        parts = [self._by_rank(place, each) for place, each in enumerate(every)]
-        if unmatched:
-            known = np.unique(np.concatenate([part.keys for part in parts[len(listings) :]]))
-            owners = np.arange(owner_count).repeat(len(known))
-            parts[len(listings) :] = [Tally(owners, np.tile(known, owner_count), owners * 0)]
-        self.found = summed_pairs(Tally(*map(np.concatenate, zip(*parts, strict=True))), len(self._keys))[0]
+            self._keys, ranks = ranked(joined_keys([each.unpacked() for each in lists]))
+        firsts = accumulate((each.key_count for each in lists), initial=0)
+        self.count = len(self._keys)
+        self.ranks = np.concatenate([ranks[at:].take(each.places) for at, each in zip(firsts, lists, strict=False)])
 
     def keys(self, ranks: I64) -> NDArray[Any]:
         if self._terms is None:
@@ -67,49 +75,69 @@ class Census:
         lengths = offsets.take(places + 1) - offsets.take(places)
         return _unpacked(self._terms.data.take(spans(offsets.take(places), lengths)), np.append(0, np.cumsum(lengths)))
 
+
+class Census:
+    def __init__(self, listings: Sequence[Listing], owner_count: int, unmatched: Sequence[Listing] = ()) -> None:
+        """Every owner gets the terms of `unmatched` too, with no documents."""
+        self._listings = listings
+        parts = zip(*(each.parts for each in (*listings, *unmatched)), strict=True)
+        first, *others = self._parts = [_RankedPart(lists) for lists in parts]
+        self._ranks, self._count = first.ranks, first.count  # of the entries, one listing after the other
+        for part in others:
+            pairs, self._ranks = np.unique(self._ranks * part.count + part.ranks, return_inverse=True)
+            self._count = len(pairs)
+        owners = np.concatenate([each.entries.owners for each in listings])
+        counts = np.concatenate([each.entries.counts for each in listings])
+        entries = Tally(owners, self._ranks[: len(owners)], counts)
+        if unmatched:
+            empty = empty_pairs(owner_count, sorted_distinct(self._ranks[len(owners) :]))
+            entries = Tally(*map(np.concatenate, zip(entries, empty, strict=True)))
+        self.found = summed_pairs(entries, self._count)[0]
+
+    def keys(self, ranks: I64) -> NDArray[Any]:
+        if len(self._parts) == 1:
+            return self._parts[0].keys(ranks)
+        examples = np.empty(self._count, np.int64)
+        examples[self._ranks] = np.arange(len(self._ranks))
+        return tuples_of([part.keys(part.ranks.take(examples.take(ranks))) for part in self._parts])
+
     def with_keys(self, chosen: Tally) -> Tally:
         return chosen._replace(keys=self.keys(chosen.keys))
 
-    def codes_by_shard(self, ranks: I64) -> list[tuple[I64, Flags]]:
+    def codes_by_shard(self, ranks: I64) -> Iterator[tuple[I64, Flags]]:
         """As `Values.codes_of` would give them there, for the keys that each has listed."""
-        by_shard = []
-        for listing, own in zip(self._listings, self._ranks, strict=False):
-            codes, is_known = np.zeros(len(self._keys), np.int64), np.zeros(len(self._keys), np.bool_)
-            codes[own], is_known[own] = listing.codes if len(listing.codes) else np.arange(len(own)), True
-            by_shard.append((codes.take(ranks), is_known.take(ranks)))
-        return by_shard
-
-    def _by_rank(self, place: int, listing: Listing) -> Tally:
-        return listing.entries._replace(keys=self._ranks[place].take(listing.entries.keys))
+        first = 0
+        for entries, _ in self._listings:
+            own, first = self._ranks[first : first + len(entries.keys)], first + len(entries.keys)
+            codes, is_known = np.zeros(self._count, np.int64), np.zeros(self._count, np.bool_)
+            codes[own], is_known[own] = entries.keys, True
+            yield codes.take(ranks), is_known.take(ranks)
 
 
 def _unpacked(text: Bytes, offsets: I64) -> NDArray[Any]:
     return np.fromiter(Strings(text, offsets).to_list(), object, len(offsets) - 1)
 
 
-def _merged_terms(listings: Sequence[Listing]) -> tuple[Strings, I64, I64]:
+def _merged_terms(lists: Sequence[KeyList]) -> tuple[Strings, I64, I64]:
     """Their terms one after the other, a place among those for each rank, and the rank of each."""
     texts, ends, runs = [], [np.zeros(1, np.int64)], []
     size = count = 0
-    for each in listings:
+    for each in lists:
         if each.key_count:
             texts.append(each.keys[: each.offsets[-1]])
             ends.append(each.offsets[1:] + size)
             runs.append(np.arange(count, count + each.key_count))
             size, count = size + len(texts[-1]), count + each.key_count
-    terms, equals = (
-        Strings(np.concatenate([*texts, np.zeros(PADDING, np.uint8)]), np.concatenate(ends)),
-        np.arange(count),
-    )
-    merges = []
+    terms = Strings(np.concatenate([*texts, np.zeros(PADDING, np.uint8)]), np.concatenate(ends))
+    equals, merged_away = np.arange(count), []
     while len(runs) > 1:
         left, right, *runs = runs
         merged = np.empty(len(left) + len(right), np.int64)
         runs.append(merged[: _merge(terms, left, right, merged, equals)])
-        merges.append(right)
+        merged_away.append(right)
     firsts, ranks = runs[0] if runs else NOTHING, np.zeros(count, np.int64)
     ranks[firsts] = np.arange(len(firsts))
-    for right in reversed(merges):
+    for right in reversed(merged_away):
         ranks[right] = ranks.take(equals.take(right))
     return terms, firsts, ranks
 

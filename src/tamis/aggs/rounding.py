@@ -17,6 +17,7 @@ from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
 from tamis.mapping.dates.zones import EARLIEST, LATEST, to_wall_clock
 from tamis.native import I64
 from tamis.segment.columns import GREATEST
+from tamis.view.arrays import sorted_distinct
 
 PERIOD = 1 << 35  # about a year; a zone's changes are looked for a period at a time
 PROBE_STEP = PERIOD >> 6
@@ -96,7 +97,7 @@ class Rounding(NamedTuple):
             return self._floor(instants, to_wall_clock(0, self.zone)) + self.offset
         if not len(instants):
             return instants
-        periods = np.unique(np.concatenate((instants, instants - self.interval.millis)) // PERIOD)
+        periods = sorted_distinct(np.concatenate((instants, instants - self.interval.millis)) // PERIOD)
         starts, shifts, earliest, carried = _stretches(self, tuple(np.union1d(periods, periods - 1).tolist()))
         stretch = starts.searchsorted(instants, "right") - 1
         floors = self._floor(instants, shifts[stretch])
@@ -112,11 +113,11 @@ class Rounding(NamedTuple):
         first, last = max(first, -LIMIT), min(last, LIMIT)
         probes = [np.arange(first, last, self.interval.millis), np.array([last])]
         if not isinstance(self.zone, timezone):  # an interval can only be shorter next to a change
-            periods = np.unique((np.concatenate(probes) - self.offset) // PERIOD)
+            periods = sorted_distinct((np.concatenate(probes) - self.offset) // PERIOD)
             nearby = np.union1d(periods, periods + 1).tolist()
             changes = np.array([at for period in nearby for at, _ in _changes(self.zone, period)]) + self.offset
             probes += [instants[(instants >= first) & (instants <= last)] for instants in (changes, changes - 1)]
-        return np.unique(self.round(np.concatenate(probes)))
+        return sorted_distinct(self.round(np.concatenate(probes)))
 
     def starts_around(self, first: int, last: int) -> I64:
         """Those and some more on both sides, which lets the list be kept for others. `GREATEST` ends it."""

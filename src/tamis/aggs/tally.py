@@ -68,6 +68,12 @@ def route_by_values(feed: Feed, values: Values, owners: I64, keys: NDArray[Any])
     return route_by_key(feed, map(values.distinct, feed), owners, *values.codes_of(keys), values.extent)
 
 
+def empty_pairs(owner_count: int, keys: NDArray[Any]) -> Tally:
+    """Each of the keys for each owner, with no documents."""
+    owners = np.arange(owner_count).repeat(len(keys))
+    return Tally(owners, np.tile(keys, owner_count), np.zeros_like(owners))
+
+
 def sums_by_owner(found: Tally, owner_count: int) -> I64:
     if owner_count == 1:
         return np.array([found.counts.sum()])

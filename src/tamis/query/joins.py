@@ -16,6 +16,7 @@ from tamis.query.searcher import Searcher, exactly
 from tamis.query.statistics import count_docs
 from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query, Term, TermSet
 from tamis.segment.terms import TermFinder
+from tamis.view.arrays import sorted_distinct
 from tamis.view.blocks import Groups
 from tamis.view.lookup import NOT_FOUND
 from tamis.view.view import View
@@ -60,7 +61,7 @@ class Join(Deferred):
             candidates = Bool(filter=demand.within)
             if top_scores(searcher.plan(candidates), 0, limit, searcher.context).total <= limit:
                 related = self.related(searcher, searcher.collect(candidates, needs_scores=False).docs)
-                conditions += (exactly(np.unique(related.docs)),)
+                conditions += (exactly(sorted_distinct(related.docs)),)
         is_scored = demand.is_scored and self.mode != ScoreMode.NONE
         query = Bool(must=[self.query], filter=conditions, boost=demand.boost)
         return searcher.on(self.other_side(searcher.view)).collect(query, is_scored)

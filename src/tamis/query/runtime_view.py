@@ -20,6 +20,7 @@ from tamis.segment.builder import field_in_memory
 from tamis.segment.field import Field
 from tamis.segment.file import FieldEntry
 from tamis.segment.gather import FieldValues
+from tamis.view.arrays import sorted_distinct
 from tamis.view.view import View
 
 MAX_CHAIN = 5  # of runtime fields that read each other
@@ -60,7 +61,7 @@ class RuntimeView(View):
 
     def narrowed(self, docs: Sequence[int] | I64) -> "RuntimeView":
         """For reading the values of a few docs."""
-        query = exactly(np.unique(np.array(docs, np.int64)))
+        query = exactly(sorted_distinct(np.array(docs, np.int64)))
         return RuntimeView(self._stored_view, self.mapping, self._context.for_fetching(), query)
 
     @cached_property

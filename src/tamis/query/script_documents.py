@@ -17,6 +17,7 @@ from tamis.script.columns import settle, whole
 from tamis.script.documents import FieldValues, GeoPoint
 from tamis.script.moments import ZonedDateTime
 from tamis.segment.schema import ID
+from tamis.view.arrays import sorted_distinct
 from tamis.view.view import View
 
 
@@ -66,7 +67,7 @@ class ViewDocuments:
         return FieldValues(starts, codes, lambda code: terms()[int(settle(code))])
 
     def _terms(self, field: FieldType, codes: I64) -> dict[int, Any]:
-        distinct = np.flatnonzero(np.bincount(codes)) if codes.max() < len(codes) else np.unique(codes)
+        distinct = np.flatnonzero(np.bincount(codes)) if codes.max() < len(codes) else sorted_distinct(codes)
         ordinals, segments = divmod(distinct, len(self._view.segments))
         terms = self._view.terms_at(field.name, np.take(self._view.bases, segments).tolist(), ordinals.tolist())
         return dict(

@@ -14,6 +14,7 @@ from tamis.query.statistics import Statistics
 from tamis.query.tree import Bool, ConstantScore, Precomputed, Query
 from tamis.script import Script
 from tamis.script.contexts import ScriptContext
+from tamis.view.arrays import sorted_distinct
 from tamis.view.view import View
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Searcher:
 
     def kept(self, query: Query, docs: I64) -> NDArray[np.bool_]:
         """Which of the docs match. They may come in any order, and a negative one never does."""
-        return np.isin(docs, self.collect(Bool(filter=[query, exactly(np.unique(docs[docs >= 0]))]), False).docs)
+        return np.isin(docs, self.collect(Bool(filter=[query, exactly(sorted_distinct(docs[docs >= 0]))]), False).docs)
 
     def among(self, query: Query, docs: I64, needs_scores: bool = False) -> tuple[NDArray[np.bool_], F32]:
         """Which of the ascending docs match, and the scores of those that do."""

@@ -40,6 +40,7 @@ from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import RoundAnswers, ShardTop
 from tamis.search.shard_query import ShardPlace, ShardQuery, scope_of
 from tamis.search.suggest import Shard, suggest
+from tamis.view.arrays import sorted_distinct
 from tamis.view.blocks import Groups
 from tamis.view.view import View
 
@@ -221,7 +222,7 @@ class ShardSearch:
     def search_groups(self, groups: Groups, statistics: Statistics | None) -> list[HitList]:
         """As if each group of docs were searched alone, though the query runs once and all hits are fetched at once."""
         request, self._searcher.statistics = self._request, statistics
-        among_all = Bool(must=[self._query.of_hits], filter=[exactly(np.unique(groups.docs))])
+        among_all = Bool(must=[self._query.of_hits], filter=[exactly(sorted_distinct(groups.docs))])
         docs, scores = self._searcher.collect(among_all, needs_scores=True)
         found: list[HitList] = []
         page_docs: list[int] = []

@@ -11,12 +11,13 @@ from tamis.aggs.buckets.terms import Options, Terms
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.options import read_parameters
 from tamis.aggs.tally import Tally, counted
-from tamis.aggs.values.base import NOTHING, Flags, Values
+from tamis.aggs.values.base import NOTHING, Flags, Values, tuples_of
 from tamis.aggs.values.shape import KEYS, Kind, Shape, double_text
 from tamis.aggs.values.source import Source, SourceOptions
 from tamis.errors import IllegalArgumentError, MalformedContentError
 from tamis.mapping.fields.base import MAX_INT64
 from tamis.native import I64
+from tamis.view.arrays import sorted_distinct
 
 NARROW_EXTENT = 1 << 20
 
@@ -104,13 +105,16 @@ class Combinations(Values):
             codes = codes * len(known) + (own - known[0] if has_no_holes else known[:-1].searchsorted(own))
         return places, codes
 
-    def keys(self, codes: I64) -> NDArray[Any]:
-        columns = []
+    def parts(self, codes: I64) -> list[tuple[Values, I64]]:
+        parts = []
         for values, known, prefixes in reversed(self._digits):
             codes, digits = np.divmod(codes, max(len(known), 1))
             codes = codes if prefixes is None else prefixes[codes]
-            columns.append(values.keys(known[digits]).tolist())
-        return np.fromiter(zip(*reversed(columns), strict=True), object, len(codes))
+            parts.append((values, known[digits]))
+        return parts[::-1]
+
+    def keys(self, codes: I64) -> NDArray[Any]:
+        return tuples_of([values.keys(own) for values, own in self.parts(codes)])
 
     def codes_of(self, keys: NDArray[Any]) -> tuple[I64, Flags]:
         codes, is_known = np.zeros(len(keys), np.int64), np.ones(len(keys), np.bool_)
@@ -128,4 +132,4 @@ def _known_codes(feed: Feed, values: Values) -> I64:
     """At least those that occur."""
     if values.extent is not None and values.extent[1] - values.extent[0] < NARROW_EXTENT:
         return values.extent[0] + np.arange(values.extent[1] - values.extent[0] + 1)
-    return np.unique(counted(feed, map(values.distinct, feed), values.extent).entries()[1])
+    return sorted_distinct(counted(feed, map(values.distinct, feed), values.extent).entries()[1])

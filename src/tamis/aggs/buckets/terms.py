@@ -23,6 +23,7 @@ from tamis.aggs.order import BY_COUNT, KEY, BucketOrder
 from tamis.aggs.tally import (
     Tally,
     best_of_each,
+    empty_pairs,
     first_of_each,
     merge_tallies,
     merged_with_places,
@@ -37,6 +38,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.native import I64
 
 LENGTHENING = 16
+MOST_OFFERS = 1 << 12  # of a shard; a census is quicker than longer lists
 
 
 class Options(SourceOptions, kw_only=True):
@@ -64,6 +66,7 @@ class Counts(NamedTuple):
     errors: I64  # by how much each count may be too low
     totals: I64
     unseen: I64  # for each owner, the most that a term may have that is not found
+    census: Census | None = None  # if the keys that are found are its ranks
 
 
 class Terms(ByTerm):
@@ -133,8 +136,10 @@ class Terms(ByTerm):
 
     async def run(self, job: Job) -> list[Result]:
         options = self._options
-        census = await self._census(job)
-        found, errors, totals, unseen = await self._count(job) if census is None else _exact(census, job.owner_count)
+        counts = await self._count(job)
+        if options.min_doc_count == 0 and counts.census is None:
+            counts = await self._with_unmatched(job, counts)
+        found, errors, totals, unseen, census = counts
         if options.min_doc_count > 1:
             frequent = np.flatnonzero(found.counts >= options.min_doc_count)
             totals = totals - sums_by_owner(found, job.owner_count)
@@ -162,35 +167,35 @@ class Terms(ByTerm):
             )
         ]
 
-    async def _census(self, job: Job) -> Census | None:
-        """Where the shards cannot tell which terms may come first, or which are too rare to be among the "others"."""
-        options, room = self._options, sys.maxsize
-        if self._is_by_count or self._is_by_key:
-            if options.min_doc_count <= 1 or job.shard_count == 1 or options.shard_size is not None:
-                return None
-            if self._is_by_count:
-                room = job.context.memory_left // (2 * job.shard_count)
-        answers = await job.ask(self.list_all, self._least_count(job), room)
-        listings = [listing for listing in answers if listing is not None]
-        if len(listings) < len(answers):
-            return None
-        unmatched = await job.ask(self.list_any) if options.min_doc_count == 0 and job.owner_count else []
-        _reserve_unmatched(job, max((len(listing.entries.keys) for listing in unmatched), default=0))
-        return Census(listings, job.owner_count, unmatched)
-
     def _least_count(self, job: Job) -> int:
         return max(self._options.shard_min_doc_count, self._options.min_doc_count if job.shard_count == 1 else 0)
 
     async def _count(self, job: Job) -> Counts:
+        """Shards cannot tell which terms come first in other orders, or which are too rare to be among the "others"."""
         options = self._options
-        if job.shard_count == 1:
-            counts = await self._gather(job, options.size)
-            counts = counts._replace(errors=counts.errors * 0, unseen=counts.unseen * 0)
-        elif self._is_by_key or options.shard_size is not None:
-            counts = await self._gather(job, max(options.size, options.shard_size or 0))
-        else:
-            counts = await self._count_exactly(job)
-        return counts if options.min_doc_count else await self._with_unmatched(job, counts)
+        is_refined = job.shard_count > 1 and options.shard_size is None
+        needs_all = not (self._is_by_count or self._is_by_key) or (is_refined and options.min_doc_count > 1)
+        if needs_all and (counts := await self._count_all(job)):
+            return counts
+        if is_refined and self._is_by_count:
+            return await self._count_exactly(job)
+        if job.shard_count > 1:
+            return await self._gather(job, max(options.size, options.shard_size or 0))
+        counts = await self._gather(job, options.size)
+        return counts._replace(errors=counts.errors * 0, unseen=counts.unseen * 0)
+
+    async def _count_all(self, job: Job) -> Counts | None:
+        """None if there is no room for that, and the most frequent terms will do."""
+        room = job.context.memory_left // (2 * job.shard_count) if self._is_by_count else sys.maxsize
+        answers = await job.ask(self.list_all, self._least_count(job), room)
+        listings = [listing for listing in answers if listing is not None]
+        if len(listings) < len(answers):
+            return None
+        unmatched = await job.ask(self.list_any) if self._options.min_doc_count == 0 and job.owner_count else []
+        _reserve_unmatched(job, max((len(listing.entries.keys) for listing in unmatched), default=0))
+        census = Census(listings, job.owner_count, unmatched)
+        errors, unseen = np.zeros(len(census.found.keys), np.int64), np.zeros(job.owner_count, np.int64)
+        return Counts(census.found, errors, sums_by_owner(census.found, job.owner_count), unseen, census)
 
     async def _count_exactly(self, job: Job) -> Counts:
         """Or as well as the request's memory allows."""
@@ -200,7 +205,7 @@ class Terms(ByTerm):
             job.context.memory_left // (2 * BYTES_PER_OFFER * job.shard_count * max(job.owner_count, 1)), length
         )
         while True:
-            found, errors, totals, unseen = await self._gather(job, length)
+            found, errors, totals, unseen, _ = await self._gather(job, length)
             to_beat = np.zeros(job.owner_count, np.int64)
             by_count = np.lexsort((-found.counts, found.owners))
             last = by_count[first_of_each(found.owners, size) & ~first_of_each(found.owners, size - 1)]
@@ -209,6 +214,9 @@ class Terms(ByTerm):
             if not is_open.any() or length == longest:
                 break
             length = min(length * LENGTHENING, longest)
+            is_long = length * job.owner_count > MOST_OFFERS and self._options.min_doc_count > 0
+            if is_long and (counts := await self._count_all(job)):
+                return counts
         doubtful = np.flatnonzero((errors > 0) & (found.counts + errors >= to_beat[found.owners]))
         if len(doubtful):
             exact = await job.ask(self.count_these, found.owners[doubtful], found.keys[doubtful])
@@ -228,8 +236,7 @@ class Terms(ByTerm):
     async def _with_unmatched(self, job: Job, counts: Counts) -> Counts:
         keys = merge_tallies(await job.ask(self.offer_any, self._options.size)).keys if job.owner_count else NOTHING
         _reserve_unmatched(job, len(keys))
-        owners = np.arange(job.owner_count).repeat(len(keys))
-        merged, places = merged_with_places([counts.found, Tally(owners, np.tile(keys, job.owner_count), owners * 0)])
+        merged, places = merged_with_places([counts.found, empty_pairs(job.owner_count, keys)])
         errors = np.zeros(len(merged.keys), np.int64)
         errors[places[: len(counts.errors)]] = counts.errors
         return counts._replace(found=merged, errors=errors)
@@ -237,12 +244,6 @@ class Terms(ByTerm):
 
 def _everything(feed: Feed) -> Feed:
     return feed.memo(Terms, lambda: feed.of_query(feed.shard.everything))
-
-
-def _exact(census: Census, owner_count: int) -> Counts:
-    found = census.found
-    errors, unseen = np.zeros(len(found.keys), np.int64), np.zeros(owner_count, np.int64)
-    return Counts(found, errors, sums_by_owner(found, owner_count), unseen)
 
 
 def _reserve_unmatched(job: Job, count: int) -> None:

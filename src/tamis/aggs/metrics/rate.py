@@ -66,7 +66,8 @@ class Rate(Summary):
 
     async def sort_values(self, job: Job, path: Path) -> F64:
         if self.sources:
-            amounts = (await self.columns(job))["count" if self._options.mode == "value_count" else "sum"]
+            name = "count" if self._options.mode == "value_count" else "sum"
+            amounts = (await self.columns(job, [name]))[name]
         else:
             amounts = np.add.reduce(await job.ask(self.count))
         rates: F64 = amounts / self._lengths(job, self._rounding)

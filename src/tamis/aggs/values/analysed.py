@@ -16,6 +16,7 @@ from tamis.mapping.fields import StringField
 from tamis.mapping.parameters import show
 from tamis.mapping.source import read_value, values_at
 from tamis.native import I64
+from tamis.view.arrays import sorted_distinct
 
 DUPLICATE_LENGTH = 6  # so many tokens in a row that an earlier document of the bucket had are a copy
 BYTES_PER_CHARACTER = 24
@@ -29,7 +30,7 @@ class AnalysedText(Values):
     def __init__(self, feed: Feed, field: StringField | None, paths: list[str] | None, drops_copies: bool) -> None:
         super().__init__(Shape(Kind.KEYWORD))
         rows = feed.whole()
-        docs = np.unique(rows.docs)
+        docs = sorted_distinct(rows.docs)
         terms, token_starts, codes = _tokens(feed, docs, field, paths)
         self.dictionary, self.extent, self._owner_count = ListedTerms(terms), (0, len(terms) - 1), feed.owner_count
         self._pairs = np.sort(rows.docs * feed.owner_count + rows.owners)
@@ -40,7 +41,7 @@ class AnalysedText(Values):
         if drops_copies:
             is_own = ~_is_copied(holders, self._pairs[holders] % feed.owner_count, codes)
             holders, codes = holders[is_own], codes[is_own]
-        holders, self._codes = np.divmod(np.unique(holders * len(terms) + codes), max(len(terms), 1))
+        holders, self._codes = np.divmod(sorted_distinct(holders * len(terms) + codes), max(len(terms), 1))
         self._starts = holders.searchsorted(np.arange(len(places) + 1))
 
     def read(self, rows: Rows) -> tuple[I64 | None, I64]:
@@ -69,12 +70,14 @@ def _texts(feed: Feed, docs: I64, field: StringField | None, paths: list[str] | 
     paths = [] if field is None else paths or policy.origins(field)
     for start in range(0, len(docs), DOCS_PER_READ):
         feed.context.raise_if_cancelled()
+        size = 0
         for stored in feed.view.stored(docs[start : start + DOCS_PER_READ].tolist()):
             source: Any = read_value(policy.visible(stored.source) or b"{}")
             found = (value for path in paths for value in values_at(source, path, is_whole_array=False))
             texts = [show(value) for value in found if value is not None and not isinstance(value, dict)]
-            feed.reserve(sum(map(len, texts)) * BYTES_PER_CHARACTER)
+            size += sum(map(len, texts))
             yield texts
+        feed.reserve(size * BYTES_PER_CHARACTER)
 
 
 def _is_copied(holders: I64, owners: I64, codes: I64) -> Flags:

@@ -101,6 +101,10 @@ class Values:
             return flip_negative(codes).view(np.float64)
         return (codes ^ MIN_INT64).view(np.uint64) if self.shape.kind is Kind.UNSIGNED_LONG else codes
 
+    def parts(self, codes: I64) -> list[tuple["Values", I64]]:
+        """The values and codes of each source, where a key combines several."""
+        return [(self, codes)]
+
     def codes_of(self, keys: NDArray[Any]) -> tuple[I64, Flags]:
         """The least code that is not below each key, and whether it is the key's. Other indices' keys may not fit."""
         if not len(keys):
@@ -133,6 +137,10 @@ def distinct_rows(rows: Rows, places: I64 | None, codes: I64) -> tuple[Rows, I64
 def spans(starts: I64, counts: I64) -> I64:
     """`counts[i]` numbers from each `starts[i]` on."""
     return np.arange(counts.sum()) + (starts - (np.cumsum(counts) - counts)).repeat(counts)
+
+
+def tuples_of(columns: list[NDArray[Any]]) -> NDArray[Any]:
+    return np.fromiter(zip(*(column.tolist() for column in columns), strict=True), object, len(columns[0]))
 
 
 def flip_negative(bits: I64) -> I64:

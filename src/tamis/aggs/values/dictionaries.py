@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.aggs.values.base import Dictionary, Flags, hashes_of
 from tamis.context import RequestContext
-from tamis.native import I32, I64, Array, Strings, Struct, compare_bytes, entry_point, inlined, kernel, string_at
+from tamis.native import I32, I64, Array, Bytes, Strings, Struct, compare_bytes, entry_point, inlined, kernel, string_at
 from tamis.segment.field import Field, terms_at
 from tamis.segment.terms import (
     TermCursor,
@@ -22,6 +22,7 @@ from tamis.view.view import View
 
 BYTES_PER_TERM = 16
 HASHED_AT_ONCE = 1 << 16
+STEPS_BEFORE_SEEKING = 6
 MANY = 1 / 4  # of all terms
 MOST_TEXT_KEPT = 32 << 20
 
@@ -214,12 +215,27 @@ def _move_on(segment: SegmentTerms, code: int) -> bool:
     return next_term(segment.cursor, segment.terms)
 
 
+@inlined
+def _step_towards(cursor: TermCursor, terms: Terms, target: Bytes) -> int:
+    """Negative if a few steps do not reach the target, zero if they end on it, and else positive."""
+    for _ in range(STEPS_BEFORE_SEEKING):
+        order = compare_bytes(current_term(cursor), target) if cursor.ordinal < terms.count else 1
+        if order >= 0:
+            return order
+        next_term(cursor, terms)
+    return -1
+
+
 @entry_point
 def _find_terms(segments: Array[SegmentTerms], finder: TermFinder, terms: Strings, codes: I64, is_known: I64) -> None:
-    for index in range(len(codes)):
-        for place in range(len(segments)):
-            segment = segments[place]
-            if segment.terms.count and not is_known[index]:
-                is_known[index] = find_term(finder, segment.terms, string_at(terms, index))
+    """Many terms mostly ascend, and then each lies close behind the last."""
+    for place in range(len(segments)):
+        segment, last = segments[place], -1
+        for index in range(len(codes) if segment.terms.count else 0):
+            if not is_known[index]:
+                term = string_at(terms, index)
+                ascends = last >= 0 and compare_bytes(string_at(terms, last), term) <= 0
+                order = _step_towards(finder.cursor, segment.terms, term) if ascends else -1
+                is_known[index], last = find_term(finder, segment.terms, term) if order < 0 else order == 0, index
                 if finder.cursor.ordinal < segment.terms.count:
                     codes[index] = min(codes[index], segment.codes[finder.cursor.ordinal])
