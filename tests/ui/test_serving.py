@@ -29,12 +29,12 @@ def test_only_a_browser_is_sent_from_the_root_to_the_app(node):
     assert f"The web app is at {node.url}/_ui/" in node.log.read_text()
 
 
-def test_the_page_has_a_strict_policy_and_names_every_file(node):
+def test_the_page_has_a_strict_policy_and_only_its_own_files_are_served(node):
     page = get(node, "/_ui/")
     policy = page.headers["content-security-policy"]
     assert "default-src 'none'" in policy and "trusted-types 'none'" in policy and "unsafe" not in policy
-    named = {name.partition("/")[2] for name in re.findall(r'href="(.*?)"', page.data.decode())}
-    assert named == {str(path.relative_to(STATIC)) for path in STATIC.rglob("*.*")} - {"index.html"}
+    script = get(node, "/_ui/" + re.search(r'src="(.*?)"', page.data.decode())[1])
+    assert script.data == (STATIC / "app.js").read_bytes() and "max-age" in script.headers["cache-control"]
     for path in ("index.html", "../site.py", "%2e%2e/site.py", "000000000000/app.js"):
         assert get(node, f"/_ui/{path}").status == 404
 

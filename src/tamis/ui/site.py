@@ -14,6 +14,8 @@ from tamis.api.router import Reply
 HOME = "/_ui/"
 STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+# What the first screen needs. Named in the page, these modules are fetched together rather than import by import.
+PRELOADED = {"core", "widgets", "search", "charts", "discover"}
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
@@ -44,8 +46,8 @@ class Site:
             f"{folder}/{path.relative_to(STATIC)}": _reply(content, MEDIA_TYPES[path.suffix], "max-age=31536000")
             for path, content in contents.items()
         }
-        # Named in the page, the modules are fetched together rather than import by import.
-        preloads = "\n".join(f'<link rel="modulepreload" href="{name}">' for name in files if name.endswith(".js"))
+        first = (f"{folder}/{path.relative_to(STATIC)}" for path in contents if path.parent.name in PRELOADED)
+        preloads = "\n".join(f'<link rel="modulepreload" href="{name}">' for name in first)
         page = Template((STATIC / "index.html").read_text(encoding="utf-8")).substitute(
             folder=folder, preloads=preloads, sign_in="on" if self._asks_for_sign_in else "off"
         )

@@ -1,58 +1,53 @@
 // The frame around the screens, and which of them the address shows.
 
-import { openCluster } from "./cluster/screen.js";
-import { openConsole } from "./console/screen.js";
 import { h } from "./core/dom.js";
 import { currentPlace, link } from "./core/place.js";
 import { mustSignIn, session, signOut } from "./core/session.js";
 import { recall, remember } from "./core/storage.js";
-import { openDashboard } from "./dashboards/dashboard.js";
-import { openDashboards } from "./dashboards/list.js";
-import { openVisualize } from "./dashboards/visualize.js";
-import { openDiscover } from "./discover/screen.js";
-import { openAnalyzer } from "./indices/analyzer.js";
-import { openIndex } from "./indices/details.js";
-import { openIndices } from "./indices/list.js";
-import { openStart } from "./start/screen.js";
 import { signInForm } from "./start/sign-in.js";
 import { iconButton } from "./widgets/controls.js";
 import { logo } from "./widgets/icons.js";
 import { emptyState } from "./widgets/states.js";
 
-// `open(root, signal)` fills the root. It may return a function, which then gets the address's parameters each time
-// they change. The signal aborts when the user leaves the screen.
+// Each module exports `open(root, signal)`, which fills the root. That may return a function, which then gets the
+// address's parameters each time they change. The signal aborts when the user leaves the screen.
 const SCREENS = new Map([
-  ["discover", { title: "Discover", open: openDiscover }],
-  ["visualize", { title: "Visualize", open: openVisualize }],
-  ["dashboards", { title: "Dashboards", open: openDashboards }],
-  ["dashboard", { title: "Dashboard", open: openDashboard, under: "dashboards" }],
-  ["cluster", { title: "Cluster", open: openCluster }],
-  ["indices", { title: "Indices", open: openIndices }],
-  ["index", { title: "Index", open: openIndex, under: "indices" }],
-  ["analyzer", { title: "Analyzer", open: openAnalyzer, under: "indices" }],
-  ["console", { title: "Console", open: openConsole }],
-  ["start", { title: "Add data", open: openStart }],
+  ["discover", { title: "Discover", module: "./discover/screen.js" }],
+  ["visualize", { title: "Visualize", module: "./dashboards/visualize.js" }],
+  ["dashboards", { title: "Dashboards", module: "./dashboards/list.js" }],
+  ["dashboard", { title: "Dashboard", module: "./dashboards/dashboard.js", under: "dashboards" }],
+  ["cluster", { title: "Cluster", module: "./cluster/screen.js" }],
+  ["indices", { title: "Indices", module: "./indices/list.js" }],
+  ["index", { title: "Index", module: "./indices/details.js", under: "indices" }],
+  ["analyzer", { title: "Analyzer", module: "./indices/analyzer.js", under: "indices" }],
+  ["console", { title: "Console", module: "./console/screen.js" }],
+  ["start", { title: "Add data", module: "./start/screen.js" }],
 ]);
-const UNKNOWN = {
-  title: "Not found",
-  open: (root) => root.append(emptyState("There is no such page", "Choose one from the menu.")),
-};
 
 let shown = null;
 
-function route() {
+async function route() {
   const { screen: name, params } = currentPlace();
   if (shown?.name !== name) {
     shown?.leaving.abort();
-    const screen = SCREENS.get(name) ?? UNKNOWN;
+    const screen = SCREENS.get(name);
     const root = h("main", { "data-screen": name, tabindex: -1 });
     const leaving = new AbortController();
-    document.title = `${screen.title} · Tamis`;
-    document.body.replaceChildren(header(screen.under ?? name), root);
+    document.title = `${screen?.title ?? "Not found"} · Tamis`;
+    document.body.replaceChildren(header(screen?.under ?? name), root);
     if (shown) root.focus({ preventScroll: true });
-    shown = { name, leaving, update: screen.open(root, leaving.signal) };
+    shown = { name, leaving, opened: open(screen, root, leaving.signal) };
   }
-  shown.update?.(params);
+  const { opened, leaving } = shown;
+  const update = await opened;
+  if (!leaving.signal.aborted) update?.(params);
+}
+
+async function open(screen, root, signal) {
+  if (!screen) return root.append(emptyState("There is no such page", "Choose one from the menu."));
+  const module = await import(screen.module).catch(() => null);
+  if (!module) return root.append(emptyState("Reload the page", "The node does not answer, or has been upgraded."));
+  return signal.aborted ? undefined : module.default(root, signal);
 }
 
 function header(current) {

@@ -9,6 +9,7 @@ import { keyTicks, valueTicks } from "./ticks.js";
 const MARGIN = { top: 8, right: 12, bottom: 22, left: 46 };
 const KEY_LABEL_WIDTH = 84;
 const VALUE_LABEL_HEIGHT = 36;
+const WIDEST_BAR = 64;
 const MARKS = { line, area, bar };
 
 /** `onBrush(first, last)` gets the places of the keys that the user has selected. */
@@ -67,7 +68,7 @@ function area(spans, scale) {
 }
 
 function bar(spans, { x, y, band, lanes }, layer) {
-  const width = (band > 3 ? band * 0.82 : band) / lanes;
+  const width = Math.min((band > 3 ? band * 0.82 : band) / lanes, WIDEST_BAR);
   const offset = ((layer % lanes) - lanes / 2) * width;
   const outline = (span, place) => {
     const [base, tip] = span ?? [0, 0];

@@ -13,7 +13,7 @@ import { loadTasks } from "./tasks.js";
 
 const REFRESH_SECONDS = 2;
 
-export function openCluster(root, leaving) {
+export default function openCluster(root, leaving) {
   const followed = (produce) => {
     const region = new Region(leaving, h("div.quiet"));
     new Poller(leaving).run(() => region.load(produce), REFRESH_SECONDS);

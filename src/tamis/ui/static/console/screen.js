@@ -22,7 +22,7 @@ GET /_search
 }
 `;
 
-export function openConsole(root, leaving) {
+export default function openConsole(root, leaving) {
   const replies = new Region(leaving, h("section.card.replies", { "aria-label": "Reply", "aria-live": "polite" }));
   const editor = h("textarea.editor", {
     "aria-label": "Requests",

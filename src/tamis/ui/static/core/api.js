@@ -5,7 +5,7 @@ import { session, signOut } from "./session.js";
 
 export const ROOT = new URL("..", location).href;
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

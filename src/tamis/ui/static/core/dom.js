@@ -23,7 +23,7 @@ function build(namespace, selector, rest) {
   return element;
 }
 
-/** Replaces an element's children. Their counterparts take over the keyboard's focus, and how far tables are scrolled. */
+/** Replaces an element's children, keeping the keyboard's focus and how far tables are scrolled. */
 export function fill(element, ...children) {
   const focused = document.activeElement;
   const twins = () => [...element.querySelectorAll(focused.localName)].filter((one) => name(one) === name(focused));

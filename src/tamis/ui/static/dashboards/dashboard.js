@@ -20,7 +20,7 @@ const REFRESHES = new Map([
   ["300", "Every 5 minutes"],
 ]);
 
-export function openDashboard(root, leaving) {
+export default function openDashboard(root, leaving) {
   const page = new Region(leaving);
   let shown = null;
   root.append(page.element);

@@ -12,7 +12,7 @@ import { createDashboard, importDashboard, listDashboards } from "./store.js";
 
 const visit = (id) => go(link("dashboard", { id }));
 
-export function openDashboards(root, leaving) {
+export default function openDashboards(root, leaving) {
   const list = new Region(leaving);
   const upload = () => chooseFile(".json", (file) => attempt(async () => visit(await importDashboard(file))));
   const actions = [

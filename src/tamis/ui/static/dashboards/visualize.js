@@ -16,7 +16,7 @@ import { panelView } from "./panel-view.js";
 import { readPanel, titleOf } from "./panel.js";
 import { createDashboard, listDashboards, loadDashboard, saveDashboard } from "./store.js";
 
-export function openVisualize(root, leaving) {
+export default function openVisualize(root, leaving) {
   const picker = sourcePicker(leaving, (index) => change({ index, time: null, f: null }));
   const bar = new SearchBar(leaving, picker.element);
   const [choices, head] = [h("div.card.choices"), h("div.toolbar")];

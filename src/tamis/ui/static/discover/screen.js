@@ -17,7 +17,7 @@ import { readView } from "./view.js";
 
 const LIVE_SECONDS = 2;
 
-export function openDiscover(root, leaving) {
+export default function openDiscover(root, leaving) {
   const picker = sourcePicker(leaving, (index) =>
     change({ index, column: null, sort: null, time: null, f: null, live: null }),
   );

@@ -31,7 +31,7 @@ const TOKENIZERS = [
   "path_hierarchy",
 ];
 
-export function openAnalyzer(root, leaving) {
+export default function openAnalyzer(root, leaving) {
   const steps = new Region(leaving, h("div.steps"));
   const list = "Names, parted by commas.";
   const ofMode = (mode, ...fields) => h("div.contents", { "data-mode": mode }, fields);

@@ -19,7 +19,7 @@ const TABS = new Map([
   ["Segments", loadSegments],
 ]);
 
-export function openIndex(root, leaving) {
+export default function openIndex(root, leaving) {
   const [head, tabs] = [h("div"), h("nav.tabs", { "aria-label": "Parts of the index" })];
   const [figures, part] = [new Region(leaving), new Region(leaving)];
   root.append(head, figures.element, h("div.card", tabs, part.element));

@@ -19,7 +19,7 @@ const COLUMNS = [
   ["Replicas", (each) => each.rep, "figure"],
 ];
 
-export function openIndices(root, leaving) {
+export default function openIndices(root, leaving) {
   const list = new Region(leaving, h("div.card"));
   const oninput = () => change({ find: finder.value || null }, { replace: true });
   const finder = input({ type: "search", placeholder: "Find an index", "aria-label": "Find an index", oninput });

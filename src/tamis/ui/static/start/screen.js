@@ -9,7 +9,7 @@ import { icon } from "../widgets/icons.js";
 import { loadSample } from "./sample.js";
 import { offerUpload } from "./upload.js";
 
-export function openStart(root, leaving) {
+export default function openStart(root, leaving) {
   const zone = h(
     "section.card.offer.drop-zone",
     icon("upload"),

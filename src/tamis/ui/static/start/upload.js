@@ -2,7 +2,7 @@
 
 import { contentOf, get, path, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { bytes, counted } from "../core/format.js";
+import { counted } from "../core/format.js";
 import { go, link } from "../core/place.js";
 import { checked } from "../indices/actions.js";
 import { button, input, labelled, select, suggesting } from "../widgets/controls.js";
@@ -31,10 +31,7 @@ export function offerUpload(file) {
     .replace(/[^\p{L}\p{N}]+/gu, "-");
   ask({
     title: `Load ${file.name}`,
-    content: [
-      labelled("Index", input({ name: "index", value: name.replace(/^-|-$/g, ""), required: true }), bytes(file.size)),
-      options,
-    ],
+    content: [labelled("Index", input({ name: "index", value: name.replace(/^-|-$/g, ""), required: true })), options],
     verb: "Load",
     async act({ index, appends, ...chosen }) {
       try {
