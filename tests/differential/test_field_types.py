@@ -25,6 +25,8 @@ def compare(oracle, tamis, index, seed, properties, lines, random_search, delete
     for _ in range(150):
         search = {"size": DOCUMENTS, "from": 0, "track_total_hits": True, "_source": False} | random_search()
         answer, expected = (peer.call("POST", f"{index}/_search", search) for peer in (tamis, oracle))
+        if "before the epoch" in str(expected.get("error")) and "error" not in answer:
+            continue  # the oracle cannot show the sort value of a document that lacks its `date_nanos`
         problem = difference(search, answer, expected, compare_scores=not deleted)
         if problem := problem or inner_difference(answer["hits"]["hits"], expected["hits"]["hits"], not deleted):
             differences.append(f"{json.dumps(search)}\n    {problem}")
