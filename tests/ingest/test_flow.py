@@ -86,3 +86,11 @@ def test_a_verbose_simulation_shows_each_processor():
         *[("foreach", "success"), ("fail", "skipped"), ("fail", "error")],
     ]
     assert [steps[at]["doc"]["_source"]["notes"] for at in (0, 3, 4)] == [[" a"], [" a", "b"], ["a", "b"]]
+
+
+def test_runaway_scripts_fail_no_ordinary_document(monkeypatch):
+    monkeypatch.setattr("tamis.script.budget.MAX_ITERATIONS", 1000)
+    processors = [{"script": {"source": "while (ctx.spin) {}"}}, {"set": {"if": "!ctx.spin", "field": "a", "value": 1}}]
+    *runaways, ordinary = results(processors, [{"spin": True}] * 4 + [{"spin": False}])
+    assert ["given up" in each["error"]["reason"] for each in runaways] == [False, False, False, True]
+    assert ordinary["doc"]["_source"] == {"spin": False, "a": 1}

@@ -161,7 +161,7 @@ def test_reroute_ends_the_pipeline(options, source, index):
         ({"set": {"field": "a", "value": "{{#b}}"}}, "Invalid template"),
         ({"gsub": {"field": "a", "pattern": "(", "replacement": ""}}, "Invalid regex pattern"),
         ({"dissect": {"field": "a", "pattern": "%{*b}"}}, "key/reference associations"),
-        ({"date": {"field": "a", "formats": ["d MMM"], "locale": "de"}}, "only in English"),
+        ({"date": {"field": "a", "formats": ["d MMM"], "locale": "xx"}}, "Unknown language"),
         ({"date": {"field": "a", "formats": ["UNIX"], "timezone": "Mars/Olympus"}}, "Unknown time-zone"),
         ({"drop": {"if": "ctx.a ==== 1"}}, "compile error"),
     ],

@@ -152,8 +152,7 @@ def test_a_large_bulk_comes_out_of_another_process_the_same(api):
         assert done.errors[2].reason == "unable to convert [x] to long"
         assert (done.usage["p"].tally.count, done.usage["p"].tally.failed) == (3, 1)
         (process,) = processes._idle
-        process._process.kill()
-        process._process.wait()
+        process._process.communicate()  # closes its input, as the death of the node would
         assert processes.run(compiled.definitions, groups, 1 << 20) is None  # so the node does the work itself
     finally:
         processes.close()

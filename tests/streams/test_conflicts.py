@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +23,6 @@ CONFLICTS = [
     ({"host": "b"}, ["host"]),
     ({"host": [3, {"name": "b"}]}, ["host"]),
     ({"client": {"ip": "-"}, "up": "maybe"}, ["client.ip", "up"]),
-    ({"@timestamp": "yesterday"}, ["@timestamp"]),
     ({"user": "x" * 40_000}, ["user"]),
     ({"_id": 5, " ": 1}, [" ", "_id"]),
     ({"data_stream": {"type": "metrics"}}, ["data_stream.type"]),
@@ -67,6 +67,19 @@ def test_a_document_without_a_timestamp_gets_the_time_of_its_arrival(api):
     send(api, [{"number": 1}, {"number": 2, "@timestamp": None}, {"number": 3, "@timestamp": NOON}])
     assert api.ok("POST", f"/{LOGS}/_count", {"query": {"range": {"@timestamp": {"gte": "now-1h"}}}})["count"] == 2
     assert find(api, 1)["_source"].keys() == {"number", "@timestamp"}
+
+
+@pytest.mark.parametrize(
+    "field", [{"type": "date"}, {"type": "date_nanos"}, {"type": "date", "format": "yyyy/MM/dd HH:mm:ss"}]
+)
+def test_a_document_with_an_unusable_timestamp_is_found_by_the_time_of_its_arrival(api, field):
+    api.ok("PUT", "/_component_template/logs@custom", {"template": {"mappings": {"properties": {"@timestamp": field}}}})
+    misfits = ["yesterday", "", True, {"$date": NOON}, ["a", None], [], None]
+    send(api, [{"@timestamp": misfit, "number": number} for number, misfit in enumerate(misfits)])
+    recent = {"query": {"range": {"@timestamp": {"gte": "now-1h", "lte": "now"}}}}
+    assert api.ok("POST", f"/{LOGS}/_count", recent)["count"] == len(misfits)
+    assert api.ok("GET", f"/{LOGS}/_count?q=_ignored:@timestamp")["count"] == 5
+    assert find(api, 0)["_source"]["@timestamp"][1:] == ["yesterday"]
 
 
 KEYS = st.sampled_from(["a", "b", "a.b", "b.a.", "ip", "message", "geo", "location", "_id", "", ".", "@timestamp.x"])

@@ -194,3 +194,12 @@ def test_snapshots_hold_streams(backed_up):
     api.ok("DELETE", f"/_data_stream/{LOGS}")
     api.ok("POST", restore)
     assert (append(api), count(api, LOGS)) == (new, 3)
+
+
+def test_the_custom_pipeline_runs_while_it_exists(api):
+    append(api)
+    api.ok("PUT", "/_ingest/pipeline/logs@custom", {"processors": [{"drop": {}}]})
+    assert api.ok("POST", f"/{LOGS}/_doc", {})["result"] == "noop"
+    api.ok("DELETE", "/_ingest/pipeline/logs@custom")
+    append(api)
+    assert count(api, LOGS) == 2

@@ -6,7 +6,10 @@ from tests.streams.test_data_streams import LOGS, append, backing, count
 HURRY = {"persistent": {"indices.lifecycle.poll_interval": "100ms"}}
 ROLLING = {"actions": {"rollover": {"max_docs": 2}}}
 WARM = {"set_priority": {"priority": 5}, "readonly": {}, "allocate": {"number_of_replicas": 0}}
-COMPACTING = {"shrink": {"number_of_shards": 1}, "forcemerge": {"max_num_segments": 1}}
+COMPACTING = {
+    "shrink": {"number_of_shards": 1},
+    "forcemerge": {"max_num_segments": 1, "index_codec": "best_compression"},
+}
 
 
 def put_policy(api, name="logs", **phases):
@@ -42,7 +45,7 @@ def test_a_stream_rolls_over_and_its_old_index_is_compacted_and_deleted(api):
     assert (backing(api)[0], len(backing(api)), count(api, LOGS), count(api, "recent")) == (shrunk, 2, 2, 2)
     settings = api.ok("GET", f"/{shrunk}/_settings")[shrunk]["settings"]["index"]
     assert [settings[key] for key in ("number_of_shards", "number_of_replicas", "priority")] == ["1", "0", "5"]
-    assert settings["blocks"] == {"write": "true"}
+    assert (settings["blocks"], settings["codec"]) == ({"write": "true"}, "best_compression")
     assert len(api.ok("GET", f"/{shrunk}/_segments")["indices"][shrunk]["shards"]["0"][0]["segments"]) == 1
     assert api.ok("GET", "/_ilm/policy/logs")["logs"]["in_use_by"]["data_streams"] == [LOGS]
 
@@ -140,3 +143,21 @@ def test_a_policy_carries_on_under_another_master(nodes):
     assert count(api, LOGS) == 2
     reply = api.ok("POST", f"/{LOGS}/_search", {"query": {"range": {"@timestamp": {"gte": "2024"}}}})
     assert (reply["_shards"]["total"], reply["_shards"]["skipped"], len(reply["hits"]["hits"])) == (5, 4, 2)
+
+
+def test_a_deletion_that_has_waited_for_a_rollover_counts_the_age_anew(api):
+    api.ok("PUT", "/_cluster/settings", HURRY)
+    put_policy(api, delete={"min_age": "1d", "actions": {"delete": {}}})
+    first = append(api)
+    api.ok("POST", f"/{LOGS}/_rollover")
+    second, aged = append(api), "index.lifecycle.origination_date"
+    api.ok("PUT", f"/{second}/_settings", {aged: 0})
+    reaches(api, second, "delete", "delete")
+    api.ok("PUT", f"/{second}/_settings", {aged: None})
+    api.ok("POST", f"/{LOGS}/_rollover")
+    third = append(api)
+    api.ok("POST", f"/{LOGS}/_rollover")
+    for old in (first, third):  # two more rounds, which the second must survive
+        api.ok("PUT", f"/{old}/_settings", {aged: 0})
+        eventually(lambda old=old: old not in backing(api))
+    assert backing(api)[0] == second

@@ -56,3 +56,10 @@ def test_the_answer_is_the_same(days, bounds, zone):
     body = {"query": query, "sort": {"n": "desc"}, "aggs": {"a": {"stats": {"field": "n"}}}}
     spared, whole = (days.ok("POST", f"/day-*/_search?{each}", body) for each in ("", "pre_filter_shard_size=99"))
     assert (spared["hits"], spared["aggregations"]) == (whole["hits"], whole["aggregations"])
+
+
+def test_the_one_shard_that_is_searched_knows_the_fields(api):
+    api.ok("POST", "/logs-a-b/_doc?refresh", {"@timestamp": "2024-05-01", "n": 1})
+    api.ok("POST", "/logs-a-b/_rollover")
+    reply = api.ok("POST", "/logs-a-b/_search", {"query": MIDDLE, "sort": "n"})
+    assert (reply["_shards"]["skipped"], reply["_shards"]["failed"], reply["hits"]["hits"]) == (1, 0, [])

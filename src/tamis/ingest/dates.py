@@ -6,14 +6,14 @@ from datetime import UTC, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache, partial
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates import date_format, gregorian
 from tamis.mapping.dates.elements import Fields
 from tamis.mapping.dates.formats import Notation
 from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, NANOS_PER_MILLI, SECOND
-from tamis.mapping.dates.named import NAMED_PATTERNS
+from tamis.mapping.dates.locales import Locale
 from tamis.mapping.dates.patterns import Pattern, nanos_of
 from tamis.mapping.dates.zones import to_instant, to_wall_clock
 
@@ -30,35 +30,11 @@ _CLOCK: dict[str, dict[str | None, int]] = {
     for field, count, unit in (("hour", 24, HOUR), ("minute", 60, MINUTE), ("second", 60, SECOND))
 }
 _YEARS = ("year", "year_of_era", "week_year")
-_LOCALE = re.compile(r"([a-z]{2,8})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}|\d{3}))?(?:[-_]\w+)?", re.IGNORECASE)
-_NAMES = re.compile(r"MMM|LLL|E|a|G|ccc|eee")
-_SUNDAY_REGIONS = {"US", "CA", "JP", "BR", "MX", "IN", "IL", "KR", "TW", "HK", "PH", "ZA"}
 _EPOCH_NUMBER = re.compile(r"[+-]?\d{1,16}(?:\.\d{0,20})?(?:[eE]\+?\d{1,2})?", re.ASCII)
 _TAI64N = re.compile(r"@?4([0-9a-fA-F]{15})([0-9a-fA-F]{8})")
 _TAI_LEAD_SECONDS = 10
 
 Reader = Callable[[str], int | None]  # gives nanoseconds since 1970, or None if the text is no such date
-
-
-class Locale(NamedTuple):
-    name: str
-    is_english: bool
-    weeks_start_on_sunday: bool  # and the first is the one that has 1 January
-
-
-def parse_locale(name: str) -> Locale:
-    if (match := _LOCALE.fullmatch(name)) is None:
-        raise IllegalArgumentError(f"Unknown language: {name}")
-    is_english = match[1].lower() in ("en", "english", "root", "us", "uk")
-    return Locale(name, is_english, (match[2] or "").upper() in _SUNDAY_REGIONS or name == "US")
-
-
-def check_locale(pattern: str, locale: Locale) -> None:
-    is_java_pattern = pattern not in _SPECIAL and pattern not in NAMED_PATTERNS and not pattern.startswith("epoch_")
-    if is_java_pattern and not locale.is_english and _NAMES.search(re.sub("'[^']*'", "", pattern)):
-        raise IllegalArgumentError(
-            f"names of months and days are known only in English, so [{pattern}] cannot have the locale [{locale.name}]"
-        )
 
 
 @lru_cache(maxsize=256)
@@ -102,10 +78,9 @@ def _fixed_offset(zone: tzinfo) -> int | None:
 
 
 def _readers(name: str, zone: tzinfo, locale: Locale, year: int) -> Sequence[Reader]:
-    check_locale(name, locale)
     if reader := _SPECIAL.get(name):
         return [reader]
-    notations = date_format("iso8601" if name == "ISO8601" else name).notations
+    notations = date_format("iso8601" if name == "ISO8601" else name, locale).notations
     return [_notation_reader(notation, zone, locale, year) for notation in notations]
 
 
@@ -173,8 +148,7 @@ def _read_tai64n(text: str) -> int | None:
     return (int(match[1], 16) - _TAI_LEAD_SECONDS) * _NANOS_PER_SECOND + int(match[2], 16)
 
 
-_SPECIAL: dict[str, Reader | None] = {
-    "ISO8601": None,
+_SPECIAL: dict[str, Reader] = {
     "UNIX": partial(_read_epoch, SECOND),
     "UNIX_MS": partial(_read_epoch, 1),
     "TAI64N": _read_tai64n,

@@ -14,11 +14,10 @@ import re2
 from tamis.analysis.deadline import seconds_for
 from tamis.analysis.java_regex import JavaPattern
 from tamis.errors import IllegalArgumentError
-from tamis.ingest.document import Run
+from tamis.ingest.document import QUICK_SECONDS, Run
 
 T = TypeVar("T")
 
-QUICK_SECONDS = 0.005
 _CLASS_IN_CLASS = re.compile(r"(?<!\\)\[(?:\\.|[^\]\\])*(?:\[(?!:)|&&)")  # which RE2 would read as plain characters
 
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
 
+import numpy as np
+
 from tamis.errors import (
     CancelledError,
     IllegalArgumentError,
@@ -117,7 +119,7 @@ class Pipeline:
     tally: Tally = field(default_factory=Tally)
 
     def run(self, documents: list[Document], run: Run) -> Stops:
-        with self._entered(run), self.tally.running(len(documents)):
+        with self._entered(run), self.tally.running(len(documents)), np.errstate(all="ignore"):  # scripts may overflow
             stops = _run_stages(self.stages, documents, run)
             if stops and self.on_failure:
                 stops = _recover(stops, self.on_failure, run)

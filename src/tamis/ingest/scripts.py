@@ -1,12 +1,13 @@
 """Painless in pipelines: conditions, the `script` processor, and the class `Processors`."""
 
 import re
+import time
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
 from tamis.errors import IllegalArgumentError
-from tamis.ingest.document import Document, Step
+from tamis.ingest.document import QUICK_SECONDS, Document, Step
 from tamis.ingest.options import ProcessorOptions
 from tamis.ingest.pipeline import Condition
 from tamis.ingest.processors import conversions, network, texts, web
@@ -33,14 +34,16 @@ class _Compiled:
         self._params = script.params
 
     def run(self, document: Document, ctx: dict[str, Any], finish: Callable[[Any], Any]) -> Any:
-        run, variables = document.run, {"ctx": ctx}
-        run.check_patience("a script")
+        run = document.run
+        budget, params = Run(run.context), deepcopy(self._params) if self.may_change else self._params
+        if run.is_impatient:
+            budget.deadline = time.thread_time() + QUICK_SECONDS
         try:
-            if self.may_change:
-                return self._program.run(self._params, variables, run.context, finish)
-            return self._program.execute(Run(run.context), self._params, variables, finish)
+            return self._program.execute(budget, params, {"ctx": ctx}, finish)
         except ScriptError as error:
-            run.runaways += error.details["caused_by"]["type"] == "painless_error"
+            if error.details["caused_by"]["type"] == "painless_error":
+                run.check_patience("a slow script")
+                run.runaways += 1
             raise
 
 

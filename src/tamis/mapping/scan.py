@@ -53,7 +53,7 @@ class BatchScanner:
         self._conversions.catch_up(output, self._table)
         batch = DocumentBatch(self._table.specs, *self._conversions.finish(output), self._row_counts)
         if mapping.requires_timestamp:
-            self._errors |= refuse_mistimed(batch, sources, self._errors, mapping.settings.ignore_conflicts)
+            self._errors |= refuse_mistimed(batch, len(sources), self._errors, mapping.settings.ignore_conflicts)
         tree = self._draft.tree if self._draft is not None else mapping.tree
         if tree is not mapping.tree and (tree.root is not mapping.tree.root or tree.entries != mapping.tree.entries):
             mapping = mapping.with_tree(tree)

@@ -11,9 +11,10 @@ from tamis.cluster.state import Cause, IndexMetadata, ShardRecord
 from tamis.cluster.transport import NodeUnreachableError, Outcomes
 from tamis.context import RequestContext
 from tamis.errors import TamisError, VersionConflictError
+from tamis.mapping.fields.date import DateField
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
-from tamis.mapping.timestamps import TimestampMissingError, dated_now
+from tamis.mapping.timestamps import TIMESTAMP, TimestampMissingError, dated_now
 from tamis.node.blocks import Level, check_index_blocks
 from tamis.node.index import Index
 from tamis.node.maintenance import RefreshPolicy
@@ -164,11 +165,9 @@ class _Writer:
             updates = self._plan_updates(batch, mapping) if self._has_updates else {}
             writes = _writes(batch, updates) if self._has_updates else batch
             documents = [write for write in writes.values() if write.source is not None]
-            sources = [write.source for write in documents if write.source is not None]
-            routings = [write.routing for write in documents] if mapping.join else None
-            scan = mapping.scan(sources, [write.id for write in documents], routings) if documents else None
+            scan = _scan(documents, mapping) if documents else None
             if scan is not None and scan.errors and mapping.settings.ignore_conflicts and _date(documents, scan):
-                continue
+                scan = _scan(documents, mapping)
             if scan is not None and scan.mapping is not mapping:
                 return scan.mapping
             if writes:
@@ -219,12 +218,20 @@ class _Writer:
         return overtaken
 
 
+def _scan(documents: list[Write], mapping: Mapping) -> Scan:
+    sources = [write.source for write in documents if write.source is not None]
+    routings = [write.routing for write in documents] if mapping.join else None
+    return mapping.scan(sources, [write.id for write in documents], routings)
+
+
 def _date(documents: list[Write], scan: Scan) -> bool:
     """Gives those without a timestamp the present one, in their source, which is all that a replay has."""
     undated = [documents[place] for place, error in scan.errors.items() if isinstance(error, TimestampMissingError)]
     whole = [(write, write.source) for write in undated if isinstance(write, Operation) and write.source]  # no updates
     for write, source in whole:
-        write.source = dated_now(source)
+        field = scan.mapping.tree.entries[TIMESTAMP]
+        assert isinstance(field, DateField)
+        write.source = dated_now(source, field)
     return bool(whole)
 
 

@@ -67,7 +67,10 @@ async def find_skippable(
                 skippable.update(await node.transport.call(holder, _rule_out, questions[holder]))
 
     await asyncio.gather(*map(ask, questions))
-    return skippable - {len(targets) - 1} if len(skippable) == len(targets) else skippable
+    if len(skippable) == len(targets):  # an index that has just been rolled over to knows no field to sort or count by
+        _, best_mapped = max((len(index.mapping.tree.entries), place) for place, (index, _) in enumerate(targets))
+        skippable.remove(best_mapped)
+    return skippable
 
 
 def _demanded_ranges(query: Any) -> Iterator[_Range]:

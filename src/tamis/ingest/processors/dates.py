@@ -4,12 +4,13 @@ from collections.abc import Callable
 from datetime import tzinfo
 from typing import Any
 
-from tamis.ingest.dates import DEFAULT_OUTPUT, date_reader, date_writer, parse_locale
+from tamis.ingest.dates import DEFAULT_OUTPUT, date_reader, date_writer
 from tamis.ingest.document import Document, Step
 from tamis.ingest.options import Options
 from tamis.ingest.templates import Template, is_template, read_template, text_template
 from tamis.ingest.values import as_text
 from tamis.mapping.dates import parse_zone
+from tamis.mapping.dates.locales import parse_locale
 
 _ANY_YEAR = 2000
 

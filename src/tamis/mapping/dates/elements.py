@@ -1,5 +1,6 @@
-"""What each run of letters in a Java date pattern reads and writes. Names of months and days are English."""
+"""What each run of letters in a Java date pattern reads and writes. Names are English here."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import timezone, tzinfo
 from functools import lru_cache
@@ -105,16 +106,26 @@ def _year(field: str, count: int) -> Element:
     return Element(field, rf"\d{{{count}}}|-\d{{{count},19}}|\+\d{{{count + 1},19}}", int, write)
 
 
-def _names(field: str, names: Sequence[str], first: int) -> Element:
-    numbers = {name: number for number, name in enumerate(names, first)}
-    return Element(field, "|".join(names), numbers.__getitem__, lambda fields: names[fields[field] - first])
+def names_element(field: str, names: Sequence[str], *also_read: Sequence[str], first: int) -> Element:
+    numbers = {name: number for each in (*also_read, names) for number, name in enumerate(each, first)}
+    regex = "|".join(map(re.escape, sorted(numbers, key=len, reverse=True)))  # no match is ever taken back
+    return Element(field, regex, numbers.__getitem__, lambda fields: names[fields[field] - first])
+
+
+def padded(element: Element, width: int) -> Element:
+    """After `p`, as in syslog's `MMM ppd`."""
+    return element._replace(
+        regex=f" {{0,{width - 1}}}(?:{element.regex})",
+        read=lambda text: element.read(text.lstrip()),
+        write=lambda fields: element.write(fields).rjust(width),
+    )
 
 
 def _calendar_names(field: str, count: int, names: Sequence[str]) -> Element:
     if count > 5:
         raise ValueError("Too many pattern letters")
     length = {4: None, 5: 1}.get(count, 3)
-    return _names(field, [name[:length] for name in names], first=1)
+    return names_element(field, [name[:length] for name in names], first=1)
 
 
 def _number_or_names(field: str, count: int, names: Sequence[str]) -> Element:
@@ -122,7 +133,7 @@ def _number_or_names(field: str, count: int, names: Sequence[str]) -> Element:
 
 
 def _quarter(count: int) -> Element:
-    return _names("quarter", ("Q1", "Q2", "Q3", "Q4"), first=1) if count == 3 else _number("quarter", count)
+    return names_element("quarter", ("Q1", "Q2", "Q3", "Q4"), first=1) if count == 3 else _number("quarter", count)
 
 
 def _weekday_number(count: int) -> Element:
@@ -191,7 +202,7 @@ def _write_zone_name(fields: Fields) -> str:
 
 # From a letter to the element for so many of it in a row.
 LETTERS: dict[str, Callable[[int], Element]] = {
-    "G": lambda count: _names("era", ("Before Christ", "Anno Domini") if count == 4 else ("BC", "AD"), first=0),
+    "G": lambda count: names_element("era", ("Before Christ", "Anno Domini") if count == 4 else ("BC", "AD"), first=0),
     "u": lambda count: _year("year", count),
     "y": lambda count: _year("year_of_era", count),
     "Y": lambda count: _year("week_year", count),
@@ -205,7 +216,7 @@ LETTERS: dict[str, Callable[[int], Element]] = {
     "E": lambda count: _calendar_names("weekday", count, WEEKDAYS),
     "e": _weekday_number,
     "c": _weekday_number,
-    "a": lambda _: _names("half_day", ("AM", "PM"), first=0),
+    "a": lambda _: names_element("half_day", ("AM", "PM"), first=0),
     "H": lambda count: _number("hour", count),
     "k": lambda count: _number("clock_hour", count),
     "K": lambda count: _number("half_day_hour", count),

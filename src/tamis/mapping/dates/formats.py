@@ -8,6 +8,7 @@ from typing import Protocol
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates.gregorian import NANOS_PER_MILLI, SECOND
+from tamis.mapping.dates.locales import ROOT, Locale
 from tamis.mapping.dates.named import NAMED_PATTERNS
 from tamis.mapping.dates.patterns import Pattern
 
@@ -49,14 +50,14 @@ class Epoch:
 class DateFormat:
     """Reads a date in the first of its notations that fits, and writes dates in the very first."""
 
-    def __init__(self, pattern: str) -> None:
+    def __init__(self, pattern: str, locale: Locale) -> None:
         if len(pattern) > MAX_PATTERN_LENGTH:
             raise IllegalArgumentError(f"a date format may have at most [{MAX_PATTERN_LENGTH}] characters")
         self.pattern = pattern
         # A leading 8 is how Elasticsearch 6 asked for Java's patterns.
         self.names = tuple(pattern.removeprefix("8").split("||"))
         try:
-            self.notations = [_notation(name) for name in self.names]
+            self.notations = [_notation(name, locale) for name in self.names]
         except ValueError as error:
             raise IllegalArgumentError(f"Invalid format: [{pattern}]: {error}") from None
 
@@ -89,12 +90,12 @@ class DateFormat:
 
 
 @lru_cache(maxsize=256)
-def date_format(pattern: str) -> DateFormat:
+def date_format(pattern: str, locale: Locale = ROOT) -> DateFormat:
     """A shared DateFormat: building one takes far longer than using it."""
-    return DateFormat(pattern)
+    return DateFormat(pattern, locale)
 
 
-def _notation(name: str) -> Notation:
+def _notation(name: str, locale: Locale) -> Notation:
     if not name.strip():
         raise ValueError("Cannot have empty element in multi date format pattern")
     if name in EPOCH_UNITS:
@@ -103,4 +104,4 @@ def _notation(name: str) -> Notation:
         return Pattern(*NAMED_PATTERNS[name])
     if "{" in re.sub("'[^']*'", "", name):
         raise ValueError("Pattern includes reserved character: '{'")
-    return Pattern(name, name)
+    return Pattern(name, name, locale)

@@ -8,11 +8,12 @@ from itertools import takewhile
 
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates import gregorian
-from tamis.mapping.dates.elements import EXTENSIONS, LETTERS, Element, Fields, fields_of
+from tamis.mapping.dates.elements import EXTENSIONS, LETTERS, Element, Fields, fields_of, padded
 from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, NANOS_PER_MILLI, SECOND
+from tamis.mapping.dates.locales import ROOT, Locale
 from tamis.mapping.dates.zones import to_instant
 
-TOKEN = re.compile(r"(?P<letter>[A-Za-z])(?P=letter)*|'(?:[^']|'')*'|\{\w+\}|.", re.DOTALL)
+TOKEN = re.compile(r"(?P<pad>p*)(?P<run>(?P<letter>[A-Za-z])(?P=letter)*)|'(?:[^']|'')*'|\{\w+\}|.", re.DOTALL)
 MAX_OPTIONAL_DEPTH = 20
 CALENDAR_FIELDS = {"year", "year_of_era", "month", "day"}
 
@@ -30,11 +31,11 @@ Part = Element | Optional | str
 class Pattern:
     """Raises ValueError for an invalid pattern."""
 
-    def __init__(self, read_pattern: str, write_pattern: str) -> None:
-        parts = list(_split(read_pattern))
+    def __init__(self, read_pattern: str, write_pattern: str, locale: Locale = ROOT) -> None:
+        parts = list(_split(read_pattern, locale))
         self.regex = re.compile("".join(_regex_of(parts, at) for at in range(len(parts))), re.ASCII)
         self.readers = [(part.field, part.read) for part in parts if isinstance(part, Element)]
-        self._written = [part for part in _split(write_pattern) if not isinstance(part, Optional)]
+        self._written = [part for part in _split(write_pattern, locale) if not isinstance(part, Optional)]
 
     def parse(self, text: str, round_up: bool, zone: tzinfo) -> int | None:
         match = self.regex.fullmatch(text)
@@ -59,14 +60,15 @@ def nanos_of(fields: Fields, round_up: bool, zone: tzinfo) -> int:
     return to_instant(wall_clock, fields.get("zone", zone)) * NANOS_PER_MILLI + nano
 
 
-def _split(pattern: str) -> Iterator[Part]:
+def _split(pattern: str, locale: Locale) -> Iterator[Part]:
     depth = 0
     for match in TOKEN.finditer(pattern):
         token = match[0]
         if letter := match["letter"]:
             if letter not in LETTERS:
                 raise ValueError(f"Unknown pattern letter: {letter}")
-            yield LETTERS[letter](len(token))
+            element = locale.element(letter, len(match["run"]))
+            yield padded(element, len(match["pad"])) if match["pad"] else element
         elif token in ("[", "]"):
             depth += 1 if token == "[" else -1
             if not 0 <= depth <= MAX_OPTIONAL_DEPTH:

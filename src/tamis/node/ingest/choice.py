@@ -8,7 +8,7 @@ from tamis.node.management.blueprints import blueprint_for
 from tamis.node.name_syntax import with_dates
 from tamis.node.node import Node
 from tamis.node.operations import Target
-from tamis.node.streams.built_in import templates_in
+from tamis.node.streams.built_in import OPTIONAL_PIPELINES, templates_in
 from tamis.settings import IndexSettings
 
 
@@ -19,6 +19,8 @@ def choose_pipelines(node: Node, target: Target) -> Choice | None:
         default, final = settings.default_pipeline, settings.final_pipeline
     except TamisError:  # the write says what is wrong with the name, unless a pipeline changes it
         default = final = NO_PIPELINE
+    if default in OPTIONAL_PIPELINES and default not in node.cluster.state.pipelines:
+        default = NO_PIPELINE
     first = default if target.pipeline is None else target.pipeline
     if first == final == NO_PIPELINE:
         return None

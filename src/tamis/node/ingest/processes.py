@@ -5,8 +5,10 @@ the other cores idle. A process keeps nothing but compiled pipelines, so it may 
 """
 
 import gc
+import os
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -39,7 +41,7 @@ class _Process:
         with theirs:
             command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
+                command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], start_new_session=True
             )
         self._has_greeted = False
         self._definitions: Definitions | None = None
@@ -58,7 +60,7 @@ class _Process:
 
     def close(self) -> None:
         self._process.kill()
-        self._process.wait()
+        self._process.communicate()
         self._connection.close()
 
 
@@ -109,6 +111,13 @@ def _serve(connection: Connection) -> None:
         connection.send_bytes(codec.encode(reply))
 
 
+def _end_with_the_node() -> None:
+    """Even within a job, and however the node ends: that closes this process's input."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_the_node, daemon=True).start()
     with suppress(EOFError, OSError):  # the node has gone
         _serve(Connection(int(sys.argv[1])))

@@ -37,7 +37,7 @@ BUILT_IN = {name: PolicyRecord(name=name, phases=_ROLLING, meta=MANAGED) for nam
 class Step(NamedTuple):
     phase: str
     name: str
-    min_age: float = 0.0  # in seconds, of a phase's entry
+    min_age: float = 0.0  # in seconds, of a phase's entry, and again of a deletion, which may have had to wait
     action: Action | None = None  # an entry has none
 
     @property
@@ -86,9 +86,8 @@ def _has(phases: Mapping[str, Any], phase: str, name: str) -> bool:
 
 def _read_step(phase: str, name: str, given: Mapping[str, Any]) -> Step:
     try:
-        if name == ENTRY:
-            return Step(phase, name, values.duration(given["min_age"]))
-        return Step(phase, name, action=_ACTIONS[name].read(given["actions"][name]))
+        min_age = values.duration(given["min_age"]) if name in (ENTRY, "delete") else 0.0
+        return Step(phase, name, min_age, None if name == ENTRY else _ACTIONS[name].read(given["actions"][name]))
     except ValueError as problem:
         raise MalformedContentError(f"[{phase}] failed to parse field [{name or 'min_age'}]: {problem}") from None
 

@@ -79,14 +79,18 @@ async def _advance(node: Node, index: Index) -> None:
 
 async def _take(node: Node, index: Index, policy: PolicyRecord, step: Step) -> bool:
     """Whether the step is done."""
+
+    def is_wanted(state: ClusterState) -> bool:
+        return _policy_of(state, index) == policy and _is_due(index, step)
+
+    if not _is_due(index, step):
+        return False
     with node.new_context() as context:
-        subject = Subject(node, context, index, lambda state: _policy_of(state, index) == policy)
+        subject = Subject(node, context, index, is_wanted)
         now, before = now_in_millis(), index.metadata.progress
         if step.action is None:
-            is_due = time.time() - index.lifecycle_date / 1000 >= step.min_age or not step.min_age
-            if is_due:
-                await _record(subject, Progress(step.phase, now, ENTRY, now, is_done=True))
-            return is_due
+            await _record(subject, Progress(step.phase, now, ENTRY, now, is_done=True))
+            return True
         phase_time = before.phase_time if before else now
         is_begun = before is not None and (before.phase, before.action) == (step.phase, step.name)
         progress = before if before and is_begun else Progress(step.phase, phase_time, step.name, now)
@@ -100,6 +104,10 @@ async def _take(node: Node, index: Index, policy: PolicyRecord, step: Step) -> b
             return False
         await _record(subject, replace(progress, is_done=is_done, failure=None))
         return is_done
+
+
+def _is_due(index: Index, step: Step) -> bool:
+    return not step.min_age or time.time() - index.lifecycle_date / 1000 >= step.min_age
 
 
 async def _record_failure(subject: Subject, progress: Progress, error: TamisError) -> None:

@@ -9,6 +9,7 @@ from tamis.mapping.timestamps import TIMESTAMP
 from tamis.settings import IndexSettings
 
 PRIORITY = 100
+OPTIONAL_PIPELINES = ("logs@custom", "metrics@custom")  # as a default pipeline, these need not exist
 MANAGED = {"managed": True}
 _TEXT = {"type": "match_only_text"}
 
@@ -34,11 +35,14 @@ def _templates_of(kind: str) -> Iterator[TemplateRecord]:
         "data_stream.type": {"type": "constant_keyword", "value": kind},
         "message": _TEXT,  # whatever the first document holds there
     }
+    settings = {
+        IndexSettings.lifecycle_name.name: kind,
+        IndexSettings.default_pipeline.name: f"{kind}@custom",
+        IndexSettings.ignore_conflicts.name: "true",
+    }
     parts = {
         f"{kind}@mappings": Blueprint(mappings={"date_detection": False, "properties": fields}),
-        f"{kind}@settings": Blueprint(
-            {IndexSettings.lifecycle_name.name: kind, IndexSettings.ignore_conflicts.name: "true"}
-        ),
+        f"{kind}@settings": Blueprint(settings),
     }
     for name, blueprint in parts.items():
         yield TemplateRecord(kind="component", name=name, blueprint=blueprint, meta=MANAGED)
