@@ -127,3 +127,22 @@ def test_events_are_the_same_wherever_reading_pauses(first_line, events):
         found = [*cutter.events(data[:cut], 0), *cutter.events(data[cut:], cut)]
         assert [event.decode() for _, event in found] == events
         assert all(data.startswith(event, offset) for offset, event in found)
+
+
+@pytest.mark.parametrize(
+    ("start", "site", "address"),
+    [
+        ("a.example 1.2.3.4", "a.example", "1.2.3.4"),
+        ("a.example:443 2001:db8::1", "a.example", "2001:db8::1"),
+        ("1.2.3.4, 10.0.0.1", None, "1.2.3.4"),
+        ("2001:db8::1", None, "2001:db8::1"),
+    ],
+)
+def test_an_access_log_may_begin_with_its_site_or_a_row_of_proxies(start, site, address):
+    fields = document("nginx", f'{start} - ann lee [10/Oct/2025:13:55:36 +0000] "GET / HTTP/1.1" 200 5')
+    assert [fields.get(name) for name in ("url.domain", "source.ip", "user.name")] == [site, address, "ann lee"]
+
+
+def test_json_as_docker_and_nginx_write_it():
+    fields = document("json", '{"log":"up\\n","time_local":"10/Oct/2025:13:55:36 +0000"}')
+    assert (fields["message"], fields["@timestamp"], "log" in fields) == ("up\n", "2025-10-10T13:55:36Z", False)

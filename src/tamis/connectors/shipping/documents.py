@@ -67,7 +67,7 @@ class Documents:
         return _nested(context | {"log.offset": offset} | fields)
 
     def _from_json(self, text: str, context: Fields, offset: int | None) -> bytes | None:
-        """Members keep their spelling, and are only added to."""
+        """Values keep their spelling."""
         try:
             members: dict[str, Any] = _decode_members(text)
             if not ZONED_TIME.fullmatch(members.get("@timestamp", b"")):
@@ -77,6 +77,8 @@ class Documents:
                 members["@timestamp"] = time or context["@timestamp"]
         except (msgspec.DecodeError, RecursionError):
             return None
+        if "log" in members and "message" not in members and bytes(members["log"]).startswith(b'"'):
+            members["message"] = members.pop("log")  # as Docker writes; in ECS, `log` is an object
         for key, name in ECS_NAMES.items():
             if key in members and name.partition(".")[0] not in members:
                 members.setdefault(name, members[key])

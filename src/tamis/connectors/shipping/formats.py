@@ -13,14 +13,16 @@ from tamis.connectors.shipping.times import read_time
 Fields = dict[str, Any]  # by dotted name; None and "-" stand for no value
 Parser = Callable[[str, tzinfo | None], Fields | None]
 
-TIME_KEYS = ("@timestamp", "timestamp", "time", "ts", "t")
+TIME_KEYS = ("@timestamp", "timestamp", "time", "ts", "t", "@t", "asctime", "time_local", "time_iso8601")
 ECS_NAMES = {"msg": "message", "level": "log.level", "lvl": "log.level"}
 LOGFMT_NAMES = ECS_NAMES | {"err": "error.message", "error": "error.message", "host": "host.name"}
 SEVERITIES = ("emergency", "alert", "critical", "error", "warning", "notice", "informational", "debug")
 
 _QUOTED = r'(?:[^"\\]++|\\.)*+'
 _ACCESS = re.compile(
-    r"(?:(?P<site>\S+):\d+ )?(?P<client>\S+) \S+ (?P<user>[^\[]+) \[(?P<time>[^\]]+)\] "
+    r"(?:(?P<site>[^\s,:]++)(?::\d+ | (?=[\da-f]*+[.:][\da-f.:]++,? )))?"  # with its port, or before an address
+    r"(?P<client>[^\s,]++)(?:, ?[^\s,]++)*+ "  # then any proxies, as in X-Forwarded-For
+    r"\S+ (?P<user>[^\[]+) \[(?P<time>[^\]]+)\] "
     rf'"(?P<request>{_QUOTED})" (?P<status>\d{{3}}) (?:(?P<bytes>\d{{1,18}})|-)'
     rf'(?: "(?P<referrer>{_QUOTED})" "(?P<agent>{_QUOTED})")?(?:\s|$)'
 )

@@ -35,7 +35,7 @@ def _templates_of(kind: str) -> Iterator[TemplateRecord]:
         "data_stream.type": {"type": "constant_keyword", "value": kind},
         "message": _TEXT,  # whatever the first document holds there
     }
-    settings = {
+    settings: dict[str, Any] = {
         IndexSettings.lifecycle_name.name: kind,
         IndexSettings.default_pipeline.name: f"{kind}@custom",
         IndexSettings.ignore_conflicts.name: "true",
