@@ -247,6 +247,7 @@ def test_terms_similar_documents_and_ping(books):
         ({"q": "{!bool must=$q must=$q}"}, "nested too deeply"),
         ({"sort": "pages_i"}, "Sort Order"),
         ({"sort": "$f asc", "f": "sum($f,1)"}, "at most"),
+        ({"q": "{!func}log(genre_s)"}, "[genre_s]"),
         ({"rows": "-1"}, "[rows]"),
         ({"cursorMark": "*"}, "uniqueKey"),
     ],

@@ -49,6 +49,8 @@ def decode_json(text: str) -> list[Any]:
         while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
             value, at = decoder.raw_decode(text, at)
             found.append(value)
+        if "\\ud" in text or "\\uD" in text:
+            json.dumps(found, ensure_ascii=False).encode()  # refuses half of a surrogate pair
     except ValueError as problem:
         raise MalformedContentError(f"Cannot parse provided JSON: {problem}") from None
     return found

@@ -74,7 +74,7 @@ class Function:
         return _FORMULAS[token, len(arguments)].format(*arguments)
 
     def _about_presence(self, function: str) -> str:
-        is_present, value = self._field(self._take())
+        is_present, value = self._field(self._take(), is_read=function == "def")
         otherwise = self._expression() if function == "def" and self._accept(",") else "0.0"
         self._close()
         return f"({is_present} ? {value if function == 'def' else '1.0'} : {otherwise})"
@@ -86,9 +86,11 @@ class Function:
             return self._given(float(parse_solr_date(token, self._now)))
         return "({} ? {} : 0.0)".format(*self._field(token))
 
-    def _field(self, name: str) -> tuple[str, str]:
+    def _field(self, name: str, is_read: bool = True) -> tuple[str, str]:
         """Whether a document has it, and its value."""
         field = self._find_field(name.strip("'\""))
+        if is_read and not (field.is_numeric or field.type in ("date", "boolean")):
+            raise IllegalArgumentError(f"a function takes numbers, dates and booleans, which [{name}] does not hold")
         key = self._given(field.name)
         value = f"doc[{key}].value"
         readings = {"date": f"{value}.toInstant().toEpochMilli()", "boolean": f"({value} ? 1 : 0)"}

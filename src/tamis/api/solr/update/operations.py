@@ -90,7 +90,7 @@ class Translator:
             elif version == MUST_EXIST:
                 operation.update = _scripted(self._changes(self._whole(document_id, document)), None, replaces=True)
             else:
-                operation.source, operation.create = self._encoded(self._whole(document_id, document)), version < 0
+                operation.source, operation.create = _encode(self._whole(document_id, document)), version < 0
         except IllegalArgumentError as error:
             raise IllegalArgumentError(f"ERROR: [doc={document_id[:200]}] {error.reason}") from None
         operation.condition = condition_for(version) if version > 1 else None
@@ -116,6 +116,8 @@ class Translator:
             self._unmapped += [field] * (name not in self._schema.mapped)
         if len(values) > 1 and are_to_store and self._schema.description and not field.is_multi_valued:
             raise IllegalArgumentError(f"multiple values encountered for non multiValued field {name}: {values[:10]}")
+        if field.type == "date" and self._schema.description and any(str(value).isdigit() for value in values):
+            raise IllegalArgumentError(f"Invalid Date String in field '{name}': a number has no unit, in {values[:10]}")
         return [field.value(value) for value in values if value != "" or field.type in ("keyword", "text")]
 
     def _atomic_update(self, document_id: str, document: Document, version: int) -> Update:
@@ -130,7 +132,7 @@ class Translator:
         can_create = not version and self._schema.required <= document.keys() | self._schema.defaults.keys()
         defaults = {name: value for name, value in self._schema.defaults.items() if name not in document}
         start = {UNIQUE_KEY: document_id} | {name: self._values(name, value)[0] for name, value in defaults.items()}
-        return _scripted(changes, self._encoded(start) if can_create else None)
+        return _scripted(changes, _encode(start) if can_create else None)
 
     def _changes(self, document: Document) -> list[dict[str, Any]]:
         changes = []
@@ -146,13 +148,6 @@ class Translator:
                 many = bool(field and field.is_multi_valued) if self._schema.description else is_list
                 changes.append({"field": name, "operation": operation, "values": values, "many": many})
         return changes
-
-    @staticmethod
-    def _encoded(document: Document) -> bytes:
-        try:
-            return _encode(document)
-        except UnicodeEncodeError as problem:
-            raise IllegalArgumentError(f"invalid text: {problem.reason}") from None
 
 
 def expected_version(command: Delete, default: int) -> int:
