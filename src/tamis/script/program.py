@@ -51,7 +51,11 @@ class Program:
             return self.execute(Run(context), deepcopy(params), variables, finish)
 
     def execute(self, run: Run, params: dict[str, Any], variables: dict[str, Any], finish: Finish) -> Any:
-        frame = [default_value(self.context.returns), params, *[variables.get(name) for _, name in self.context.variables]]
+        frame = [
+            default_value(self.context.returns),
+            params,
+            *[variables.get(name) for _, name in self.context.variables],
+        ]
         frame += [None] * (self.main.frame_size - len(frame))
         outer = CURRENT.set(run)
         try:
