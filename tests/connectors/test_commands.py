@@ -69,6 +69,13 @@ def test_an_absent_server_gets_one_line_without_the_password(command):
     assert "secret" not in run.err
 
 
+@pytest.mark.parametrize("password", ["12/secret", "12#secret", "12?secret", "a/secret"])
+def test_a_password_that_breaks_the_address_is_not_repeated(command, password):
+    run = command("search", "things", "a", url=f"http://127.0.0.1:{password}@127.0.0.1")
+    assert "the server's address" in run.err
+    assert "secret" not in run.err
+
+
 def test_the_client_commands_load_no_engine():
     program = "import sys, tamis.cli.load, tamis.cli.search; print({'numba', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

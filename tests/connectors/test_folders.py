@@ -186,3 +186,9 @@ def test_any_mail_is_read_or_refused(pieces):
         return
     assert mail.subject == "kept"
     assert " ".join([mail.sender, mail.body, *mail.recipients, *mail.attachments, "."]).encode()
+
+
+def test_markdown_loses_no_words_in_a_long_paragraph_or_deep_markup():
+    words = " ".join(f"w{number}" for number in range(9000))
+    assert read_markdown(words).text == words
+    assert read_markdown("[**a [b] ![c](c.png)** d](e) [[[[[[f]]]]]] [g](h)").text == "a [b]\nd [[[[[[f]]]]]] g"

@@ -64,7 +64,7 @@ class WebSite:
 
 
 @contextmanager
-def running_site():
+def running_site(tls=None):
     site = WebSite()
 
     class Handler(BaseHTTPRequestHandler):
@@ -76,7 +76,9 @@ def running_site():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        site.url = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        site.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.005]).start()
         try:
             yield site

@@ -16,11 +16,7 @@ def documents(client, index):
     """Each document's source, by its id."""
     client.call("POST", f"/{index}/_refresh")
     found = {}
-    reply = client.call("POST", f"/{index}/_search?scroll=5m", {"size": 5000, "sort": ["_doc"]})
-    while hits := reply["hits"]["hits"]:
-        for hit in hits:
-            assert hit["_id"] not in found, f"{index} has {hit['_id']} twice"
-            found[hit["_id"]] = hit["_source"]
-        reply = client.call("POST", "/_search/scroll", {"scroll": "5m", "scroll_id": reply["_scroll_id"]})
-    client.call("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
+    for hit in client.scroll(index, {}):
+        assert hit["_id"] not in found, f"{index} has {hit['_id']} twice"
+        found[hit["_id"]] = hit["_source"]
     return found

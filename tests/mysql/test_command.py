@@ -69,14 +69,15 @@ def test_every_type_is_indexed_and_verified(sql, run, client):
 
 def test_a_config_file(sql, run, client, tmp_path):
     (config := tmp_path / "sync.toml").write_text(CONFIG)
-    client.call("PUT", "/_ingest/pipeline/stamp", {"processors": [{"set": {"field": "stamped", "value": True}}]})
+    processors = [{"drop": {"if": "ctx.hidden == 1"}}, {"set": {"field": "stamped", "value": True}}]
+    client.call("PUT", "/_ingest/pipeline/stamp", {"processors": processors})
     sql.run(*(f"CREATE TABLE orders_{n} (id INT PRIMARY KEY, customer INT, card TEXT, txt TEXT)" for n in (1, 2)))
-    sql.run("CREATE TABLE Piped (id INT PRIMARY KEY)", "INSERT INTO Piped VALUES (1)")
+    sql.run("CREATE TABLE Piped (id INT PRIMARY KEY, hidden INT)", "INSERT INTO Piped VALUES (1, 0), (2, 0)")
     sql.run(*(f"INSERT INTO orders_{n} VALUES (1, 7, 'secret', 'running shoes')" for n in (1, 2)))
     assert "share ids" in run("--config", config, status=1)[1]
     sql.run("UPDATE orders_2 SET id = 2")
     run("--config", config)
-    sql.run("UPDATE orders_1 SET customer = 8", "UPDATE orders_2 SET id = 3")
+    sql.run("UPDATE orders_1 SET customer = 8", "UPDATE orders_2 SET id = 3", "UPDATE Piped SET hidden = id - 1")
     run("--config", config)
     assert documents(client, "all_orders") == {
         "1": {"id": 1, "customer": 8, "title": "running shoes"},
@@ -84,8 +85,21 @@ def test_a_config_file(sql, run, client, tmp_path):
     }
     assert client.call("GET", "/all_orders/_count?q=title:shoe")["count"] == 2
     assert client.call("GET", "/all_orders/_doc/1?routing=8")["_routing"] == "8"
-    assert documents(client, "piped") == {"1": {"id": 1, "stamped": True}}
+    assert documents(client, "piped") == {"1": {"id": 1, "hidden": 0, "stamped": True}}
     assert len(client.call("GET", "/all_orders*/_alias")) == 1
+
+
+def test_a_refused_row_stops_the_sync_until_it_is_corrected(sql, run, client, tmp_path):
+    (config := tmp_path / "sync.toml").write_text('[[table]]\nmatch = "hosts"\nfields = {ip = {type = "ip"}}')
+    sql.run("CREATE TABLE hosts (id INT PRIMARY KEY, ip TEXT)")
+    run("--config", config)
+    client.call("PUT", "/hosts-sync-*/_alias/machines", {"filter": {"term": {"id": 1}}})
+    sql.run("INSERT INTO hosts VALUES (1, 'unknown'), (2, '::2')")
+    assert "refuses a row of hosts, id 1" in run("--config", config, status=1)[1]
+    sql.run("UPDATE hosts SET ip = '::1' WHERE id = 1")
+    run("--config", config)
+    assert documents(client, "hosts").keys() == {"1", "2"}
+    assert documents(client, "machines") == {"1": {"id": 1, "ip": "::1"}}
 
 
 def test_an_index_of_other_origin_is_left_alone(sql, run, client):

@@ -76,6 +76,7 @@ def test_the_binlog_starts_exactly_where_the_snapshot_ends_and_writers_do_not_wa
         ("RENAME TABLE a TO c; INSERT INTO c VALUES (3, 3); DROP TABLE b", "c"),
         ("CREATE TABLE c LIKE a; INSERT INTO c SELECT * FROM a", "c"),
         ("SET binlog_format = STATEMENT; UPDATE a SET n = n + 1", "ab"),
+        ("SET binlog_format = STATEMENT; ANALYZE TABLE a", ""),
         ("SET binlog_row_image = MINIMAL; UPDATE a SET n = n + 1", "a"),
         ("XA START 'x'; DELETE FROM a; XA END 'x'; XA PREPARE 'x'; XA ROLLBACK 'x'", ""),
         ("XA START 'x'; DELETE FROM a; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'", "a"),
@@ -89,6 +90,14 @@ def test_what_is_read_again(sql, statements, reread):
     sql.run(*statements.split("; "))
     assert set(follower.catch_up().snapshots) == set(reread)
     assert_equal(follower, sql)
+
+
+def test_rows_that_shared_their_key_for_a_while(sql):
+    sql.run("CREATE TABLE a (id INT NOT NULL, n INT, UNIQUE u (id))", "INSERT INTO a VALUES (1, 1)")
+    follower = Follower(sql)
+    sql.run("DROP INDEX u ON a", "INSERT INTO a VALUES (1, 2)", "DELETE FROM a WHERE n = 2")
+    sql.run("CREATE UNIQUE INDEX u ON a (id)")
+    assert_equal(follower.catch_up(), sql)
 
 
 def test_an_xa_transaction_that_was_prepared_before_the_snapshot(sql, mysql):
@@ -137,6 +146,12 @@ def test_a_purged_binlog_leads_to_a_new_snapshot(sql):
     assert follower.catch_up().snapshots == ["a", "b"]
     assert "cannot be followed" in follower.notices[0]
     assert_equal(follower, sql)
+
+
+def test_a_bookmark_serves_only_its_own_database(sql, mysql):
+    sql.run(*TABLES)
+    with pytest.raises(DatabaseError, match=rf"state is that of \[{sql.name}\]"):
+        ChangeStream(Database(mysql.url("other"), PASSWORD), (), Follower(sql).bookmark)
 
 
 def test_another_file_of_the_same_name_is_not_followed(sql):
@@ -203,6 +218,10 @@ def test_a_bad_address_is_not_repeated(url):
         ("/*!40000 DROP TABLE IF EXISTS*/ b -- and a", "b"),
         ("CREATE OR REPLACE TABLE a (b INT)", "a"),
         ("CREATE TABLE x SELECT writing_function()", "ab"),
+        ("CREATE TEMPORARY TABLE x SELECT writing_function()", "ab"),
+        ("DROP /*!40005 TEMPORARY */ TABLE IF EXISTS a", ""),
+        ("ANALYZE UPDATE a SET n = 1", "ab"),
+        ("create unique index `on` using btree on d.b(n)", "b"),
         ("DROP DATABASE IF EXISTS d", "ab"),
         ("CREATE DEFINER=`root`@`%` TRIGGER t BEFORE INSERT ON a FOR EACH ROW DELETE FROM b", ""),
         ("UPDATE other.view_of_a SET n = 1", "ab"),

@@ -46,6 +46,11 @@ CASES = {
     "CHAR(9) CHARSET utf16": {"'😀é '": "😀é"},
     "TEXT CHARSET cp1251": {"'Привет'": "Привет"},
     "VARCHAR(9) CHARSET sjis": {"'日本語'": "日本語"},
+    "VARCHAR(9) CHARSET euckr": {"'똠방각하'": "똠방각하"},
+    "TEXT CHARSET eucjpms": {"'a①髙ｱ丂'": "a①髙ｱ丂"},
+    "CHAR(9) CHARSET cp932": {"'ｱ表\\\\①'": "ｱ表\\①"},
+    "CHAR(9) CHARSET big5": {"'裏恒a'": "裏恒a"},
+    "CHAR(9) CHARSET armscii8": {"'Հայ'": "Հայ"},
     "LONGTEXT": {"REPEAT('é', 70000)": "é" * 70000},
     "BINARY(4)": {"X'00FF'": b"\0\xff\0\0", "''": bytes(4)},
     "VARBINARY(4)": {"X'FF00'": b"\xff\0", "'ab'": b"ab"},
@@ -99,6 +104,15 @@ def test_every_type(mysql, sql):
     assert read == expected
     assert logged == expected
     assert repr(logged) == repr(read)
+
+
+def test_values_longer_than_the_largest_packet(sql):
+    sql.run("CREATE TABLE t (id INT PRIMARY KEY, a LONGBLOB, b LONGTEXT)")
+    sql.run("INSERT INTO t VALUES (1, REPEAT('a', 99999), REPEAT('b', 99999))", "SET GLOBAL max_allowed_packet = 65536")
+    try:
+        assert Follower(sql).rows("t") == ((1, b"a" * 99999, "b" * 99999),)
+    finally:
+        sql.run("SET GLOBAL max_allowed_packet = DEFAULT")
 
 
 def test_random_numbers_and_times(sql):

@@ -10,9 +10,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
-from prometheus_client import CollectorRegistry, start_http_server
-from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from tamis.cli.connecting import DEFAULT_NODE, NodeOptions
 from tamis.cli.terminal import counted, printable, warn
@@ -20,7 +17,9 @@ from tamis.connectors.checkpoint import Checkpoint, default_path
 from tamis.connectors.client import RefusedError
 from tamis.connectors.mysql import ChangeStream, Database, DatabaseError, Notice, Progress, Rules, SnapshotStart
 from tamis.connectors.mysql.documents import encode
-from tamis.connectors.mysql.sync import STATE_VERSION, Figures, Ledger, State, Sync
+from tamis.connectors.mysql.figures import Figures, export
+from tamis.connectors.mysql.ledger import STATE_VERSION, Ledger, State
+from tamis.connectors.mysql.sync import Sync
 from tamis.connectors.mysql.verify import Verifier
 from tamis.errors import IllegalArgumentError
 from tamis.settings.secrets import read_secret
@@ -147,27 +146,9 @@ def _reported(metrics: str | None) -> Iterator[Figures]:
                 warn(shown := status)
 
     if metrics:
-        _export(figures, metrics)
+        warn(f"Serving metrics on port {export(figures, metrics)}.")
     threading.Thread(target=show, daemon=True).start()
     try:
         yield figures
     finally:
         finished.set()
-
-
-def _export(figures: Figures, address: str) -> None:
-    class Exporter(Collector):
-        def collect(self) -> Iterator[Metric]:
-            yield GaugeMetricFamily("tamis_sync_lag_seconds", "How far the sync is behind the database.", figures.lag)
-            yield CounterMetricFamily("tamis_sync_rows_read", "Rows read in snapshots.", figures.rows_read)
-            yield CounterMetricFamily("tamis_sync_changes", "Row changes read from the binlog.", figures.changes)
-            yield CounterMetricFamily("tamis_sync_snapshots", "Snapshots begun.", figures.snapshots)
-
-    registry = CollectorRegistry()
-    registry.register(Exporter())
-    host, _, port = address.rpartition(":")
-    try:
-        server, _ = start_http_server(int(port), host.strip("[]") or "127.0.0.1", registry)
-    except (OSError, ValueError, OverflowError) as error:
-        raise IllegalArgumentError(f"cannot serve metrics at [{address}]: {error}") from None
-    warn(f"Serving metrics on port {server.server_port}.")

@@ -3,6 +3,7 @@
 import base64
 import re
 import ssl
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote
@@ -13,6 +14,8 @@ import urllib3
 from tamis.errors import IllegalArgumentError, TamisError
 
 CONNECTIONS = 4
+SCROLL_SIZE = 5000
+SCROLL_LIFE = "5m"
 TIMEOUT = urllib3.Timeout(connect=10, read=600)
 
 
@@ -38,6 +41,8 @@ class Client:
         except ValueError:
             raise IllegalArgumentError("the server's address must look like http://HOST:PORT") from None
         self.url = address._replace(auth=None).url.rstrip("/")
+        if "@" in self.url:  # a password has ended the host early, and messages would show it
+            raise IllegalArgumentError("in the server's address, write a password's / ? and # as %2F, %3F and %23")
         if authorization is None and address.auth:
             user, _, password = address.auth.partition(":")
             authorization = basic_authorization(unquote(user), unquote(password))
@@ -80,6 +85,16 @@ class Client:
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         return msgspec.json.decode(self.send(method, path, None if body is None else msgspec.json.encode(body)))
+
+    def scroll(self, index: str, search: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Every hit, in any order."""
+        first = search | {"size": SCROLL_SIZE, "sort": "_doc"}
+        reply = self.call("POST", f"{index_path(index)}/_search?scroll={SCROLL_LIFE}", first)
+        while hits := reply["hits"]["hits"]:
+            yield from hits
+            reply = self.call("POST", "/_search/scroll", {"scroll": SCROLL_LIFE, "scroll_id": reply["_scroll_id"]})
+        if scroll_id := reply.get("_scroll_id"):
+            self.call("DELETE", "/_search/scroll", {"scroll_id": scroll_id})
 
 
 def basic_authorization(user: str, password: str) -> str:

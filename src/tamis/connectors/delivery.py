@@ -118,7 +118,7 @@ class Delivery:
             self._substituted_ids.add(write.id)
             self.tally.substituted = len(self._substituted_ids)
             return substitute
-        self.rejections.append(Rejection(write.origin, write.line, explain(error)))
+        self.rejections.append(Rejection(write.origin, write.line, explain(error), write.index))
         return None
 
 

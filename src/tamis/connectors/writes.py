@@ -39,6 +39,7 @@ class Rejection(msgspec.Struct, gc=False):
     origin: str
     line: int | None
     reason: str
+    index: str | None = None  # if the write named one
 
     def __str__(self) -> str:
         return f"{self.origin}:{self.line}: {self.reason}" if self.line else f"{self.origin}: {self.reason}"

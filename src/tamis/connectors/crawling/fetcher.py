@@ -143,6 +143,9 @@ class Fetcher:
                 return Reply(url, response.status, response.headers, response.content_type, bytes(body))
         except TimeoutError:
             raise OutageError(f"no whole answer came in {self._limits.timeout:g} s") from None
+        except aiohttp.ClientConnectorCertificateError as error:
+            advice = "SSL_CERT_FILE may name a file with the authorities to trust"
+            raise OutageError(f"its certificate is refused ({error.certificate_error}); {advice}") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
             raise OutageError(f"no whole answer came ({error})") from None
 

@@ -11,7 +11,6 @@ from tamis.connectors.writes import Write, fitted_id
 
 PAGE_FIELDS = {"url": {"type": "keyword"}, "title": TEXT_FIELD, "text": {"type": "text"}}
 OWN_FIELDS = {"crawl": {"properties": {"site": {"type": "keyword"}, "digest": {"type": "keyword"}}}}
-SCROLL_SIZE = 5000
 
 
 class SiteIndex:
@@ -48,13 +47,7 @@ class SiteIndex:
     def _list_pages(self) -> None:
         self.publish()  # an interrupted crawl leaves pages that searches may not see yet
         query = {"term": {"crawl.site": self._site.folder}}
-        search = {"query": query, "_source": ["url", "crawl.digest"], "size": SCROLL_SIZE, "sort": "_doc"}
-        reply = self._client.call("POST", f"{self._path}/_search?scroll=1m", search)
-        while hits := reply["hits"]["hits"]:
-            for hit in hits:
-                url = hit["_source"].get("url")
-                if isinstance(url, str) and url in self._site and hit["_id"] == fitted_id(url):
-                    self.digests[url] = hit["_source"].get("crawl", {}).get("digest", "")
-            reply = self._client.call("POST", "/_search/scroll", {"scroll": "1m", "scroll_id": reply["_scroll_id"]})
-        if scroll_id := reply.get("_scroll_id"):
-            self._client.call("DELETE", "/_search/scroll", {"scroll_id": scroll_id})
+        for hit in self._client.scroll(self._index, {"query": query, "_source": ["url", "crawl.digest"]}):
+            url = hit["_source"].get("url")
+            if isinstance(url, str) and url in self._site and hit["_id"] == fitted_id(url):
+                self.digests[url] = hit["_source"].get("crawl", {}).get("digest", "")

@@ -12,8 +12,8 @@ from tamis.connectors.mysql.database import refuse
 from tamis.connectors.mysql.events import Row
 from tamis.connectors.mysql.rules import TABLE_NAME
 from tamis.connectors.mysql.schema import Column, Group, Table
+from tamis.connectors.writes import LONGEST_ID_BYTES
 
-ID_BYTES = 512
 METADATA_FIELDS = {"_id", "_index", "_routing", "_source", "_version", "_seq_no", "_ignored", "_field_names"}
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -35,7 +35,7 @@ class Addressing:
         else:
             parts = (_as_text(row.get(field, self._table)) for field in self._id_fields)
             text = ":".join(part.replace("%", "%25").replace(":", "%3A") for part in parts)
-        if 0 < len(text.encode()) <= ID_BYTES:
+        if 0 < len(text.encode()) <= LONGEST_ID_BYTES:
             return text
         return "sha256:" + hashlib.sha256(text.encode()).hexdigest()
 

@@ -17,12 +17,16 @@ class Copy(msgspec.Struct, frozen=True):
     fingerprint: str
     since: int | None  # the number of its snapshot's position, or None if it must be read again
 
+    def outdated(self) -> "Copy":
+        return msgspec.structs.replace(self, since=None)
+
 
 class Bookmark(msgspec.Struct, frozen=True):
     """A place to go on from. `msgspec.json` can store it."""
 
     position: Position | None = None
     copies: dict[str, Copy] = {}
+    database: str | None = None  # its name, since its address may change
 
 
 class Change(msgspec.Struct, gc=False, tag="change"):

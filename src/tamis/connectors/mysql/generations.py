@@ -56,9 +56,16 @@ class Generations:
         return self._patience.call(attempt)
 
     def promote(self, name: str, index: str) -> None:
+        """The aliases that users have given to the old index move too."""
+
         def swap() -> None:
-            retired = [{"remove_index": {"index": old}} for old in self._all(name) if old != index]
-            self._client.call("POST", "/_aliases", {"actions": [{"add": {"index": index, "alias": name}}, *retired]})
+            retired = {old: aliases for old, aliases in self._all(name).items() if old != index}
+            moved = {alias: options for aliases in retired.values() for alias, options in aliases.items()}
+            added = [
+                {"add": options | {"index": index, "alias": alias}} for alias, options in ({name: {}} | moved).items()
+            ]
+            removed = [{"remove_index": {"index": old}} for old in retired]
+            self._client.call("POST", "/_aliases", {"actions": added + removed})
 
         self._patience.call(swap)
 
@@ -70,9 +77,10 @@ class Generations:
             if index not in keep:
                 self._call("DELETE", index_path(index))
 
-    def _all(self, name: str) -> list[str]:
+    def _all(self, name: str) -> dict[str, dict[str, Any]]:
+        """Each index with its aliases."""
         listed = self._call("GET", f"{index_path(name)}-sync-*/_alias")
-        return [index for index in listed if _is_generation(index, name)]
+        return {index: described["aliases"] for index, described in listed.items() if _is_generation(index, name)}
 
     def _call(self, method: str, path: str) -> Any:
         """None if the index does not exist."""

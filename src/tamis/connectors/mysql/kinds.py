@@ -3,7 +3,6 @@
 A snapshot selects a value in a plain form. The binlog's is brought to the same form, and one function finishes both.
 """
 
-import codecs
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +18,8 @@ from pymysqlreplication.column import Column as LoggedColumn
 from pymysqlreplication.constants import FIELD_TYPE
 from pymysqlreplication.json_binary import parse_json
 
+from tamis.connectors.mysql.charsets import UTF8, decoder
+
 Convert = Callable[[Any], Any]
 
 INTEGERS = {  # the binlog's type, the signed field type, the unsigned one
@@ -32,20 +33,13 @@ INTEGERS = {  # the binlog's type, the signed field type, the unsigned one
 STRINGS = {"char": FIELD_TYPE.STRING, "varchar": FIELD_TYPE.VARCHAR}
 SHAPES = {"geometry", "linestring", "polygon", "geometrycollection", "geomcollection"}
 SHAPES |= {"point", "multipoint", "multilinestring", "multipolygon"}
-UTF8 = {"utf8", "utf8mb3", "utf8mb4"}
-CODECS = {  # where Python knows a character set by another name
-    **dict.fromkeys(UTF8, "utf-8"),
-    **{"ucs2": "utf-16-be", "utf16": "utf-16-be", "utf16le": "utf-16-le", "utf32": "utf-32-be"},
-    **{"koi8r": "koi8-r", "koi8u": "koi8-u", "latin7": "iso8859-13", "macce": "mac-latin2", "eucjpms": "euc-jp"},
-}
-# The server's latin1 is Windows-1252, with the five gaps filled by control characters.
-LATIN1 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 LABEL = re.compile(r"'((?:[^'\\]|''|\\.)*)'")
 LABEL_ESCAPES = {"''": "'", "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\0": "\0"}
 SRID_BYTES = 4
 
 AS_TEXT = "CONCAT(CONVERT({} USING utf8mb4))"  # without CONCAT, MariaDB may take the text for JSON
-AS_BYTES = "CAST({} AS BINARY)"
+AS_BYTES = "{}"  # bare, since a cast turns a value longer than max_allowed_packet into null
+CAST_TO_BYTES = "CAST({} AS BINARY)"
 KEYWORD = {"type": "keyword"}
 TEXT = {"type": "text"}
 SHORT_TEXT = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
@@ -80,29 +74,19 @@ def kind_of(declaration: str, charset: str | None) -> Kind:
     if name in ("enum", "set"):
         return _labelled(name, declaration, charset)
     if charset and name == "json":  # MariaDB's is text
-        decode = _decoder(charset)
+        decode = decoder(charset)
         return Kind(ANY_JSON, FIELD_TYPE.BLOB, AS_BYTES, lambda raw: _json(decode(raw)))
     if charset in UTF8 and name in STRINGS:
-        return Kind(SHORT_TEXT, STRINGS[name], AS_TEXT, from_log=lambda _: _decoder("utf8"))
+        return Kind(SHORT_TEXT, STRINGS[name], AS_TEXT, from_log=lambda _: decoder("utf8"))
     if charset:
         return Kind(
-            SHORT_TEXT if name in STRINGS else TEXT, STRINGS.get(name, FIELD_TYPE.BLOB), AS_BYTES, _decoder(charset)
+            SHORT_TEXT if name in STRINGS else TEXT, STRINGS.get(name, FIELD_TYPE.BLOB), AS_BYTES, decoder(charset)
         )
     if name.endswith("blob"):
         return Kind({"type": "binary"}, FIELD_TYPE.BLOB, AS_BYTES)
     if name not in PLAIN_KINDS:
         raise UnsupportedTypeError(declaration)
     return PLAIN_KINDS[name]
-
-
-def _decoder(charset: str) -> Callable[[bytes], str]:
-    if charset == "latin1":
-        return lambda raw: raw.decode("latin-1").translate(LATIN1)
-    try:
-        codec = codecs.lookup(CODECS.get(charset, charset)).name
-    except LookupError:
-        raise UnsupportedTypeError(f"text in {charset}") from None
-    return lambda raw: raw.decode(codec, "replace")
 
 
 def _labelled(name: str, declaration: str, charset: str | None) -> Kind:
@@ -181,7 +165,7 @@ PLAIN_KINDS = {
     "binary": Kind({"type": "binary"}, FIELD_TYPE.STRING, AS_BYTES, from_log=_padded),
     "varbinary": Kind({"type": "binary"}, FIELD_TYPE.VARCHAR, AS_BYTES),
     "json": Kind(ANY_JSON, FIELD_TYPE.JSON, AS_BYTES, _json, lambda _: _binary_json_as_text),
-    "uuid": Kind(KEYWORD, FIELD_TYPE.STRING, AS_BYTES, lambda raw: UUID(bytes=raw), _padded),
-    "inet4": Kind({"type": "ip"}, FIELD_TYPE.STRING, AS_BYTES, lambda raw: str(ip_address(raw)), _padded),
-    "inet6": Kind({"type": "ip"}, FIELD_TYPE.STRING, AS_BYTES, lambda raw: str(ip_address(raw)), _padded),
+    "uuid": Kind(KEYWORD, FIELD_TYPE.STRING, CAST_TO_BYTES, lambda raw: UUID(bytes=raw), _padded),
+    "inet4": Kind({"type": "ip"}, FIELD_TYPE.STRING, CAST_TO_BYTES, lambda raw: str(ip_address(raw)), _padded),
+    "inet6": Kind({"type": "ip"}, FIELD_TYPE.STRING, CAST_TO_BYTES, lambda raw: str(ip_address(raw)), _padded),
 }

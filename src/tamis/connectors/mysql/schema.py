@@ -11,6 +11,7 @@ import pymysql
 from pymysql.constants import ER
 
 from tamis.connectors.mysql.binlog import Source
+from tamis.connectors.mysql.charsets import learn
 from tamis.connectors.mysql.checks import DENIED, missing_grant
 from tamis.connectors.mysql.database import Connection, DatabaseError, query, quoted, refuse
 from tamis.connectors.mysql.kinds import Kind, UnsupportedTypeError, kind_of
@@ -123,6 +124,8 @@ class Catalog:
             for column, declaration, charset in declared
             if column not in rule.drop
         ]
+        for charset in filter(None, {column.charset for column in columns}):
+            learn(self._connection, charset)
         dropped = tuple(column for column, *_ in declared if column in rule.drop)
         keys = tuple(tuple(parts) for parts in key_parts.values() if all(parts))
         return Table(self._database, name, rule, tuple(columns), dropped, keys, transactional, cascades)

@@ -11,7 +11,7 @@ from tamis.connectors.mysql.binlog import Position, log_end
 from tamis.connectors.mysql.checks import DENIED, missing_grant
 from tamis.connectors.mysql.database import Connection, Database, DatabaseError, is_mariadb, query, quoted
 from tamis.connectors.mysql.events import Row
-from tamis.connectors.mysql.kinds import AS_BYTES
+from tamis.connectors.mysql.kinds import AS_BYTES, CAST_TO_BYTES
 from tamis.connectors.mysql.rules import Rules
 from tamis.connectors.mysql.schema import Catalog, Group, Table
 
@@ -46,16 +46,20 @@ def snapshot(database: Database, group: Group, rules: Rules) -> Iterator[tuple[C
 
 
 def read_rows(connection: Connection, table: Table) -> Iterator[Row]:
-    """The server packs all but bytes into one JSON array, which is much quicker to parse than separate columns."""
+    """The server packs all but bytes into one JSON array, which is much quicker to parse than separate columns.
+
+    It leaves the connection giving all text as bytes.
+    """
     kinds = {column: column.kind for column in table.columns}
     selected = {column: kind.select.format(quoted(column.name)) for column, kind in kinds.items()}
-    apart = [column for column, kind in kinds.items() if kind.select == AS_BYTES]
+    apart = [column for column, kind in kinds.items() if kind.select in (AS_BYTES, CAST_TO_BYTES)]
     packed = ", ".join("NULL" if column in apart else selected[column] for column in table.columns)
-    expressions = ", ".join([AS_BYTES.format(f"JSON_ARRAY({packed})"), *(selected[column] for column in apart)])
+    expressions = ", ".join([CAST_TO_BYTES.format(f"JSON_ARRAY({packed})"), *(selected[column] for column in apart)])
     fields = [column.field for column in table.columns]
     apart_fields = list(enumerate((column.field for column in apart), 1))
     finishers = [(column.field, kind.finish) for column, kind in kinds.items() if kind.finish]
     decode = msgspec.json.Decoder(list).decode
+    query(connection, "SET character_set_results = binary")
     cursor = connection.cursor(_Unbuffered)
     cursor.execute(f"SELECT {expressions} FROM {quoted(*table.source)}")
     try:

@@ -18,16 +18,21 @@ def _pattern(expression: str) -> re.Pattern[str]:
 
 INDEX_CLAUSE = rf"(?:ADD (?:FULLTEXT |SPATIAL )?(?:INDEX|KEY)\b[^(,]*\((?:[^()]|\(\d+\))*\)|DROP (?:INDEX|KEY) {NAME})"
 KEEPS_ROWS = _pattern(
-    r"(?:GRANT|REVOKE|FLUSH|ANALYZE|OPTIMIZE|SET (?:PASSWORD|DEFAULT ROLE)|XA ROLLBACK|RENAME USER|ALTER DATABASE)\b"
+    r"(?:GRANT|REVOKE|FLUSH|OPTIMIZE|SET (?:PASSWORD|DEFAULT ROLE)|XA ROLLBACK|RENAME USER|ALTER DATABASE)\b"
+    r"|ANALYZE TABLES?\b"  # MariaDB's ANALYZE UPDATE runs the update
     r"|(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:ALGORITHM|DEFINER|USER|ROLE|VIEW|TRIGGER|EVENT|FUNCTION|PROCEDURE"
-    r"|SEQUENCE|TEMPORARY|(?:UNIQUE |FULLTEXT |SPATIAL )?INDEX)\b"
+    r"|SEQUENCE|(?:FULLTEXT |SPATIAL )?INDEX)\b"
     rf"|ALTER TABLE {QUALIFIED} {INDEX_CLAUSE}(?:\s*,\s*(?:{INDEX_CLAUSE}|(?:ALGORITHM|LOCK)\s*=\s*\w+))*$"
-    r"|CREATE TABLE\b(?!.*\bSELECT\b)"
+    r"|(?:CREATE|(?:CREATE (?:OR REPLACE )?|DROP )TEMPORARY) TABLE\b(?!.*\bSELECT\b)"
     r"|(?:INSERT INTO|DELETE FROM|UPDATE) mysql\.rds_"  # Amazon RDS keeps its books in statements
 )
 ON_DATABASE = _pattern(rf"(?:CREATE|DROP) (?:OR REPLACE )?(?:DATABASE|SCHEMA)\b\s*(?:IF (?:NOT )?EXISTS\b\s*)?({NAME})")
 ON_LISTED_TABLES = _pattern(r"(?:DROP|RENAME|REPAIR) TABLES?\b|TRUNCATE\b")
 ON_ONE_TABLE = _pattern(r"ALTER (?:ONLINE )?(?:IGNORE )?TABLE\b|CREATE OR REPLACE TABLE\b(?!.*\bSELECT\b)")
+# Until then, rows may have shared the key that gives their ids.
+UNIQUE_INDEX = _pattern(
+    rf"CREATE (?:OR REPLACE )?UNIQUE INDEX\b\s*(?:IF NOT EXISTS )?{NAME}\s*(?:USING \w+ )?\bON\b\s*{QUALIFIED}"
+)
 AFTER_TABLE = _pattern(rf"\bTABLE\b\s*(?:IF (?:NOT )?EXISTS\b\s*)?{QUALIFIED}")
 
 
@@ -46,6 +51,8 @@ def affected(default_database: str, statement: str, sources: set[Source]) -> set
         named = set(_names(re.compile(QUALIFIED), text, default_database))
     elif ON_ONE_TABLE.match(text):
         named = set(_names(AFTER_TABLE, text, default_database))
+    elif UNIQUE_INDEX.match(text):
+        named = set(_names(UNIQUE_INDEX, text, default_database))
     else:
         return sources
     return {(database, table) for database, table in sources if (database.lower(), table.lower()) in named}

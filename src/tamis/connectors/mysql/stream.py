@@ -9,12 +9,11 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
-import msgspec
 import pymysql
 
 from tamis.connectors.mysql.binlog import LostPositionError, Position, confirmed, log_end, transactions
 from tamis.connectors.mysql.checks import check_server
-from tamis.connectors.mysql.database import Database, is_outage, refuse
+from tamis.connectors.mysql.database import Database, DatabaseError, is_outage, refuse
 from tamis.connectors.mysql.events import (
     Bookmark,
     Change,
@@ -49,6 +48,8 @@ class ChangeStream:
         once: bool = False,
     ) -> None:
         """`lock` admits tables without transactions. With `once`, it ends on reaching the time at which it began."""
+        if bookmark and bookmark.database not in (None, database.name):
+            raise DatabaseError(f"the saved state is that of [{bookmark.database}]; [{database.name}] needs its own")
         self.database = database
         self._rules = tables if isinstance(tables, Rules) else Rules().including(list(tables))
         self._position = bookmark.position if bookmark else None
@@ -70,7 +71,7 @@ class ChangeStream:
     def reread(self, group: str) -> None:
         """Asks for a new snapshot of a group."""
         if group in self._copies:
-            self._copies[group] = msgspec.structs.replace(self._copies[group], since=None)
+            self._copies[group] = self._copies[group].outdated()
             self._plan_review()
 
     def __iter__(self) -> Generator[Event, None, None]:
@@ -180,4 +181,4 @@ class ChangeStream:
         self._review_at = min(self._review_at, max(time.monotonic() + SETTLE_SECONDS, self._rested_at))
 
     def _progress(self) -> Progress:
-        return Progress(Bookmark(self._position, dict(self._copies)), self._as_of)
+        return Progress(Bookmark(self._position, dict(self._copies), self.database.name), self._as_of)

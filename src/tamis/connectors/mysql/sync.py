@@ -3,80 +3,28 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-import msgspec
-
-from tamis.connectors.checkpoint import Checkpoint
 from tamis.connectors.client import Client, ServerError
 from tamis.connectors.mysql.database import DatabaseError
 from tamis.connectors.mysql.documents import Addressing, encode, index_definition
-from tamis.connectors.mysql.events import Bookmark, Change, Dropped, Event, Notice, Progress, SnapshotEnd, SnapshotStart
+from tamis.connectors.mysql.events import Change, Dropped, Notice, Progress, SnapshotEnd, SnapshotStart
 from tamis.connectors.mysql.generations import Generations
+from tamis.connectors.mysql.ledger import Ledger
 from tamis.connectors.mysql.schema import Group
 from tamis.connectors.mysql.stream import ChangeStream
 from tamis.connectors.patience import Patience
 from tamis.connectors.sink import Sink
 from tamis.connectors.writes import Rejection, Write
 
-STATE_VERSION = 1
-SAVE_SECONDS = 1.0
 INSPECT_SECONDS = 10.0
-
-
-class State(msgspec.Struct):
-    bookmark: Bookmark = Bookmark()
-    indices: dict[str, str] = {}  # each group's live index
-
-
-@dataclass
-class Figures:
-    rows_read: int = 0
-    changes: int = 0
-    snapshots: int = 0
-    as_of: float = field(default_factory=time.time)
-
-    def count(self, event: Event) -> None:
-        if not isinstance(event, Change):
-            self.snapshots += isinstance(event, SnapshotStart)
-        elif event.action == "read":
-            self.rows_read += 1
-        else:
-            self.changes += 1
-
-    @property
-    def lag(self) -> float:
-        """In seconds. It keeps growing while either server is away."""
-        return max(0.0, time.time() - self.as_of)
 
 
 class _Filling(NamedTuple):
     index_name: str
     started: float
     rows_before: int
-
-
-class Ledger:
-    """The state file. It trails what is acknowledged, which costs only a replay."""
-
-    def __init__(self, checkpoint: Checkpoint[State] | None, figures: Figures) -> None:
-        self.state = (checkpoint and checkpoint.load()) or State()
-        self.figures = figures
-        self._checkpoint = checkpoint
-        self._saved = self.state.bookmark
-        self._save_at = 0.0
-
-    def reach(self, progress: Progress) -> None:
-        self.state.bookmark, self.figures.as_of = progress.bookmark, progress.as_of
-        if time.monotonic() >= self._save_at or progress.bookmark.copies != self._saved.copies:
-            self.save()
-
-    def save(self) -> None:
-        if self._checkpoint and self.state.bookmark != self._saved:
-            self._checkpoint.save(self.state)
-        self._saved, self._save_at = self.state.bookmark, time.monotonic() + SAVE_SECONDS
 
 
 class Sync:
@@ -87,7 +35,7 @@ class Sync:
         self._figures = ledger.figures
         self._indices = ledger.state.indices
         self._note = note
-        self._sink = Sink(client, None, _stop, patience=patience)
+        self._sink = Sink(client, None, self._stop, patience=patience)
         self._generations = Generations(client, patience, str(stream.database))
         self._targets: dict[str, tuple[str, Addressing]] = {}  # by table
         self._filling: _Filling | None = None
@@ -123,7 +71,8 @@ class Sync:
         index, addressing = self._targets.get(table) or self._resume(table)
         version = None if change.action == "read" else change.version
         new = after and (addressing.id_of(after), addressing.routing_of(after))
-        if before and (old := (addressing.id_of(before), addressing.routing_of(before))) != new:
+        old = before and (addressing.id_of(before), addressing.routing_of(before))
+        if old and (old != new or addressing.pipeline):  # a pipeline may drop what would replace it
             self._sink.add(Write(table, None, b"", old[0], "delete", index, old[1], version))
         if new:
             origin = f"{table}, id {new[0]}"
@@ -169,6 +118,11 @@ class Sync:
                 self._stream.reread(name)
         self._inspect_at = time.monotonic() + INSPECT_SECONDS
 
-
-def _stop(rejection: Rejection) -> None:
-    raise ServerError(f"the index refuses a row of {rejection}. Map its column otherwise in a config file, or drop it")
+    def _stop(self, rejection: Rejection) -> None:
+        """The binlog keeps the row even once it is corrected, so the next run must start from the table."""
+        for name, index in self._indices.items():
+            if index == rejection.index:
+                self._ledger.outdate(name)
+        raise ServerError(
+            f"the index refuses a row of {rejection}. Correct the row, or map or drop its column in a config file"
+        )

@@ -66,15 +66,10 @@ class Verifier:
 
     def _strays(self, group: Group, found: "array[int]") -> Iterator[str]:
         known = np.sort(np.array(found, np.int64))
-        request = {"size": PAGE, "_source": False, "sort": ["_doc"]}
-        reply = self._client.call("POST", f"{index_path(group.name)}/_search?scroll=5m", request)
-        while hits := reply["hits"]["hits"]:
-            for hit in hits:
-                place = hash((hit["_id"], hit.get("_routing")))
-                if known.searchsorted(place, "left") == known.searchsorted(place, "right"):
-                    yield f"{group.name}/{hit['_id']}: not in the table"
-            reply = self._client.call("POST", "/_search/scroll", {"scroll": "5m", "scroll_id": reply["_scroll_id"]})
-        self._client.call("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
+        for hit in self._client.scroll(group.name, {"_source": False}):
+            place = hash((hit["_id"], hit.get("_routing")))
+            if known.searchsorted(place, "left") == known.searchsorted(place, "right"):
+                yield f"{group.name}/{hit['_id']}: not in the table"
 
 
 def _differing(row: dict[str, Any], source: dict[str, Any]) -> list[str]:
