@@ -3,10 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tamis.analysis.registry import Analysis
 from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord
+from tamis.errors import TamisError
 from tamis.node.copy import Copy
 from tamis.node.index import Index
 from tamis.node.index_folder import IndexFolder
@@ -61,7 +63,11 @@ class Lifecycle:
         if retired or deleted:
             self._removals = asyncio.create_task(self._remove(retired, deleted))
         for metadata in (state.indices[name] for name in names & state.indices.keys()):
-            index = self._take_metadata(metadata)
+            try:
+                index = self._take_metadata(metadata)
+            except TamisError as problem:  # the other indices must not wait for it
+                logger.error("Cannot read the settings or mapping of the index [%s]: %s", metadata.name, problem)
+                continue
             shards.update(f"{index.uuid}/{number}" for number in range(index.shard_count))
         node.replication.follow(state, node.settings.recovery_bytes_per_second)
         for uuid, _, number in (name.partition("/") for name in shards):
@@ -101,8 +107,10 @@ class Lifecycle:
         known = self._node.indices.get(metadata.name)
         if known is not None and known.metadata.settings == metadata.settings:
             return None
-        settings = IndexSettings(metadata.settings)
-        return await self._node.pools.management.run(analysis_of, settings) if settings.analysis else None
+        with suppress(TamisError):  # taking the metadata reports it
+            if (settings := IndexSettings(metadata.settings)).analysis:
+                return await self._node.pools.management.run(analysis_of, settings)
+        return None
 
     def _take_metadata(self, metadata: IndexMetadata) -> Index:
         node = self._node
