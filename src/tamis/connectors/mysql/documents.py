@@ -14,7 +14,17 @@ from tamis.connectors.mysql.rules import TABLE_NAME
 from tamis.connectors.mysql.schema import Column, Group, Table
 from tamis.connectors.writes import LONGEST_ID_BYTES
 
-METADATA_FIELDS = {"_id", "_index", "_routing", "_source", "_version", "_seq_no", "_ignored", "_field_names"}
+METADATA_FIELDS = {
+    "_id",
+    "_index",
+    "_routing",
+    "_source",
+    "_version",
+    "_seq_no",
+    "_ignored",
+    "_field_names",
+    "_doc_count",
+}
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
