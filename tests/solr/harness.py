@@ -3,6 +3,7 @@
 import json
 from itertools import count
 from urllib.parse import urlencode
+from xml.etree import ElementTree
 
 from tamis.api.solr.app import SolrApi
 
@@ -22,7 +23,9 @@ class Collection:
         data = body if isinstance(body, bytes) else (body if isinstance(body, str) else json.dumps(body)).encode()
         sent = ("GET", headers or {}, b"") if body is None else ("POST", {"content-type": content_type}, data)
         reply = self.client.run(self._api.handle(sent[0], target, sent[1] | (headers or {}), sent[2]))
-        return reply.status, json.loads(reply.body)
+        return reply.status, (ElementTree.fromstring if "xml" in reply.headers["Content-Type"] else json.loads)(
+            reply.body
+        )
 
     def ok(self, *request, **options):
         status, content = self.call(*request, **options)

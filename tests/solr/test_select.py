@@ -236,7 +236,7 @@ def test_terms_similar_documents_and_ping(books):
         ({"json.facet": '{"a": {"type": "terms", "field": "id", "allBuckets": true}}'}, "[allBuckets]"),
         ({"json.wrf": "steal"}, "[json.wrf]"),
         ({"shards": "shard1"}, "[shards]"),
-        ({"wt": "xml"}, "wt=xml"),
+        ({"wt": "javabin"}, "wt=javabin"),
         ({"fq": "{!collapse field=genre_s}"}, "[collapse]"),
         ({"fq": "{!lucene magic=1}a"}, "[magic]"),
         ({"fl": "id,[explain]"}, "[explain]"),

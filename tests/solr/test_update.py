@@ -16,8 +16,9 @@ SPELLINGS = {
 @pytest.mark.parametrize("content_type", SPELLINGS)
 def test_each_format_gives_the_same_document(empty, content_type):
     body = SPELLINGS[content_type].encode("latin-1" if "latin" in content_type else "utf-8")
+    params = {"f.tags_ss.split": "true", "f.tags_ss.separator": "|"} if "csv" in content_type else {}
     for _ in ("while its fields are new", "and once they are mapped"):
-        empty.update(body, content_type, **{"f.tags_ss.split": "true", "f.tags_ss.separator": "|"})
+        empty.update(body, content_type, **params)
         assert repr(empty.get("1")) == repr(TYPED)
 
 
@@ -70,6 +71,39 @@ def test_atomic_updates(empty):
     assert status == 400 and "multiValued field s_s" in message
 
 
+def test_atomic_updates_compare_dates_and_numbers_by_value(empty):
+    dates = [f"2020-01-02T03:04:0{second}Z" for second in ("1.000", "2.123456", "3.5", "4")]
+    for _ in ("while the fields are new", "and once they are mapped"):
+        empty.update([{"id": "1", "at_dts": dates, "x_ds": [1, 2]}])
+        changes = {"at_dts": {"remove": dates[:2], "add-distinct": dates[2:]}, "x_ds": {"remove": 1, "add-distinct": 2}}
+        empty.update([{"id": "1", **changes}])
+        assert empty.get("1") == {"at_dts": ["2020-01-02T03:04:03.500Z", dates[3]], "x_ds": [2.0]}
+
+
+def test_no_atomic_update_of_a_request_is_lost(empty):
+    empty.update([{"id": "1", "n_i": 10}, *[{"id": each, "n_i": {"inc": 1}} for each in "121212"]])
+    assert (empty.get("1"), empty.get("2")) == ({"n_i": 13}, {"n_i": 3})
+
+
+@pytest.mark.parametrize("change", [{"set": None}, {"remove": "x"}])
+def test_an_atomic_update_cannot_empty_a_required_field(empty, change):
+    empty.ok("schema", {}, {"add-field": {"name": "name", "type": "string", "required": True}})
+    empty.update([{"id": "1", "name": "x"}])
+    assert "missing required field: name" in empty.refusal("update", {}, [{"id": "1", "name": change}])[1]
+    assert empty.get("1") == {"name": "x"}
+
+
+def test_the_options_of_csv_are_refused_for_other_formats(empty):
+    assert "[split]" in empty.refusal("update/json/docs", {"split": "/exams"}, {"id": "1"})[1]
+    assert "[literal.a_s]" in empty.refusal("update", {"literal.a_s": "x"}, "<commit/>", "text/xml")[1]
+    empty.ok("update/json/docs", {"split": "/"}, {"id": "1"})
+
+
+def test_json_may_be_as_relaxed_as_solr_allows(empty):
+    empty.update("""[{id: 'it\\'s', /* ' */ a_s: '"//"', b_s: "'#,]", c_s: word, x_d: -1e2, on_b: true,}, // "\n]""")
+    assert empty.get("it's") == {"a_s": '"//"', "b_s": "'#,]", "c_s": "word", "x_d": -100.0, "on_b": True}
+
+
 def test_versions(empty):
     def status(version, document_id="1", **fields):
         return empty.call("update", {}, [{"id": document_id, "_version_": version, **fields}])[0]
@@ -107,6 +141,10 @@ BOMB = '<!DOCTYPE add [<!ENTITY a "aaaa">]><add><doc><field name="id">&a;</field
         ({"add": {"doc": {"id": "1"}, "overwrite": False}}, "application/json", "overwrite"),
         ('[{"id": "1"}', "application/json", "JSON"),
         ('{"delete": ["\\ud800"]}', "application/json", "surrogates"),
+        ('[{"id": "1"}] /* open', "application/json", "JSON"),
+        ("[{id: '1}]", "application/json", "JSON"),
+        ({"delete": {"id": ["a", "b"]}}, "application/json", "one value"),
+        ({"delete": None}, "application/json", "one value"),
         ("[1]", "application/json", "object"),
         ("id\n1", "text/plain", "text/plain"),
     ],

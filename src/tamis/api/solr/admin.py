@@ -61,7 +61,9 @@ async def list_collections(node: Node, request: Request) -> Sections:
 @needs(index="manage")
 async def create_alias(node: Node, request: Request) -> Sections:
     """It replaces an alias of that name in one step. Updates go to the first collection."""
-    name, members = _one_name(request), request.params.required("collections").replace(",", " ").split()
+    name, members = _one_name(request), request.params.names("collections")
+    if not members:
+        raise IllegalArgumentError("Missing required parameter: collections")
     actions: list[aliases.AliasAction] = []
     if name in node.names.aliases:
         actions.append(aliases.Remove(list(node.names.aliases[name]), [name]))

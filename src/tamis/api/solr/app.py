@@ -4,29 +4,26 @@ import time
 from collections.abc import Mapping
 from functools import lru_cache
 
-import msgspec
-
 from tamis.api.router import NoHandlerError, Reply, Router, query_pairs
 from tamis.api.solr import admin
 from tamis.api.solr.bodies import FORM, JSON, decode_text, media_type
-from tamis.api.solr.json_request import with_json_request
-from tamis.api.solr.params import Params, UnservedError
-from tamis.api.solr.routes import ROOT, Request, Route, Sections
+from tamis.api.solr.json_request import with_json_body, with_json_request
+from tamis.api.solr.params import NO_PARAMS, Params, UnservedError
+from tamis.api.solr.replies import Replying, error_reply
+from tamis.api.solr.routes import ROOT, Request, Route
 from tamis.api.solr.schema import handlers as schema
 from tamis.api.solr.select import handlers as select
 from tamis.api.solr.update import handlers as update
-from tamis.errors import ForbiddenError, NotFoundError, TamisError, UnauthenticatedError, as_tamis_error
+from tamis.errors import ForbiddenError, NotFoundError
 from tamis.node.node import Node
-from tamis.node.search_failures import SearchPhaseError
 from tamis.node.security.access import admit
+
+__all__ = ["ROUTES", "SolrApi", "error_reply", "is_for_solr"]
 
 ROUTES = [*admin.routes, *schema.routes, *select.routes, *update.routes]
 
-_encode = msgspec.json.Encoder().encode
-_HEADERS = {"Content-Type": "application/json;charset=utf-8"}
 _BROWSER_HEADERS = ("origin", "sec-fetch-site", "upgrade-insecure-requests")
 _TYPES_OF_ANY_PAGE = ("", FORM, "multipart/form-data", "text/plain")  # a browser sends these without asking first
-_EXCEPTION = "org.apache.solr.common.SolrException"
 
 
 def is_for_solr(target: str) -> bool:
@@ -45,7 +42,7 @@ class SolrApi:
         started, node = time.monotonic(), self._node
         path, _, query = target.partition("?")
         path = path.rstrip("/")
-        content_type = headers.get("content-type", "")
+        content_type, params = headers.get("content-type", ""), NO_PARAMS
         try:
             params = _parse_query(query)
             if body and media_type(content_type) == FORM and not body.lstrip().startswith((b"{", b"[", b"<")):
@@ -54,21 +51,19 @@ class SolrApi:
             admit(route.handler)
             if route.changes:
                 _refuse_pages(headers)
+            sent = params
             if not route.takes_content and (body or "json" in params):
-                params, body = with_json_request(params, content_type, body), b""
+                sent, body = with_json_body(params, content_type, body), b""
+                params = with_json_request(sent)
             params.check(route.params)
-            if params.text("wt", "json") != "json":
-                raise UnservedError("response format", f"wt={params.text('wt')}")
+            replying = Replying(params, sent, started)
             if node.announcements.is_behind:
                 await node.announcements.catch_up()
             with node.new_context() as context:
-                is_indented, has_header = params.flag("indent"), not params.flag("omitHeader")
                 request = Request(self._scheme, path, placeholders, params, content_type, body, context)
-                sections = await route.handler(node, request)
-                content = _encode(_headed(sections, params, started) if has_header else sections)
-            return Reply(200, _HEADERS, msgspec.json.format(content) if is_indented else content)
+                return replying.reply(node, request, await route.handler(node, request))
         except Exception as error:
-            return error_reply(error)
+            return error_reply(error, params)
 
     def _find(self, method: str, path: str, params: Params) -> tuple[Route, dict[str, str]]:
         """Each action of the Collections API is a route, as each has a privilege of its own."""
@@ -82,38 +77,11 @@ class SolrApi:
             raise NotFoundError(error.reason) from None
 
 
-def error_reply(error: Exception) -> Reply:
-    known = as_tamis_error(error)
-    described = {
-        "metadata": ["error-class", _EXCEPTION, "root-error-class", _EXCEPTION],
-        "msg": _message(known),
-        "code": known.status,
-    }
-    body = _encode({"responseHeader": {"status": known.status, "QTime": 0}, "error": described})
-    challenge = {"WWW-Authenticate": 'Basic realm="solr"'} if isinstance(known, UnauthenticatedError) else {}
-    return Reply(known.status, _HEADERS | challenge, body)
-
-
-def _message(error: TamisError) -> str:
-    if isinstance(error, SearchPhaseError):
-        return str(error.root_causes()[0]["reason"])
-    cause = str(error.details.get("caused_by", {}).get("reason", ""))
-    cause = _message(error.__cause__) if isinstance(error.__cause__, TamisError) else cause
-    return error.reason if cause in error.reason else f"{error.reason}: {cause}"
-
-
 def _refuse_pages(headers: Mapping[str, str]) -> None:
     """A link, an image or a form on any page could ask for a change, and not every browser says where it is from."""
     is_browser = headers.get("user-agent", "").startswith("Mozilla/") or any(map(headers.get, _BROWSER_HEADERS))
     if is_browser and media_type(headers.get("content-type", "")) in _TYPES_OF_ANY_PAGE:
         raise ForbiddenError(f"a browser must send a change with a Content-Type such as [{JSON}]")
-
-
-def _headed(sections: Sections, params: Params, started: float) -> Sections:
-    header = {"status": 0, "QTime": int((time.monotonic() - started) * 1000), **sections.pop("responseHeader", {})}
-    if "response" in sections and params.text("echoParams") != "none":
-        header["params"] = {name: texts[0] if len(texts) == 1 else texts for name, texts in params.items()}
-    return {"responseHeader": header, **sections}
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,8 @@
 """The media types of request bodies, and their text."""
 
 import json
+import re
+from contextlib import suppress
 from email.message import Message
 from typing import Any
 
@@ -8,6 +10,16 @@ from tamis.errors import IllegalArgumentError, MalformedContentError
 
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
+
+# What is left open is matched to the end of the text, so that nothing is read twice.
+_RELAXED = re.compile(
+    r""" "[^"\\]*(?:\\.[^"\\]*)*"?
+    | '(?P<quoted>[^'\\]*(?:\\.[^'\\]*)*)' | '.*
+    | (?P<idle>/\*.*?\*/ | (?://|\#)[^\n]* | ,(?=\s*[\]}])) | /\*.*
+    | -?\d[\w.+-]* | (?P<bare>[^\W\d][\w.]*)""",
+    re.DOTALL | re.VERBOSE,
+)
+_IN_SINGLE_QUOTES = re.compile(r'\\.|"', re.DOTALL)
 
 
 class ContentTypeError(IllegalArgumentError):
@@ -43,17 +55,33 @@ def decode_text(body: bytes, content_type: str) -> str:
 
 
 def decode_json(text: str) -> list[Any]:
-    """The values that follow one another in it."""
-    decoder, found, at = json.JSONDecoder(object_pairs_hook=Members), [], 0
+    """The values that follow one another in it. Solr allows comments, single or no quotes, and a last comma."""
+    with suppress(ValueError):
+        return _decode_strictly(text)
     try:
-        while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
-            value, at = decoder.raw_decode(text, at)
-            found.append(value)
-        if "\\ud" in text or "\\uD" in text:
-            json.dumps(found, ensure_ascii=False).encode()  # refuses half of a surrogate pair
+        uncommented = _RELAXED.sub(_as_strict, text)
+        return _decode_strictly(_RELAXED.sub(_as_strict, uncommented))  # a comment may have hidden a last comma
     except ValueError as problem:
         raise MalformedContentError(f"Cannot parse provided JSON: {problem}") from None
+
+
+def _decode_strictly(text: str) -> list[Any]:
+    decoder, found, at = json.JSONDecoder(object_pairs_hook=Members, strict=False), [], 0
+    while (at := json.decoder.WHITESPACE.match(text, at).end()) < len(text):  # type: ignore[attr-defined]
+        value, at = decoder.raw_decode(text, at)
+        found.append(value)
+    if "\\ud" in text or "\\uD" in text:
+        json.dumps(found, ensure_ascii=False).encode()  # refuses half of a surrogate pair
     return found
+
+
+def _as_strict(token: re.Match[str]) -> str:
+    if token["quoted"] is not None:
+        inner = _IN_SINGLE_QUOTES.sub(lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), token["quoted"])
+        return f'"{inner}"'
+    if token["bare"] and token[0] not in ("true", "false", "null"):
+        return f'"{token[0]}"'
+    return " " if token["idle"] else token[0]
 
 
 def as_object(value: Any, what: str) -> Members:

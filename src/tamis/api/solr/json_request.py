@@ -11,11 +11,18 @@ from tamis.mapping.parameters import show
 _PARAM_NAMES = {"query": "q", "filter": "fq", "offset": "start", "limit": "rows", "fields": "fl", "sort": "sort"}
 
 
-def with_json_request(params: Params, content_type: str, body: bytes) -> Params:
-    """The request's keys win over the URL's parameters, and those over its `params`. Filters and fields add up."""
-    if body and media_type(content_type) not in (JSON, FORM):
+def with_json_body(params: Params, content_type: str, body: bytes) -> Params:
+    """A body is one more value of the parameter `json`."""
+    if not body:
+        return params
+    if media_type(content_type) not in (JSON, FORM):
         raise ContentTypeError(content_type, JSON, FORM)
-    texts = [*params.get("json", ()), decode_text(body, content_type)]
+    return params.under(Params(json=[*params.get("json", ()), decode_text(body, content_type)]))
+
+
+def with_json_request(params: Params) -> Params:
+    """The request's keys win over the URL's parameters, and those over its `params`. Filters and fields add up."""
+    texts = params["json"]
     members = [pair for text in texts for value in decode_json(text) for pair in as_object(value, "a request").pairs]
     merged, spelling = Params({name: params[name] for name in params if name != "json"}), _Spelling()
     for key, value in members:

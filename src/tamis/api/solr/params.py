@@ -17,12 +17,18 @@ _LOCAL_PARAMS = re.compile(LOCAL_PARAMS, re.DOTALL)
 _LOCAL_PAIR = re.compile(r"""([^\s=]+)(?:(=)(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|(\S*)))?""", re.DOTALL)
 _REFERENCE = re.compile(r"\$([\w.]+)")
 _COMPONENTS = ("facet", "hl", "stats", "group", "spellcheck")
+# Tools send these with every request. With such a value they ask for what happens anyway.
+_IDLE = {"debugQuery": ("false", "off"), "debug": ("false",), "distrib": ("true",), "useParams": ("",)}
 _read_count = values.integer()
 
 
 class UnservedError(IllegalArgumentError):
     def __init__(self, what: str, name: object) -> None:
         super().__init__(f"the {what} [{str(name)[:200]}] is not served")
+
+
+class NamedList(list[tuple[Any, Any]]):
+    """Pairs of a name and a value. A name may come twice, or be None."""
 
 
 class Params(dict[str, list[str]]):
@@ -84,7 +90,7 @@ class Params(dict[str, list[str]]):
 
     def check(self, served: Collection[str], what: str = "parameter") -> None:
         """Also lets pass what a value refers to as `$name`, and the options of a component that is switched off."""
-        if not (others := [name for name in self if name not in served]):
+        if not (others := [name for name in self if name not in served and not self._is_idle(name)]):
             return
         referred = {name for texts in self.values() for text in texts for name in _REFERENCE.findall(text)}
         for name in others:
@@ -93,8 +99,13 @@ class Params(dict[str, list[str]]):
             if not (name in referred or is_off or any(matches(each, name) for each in served if "*" in each)):
                 raise UnservedError(what, name)
 
+    def _is_idle(self, name: str) -> bool:
+        return all(text.lower() in _IDLE.get(name, ()) for text in self[name])
+
     def named_list(self, pairs: Iterable[tuple[Any, Any]]) -> Any:
         """In the form that `json.nl` asks for."""
+        if self.text("wt") == "xml":
+            return NamedList(pairs)
         style = self.choice("json.nl", "flat", "map", "arrarr", "arrmap")
         if style == "flat":
             return [each for pair in pairs for each in pair]

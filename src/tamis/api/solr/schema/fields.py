@@ -86,7 +86,7 @@ def _digits(given: Any) -> str:
 
 
 def _boolean(given: Any) -> bool:
-    return _text(given).startswith(("1", "t", "T"))
+    return _text(given).lstrip().startswith(("1", "t", "T"))
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {

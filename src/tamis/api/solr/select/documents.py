@@ -1,5 +1,6 @@
 """Stored sources as Solr's documents: the fields that `fl` names, with a list for each multi-valued one."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -28,7 +29,7 @@ class FieldList:
             if not set(entry).isdisjoint("()[]{}'\"?"):
                 raise UnservedError("function or transformer in [fl]", entry)
         self._schema = schema
-        self._renamed = dict(entry.split(":", 1) for entry in entries if ":" in entry)  # the new name first
+        self._renamed = new_names(entries)
         self._patterns = [entry for entry in entries if ":" not in entry] if entries else ["*"]
         self._fields = [field for field in schema.mapped.values() if field.is_stored and self._is_read(field.name)]
         self._has_copies = any(schema.origins(field.name) for field in self._fields)
@@ -83,6 +84,11 @@ class FieldList:
     def _with_new_names(self, document: dict[str, Any]) -> dict[str, Any]:
         renamed = {new: document[old] for new, old in self._renamed.items() if old in document}
         return {name: value for name, value in document.items() if self._is_shown(name)} | renamed
+
+
+def new_names(entries: Iterable[str]) -> dict[str, str]:
+    """Each with its old one."""
+    return dict(entry.split(":", 1) for entry in entries if ":" in entry)
 
 
 def _to_millis(date: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tamis.api.solr.bodies import FORM, JSON, ContentTypeError, decode_text, media_type
 from tamis.api.solr.params import Params, UnservedError
-from tamis.api.solr.routes import Request, Routes, Sections
+from tamis.api.solr.routes import COMMON_PARAMS, Request, Routes, Sections
 from tamis.api.solr.schema.schema import VERSION, schema_of
 from tamis.api.solr.select.queries import Queries
 from tamis.api.solr.targets import written_index
@@ -33,7 +33,7 @@ from tamis.settings import values
 
 routes = Routes()
 
-_PATHS = ("", "/json", "/json/docs", "/csv")
+_PATHS = tuple(f"{{index}}/update{path}" for path in ("", "/json", "/json/docs", "/csv"))
 _COMMIT_OPTIONS = ("softCommit", "expungeDeletes", "maxSegments", "waitSearcher", "waitFlush", "openSearcher")
 _OPTIONS = {
     Add: ("commitWithin", "overwrite", "boost"),
@@ -43,7 +43,7 @@ _OPTIONS = {
 }
 _PARAMS = (
     *("commit", "optimize", "commitWithin", "overwrite", VERSION, "versions", "failOnVersionConflicts", "min_rf"),
-    *(*_COMMIT_OPTIONS, *CSV_PARAMS),
+    *_COMMIT_OPTIONS,
 )
 _TYPES = {JSON: "json", "text/json": "json", "application/xml": "xml", "text/xml": "xml"}
 _TYPES |= {"application/csv": "csv", "text/csv": "csv"}
@@ -54,9 +54,7 @@ _DELETED_AT_ONCE = 1000
 _SCROLL_SECONDS = 300.0
 
 
-@routes.add(
-    "GET POST", *(f"{{index}}/update{path}" for path in _PATHS), params=_PARAMS, changes=True, takes_content=True
-)
+@routes.add("GET POST", *_PATHS, params=(*_PARAMS, *CSV_PARAMS), changes=True, takes_content=True)
 @needs(index="create_doc delete")
 async def update(node: Node, request: Request) -> Sections:
     await node.pools.write.take_turn()
@@ -85,6 +83,9 @@ def _read(request: Request) -> list[Command]:
         kind = "xml" if body.lstrip().startswith(b"<") else "json"
     if request.url_path.endswith(("/json", "/docs", "/csv")):
         kind = "csv" if request.url_path.endswith("/csv") else "json"
+    if kind in ("json", "xml"):
+        at_root = ("split",) if request.params.get("split") == ["/"] else ()  # where JSON is split anyway
+        request.params.check((*COMMON_PARAMS, *_PARAMS, *at_root), f"parameter of an update in {kind.upper()}")
     # Each document takes at least one of these characters.
     most_documents = body.count({"json": b"{", "xml": b"<"}.get(kind or "", b"\n"))
     request.context.reserve(most_documents * _MEMORY_PER_DOCUMENT, "an update of so many documents")

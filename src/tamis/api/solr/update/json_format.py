@@ -36,18 +36,24 @@ def read_document(source: msgspec.Raw) -> Document:
 def _command(name: str, given: Any) -> Command:
     if name == "delete":
         if not isinstance(given, Members):
-            return Delete(show(given), NO_PARAMS)
+            return Delete(_single(given), NO_PARAMS)
         if "query" in given:
-            return DeleteByQuery(show(given["query"]), _options(given, "query"))
+            return DeleteByQuery(_single(given["query"]), _options(given, "query"))
         if "id" not in given:
             raise MalformedContentError("a [delete] needs an [id] or a [query]")
-        return Delete(show(given["id"]), _options(given, "id"))
+        return Delete(_single(given["id"]), _options(given, "id"))
     if name not in ("add", "commit", "optimize"):
         raise UnservedError("update command", name)
     members = as_object(given, name)
     if name != "add":
         return Commit(name == "optimize", _options(members, ""))
     return _add(members["doc"], _options(members, "doc")) if "doc" in members else _add(members, NO_PARAMS)
+
+
+def _single(subject: Any) -> str:
+    if subject is None or isinstance(subject, list | dict):
+        raise MalformedContentError(f"the [id] or [query] of a [delete] must be one value, not {show(subject)[:100]}")
+    return show(subject)
 
 
 def _add(documents: Any, options: Params) -> Add:

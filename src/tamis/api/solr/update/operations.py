@@ -22,7 +22,12 @@ MUST_EXIST = 1  # as a version; a negative one says that the document must not
 _MOST_RELEARNINGS = 50  # of which documents are plain, as a request brings new fields; each takes time for every field
 _ATOMIC_OPERATIONS = ("set", "add", "add-distinct", "remove", "inc")
 # Runs where the document is, so that no other write comes between reading and changing it.
+# A date is stored with as many digits as it came with, so it is compared to the millisecond.
 _ATOMIC_UPDATE = """
+def compared(def value, boolean isDate) {
+    if (!(isDate && value instanceof String && value.length() >= 20)) { return value; }
+    return value.replace('Z', value.contains('.') ? '00' : '.000').substring(0, 23);
+}
 if (params.replaces) { ctx._source.clear(); }
 for (def change : params.changes) {
     def stored = ctx._source[change.field];
@@ -30,8 +35,16 @@ for (def change : params.changes) {
     if (change.operation == 'set') { values = []; }
     for (def value : change.values) {
         if (change.operation == 'inc') { values = [values.isEmpty() ? value : (values[0] + 0L) + value]; }
-        else if (change.operation == 'remove') { values.removeIf(each -> each == value); }
-        else if (change.operation != 'add-distinct' || !values.contains(value)) { values.add(value); }
+        else if (change.operation == 'set' || change.operation == 'add') { values.add(value); }
+        else {
+            List others = new ArrayList(values);
+            others.removeIf(each -> compared(each, change.dates) == compared(value, change.dates));
+            if (change.operation == 'remove') { values = others; }
+            else if (others.size() == values.size()) { values.add(value); }
+        }
+    }
+    if (values.isEmpty() && params.required.contains(change.field)) {
+        throw new IllegalArgumentException('missing required field: ' + change.field);
     }
     if (values.isEmpty()) { ctx._source.remove(change.field); }
     else if (change.many) { ctx._source[change.field] = values; }
@@ -88,7 +101,7 @@ class Translator:
             if any(isinstance(value, dict) for value in document.values()):
                 operation.update = self._atomic_update(document_id, document, version)
             elif version == MUST_EXIST:
-                operation.update = _scripted(self._changes(self._whole(document_id, document)), None, replaces=True)
+                operation.update = self._scripted(self._whole(document_id, document), None, replaces=True)
             else:
                 operation.source, operation.create = _encode(self._whole(document_id, document)), version < 0
         except IllegalArgumentError as error:
@@ -124,15 +137,14 @@ class Translator:
         """As in Solr, it creates a document that does not exist, if the result is complete."""
         if version < 0:
             raise UnservedError(f"negative [{VERSION}] of an atomic update", version)
-        changes = self._changes(document)
-        if emptied := [
-            each["field"] for each in changes if not each["values"] and each["field"] in self._schema.required
-        ]:
-            raise IllegalArgumentError(f"missing required field: {emptied[0]}")
         can_create = not version and self._schema.required <= document.keys() | self._schema.defaults.keys()
         defaults = {name: value for name, value in self._schema.defaults.items() if name not in document}
         start = {UNIQUE_KEY: document_id} | {name: self._values(name, value)[0] for name, value in defaults.items()}
-        return _scripted(changes, _encode(start) if can_create else None)
+        return self._scripted(document, _encode(start) if can_create else None)
+
+    def _scripted(self, document: Document, upsert: bytes | None, replaces: bool = False) -> Update:
+        params = {"changes": self._changes(document), "replaces": replaces, "required": [*self._schema.required]}
+        return Update(b"{}", upsert, script=Script(_ATOMIC_UPDATE, params=params), scripted_upsert=True)
 
     def _changes(self, document: Document) -> list[dict[str, Any]]:
         changes = []
@@ -146,7 +158,8 @@ class Translator:
                     raise IllegalArgumentError(f"'inc' needs one number and a numeric field, which [{name}] is not")
                 is_list = len(values) > 1 or operation not in ("set", "inc")
                 many = bool(field and field.is_multi_valued) if self._schema.description else is_list
-                changes.append({"field": name, "operation": operation, "values": values, "many": many})
+                dates = bool(field and field.type == "date")
+                changes.append({"field": name, "operation": operation, "values": values, "many": many, "dates": dates})
         return changes
 
 
@@ -159,8 +172,3 @@ def _read_version(given: Any) -> int:
     if version > MAX_LONG:
         raise IllegalArgumentError(f"[{VERSION}] must be at most [{MAX_LONG}]")
     return version
-
-
-def _scripted(changes: list[dict[str, Any]], upsert: bytes | None, replaces: bool = False) -> Update:
-    script = Script(_ATOMIC_UPDATE, params={"changes": changes, "replaces": replaces})
-    return Update(b"{}", upsert, script=script, scripted_upsert=True)
