@@ -4,25 +4,25 @@ INSTALLED := .venv/installed
 HAYSTACK := .venv/haystack/installed
 # The tests of the packages that hold or drive kernels.
 KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits aggs search))
-CLUSTER_TESTS := tests/cluster tests/faults
+SERVICE_TESTS := tests/cluster tests/faults tests/repair tests/mysql tests/ui
 
-.PHONY: run test test-cluster test-rest lint format install
+.PHONY: run test test-services test-rest lint format install
 
 # Options go in ARGS: make run ARGS="--port 9201"
 run: $(INSTALLED)
 	exec $(BIN)/tamis serve $(ARGS)
 
-# The cluster's tests mostly wait for leases and elections, so they run beside the others.
+# The tests with etcd, MariaDB or a browser spend much of their time waiting, so they run beside the others.
 test: $(INSTALLED) $(HAYSTACK)
 	$(BIN)/tamis warm
-	$(MAKE) --no-print-directory --jobs=2 --keep-going test-cluster test-rest
+	$(MAKE) --no-print-directory --jobs=2 --keep-going test-services test-rest
 
-test-cluster:
-	$(BIN)/pytest -q -rs $(CLUSTER_TESTS)
+test-services:
+	$(BIN)/pytest -q -rs $(SERVICE_TESTS)
 
 # Kernels check no bounds in production, so their tests run a second time with the checks on.
 test-rest:
-	$(BIN)/pytest -q -rs $(addprefix --ignore=,$(CLUSTER_TESTS))
+	$(BIN)/pytest -q -rs $(addprefix --ignore=,$(SERVICE_TESTS))
 	TAMIS_BOUNDS_CHECK=1 $(BIN)/tamis warm
 	TAMIS_BOUNDS_CHECK=1 $(BIN)/pytest -q $(KERNEL_TESTS)
 
