@@ -66,6 +66,8 @@ def test_a_field_changes_freely_until_a_document_uses_it(empty):
         ({"replace-field": {"name": "n", "type": "string"}}, "[n]"),
         ({"delete-field": {"name": "n"}}, "[n]"),
         ({"add-field": {"name": "guessed", "type": "string"}}, "already exists"),
+        ({"add-field": {"name": "_version_", "type": "plong"}}, "already exists"),
+        ({"add-field": {"name": "m", "type": "pint", "default": "none"}}, "'none'"),
         ({"add-field": {"name": "m", "type": "absent"}}, "'absent' not found"),
         ({"add-copy-field": {"source": "n", "dest": "absent"}}, "'absent'"),
         ({"add-field-type": {"name": "money", "class": "solr.CurrencyFieldType"}}, "CurrencyFieldType"),
@@ -96,6 +98,9 @@ def test_aliases_and_deletion(client):
     alias.update([{"id": "2"}])
     assert (alias.ids(sort="n_i desc"), new.ids()) == ("12", "2")
     assert alias.admin("LISTALIASES")["aliases"] == {"current": f"{new.name},{old.name}"}
+    assert (
+        alias.refusal("/admin/collections", {"action": "CREATEALIAS", "name": "current", "collections": ","})[0] == 400
+    )
     alias.admin("DELETEALIAS", name="current")
     old.admin("DELETE", name=old.name)
     assert {old.name, new.name} & set(old.admin("LIST")["collections"]) == {new.name}

@@ -104,6 +104,18 @@ def test_json_may_be_as_relaxed_as_solr_allows(empty):
     assert empty.get("it's") == {"a_s": '"//"', "b_s": "'#,]", "c_s": "word", "x_d": -100.0, "on_b": True}
 
 
+def test_booleans_are_read_alike_in_documents_and_queries(empty):
+    empty.update([{"id": "1", "on_b": " True"}, {"id": "2", "on_b": "0", "_version_": None}])
+    assert [empty.ids(q) for q in ("on_b:T", "on_b:True", "on_b:0", "{!term f=on_b}1")] == ["1", "1", "2", "1"]
+
+
+def test_empty_lists_ask_for_nothing(books):
+    books.ok("update", {}, {"delete": []})
+    facet = {"genres": {"field": "genre_s", "limit": []}}
+    reply = books.ok("query", {}, {"query": "*:*", "params": {"rows": []}, "queries": {"df": []}, "facet": facet})
+    assert (len(reply["response"]["docs"]), len(reply["facets"]["genres"]["buckets"])) == (5, 3)
+
+
 def test_versions(empty):
     def status(version, document_id="1", **fields):
         return empty.call("update", {}, [{"id": document_id, "_version_": version, **fields}])[0]
@@ -145,6 +157,7 @@ BOMB = '<!DOCTYPE add [<!ENTITY a "aaaa">]><add><doc><field name="id">&a;</field
         ("[{id: '1}]", "application/json", "JSON"),
         ({"delete": {"id": ["a", "b"]}}, "application/json", "one value"),
         ({"delete": None}, "application/json", "one value"),
+        ([{"id": "1", "place_p": "denver"}], "application/json", "latitude,longitude"),
         ("[1]", "application/json", "object"),
         ("id\n1", "text/plain", "text/plain"),
     ],

@@ -41,7 +41,7 @@ def with_json_request(params: Params) -> Params:
             merged[_PARAM_NAMES[key]] = [spelling.query(value)]
             if key == "query" and isinstance(value, dict):
                 merged["defType"] = ["lucene"]  # the one parser that gives way to local parameters
-    return Params(merged | spelling.referred)
+    return Params({name: texts for name, texts in (merged | spelling.referred).items() if texts})
 
 
 class _Spelling:

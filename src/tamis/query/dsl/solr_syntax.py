@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tamis.errors import ParseError, QueryShardError
 from tamis.mapping.dates import parse_zone
 from tamis.mapping.dates.solr import parse_solr_date
-from tamis.mapping.fields import Bounds, DateField, FieldType, TextField
+from tamis.mapping.fields import BooleanField, Bounds, DateField, FieldType, TextField
 from tamis.mapping.fields.geo_point import GeoPointField
 from tamis.mapping.templates import Template
 from tamis.query.dsl import leaves
@@ -68,6 +68,11 @@ def parse_solr(text: str) -> Group:
         return parse_syntax(text, is_solr=True)
     except ParseError as error:
         raise QueryShardError(f"Cannot parse '{text[:1000]}': {error.reason}") from None
+
+
+def is_true(text: str) -> bool:
+    """To Solr any other text is false."""
+    return text.lstrip().startswith(("1", "t", "T"))
 
 
 def _parse_forgivingly(text: str, options: SolrOptions) -> Group:
@@ -155,6 +160,8 @@ class SolrInterpreter(Interpreter):
                 return self._reader.read(nested[text])
             case Word(text) | Quoted(text) if name and isinstance(self._scope.mapping.field(name), DateField):
                 operand = Range(text, text, include_low=True, include_high=True)
+            case Word(text) | Quoted(text) if name and isinstance(self._scope.mapping.field(name), BooleanField):
+                operand = Word("true" if is_true(text) else "false")
             case Pattern("*") if name is None:
                 return MatchAll()
         if name is None and not self._options.fields and not isinstance(operand, Group):

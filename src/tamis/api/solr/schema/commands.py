@@ -8,6 +8,8 @@ from tamis.api.solr.schema import defaults
 from tamis.api.solr.schema.analyzers import ANALYZER_KEYS
 from tamis.api.solr.schema.defaults import Described
 from tamis.api.solr.schema.description import Description, mapping_type
+from tamis.api.solr.schema.fields import Field
+from tamis.api.solr.schema.schema import VERSION
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields import FieldType
 from tamis.mapping.mapping import Mapping
@@ -34,6 +36,9 @@ def mapping_update(mapping: Mapping, commands: list[Command]) -> Definition:
         _apply(after, action, arguments, mapping)
     for source, destination in after.copies:
         _check_copy(after, source, destination, mapping)
+    for name, described in after.fields.items():
+        if "default" in described:  # one that does not suit the field would make every update fail
+            Field(name, mapping_type(after.properties(described))).value(described["default"])
     update = after.mapping(mapping.tree.root.meta)
     for name, field in mapping.tree.entries.items():
         if isinstance(field, FieldType) and (changed := _redefined(field, before, after)):
@@ -64,7 +69,7 @@ def _apply(schema: Description, action: str, arguments: Described, mapping: Mapp
     table, title = schema.types if is_type else schema.fields, noun.replace("-", " ").capitalize()
     _check_name(name, noun)
     is_guessed = noun == "field" and mapping.field(str(name)) is not None and not schema.rule_for(str(name))
-    if verb == "add" and (name in table or is_guessed):
+    if verb == "add" and (name in table or is_guessed or name == VERSION):
         raise IllegalArgumentError(f"{title} '{name}' already exists.")
     if verb != "add" and name not in table and not is_guessed:
         raise IllegalArgumentError(f"{title} '{name}' is not present in this schema.")

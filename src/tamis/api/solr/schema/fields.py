@@ -1,6 +1,7 @@
 """One field as requests see it, and its values in the forms that Solr returns."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,10 +11,12 @@ from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates import DEFAULT_PATTERN, date_format
 from tamis.mapping.dates.solr import format_solr_date, parse_solr_date
 from tamis.mapping.parameters import show
+from tamis.query.dsl.solr_syntax import is_true
 
 INTEGERS = ("byte", "short", "integer", "long", "unsigned_long")
 FRACTIONS = ("half_float", "float", "double", "scaled_float")
 STRINGS = ("keyword", "text")
+POINT_MARK = "[,(]"  # of `1,2` or `POINT(2 1)`
 
 
 class Field(NamedTuple):
@@ -86,7 +89,14 @@ def _digits(given: Any) -> str:
 
 
 def _boolean(given: Any) -> bool:
-    return _text(given).lstrip().startswith(("1", "t", "T"))
+    return is_true(_text(given))
+
+
+def _point(given: Any) -> Any:
+    """The engine would read a word as a geohash."""
+    if isinstance(given, str) and not re.search(POINT_MARK, given):
+        raise ValueError("a point is written as latitude,longitude")
+    return given
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -94,4 +104,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(FRACTIONS, _fraction),
     **dict.fromkeys(STRINGS, _text),
     "boolean": _boolean,
+    "geo_point": _point,
 }

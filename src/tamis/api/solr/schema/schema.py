@@ -10,7 +10,7 @@ from msgspec import UNSET, Meta, Raw
 
 from tamis.api.solr.schema.defaults import Described
 from tamis.api.solr.schema.description import Description, mapping_type
-from tamis.api.solr.schema.fields import FRACTIONS, INTEGERS, STRINGS, Field
+from tamis.api.solr.schema.fields import FRACTIONS, INTEGERS, POINT_MARK, STRINGS, Field
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields import DateField
 from tamis.mapping.mapping import Mapping
@@ -24,8 +24,8 @@ _SolrDate = Annotated[str, Meta(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d
 _JSON_TYPES: dict[str, Any] = {
     **dict.fromkeys(INTEGERS, int),
     **dict.fromkeys(FRACTIONS, float),
-    **dict.fromkeys((*STRINGS, "geo_point", "binary"), str),
-    **{"boolean": bool, "date": _SolrDate},
+    **dict.fromkeys((*STRINGS, "binary"), str),
+    **{"boolean": bool, "date": _SolrDate, "geo_point": Annotated[str, Meta(pattern=POINT_MARK)]},
 }
 
 

@@ -136,4 +136,4 @@ def _statistic(searching: Searching, text: str) -> Facet:
 
 
 def _as_params(options: dict[str, Any]) -> Params:
-    return Params({name: [*map(show, listed(value))] for name, value in options.items()})
+    return Params.of((name, show(each)) for name, value in options.items() for each in listed(value))

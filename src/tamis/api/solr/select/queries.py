@@ -166,6 +166,8 @@ class Queries:
         return {"prefix": {self.field(params.required("f")).name: text}}
 
     def _value(self, field: Field, text: str) -> object:
+        if field.type == "boolean":
+            return field.value(text)
         return parse_solr_date(text, self.now) if field.type == "date" else text
 
     def _bool(self, text: str, params: Params) -> Query:

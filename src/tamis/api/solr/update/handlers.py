@@ -69,7 +69,7 @@ def _commands(request: Request) -> list[Command]:
     if params.flag("commit") or params.flag("softCommit") or params.flag("optimize"):
         options = Params({name: params[name] for name in _COMMIT_OPTIONS if name in params})
         commands.append(Commit(params.flag("optimize"), options))
-    elif not commands:
+    elif not request.body.strip():
         raise IllegalArgumentError("missing content stream")
     return commands
 

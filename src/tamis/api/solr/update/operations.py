@@ -96,7 +96,8 @@ class Translator:
             raise IllegalArgumentError(f"Document {problem} uniqueKey field: {UNIQUE_KEY}")
         document_id = Field(UNIQUE_KEY, "keyword").value(ids[0])
         try:
-            version = _read_version(document.pop(VERSION, self._version))
+            given = document.pop(VERSION, None)
+            version = self._version if given is None else _read_version(given)
             operation = Operation(document_id, None, target=self._target)
             if any(isinstance(value, dict) for value in document.values()):
                 operation.update = self._atomic_update(document_id, document, version)
