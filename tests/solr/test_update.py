@@ -116,6 +116,11 @@ def test_empty_lists_ask_for_nothing(books):
     assert (len(reply["response"]["docs"]), len(reply["facets"]["genres"]["buckets"])) == (5, 3)
 
 
+def test_trimmed_cells_may_be_quoted(empty):
+    empty.update('id, a_s, n_i\n1, "b, c", 2\n', "text/csv", trim="true")
+    assert empty.get("1") == {"a_s": "b, c", "n_i": 2}
+
+
 def test_versions(empty):
     def status(version, document_id="1", **fields):
         return empty.call("update", {}, [{"id": document_id, "_version_": version, **fields}])[0]

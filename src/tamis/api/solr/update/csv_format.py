@@ -61,7 +61,10 @@ def _cell_reader(name: str, request_params: Params) -> Callable[[str], list[str]
 def _rows(lines: Iterator[str], params: Params) -> Iterator[list[str]]:
     separator, escape = params.text("separator", ",").replace("\\t", "\t"), params.text("escape") or None
     quote = params.text("encapsulator", "" if escape else '"') or None
+    trims = params.flag("trim") and separator != " "  # so that a quote may open after a space
     try:
-        yield from csv.reader(lines, delimiter=separator, quotechar=quote, escapechar=escape, strict=True)
+        yield from csv.reader(
+            lines, delimiter=separator, quotechar=quote, escapechar=escape, skipinitialspace=trims, strict=True
+        )
     except (csv.Error, TypeError, ValueError) as problem:
         raise MalformedContentError(f"Cannot parse provided CSV: {problem}") from None
