@@ -120,7 +120,8 @@ class _Gateway:
             if request.method == "POST" and request.raw_path.startswith(UPLOADS):
                 from tamis.server.uploads import load_file  # slow to import
 
-                return await load_file(self._api, request.raw_path.removeprefix(UPLOADS), request.headers, body)
+                target, limit = request.raw_path.removeprefix(UPLOADS), self._node.settings.max_content_length
+                return await load_file(self._api, target, request.headers, body, limit)
             api = self._solr if solr.is_for_solr(request.raw_path) else self._api
             return await api.handle(request.method, request.raw_path, request.headers, body)
         finally:

@@ -7,6 +7,8 @@ import asyncio
 import contextvars
 import tempfile
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 from urllib.parse import parse_qsl
@@ -17,14 +19,19 @@ from tamis.api.elastic.app import ElasticApi
 from tamis.api.elastic.media import JSON, MediaTypeError
 from tamis.api.router import Reply, percent_decode
 from tamis.connectors.client import Client, RefusedError, ServerError, explain
-from tamis.connectors.files.source import BINARY_SUFFIXES, JSON_SUFFIXES, TABLE_SUFFIXES, InputError
+from tamis.connectors.files.documents import KINDS
+from tamis.connectors.files.source import BINARY_SUFFIXES, JSON_SUFFIXES, TABLE_SUFFIXES, InputError, Source, suffix_of
 from tamis.connectors.files.table import TableOptions
 from tamis.connectors.loader import Loader
 from tamis.connectors.writes import Rejection, Tally
 from tamis.errors import IllegalArgumentError
+from tamis.server.bodies import BodyTooLargeError
 
 FILE_TYPE = "application/octet-stream"  # which no form can send
 LISTED_MESSAGES = 100
+PIECE_BYTES = 1 << 20
+# Not the event loop's own threads: a load waits for work that needs one of those.
+_LOADERS = ThreadPoolExecutor(2, "tamis-load")
 
 
 class _Options(msgspec.Struct, forbid_unknown_fields=True):
@@ -37,17 +44,18 @@ class _Options(msgspec.Struct, forbid_unknown_fields=True):
     dates: Literal["dmy", "mdy"] | None = None
 
 
-async def load_file(api: ElasticApi, index_and_query: str, headers: Mapping[str, str], body: bytes) -> Reply:
+async def load_file(api: ElasticApi, target: str, headers: Mapping[str, str], body: bytes, limit: int) -> Reply:
+    """`target` is the index and the query string. A gzipped file may unpack to `limit` bytes."""
     if headers.get("content-type") != FILE_TYPE:
         raise MediaTypeError(f"a file to load must be sent as [{FILE_TYPE}]")
-    index, _, query = index_and_query.partition("?")
+    index, _, query = target.partition("?")
     try:
         options = msgspec.convert(dict(parse_qsl(query)), _Options, strict=False)
     except msgspec.ValidationError as problem:
         raise IllegalArgumentError(f"bad parameter of [_load]: {problem}") from None
     client = _CallersClient(api)
     try:
-        outcome = await asyncio.to_thread(_load, client, percent_decode(index), options, body)
+        outcome = await asyncio.wrap_future(_LOADERS.submit(_load, client, percent_decode(index), options, body, limit))
     except _RefusalError as refusal:
         return refusal.reply
     finally:
@@ -55,13 +63,16 @@ async def load_file(api: ElasticApi, index_and_query: str, headers: Mapping[str,
     return Reply(200, {"Content-Type": JSON}, msgspec.json.encode(outcome))
 
 
-def _load(client: Client, index: str, options: _Options, content: bytes) -> dict[str, object]:
+def _load(client: Client, index: str, options: _Options, content: bytes, limit: int) -> dict[str, object]:
     tables = TableOptions(options.separator, options.header_line, options.decimal, options.dates)
-    suffix = Path(options.filename.lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(Path(options.filename))
+    if suffix in KINDS and suffix != ".txt":
+        raise IllegalArgumentError(f"{options.filename}: only tables and JSON can be sent; use the command tamis load")
     is_telling = suffix in JSON_SUFFIXES | TABLE_SUFFIXES | BINARY_SUFFIXES
     with tempfile.TemporaryDirectory(prefix="tamis-upload-") as folder:
         path = Path(folder, f"upload{suffix if is_telling else '.txt'}")
         path.write_bytes(content)
+        _check_unpacked_size(path, limit)
         report = _Report(path, options.filename)
         try:
             tally = Loader(client, index, report, options.id, None, options.encoding, tables).load([path])
@@ -73,6 +84,13 @@ def _load(client: Client, index: str, options: _Options, content: bytes) -> dict
         "rejections": report.rejections,
         "notes": report.notes,
     }
+
+
+def _check_unpacked_size(path: Path, limit: int) -> None:
+    with suppress(InputError), Source(path, None, path.parent).open_bytes() as file:  # the loader names any damage
+        while file.read(PIECE_BYTES):
+            if file.tell() > limit:
+                raise BodyTooLargeError(limit)
 
 
 class _Report:

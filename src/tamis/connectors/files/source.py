@@ -71,7 +71,7 @@ class Source:
             encoding = self._encoding or json.detect_encoding(stream.peek(4))  # goes by the byte-order mark
             try:
                 text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-            except LookupError:
+            except (LookupError, ValueError):
                 raise self.error(None, f"[{encoding}] is not a known text encoding") from None
             with text:
                 yield text
