@@ -3,14 +3,18 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 from urllib.parse import urlencode
 
+import urllib3
 from playwright.sync_api import expect
 
 from tamis.connectors.client import Client
+from tests.cluster import nodes
 
-PATIENCE_MILLISECONDS = 60_000
+PATIENCE_SECONDS = 240  # which only a failing test waits out
+PATIENCE_MILLISECONDS = PATIENCE_SECONDS * 1000
 expect.set_options(timeout=PATIENCE_MILLISECONDS)
 
 
@@ -29,6 +33,11 @@ class App:
 
     def open(self, screen, **params):
         self.page.goto(f"{self.url}/_ui/#/{screen}?{urlencode(params, doseq=True)}")
+
+    def reload(self, once_address_has):
+        """A reload that overtakes a change of the address would open the old one."""
+        expect(self.page).to_have_url(re.compile(once_address_has))
+        self.page.reload()
 
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button", name=name, exact=True)
@@ -73,6 +82,14 @@ class App:
 
     def faults(self):
         return [error for error in self._errors if not any(f"status of {each}" in error for each in self.refusals)]
+
+
+def eventually(condition):
+    return nodes.eventually(condition, PATIENCE_SECONDS)
+
+
+def request(method, url, headers=None, body=None):
+    return urllib3.request(method, url, headers=headers, body=body, redirect=False, timeout=PATIENCE_SECONDS)
 
 
 def fill(api, index, documents, definition=None):

@@ -4,18 +4,17 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.cluster.nodes import eventually
-from tests.ui.app import fill
+from tests.ui.app import eventually, fill
 
 
 def test_three_nodes_lose_one(visit, nodes):
     first, _, last = nodes.serve(3)
     app = visit(first.url)
-    app.api.call("GET", "/_cluster/health?wait_for_nodes=3&timeout=60s")
+    app.api.call("GET", "/_cluster/health?wait_for_nodes=3&timeout=4m")
     fill(
         app.api, "spread", [{"n": n} for n in range(9)], {"settings": {"number_of_shards": 2, "number_of_replicas": 2}}
     )
-    app.api.call("GET", "/_cluster/health?wait_for_status=green&timeout=60s")
+    app.api.call("GET", "/_cluster/health?wait_for_status=green&timeout=4m")
     health, shards = app.field("Health"), app.part("Shards")
     app.refusals += [500, 503]  # of a poll that meets the node's end
     app.page.clock.install()
@@ -26,7 +25,7 @@ def test_three_nodes_lose_one(visit, nodes):
     expect(app.part("Thread pools")).to_contain_text("node-2")
 
     last.kill()
-    app.api.call("GET", "/_cluster/health?wait_for_nodes=2&timeout=60s")
+    app.api.call("GET", "/_cluster/health?wait_for_nodes=2&timeout=4m")
     app.page.clock.fast_forward(2000)
     expect(health).to_contain_text("yellowNodes2Active shards4Recovering0Unassigned2")
     expect(shards.locator("th")).to_have_text(["Index", "node-0", "node-1", "Unassigned"])
@@ -43,7 +42,7 @@ def test_rates_are_measured_and_a_task_is_stopped(app):
     app.open("cluster")
     app.click("Cancel", app.part("Tasks"))
     app.click("Stop it")
-    assert "canceled" in app.api.call("GET", f"/_tasks/{task}?wait_for_completion=true&timeout=60s")["response"]
+    assert "canceled" in app.api.call("GET", f"/_tasks/{task}?wait_for_completion=true&timeout=4m")["response"]
     app.page.clock.fast_forward(2000)
     expect(app.part("Searching")).to_contain_text("shard queries a second")
     expect(app.part("Tasks")).to_contain_text("Nothing is running")

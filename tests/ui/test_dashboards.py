@@ -1,10 +1,9 @@
 """Panels and dashboards, on 72 hourly logs of which every sixth is an error."""
 
 import json
+import re
 
 from playwright.sync_api import expect
-
-from tests.cluster.nodes import eventually
 
 
 def test_each_type_of_panel_shows_the_right_figures(app):
@@ -66,10 +65,17 @@ def test_a_dashboard_is_built_shared_exported_and_imported(app):
     with page.expect_request("**/logs/_search"):
         page.clock.fast_forward(5000)
     app.click("Save view")
-    eventually(lambda: "refresh=5" in json.dumps(app.api.call("GET", "/.tamis-dashboards/_search")))
+    expect(page).to_have_url(re.compile("view=own"))
+    assert "refresh=5" in json.dumps(app.api.call("GET", "/.tamis-dashboards/_search"))
     page.goto(page.url.partition("&")[0])
-    page.reload()
+    app.reload("id=[^&]*$")
     expect(count).to_have_text("7")
+    app.search("")
+    app.click("Remove the filter on level")
+    app.field("Auto-refresh").select_option("")
+    expect(count).to_have_text("72")
+    app.reload("view=own$")
+    expect(count).to_have_text("72")
     exported = app.download("Export").read_bytes()
     app.click("Delete dashboard")
     app.click("Delete")

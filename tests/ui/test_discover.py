@@ -1,5 +1,7 @@
 """Discover, on 72 hourly logs of which every sixth is an error."""
 
+import json
+
 from playwright.sync_api import expect
 
 from tests.ui.app import fill
@@ -29,15 +31,22 @@ def test_searching_filtering_and_sorting_all_live_in_the_address(app):
     expect(page.locator("th[aria-sort=descending]")).to_contain_text("bytes")
     app.click("bytes", app.part("Hits"))
 
-    page.reload()
+    app.reload("sort=%2Bbytes")
     expect(page.locator(".hit td:last-child")).to_have_text([str(hour) for hour in range(0, 72, 6)])
     assert app.export()[:2] == [["'@timestamp", "bytes"], ["2024-01-01T00:00:00+00:00", "0"]]
+    expect(page.locator(".top-value")).to_have_text(["web-0100%"])
     page.go_back()
     expect(page.locator(".hit td:last-child").first).to_have_text("66")
+    page.locator(".hit").first.click()
+    app.reload("open=")
+    expect(page.locator(".document")).to_contain_text("disk full on try 66")
+    assert "rows=100" in page.url
+    app.click("Remove the column bytes")
+    expect(page.locator("th[aria-sort]")).to_contain_text("@timestamp")
 
     app.refusals.append(400)
     app.search("disk AND (")
-    expect(app.alert).to_contain_text("Failed to parse query [disk AND (]")
+    expect(page.locator(".results").get_by_role("alert")).to_contain_text("Failed to parse query [disk AND (]")
     app.search("nowhere")
     expect(page.get_by_text("No documents match")).to_be_visible()
 
@@ -76,6 +85,9 @@ def test_completion_and_time_by_keyboard_and_mouse(visit, node):
     page.get_by_title("Time range").click()
     app.click("Last hour")
     app.expect_hits(0)
+    app.click("Live")
+    expect(app.button("Live")).to_have_attribute("aria-pressed", "true")
+    expect(page.get_by_title("Time range")).to_have_text("Last hour")
 
 
 def test_live_tail_shows_new_documents_and_their_fields(app):
@@ -99,3 +111,19 @@ def test_an_export_has_every_hit_and_every_field(app):
     header, *rows = app.export()
     assert header == ["n", "id", "tags"]
     assert rows == [[str(n), "", ""] for n in range(10_499)] + [["10499", "9007199254740993", "a, b"]]
+
+
+def test_odd_values_filter_alike_in_discover_and_in_a_panel_and_objects_fill_their_columns(app):
+    odd = {"id": 9007199254740993, "tag": 'a "b" \\ *', "empty": "", "mail": "ann@example.org"}
+    objects = {"place": {"lat": 1, "lon": 2}, "parts": [{"n": 1}, {"n": 2}]}
+    near = [odd | each for each in ({"id": 9007199254740992}, {"tag": "a"}, {"empty": "no"}, {"mail": "ann"})]
+    types = {"tag": "keyword", "empty": "keyword", "mail": "text", "place": "geo_point", "parts": "nested"}
+    mapping = {"properties": {name: {"type": each} for name, each in types.items()}}
+    fill(app.api, "odd", [odd | objects, *near], {"mappings": mapping})
+    filters = [json.dumps(["+", name, str(value)]) for name, value in odd.items()]
+    app.open("discover", index="odd", f=filters, column=["id", *objects])
+    assert app.export()[1:] == [["9007199254740993", '{"lat":1,"lon":2}', '{"n":1}, {"n":2}']]
+    app.open("visualize", index="odd", f=filters, type="number")
+    app.click("Add to dashboard")
+    app.click("Add")
+    expect(app.page.locator(".dashboard .big-number strong")).to_have_text("1")

@@ -1,11 +1,10 @@
 """Getting data in, and signing in."""
 
-import urllib3
 from playwright.sync_api import expect
 
 from tamis.connectors.client import Client, basic_authorization
 from tests.servers import Server
-from tests.ui.app import fill
+from tests.ui.app import fill, request
 
 PASSWORD = "a long pässword"
 DROP = """([name, text]) => {
@@ -86,7 +85,7 @@ def test_signing_in_on_a_new_node_and_working_under_a_users_rights(visit, tmp_pa
 
         def load_as(headers):
             headers = {"content-type": "application/octet-stream", **headers}
-            return urllib3.request("POST", f"{node.url}/_load/drafts", body=b'{"a": 1}', headers=headers).status
+            return request("POST", f"{node.url}/_load/drafts", headers, b'{"a": 1}').status
 
         assert load_as({}) == 401
         assert load_as({"authorization": basic_authorization("ann", PASSWORD)}) == 403

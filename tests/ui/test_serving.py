@@ -2,22 +2,23 @@
 
 import gzip
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import urllib3
 
-from tamis.ui.site import STATIC
+from tamis.ui.site import STATIC, STYLES
+from tests.ui.app import request
 
 BROWSER = {"accept": "text/html,*/*;q=0.8", "upgrade-insecure-requests": "1"}
 FILE = {"content-type": "application/octet-stream"}
 
 
 def get(node, path, headers=None):
-    return urllib3.request("GET", node.url + path, headers=headers, redirect=False)
+    return request("GET", node.url + path, headers)
 
 
 def load(node, target, content, headers=FILE):
-    reply = urllib3.request("POST", f"{node.url}/_load/{target}", body=content, headers=headers)
+    reply = request("POST", f"{node.url}/_load/{target}", headers, content)
     return reply.status, reply.json()
 
 
@@ -39,6 +40,26 @@ def test_the_page_has_a_strict_policy_and_only_its_own_files_are_served(node):
         assert get(node, f"/_ui/{path}").status == 404
 
 
+def test_the_page_names_every_module_and_style(node):
+    named = set(re.findall(r'(?:href|src)="\w+/(.*?\.js)"', get(node, "/_ui/").data.decode()))
+    assert named == {str(path.relative_to(STATIC)) for path in STATIC.rglob("*.js")}
+    assert set(STYLES) == {path.stem for path in STATIC.rglob("*.css")}
+
+
+def test_a_file_may_not_unpack_to_more_than_a_request_may_hold(node):
+    status, reply = load(node, "packed?filename=a.csv.gz", gzip.compress(b"1\n" * (1 << 19)) * 101)
+    assert status == 413 and "http.max_content_length" in reply["error"]["reason"]
+    assert get(node, "/packed").status == 404
+
+
+def test_loads_at_once_leave_the_node_the_threads_that_they_wait_for(node):
+    request("PUT", f"{node.url}/crowd")
+    with ThreadPoolExecutor(40) as senders:  # more than an event loop has threads
+        replies = senders.map(lambda n: load(node, "crowd", b"field%d\n1\n" % n), range(40))
+    assert {status for status, _ in replies} == {200}
+    assert get(node, "/crowd/_count").json()["count"] == 40
+
+
 def test_a_file_loads_and_its_bad_lines_are_named(node):
     status, reply = load(node, "lines?filename=my.ndjson.gz&id=n", gzip.compress(b'{"n": 1}\n{"n": \n{"n": 3}\n'))
     assert (status, reply["written"], reply["rejected"]) == (200, 2, 1)
@@ -53,6 +74,8 @@ def test_a_file_loads_and_its_bad_lines_are_named(node):
         ("refused?colour=red", FILE, 400, "colour"),
         ("refused?dates=ymd", FILE, 400, "ymd"),
         ("refused?filename=book.xlsx", FILE, 400, "book.xlsx: .xlsx files are not read"),
+        ("refused?filename=notes.MD", FILE, 400, "notes.MD: only tables and JSON"),
+        ("refused?encoding=a%00", FILE, 400, "not a known text encoding"),
         ("Refused", FILE, 400, "lowercase"),
         ("_all", FILE, 400, "[_all] is not the name of one index"),
         ("refused,logs", FILE, 400, "refused,logs"),

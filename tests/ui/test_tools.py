@@ -4,7 +4,7 @@ import shlex
 
 from playwright.sync_api import expect
 
-from tests.cluster.nodes import eventually
+from tests.ui.app import eventually
 
 REQUESTS = '''# Two documents
 POST typed/_bulk?refresh=true
@@ -86,6 +86,11 @@ def test_the_console_sends_remembers_and_copies_requests(visit, node):
     words = shlex.split(eventually(lambda: app.page.evaluate("navigator.clipboard.readText()")))
     assert words[:5] == ["curl", "-g", "-X", "GET", f"{node.url}/typed/_search"]
     assert words[-1] == REQUESTS.splitlines()[-1]
+
+    app.page.evaluate("delete Navigator.prototype.clipboard")  # as over plain HTTP
+    app.click("Copy as curl")
+    assert shlex.split(app.field("Command").input_value()) == words
+    app.click("Close")
 
     editor.fill("")
     app.page.reload()

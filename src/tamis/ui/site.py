@@ -4,6 +4,7 @@ All but the page lie under a digest of their contents: a browser keeps them for 
 """
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,8 @@ from tamis.api.router import Reply
 HOME = "/_ui/"
 STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-# What the first screen needs. Named in the page, these modules are fetched together rather than import by import.
-PRELOADED = {"core", "widgets", "search", "charts", "discover"}
+STYLES = ["base", "widgets", "states", "charts", "discover", "screens"]  # served as one; later ones override
+SHARED_FOLDERS = {"core", "widgets", "search", "charts"}
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
@@ -40,18 +41,30 @@ class Site:
 
     @cached_property
     def _files(self) -> dict[str, Reply]:
-        contents = {path: path.read_bytes() for path in sorted(STATIC.rglob("*")) if path.suffix in MEDIA_TYPES}
+        paths = [path for path in sorted(STATIC.rglob("*")) if path.suffix in (".js", ".svg")]
+        contents = {path.relative_to(STATIC): path.read_bytes() for path in paths}
+        contents[Path("styles.css")] = b"".join((STATIC / f"styles/{name}.css").read_bytes() for name in STYLES)
         folder = hashlib.sha256(b"".join(contents.values())).hexdigest()[:12]
         files = {
-            f"{folder}/{path.relative_to(STATIC)}": _reply(content, MEDIA_TYPES[path.suffix], "max-age=31536000")
+            f"{folder}/{path}": _reply(content, MEDIA_TYPES[path.suffix], "max-age=31536000")
             for path, content in contents.items()
         }
-        first = (f"{folder}/{path.relative_to(STATIC)}" for path in contents if path.parent.name in PRELOADED)
-        preloads = "\n".join(f'<link rel="modulepreload" href="{name}">' for name in first)
         page = Template((STATIC / "index.html").read_text(encoding="utf-8")).substitute(
-            folder=folder, preloads=preloads, sign_in="on" if self._asks_for_sign_in else "off"
+            folder=folder, preloads=_preloads(folder, paths), sign_in="on" if self._asks_for_sign_in else "off"
         )
         return files | {"": _reply(page.encode(), "text/html", "no-cache")}
+
+
+def _preloads(folder: str, paths: list[Path]) -> str:
+    """Links that fetch modules together, not import by import. A screen's own wait in a template until it opens."""
+    links: dict[str, str] = defaultdict(str)
+    for path in paths:
+        if path.parent != STATIC:
+            links[path.parent.name] += f'<link rel="modulepreload" href="{folder}/{path.relative_to(STATIC)}">\n'
+    return "".join(
+        own if name in SHARED_FOLDERS else f'<template data-folder="{name}">\n{own}</template>\n'
+        for name, own in links.items()
+    )
 
 
 def _opens_a_page(headers: Mapping[str, str]) -> bool:

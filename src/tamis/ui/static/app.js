@@ -45,6 +45,8 @@ async function route() {
 
 async function open(screen, root, signal) {
   if (!screen) return root.append(emptyState("There is no such page", "Choose one from the menu."));
+  const folder = screen.module.split("/")[1];
+  document.head.append(document.querySelector(`template[data-folder=${folder}]`).content); // its preloads, once
   const module = await import(screen.module).catch(() => null);
   if (!module) return root.append(emptyState("Reload the page", "The node does not answer, or has been upgraded."));
   return signal.aborted ? undefined : module.default(root, signal);

@@ -54,7 +54,7 @@ export function barList(data, { onPick }) {
   const row = (_, place) => [
     keyLabel(data, place, onPick),
     h(isStacked ? "span.track" : "span.track.apart", valuesAt(place).map(piece)),
-    h("b", isStacked && number(sum(valuesAt(place)))),
+    h("b", isStacked && number(data.addsUp ? sum(valuesAt(place)) : data.series[0].values[place])),
   ];
   return h("div.chart", h("div.bar-list", data.keys.map(row)), legend(data.series));
 }

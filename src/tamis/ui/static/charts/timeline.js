@@ -16,4 +16,4 @@ export const timeKeys = (keys, step) => ({
 export const zoomer =
   ({ keys, step }) =>
   (first, last) =>
-    zoomTo(keys[first], bucketEnd(keys[last], step));
+    zoomTo(keys[first], keys[last + 1] ?? bucketEnd(keys[last], step));

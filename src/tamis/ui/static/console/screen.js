@@ -2,7 +2,6 @@
 
 import { ROOT, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { copy } from "../core/files.js";
 import { duration } from "../core/format.js";
 import { session } from "../core/session.js";
 import { jsonView } from "../widgets/code.js";
@@ -51,11 +50,9 @@ export default function openConsole(root, leaving) {
     });
 
   async function copyCurl() {
-    await copy(
-      chosen()
-        .map((request) => asCurl(request, ROOT, session()?.user))
-        .join("\n"),
-    );
+    const commands = chosen().map((request) => asCurl(request, ROOT, session()?.user));
+    if (!navigator.clipboard) return offerText(commands.join("\n"));
+    await navigator.clipboard.writeText(commands.join("\n"));
     toast("Copied.");
   }
 
@@ -88,6 +85,13 @@ async function replyTo(request, signal) {
   );
   const isJson = response.headers.get("content-type")?.includes("json");
   return [head, isJson ? jsonView(text) : h("pre.code", { tabindex: 0 }, text)];
+}
+
+/** A page gets the clipboard only over HTTPS or on localhost. */
+function offerText(text) {
+  const box = h("textarea", { "aria-label": "Command", rows: 8, readonly: true, value: text });
+  openDialog("Copy as curl", box, h("small", "Press Ctrl+C to copy it."));
+  box.select();
 }
 
 function showHistory(onPick) {

@@ -1,4 +1,4 @@
-// Files to and from the user's disk, and text to their clipboard.
+// Files to and from the user's disk.
 
 import { h } from "./dom.js";
 
@@ -12,9 +12,4 @@ export function download(name, parts, type) {
 
 export function chooseFile(accept, onChosen) {
   h("input", { type: "file", accept, onchange: (event) => onChosen(event.target.files[0]) }).click();
-}
-
-export async function copy(text) {
-  if (!navigator.clipboard) throw new Error("Browsers let a page copy only over HTTPS or on localhost.");
-  await navigator.clipboard.writeText(text);
 }

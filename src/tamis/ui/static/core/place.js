@@ -20,6 +20,17 @@ export function go(address, { replace = false } = {}) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+export const listed = (name) => currentPlace().params.getAll(name);
+
+/** Adds a value to a repeated parameter or takes it out, for a caller that shows the change itself. */
+export function toggleListed(name, value) {
+  const { screen, params } = currentPlace();
+  history.replaceState(null, "", link(screen, { [name]: toggled(listed(name), value) }, params));
+}
+
+export const toggled = (values, value) =>
+  values.includes(value) ? values.filter((other) => other !== value) : [...values, value];
+
 export function change(changes, options) {
   const { screen, params } = currentPlace();
   go(link(screen, changes, params), options);

@@ -1,7 +1,7 @@
 // One dashboard. Its panels are saved as they change; its query, filters and times only when the user asks.
 
 import { fill, h } from "../core/dom.js";
-import { change, currentPlace, go, link } from "../core/place.js";
+import { change, currentPlace, go, link, listed } from "../core/place.js";
 import { Poller } from "../core/polling.js";
 import { loadFields } from "../search/fields.js";
 import { readScope } from "../search/scope.js";
@@ -13,6 +13,8 @@ import { panelView } from "./panel-view.js";
 import { titleOf } from "./panel.js";
 import { deleteDashboard, exportDashboard, loadDashboard, saveDashboard, VIEW_PARAMS } from "./store.js";
 
+// An address with only an id opens on the saved view. This marks one that holds its own, even an empty one.
+const OWN_VIEW = "view=own";
 const REFRESHES = new Map([
   ["", "No auto-refresh"],
   ["5", "Every 5 seconds"],
@@ -30,7 +32,9 @@ export default function openDashboard(root, leaving) {
         const dashboard = await loadDashboard(params.get("id") ?? "", signal);
         shown?.closing.abort();
         shown = new DashboardPage(dashboard, leaving);
-        if (dashboard.view && params.size === 1) return go(`${location.hash}&${dashboard.view}`, { replace: true });
+        if (dashboard.view && params.size === 1) {
+          return go(`${location.hash}&${OWN_VIEW}&${dashboard.view}`, { replace: true });
+        }
       }
       shown.show(params);
       return shown.element.isConnected ? undefined : shown.element;
@@ -141,6 +145,7 @@ class DashboardPage {
     const view = new URLSearchParams([...currentPlace().params].filter(([name]) => VIEW_PARAMS.includes(name)));
     return attempt(async () => {
       await this.#save({ view: `${view}` });
+      if (!listed("view").length) go(`${location.hash}&${OWN_VIEW}`, { replace: true });
       toast("The dashboard now opens on this view.");
     });
   }

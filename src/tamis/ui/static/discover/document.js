@@ -2,7 +2,7 @@
 
 import { fill, h } from "../core/dom.js";
 import { toJson } from "../core/json.js";
-import { change } from "../core/place.js";
+import { change, toggled } from "../core/place.js";
 import { filterButtons } from "../search/filters.js";
 import { jsonView } from "../widgets/code.js";
 import { button, iconButton } from "../widgets/controls.js";
@@ -11,8 +11,9 @@ import { marked, marksOf } from "./highlight.js";
 const LONGEST_FILTER = 256; // past which a text's keyword is not indexed by default
 const MOST_VALUES = 100;
 
-export function toggleColumn(name, { columns }) {
-  change({ column: columns.includes(name) ? columns.filter((other) => other !== name) : [...columns, name] });
+export function toggleColumn(name, { columns, sort }) {
+  const hidesOrder = columns.includes(name) && sort.name === name;
+  change({ column: toggled(columns, name), ...(hidesOrder && { sort: null }) });
 }
 
 export function columnButton(name, view) {

@@ -52,13 +52,14 @@ class Sheet {
   rows = 0;
   #batches = []; // in blobs, which the browser may move out of memory
 
-  constructor({ columns, timeField }) {
+  constructor({ columns, timeField, fields }) {
+    this.fields = fields;
     this.grows = !columns.length;
     this.names = new Set([timeField, ...columns].filter(Boolean));
   }
 
   add(hits) {
-    const documents = hits.map((hit) => flatten(hit._source));
+    const documents = hits.map((hit) => flatten(hit._source, this.fields));
     if (this.grows) for (const values of documents) for (const name of values.keys()) this.names.add(name);
     const names = [...this.names];
     const lines = documents.map((values) => csvRow(names.map((name) => values.get(name)?.join(", ") ?? "")) + NEWLINE);

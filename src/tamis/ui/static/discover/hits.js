@@ -4,16 +4,13 @@ import { search } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { localTime, MISSING, number } from "../core/format.js";
 import { toJson } from "../core/json.js";
-import { change } from "../core/place.js";
+import { change, listed, toggleListed } from "../core/place.js";
 import { flatten } from "../search/fields.js";
 import { button, iconButton } from "../widgets/controls.js";
-import { attempt } from "../widgets/dialogs.js";
 import { documentView, toggleColumn } from "./document.js";
 import { highlighting, marked, marksOf } from "./highlight.js";
-import { sortOf } from "./view.js";
+import { MOST_ROWS, sortOf } from "./view.js";
 
-const PAGE = 50;
-const MOST_SHOWN = 1000;
 const CELL_CHARACTERS = 300;
 const SUMMARY_FIELDS = 30;
 
@@ -21,13 +18,13 @@ const keyOf = (hit) => `${hit._index}/${hit._id}`;
 
 export class Hits {
   element = h("section.card.hits", { "aria-label": "Hits" });
-  #expanded = new Set();
   #drawn;
+  #rows = []; // for each, the function that opens or closes it as the address says
 
-  async load(view, signal, size = PAGE) {
+  async load(view, signal) {
     const { index, query, scope, fields, timeField } = view;
     const request = {
-      size,
+      size: view.rows,
       query,
       sort: sortOf(view),
       track_total_hits: true,
@@ -36,16 +33,18 @@ export class Hits {
     };
     const { hits, took } = await search(index, request, signal);
     signal.throwIfAborted();
-    const rows = hits.hits.map((hit) => ({ ...hit, values: flatten(hit._source) }));
+    const rows = hits.hits.map((hit) => ({ ...hit, values: flatten(hit._source, fields) }));
     const drawing = toJson([hits.hits, view.columns, view.sort, timeField]);
     if (drawing !== this.#drawn) this.#draw(view, rows);
+    else for (const showDetails of this.#rows) showDetails();
     this.#drawn = drawing;
-    this.#offerMore(view, rows.length, hits.total.value, signal);
+    this.#offerMore(view, rows.length, hits.total.value);
     const hasNewFields = rows.some(({ values }) => [...values.keys()].some((name) => !fields.has(name)));
     return { total: hits.total.value, took, hasNewFields };
   }
 
   #draw(view, rows) {
+    this.#rows = [];
     const names = [...new Set([view.timeField, ...view.columns].filter(Boolean))];
     const head = h(
       "tr",
@@ -64,24 +63,30 @@ export class Hits {
     fill(this.element, h("div.scroller", table), h("footer"));
   }
 
-  #offerMore(view, shown, total, signal) {
-    const more = () => attempt(() => this.load(view, signal, Math.min(shown * 2, MOST_SHOWN)));
-    const offer = shown < MOST_SHOWN ? !view.isLive && button("Show more", more) : " Export them to get all.";
+  #offerMore(view, shown, total) {
+    const more = () => change({ rows: Math.min(shown * 2, MOST_ROWS) }, { replace: true });
+    const offer = shown < MOST_ROWS ? button("Show more", more) : " Export them to get all.";
     fill(this.element.lastChild, shown < total && [`The first ${number(shown)} of ${number(total)}.`, offer]);
   }
 
   #row(hit, names, view) {
     const details = h("tr.details");
-    const expand = (isOpen) => {
-      this.#expanded[isOpen ? "add" : "delete"](keyOf(hit));
+    const showDetails = () => {
+      const isOpen = listed("open").includes(keyOf(hit));
+      if (toggle.ariaExpanded === `${isOpen}`) return;
       toggle.ariaExpanded = `${isOpen}`;
       details.hidden = !isOpen;
       fill(details, isOpen && h("td", { colspan: names.length + 2 }, documentView(hit, view)));
     };
     const toggle = iconButton("right", "Show the document");
-    const onclick = () => getSelection().isCollapsed && expand(details.hidden);
+    const onclick = (event) => {
+      if (!getSelection().isCollapsed && !toggle.contains(event.target)) return; // the user is selecting text
+      toggleListed("open", keyOf(hit));
+      showDetails();
+    };
     const cells = names.map((name) => (name === view.timeField ? timeCell(hit, name) : cell(hit, name, view)));
-    expand(this.#expanded.has(keyOf(hit)));
+    showDetails();
+    this.#rows.push(showDetails);
     return [
       h("tr.hit", { onclick }, h("td.toggle", toggle), cells, !view.columns.length && digest(hit, view)),
       details,

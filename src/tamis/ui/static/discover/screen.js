@@ -13,14 +13,12 @@ import { loadHistogram } from "./histogram.js";
 import { Hits } from "./hits.js";
 import { Sidebar } from "./sidebar.js";
 import { summary } from "./summary.js";
-import { readView } from "./view.js";
+import { PLAIN_VIEW, readView } from "./view.js";
 
 const LIVE_SECONDS = 2;
 
 export default function openDiscover(root, leaving) {
-  const picker = sourcePicker(leaving, (index) =>
-    change({ index, column: null, sort: null, time: null, f: null, live: null }),
-  );
+  const picker = sourcePicker(leaving, (index) => change({ index, time: null, f: null, ...PLAIN_VIEW }));
   const bar = new SearchBar(leaving, picker.element);
   const sidebar = new Sidebar(leaving);
   const results = new Region(leaving, h("div.results"));

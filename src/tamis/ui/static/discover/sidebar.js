@@ -4,14 +4,15 @@ import { search } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { number, percent } from "../core/format.js";
 import { toJson } from "../core/json.js";
-import { currentPlace, link } from "../core/place.js";
+import { currentPlace, link, listed, toggleListed } from "../core/place.js";
 import { fieldsOf } from "../search/fields.js";
 import { filterButtons } from "../search/filters.js";
 import { input } from "../widgets/controls.js";
 import { Region } from "../widgets/states.js";
 import { columnButton } from "./document.js";
+import { PLAIN_VIEW } from "./view.js";
 
-const SYMBOLS = { date: "◷", number: "#", keyword: "k", text: "t", ip: "ip", boolean: "b", other: "?" };
+const SYMBOLS = { date: "d", number: "#", keyword: "k", text: "t", ip: "ip", boolean: "b", other: "?" };
 const TOP_VALUES = 5;
 const MOST_LISTED = 300;
 
@@ -35,7 +36,8 @@ export class Sidebar {
 
   show(view) {
     const looks = ({ index, fields, columns }) => toJson([index, fields.size, columns]);
-    const isDrawn = this.#view && looks(this.#view) === looks(view);
+    const opensTheSame = toJson([...this.#opened.keys()]) === toJson(listed("top"));
+    const isDrawn = this.#view && looks(this.#view) === looks(view) && opensTheSame;
     this.#view = view;
     if (!isDrawn) this.#draw();
     for (const name of this.#opened.keys()) this.#loadValues(name);
@@ -43,6 +45,9 @@ export class Sidebar {
 
   #draw() {
     const { fields, columns } = this.#view;
+    const regionOf = (name) => [name, this.#opened.get(name) ?? new Region(this.signal, h("div.top-values"))];
+    const opened = listed("top").filter((name) => fields.has(name));
+    this.#opened = new Map(opened.map(regionOf));
     const wanted = this.#finder.value.toLowerCase();
     const found = fieldsOf(fields)
       .filter(({ name }) => name.toLowerCase().includes(wanted))
@@ -57,7 +62,7 @@ export class Sidebar {
 
   #item({ name, type, kind }) {
     const onclick = () => {
-      if (!this.#opened.delete(name)) this.#opened.set(name, new Region(this.signal, h("div.top-values")));
+      toggleListed("top", name);
       this.#draw();
       this.#loadValues(name);
     };
@@ -68,7 +73,6 @@ export class Sidebar {
   }
 
   #loadValues(name) {
-    if (!this.#view.fields.has(name)) this.#opened.delete(name);
     this.#opened.get(name)?.load((signal) => topValues(this.#view.fields.get(name), this.#view, signal));
   }
 }
@@ -88,7 +92,7 @@ async function topValues({ name, exact, type }, { index, query }, signal) {
       h("span.track", h("i", { style: { width: `${share * 100}%` } })),
     );
   };
-  const chart = { type: "bar", group: "values", by: name, column: null, sort: null, live: null };
+  const chart = { type: "bar", group: "values", by: name, ...PLAIN_VIEW };
   return [
     aggregations.top.buckets.map(row),
     h("a", { href: link("visualize", chart, currentPlace().params) }, "Visualize"),

@@ -3,6 +3,12 @@
 import { likelyTimeField } from "../search/fields.js";
 import { queryOf, readScope } from "../search/scope.js";
 
+const PAGE = 50;
+export const MOST_ROWS = 1000;
+
+/** Clears the parameters that say how an index's hits are shown. */
+export const PLAIN_VIEW = { column: null, sort: null, live: null, rows: null, open: null, top: null };
+
 export function readView(params, fields) {
   const scope = readScope(params);
   const timeField = params.get("time") ?? likelyTimeField(fields);
@@ -15,6 +21,7 @@ export function readView(params, fields) {
     timeField,
     isLive,
     query: queryOf(scope, timeField),
+    rows: Math.min(Math.max(parseInt(params.get("rows")) || 0, PAGE), MOST_ROWS),
     columns: params.getAll("column"),
     sort: { name: order.replace(/^[-+]/, ""), descends: order.startsWith("-") },
   };

@@ -35,7 +35,7 @@ export function createIndex() {
 }
 
 /** One index, and not a pattern, a list or an endpoint. */
-export function checked(name) {
+function checked(name) {
   if (/^_|[*,]/.test(name)) throw new Error("The name of an index cannot start with _ or hold * or a comma.");
   return name;
 }

@@ -1,6 +1,7 @@
 // The fields of an index or a pattern.
 
 import { get, path } from "../core/api.js";
+import { toJson } from "../core/json.js";
 
 const KINDS = {
   date: ["date", "date_nanos"],
@@ -42,15 +43,19 @@ export function likelyTimeField(fields) {
   return names.find((name) => /^@?timestamp$/.test(name)) ?? names[0] ?? "";
 }
 
-/** A document as a map from dotted names to their values. */
-export function flatten(source, prefix = "", flat = new Map()) {
+/** A document as a map from dotted names to their values. An object that is one value, as a point is, becomes JSON. */
+export function flatten(source, fields, prefix = "", flat = new Map()) {
   for (const [key, content] of Object.entries(source ?? {})) {
     const name = prefix + key;
     for (const value of [content].flat(Infinity)) {
       if (value === null) continue;
-      if (typeof value === "object") flatten(value, `${name}.`, flat);
-      else if (flat.has(name)) flat.get(name).push(value);
-      else flat.set(name, [value]);
+      const isObject = typeof value === "object";
+      if (isObject && fields.get(name)?.kind !== "other") {
+        flatten(value, fields, `${name}.`, flat);
+        continue;
+      }
+      if (!flat.has(name)) flat.set(name, []);
+      flat.get(name).push(isObject ? toJson(value) : value);
     }
   }
   return flat;

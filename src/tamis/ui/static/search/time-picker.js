@@ -19,8 +19,8 @@ const PRESETS = new Map([
 
 export function timePicker(params) {
   const [from, to] = [params.get("from"), params.get("to")];
-  const label =
-    (to === (from && "now") && PRESETS.get(from)) || `${shown(from, "the start")} → ${shown(to, "the end")}`;
+  const endsNow = !to || (from && to === "now");
+  const label = (endsNow && PRESETS.get(from)) || `${shown(from, "the start")} → ${shown(to, "the end")}`;
   return button(label, () => choose(from, to), { glyph: "clock", title: "Time range", class: "time-picker" });
 }
 

@@ -4,7 +4,6 @@ import { contentOf, get, path, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { counted } from "../core/format.js";
 import { go, link } from "../core/place.js";
-import { checked } from "../indices/actions.js";
 import { button, input, labelled, select, suggesting } from "../widgets/controls.js";
 import { ask, openDialog, toast } from "../widgets/dialogs.js";
 
@@ -76,7 +75,7 @@ function optionFields() {
 }
 
 async function exists(index) {
-  const found = await get(path`/_resolve/index/${checked(index)}*`);
+  const found = await get(path`/_resolve/index/${index}*`);
   return Object.values(found)
     .flat()
     .some(({ name }) => name === index);
@@ -84,7 +83,7 @@ async function exists(index) {
 
 async function upload(file, index, chosen) {
   if (file.size > LARGEST_FILE) throw new Error("The file is larger than 100 MB. Load it with the command tamis load.");
-  const target = `${path`/_load/${checked(index)}`}?${new URLSearchParams({ filename: file.name, ...chosen })}`;
+  const target = `${path`/_load/${index}`}?${new URLSearchParams({ filename: file.name, ...chosen })}`;
   return contentOf(await send("POST", target, { body: file, type: "application/octet-stream" }));
 }
 
