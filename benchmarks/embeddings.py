@@ -1,6 +1,6 @@
 """Real embeddings of a corpus's `body` texts, made once and kept in a folder.
 
-    python -m benchmarks.embeddings CORPUS FOLDER
+python -m benchmarks.embeddings CORPUS FOLDER
 """
 
 import json

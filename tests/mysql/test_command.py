@@ -118,7 +118,7 @@ def test_printed_changes_resume_and_lag_is_exported(sql, run, tmp_path):
             port = re.search(r"port (\d+)", process.stderr.readline())[1]
             sql.run("DELETE FROM t")
             change = json.loads(process.stdout.readline())
-            metrics = urllib3.request("GET", f"http://127.0.0.1:{port}/metrics").data.decode()
+            metrics = urllib3.request("GET", f"http://127.0.0.1:{port}/metrics", timeout=120).data.decode()
         finally:
             process.terminate()
     assert (change["action"], change["before"], process.returncode) == ("delete", {"id": 1, "price": 1.5}, 0)
