@@ -10,7 +10,9 @@ import msgspec
 from tamis.cluster.allocation.disks import DiskUsage
 from tamis.cluster.allocation.layout import Layout
 from tamis.cluster.allocation.planner import plan
-from tamis.cluster.state import ClusterState, IndexMetadata, NodeRecord, Record, ShardRecord
+from tamis.cluster.records import IndexMetadata, NodeRecord, Record
+from tamis.cluster.shard_record import ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Changes, Entry
 from tamis.settings import IndexSettings, NodeSettings
 

@@ -13,7 +13,8 @@ from tamis.cluster.allocation.commands import (
 )
 from tamis.cluster.allocation.disks import DiskUsage
 from tamis.cluster.allocation.layout import Layout
-from tamis.cluster.state import Cause, StaleRecordError, Tombstone
+from tamis.cluster.records import Tombstone
+from tamis.cluster.shard_record import Cause, StaleRecordError
 
 GB = 1 << 30
 

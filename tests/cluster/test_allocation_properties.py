@@ -8,7 +8,7 @@ import pytest
 from benchmarks.simulation import Simulation
 from tamis.cluster.allocation.layout import Layout
 from tamis.cluster.allocation.planner import plan
-from tamis.cluster.state import Cause
+from tamis.cluster.shard_record import Cause
 
 SEEDS = range(60)
 

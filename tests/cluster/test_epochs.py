@@ -7,7 +7,7 @@ import pytest
 from tamis.cli.local_etcd import free_port
 from tamis.cluster.etcd.lineage import Lineage
 from tamis.cluster.founding import SERVING, newest_copies
-from tamis.cluster.state import ShardRecord
+from tamis.cluster.shard_record import ShardRecord
 from tamis.errors import TamisError
 from tamis.shard.standing import Standing
 from tests.cluster.etcd import Etcd

@@ -20,8 +20,8 @@ from tamis.cluster.etcd import store
 from tamis.cluster.etcd.gateway import Gateway
 from tamis.cluster.etcd.journal import Journal
 from tamis.cluster.etcd.keyspace import Keyspace
+from tamis.cluster.records import Tombstone
 from tamis.cluster.service import Edit
-from tamis.cluster.state import Tombstone
 from tamis.cluster.store import StoreUnavailableError
 from tamis.errors import IllegalArgumentError, TamisError
 from tests.cluster.etcd import Etcd

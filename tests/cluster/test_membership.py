@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from tamis.cluster.records import TransientSettings
 from tamis.cluster.service import Edit, NotMasterError
-from tamis.cluster.state import TransientSettings
 from tamis.errors import TamisError
 from tamis.node.detaching import detach_folder
 from tests.api.harness import Client

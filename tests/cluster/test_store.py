@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from tamis.cluster.service import Cluster, Edit
+from tamis.cluster.shard_record import ShardRecord
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import ShardRecord
 from tamis.cluster.store import ABSENT
 from tamis.errors import CorruptFileError, RejectedError
 

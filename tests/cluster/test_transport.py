@@ -12,7 +12,7 @@ import pytest
 import uvloop
 from msgspec.structs import replace
 
-from tamis.cluster.state import NodeRecord, new_id
+from tamis.cluster.records import NodeRecord, new_id
 from tamis.cluster.transport import Json, NodeUnreachableError, Outcomes, Transport, action, codec, connection, greeting
 from tamis.cluster.transport import transport as transport_module
 from tamis.cluster.transport.actions import ACTIONS

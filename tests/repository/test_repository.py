@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tamis.cluster.state import new_id
+from tamis.cluster.records import new_id
 from tamis.errors import CorruptFileError
 from tamis.repository.catalog import IndexSummary, Snapshot, State
 from tamis.repository.contents import Contents, IndexContents, Progress, ShardContents

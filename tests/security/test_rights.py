@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tamis.cluster.state import IndexGrant, Role
+from tamis.cluster.definitions import IndexGrant, Role
 from tamis.node.security.principal import Rights
 from tamis.wildcards import matches
 from tests.security.conftest import SECRET

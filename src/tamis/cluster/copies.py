@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tamis.cluster.state import Loss, ShardRecord
+from tamis.cluster.shard_record import Loss, ShardRecord
 from tamis.settings import IndexSettings
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 
 from tamis.cluster.allocation.disks import DiskUsage
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.cluster.transport import Transport, action
 from tamis.errors import TamisError
 

@@ -8,8 +8,9 @@ import asyncio
 import logging
 import time
 
+from tamis.cluster.records import NodeRecord
 from tamis.cluster.service import Cluster, Edit
-from tamis.cluster.state import ClusterState, NodeRecord
+from tamis.cluster.state import ClusterState
 from tamis.cluster.transport import Transport
 from tamis.errors import TamisError
 

@@ -4,7 +4,9 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
-from tamis.cluster.state import Cause, ClusterState, IndexMetadata, Loss, Record, ShardRecord
+from tamis.cluster.records import IndexMetadata, Record
+from tamis.cluster.shard_record import Cause, Loss, ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.settings import IndexSettings
 from tamis.settings.values import MAX_LONG
 from tamis.shard.standing import Standing

@@ -8,8 +8,10 @@ import logging
 import time
 from contextlib import suppress
 
+from tamis.cluster.records import NodeRecord
 from tamis.cluster.service import Cluster, Edit
-from tamis.cluster.state import Cause, ClusterState, NodeRecord, ShardRecord
+from tamis.cluster.shard_record import Cause, ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Pulse
 from tamis.cluster.transport import Transport
 from tamis.errors import TamisError

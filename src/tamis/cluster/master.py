@@ -16,8 +16,9 @@ from tamis.cluster.allocation.layout import Layout
 from tamis.cluster.allocation.planner import plan
 from tamis.cluster.disk_watch import DiskWatch
 from tamis.cluster.patience import patience
+from tamis.cluster.records import Record
 from tamis.cluster.service import Cluster, Edit
-from tamis.cluster.state import ClusterState, Record
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Pulse
 from tamis.cluster.transport import Transport, action
 from tamis.errors import TamisError

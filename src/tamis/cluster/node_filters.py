@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from tamis.cluster.state import ClusterState, NodeRecord
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.state import ClusterState
 from tamis.wildcards import matches
 
 _ROLES = ("master", "data", "ingest", "voting_only", "ml", "coordinating_only")

@@ -14,8 +14,9 @@ from itertools import compress
 
 from tamis.cluster.founding import NOWHERE
 from tamis.cluster.patience import patience
+from tamis.cluster.records import Absence
 from tamis.cluster.service import Cluster, Edit
-from tamis.cluster.state import Absence, ClusterState
+from tamis.cluster.state import ClusterState
 from tamis.cluster.transport import Transport
 from tamis.errors import TamisError
 

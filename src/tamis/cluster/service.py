@@ -9,7 +9,8 @@ from typing import NamedTuple
 import msgspec
 
 from tamis.cluster.patience import patience
-from tamis.cluster.state import MASTER_KEY, ClusterState, Record, new_id
+from tamis.cluster.records import MASTER_KEY, Record, new_id
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import ABSENT, Changes, Pulse, Store
 from tamis.errors import TamisError
 

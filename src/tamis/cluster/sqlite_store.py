@@ -15,8 +15,9 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from tamis.cluster.founding import Holdings
+from tamis.cluster.records import NodeRecord
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, NodeRecord
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import ABSENT, Changes, Entry, Mirror, Values
 from tamis.errors import CorruptFileError, RejectedError
 

@@ -9,7 +9,7 @@ from tamis.errors import TamisError
 
 if TYPE_CHECKING:
     from tamis.cluster.founding import Holdings
-    from tamis.cluster.state import NodeRecord
+    from tamis.cluster.records import NodeRecord
 
 ABSENT = 0  # the revision of a key that does not exist
 Values = Mapping[str, bytes | None]  # None: delete

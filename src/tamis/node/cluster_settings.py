@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tamis.cluster.records import TransientSettings
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, TransientSettings
+from tamis.cluster.state import ClusterState
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node.blocks import Level, are_all_blocks, check_blocks

@@ -14,7 +14,7 @@ from tamis.cluster.replication.messages import FilePlan
 from tamis.cluster.replication.primary import HAND_OFF_SECONDS, Primary
 from tamis.cluster.replication.recovery import Recovery
 from tamis.cluster.replication.replica import Replica
-from tamis.cluster.state import Cause, ShardRecord, StaleRecordError
+from tamis.cluster.shard_record import Cause, ShardRecord, StaleRecordError
 from tamis.errors import CorruptFileError, TamisError
 from tamis.node import seeding
 from tamis.node.index import Index

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import msgspec
 
 from tamis.cluster.founding import records_of
+from tamis.cluster.records import IndexMetadata, Tombstone
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata, Tombstone
+from tamis.cluster.state import ClusterState
 from tamis.cluster.transport import action
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.holdings import index_standings

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from tamis.cluster.patience import patience
-from tamis.cluster.state import ShardRecord, StaleRecordError
+from tamis.cluster.shard_record import ShardRecord, StaleRecordError
 from tamis.cluster.transport import NodeUnreachableError
 from tamis.context import RequestContext
 from tamis.errors import IndexNotFoundError, RejectedError, TamisError

@@ -22,7 +22,7 @@ from typing import TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
-from tamis.cluster.state import IndexMetadata, Record, new_id
+from tamis.cluster.records import IndexMetadata, Record, new_id
 from tamis.errors import CorruptFileError, TamisError
 
 FORMAT_VERSION = 1

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tamis.cluster.master import PendingTask
 from tamis.cluster.patience import patience
-from tamis.cluster.state import Cause, ClusterState, ShardRecord
+from tamis.cluster.shard_record import Cause, ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import IndexNotFoundError
 from tamis.node.index import Index
 from tamis.node.names import IndexOptions

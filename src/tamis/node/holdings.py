@@ -6,7 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tamis.cluster.founding import SERVING, Holdings, records_of
-from tamis.cluster.state import ClusterRecord, ClusterState, IndexMetadata, Record, new_id
+from tamis.cluster.records import ClusterRecord, IndexMetadata, Record, new_id
+from tamis.cluster.state import ClusterState
 from tamis.errors import TamisError
 from tamis.node.folder import DataFolder
 from tamis.settings import IndexSettings

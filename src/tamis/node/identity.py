@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.settings import NodeSettings
 from tamis.settings.values import MAX_PORT

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
+from tamis.cluster.records import IndexMetadata
 from tamis.cluster.routing import hashes, shard_numbers
-from tamis.cluster.state import ClusterState, IndexMetadata
+from tamis.cluster.state import ClusterState
 from tamis.mapping.mapping import Mapping
 from tamis.node.blocks import blocks_in
 from tamis.settings import IndexSettings

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from tamis.cluster.state import IndexMetadata
+from tamis.cluster.records import IndexMetadata
 from tamis.node.folder import DataFolder
 from tamis.node.pools import Pool
 

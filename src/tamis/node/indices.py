@@ -11,8 +11,10 @@ from tamis.analysis import files
 from tamis.analysis.registry import Analysis
 from tamis.cluster.index_parts import Blueprint
 from tamis.cluster.patience import patience
+from tamis.cluster.records import IndexMetadata, new_id
 from tamis.cluster.routing import routing_shards
-from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, new_id
+from tamis.cluster.shard_record import Cause, ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, TamisError, ValidationError, VersionConflictError
 from tamis.mapping.fields import StringField

@@ -7,7 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tamis.analysis.registry import Analysis
-from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord
+from tamis.cluster.records import IndexMetadata
+from tamis.cluster.shard_record import ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import TamisError
 from tamis.node.copy import Copy
 from tamis.node.index import Index

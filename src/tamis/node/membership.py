@@ -11,9 +11,10 @@ import msgspec
 from tamis.cluster.failure_detector import FailureDetector
 from tamis.cluster.founding import BOOKMARK_KEY
 from tamis.cluster.patience import patience
+from tamis.cluster.records import Election, TransientSettings
 from tamis.cluster.roll_call import RollCall
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import ClusterState, Election, TransientSettings
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Store
 from tamis.errors import TamisError
 from tamis.node import holdings

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import mmh3
 
 from tamis.cluster.node_filters import select_nodes
-from tamis.cluster.state import ShardRecord
+from tamis.cluster.shard_record import ShardRecord
 from tamis.errors import IllegalArgumentError
 from tamis.node.node import Node
 

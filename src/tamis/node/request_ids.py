@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 
-from tamis.cluster.state import new_id
+from tamis.cluster.records import new_id
 from tamis.shard.operations import RequestId
 
 

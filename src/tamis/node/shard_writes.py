@@ -7,7 +7,8 @@ from http import HTTPStatus
 import msgspec
 from msgspec.structs import replace
 
-from tamis.cluster.state import Cause, IndexMetadata, ShardRecord
+from tamis.cluster.records import IndexMetadata
+from tamis.cluster.shard_record import Cause, ShardRecord
 from tamis.cluster.transport import NodeUnreachableError, Outcomes
 from tamis.context import RequestContext
 from tamis.errors import TamisError, VersionConflictError

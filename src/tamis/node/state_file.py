@@ -4,8 +4,8 @@ import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from tamis.cluster.records import ClusterRecord
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import ClusterRecord
 from tamis.errors import CorruptFileError
 from tamis.node.folder import DataFolder, Identity
 

@@ -1,7 +1,8 @@
 """Stores scripts and search templates in the cluster state."""
 
+from tamis.cluster.definitions import ScriptRecord
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, ScriptRecord
+from tamis.cluster.state import ClusterState
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, NotFoundError, ValidationError
 from tamis.node.blocks import Level, check_blocks

@@ -7,8 +7,9 @@ import msgspec
 
 from tamis.analysis.files import MAX_PACKED_SIZE, name_of_set, synonym_sets, unpack
 from tamis.analysis.synonym_rules import solr_rules
+from tamis.cluster.definitions import SynonymSet
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, SynonymSet
+from tamis.cluster.state import ClusterState
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, NotFoundError, TamisError, ValidationError
 from tamis.node.index import Index

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from tamis.cluster.state import IndexMetadata
+from tamis.cluster.records import IndexMetadata
 from tamis.errors import BadRequestError, IllegalArgumentError
 from tamis.node.index import Index
 from tamis.node.management.claims import change_metadata

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from tamis.cluster.records import new_id
 from tamis.cluster.service import Edit
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import new_id
 from tamis.cluster.store import Values
 from tamis.node.folder import Identity, move_durably
 from tamis.node.holdings import records_from_folder

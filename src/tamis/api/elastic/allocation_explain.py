@@ -14,7 +14,8 @@ from tamis.cluster.allocation.commands import find_node
 from tamis.cluster.allocation.layout import Layout
 from tamis.cluster.allocation.rules import Copy, Rule
 from tamis.cluster.copies import CopyStatus, copies_of
-from tamis.cluster.state import NodeRecord, ShardRecord
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.shard_record import ShardRecord
 from tamis.errors import IllegalArgumentError, IndexNotFoundError, NotFoundError, ValidationError
 from tamis.node.node import Node
 from tamis.node.reroute import current_layout

@@ -8,7 +8,7 @@ from typing import Any
 from tamis.api.elastic.messages import Request, unrecognized
 from tamis.api.elastic.router import Routes
 from tamis.api.elastic.shapes import render_settings
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.monitoring.description import SECTIONS, describe_node
 from tamis.node.monitoring.survey import Survey, ask_nodes

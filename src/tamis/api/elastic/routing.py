@@ -13,7 +13,10 @@ from tamis.api.elastic.shapes import Timeouts, convert, render_settings
 from tamis.api.elastic.template_shapes import describe_template
 from tamis.cluster.allocation.commands import COMMANDS, Command, RefusedError
 from tamis.cluster.copies import CopyStatus, Vacancy, copies_of
-from tamis.cluster.state import ClusterState, NodeRecord, ShardRecord, TemplateKind
+from tamis.cluster.definitions import TemplateKind
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.shard_record import ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import IllegalArgumentError, MalformedContentError
 from tamis.node.blocks import CLOSED, Block, Level, blocks_in
 from tamis.node.index import Index

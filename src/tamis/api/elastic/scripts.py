@@ -7,7 +7,7 @@ import msgspec
 from tamis.api.elastic.messages import TIMEOUTS, Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import ACKNOWLEDGED
-from tamis.cluster.state import ScriptRecord
+from tamis.cluster.definitions import ScriptRecord
 from tamis.errors import IllegalArgumentError, MalformedContentError
 from tamis.node.node import Node
 from tamis.node.security.access import needs

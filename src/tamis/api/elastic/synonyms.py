@@ -10,7 +10,7 @@ from tamis.api.elastic.messages import Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.scripts import read_body
 from tamis.api.elastic.shapes import ACKNOWLEDGED
-from tamis.cluster.state import new_id
+from tamis.cluster.records import new_id
 from tamis.errors import ValidationError
 from tamis.node import synonym_sets
 from tamis.node.index import Index

@@ -6,8 +6,8 @@ from msgspec import Meta, Struct, field
 
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.shapes import convert, render_settings
+from tamis.cluster.definitions import TemplateKind, TemplateRecord
 from tamis.cluster.index_parts import Blueprint, StreamOptions
-from tamis.cluster.state import TemplateKind, TemplateRecord
 from tamis.errors import IllegalArgumentError
 from tamis.node.management.blueprints import read_blueprint
 from tamis.settings.values import MAX_INT, MAX_LONG

@@ -6,7 +6,8 @@ from tamis.api.solr.params import UnservedError
 from tamis.api.solr.routes import Request, Routes, Sections
 from tamis.api.solr.schema.description import Description
 from tamis.cluster.index_parts import Alias
-from tamis.cluster.state import NodeRecord, ShardRecord
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.shard_record import ShardRecord
 from tamis.errors import IllegalArgumentError
 from tamis.node.health import index_health, worst
 from tamis.node.index import Index

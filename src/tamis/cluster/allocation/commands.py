@@ -6,7 +6,8 @@ from tamis.cluster.allocation import rules
 from tamis.cluster.allocation.layout import Layout, placement
 from tamis.cluster.allocation.planner import moved
 from tamis.cluster.allocation.rules import Copy
-from tamis.cluster.state import Cause, NodeRecord, ShardRecord
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.shard_record import Cause, ShardRecord
 from tamis.errors import IllegalArgumentError, IndexNotFoundError
 
 _BINDING = {name: rule for name, rule in rules.ARRIVING.items() if name not in ("enable", "max_retry")}

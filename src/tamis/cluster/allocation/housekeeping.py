@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tamis.cluster.allocation.disks import FLOOD_STAGE, HIGH
 from tamis.cluster.allocation.layout import Layout
 from tamis.cluster.allocation.policy import IndexPolicy, with_setting
-from tamis.cluster.state import IndexMetadata, Record
+from tamis.cluster.records import IndexMetadata, Record
 from tamis.settings import IndexSettings
 
 GRAVEYARD_SIZE = 500

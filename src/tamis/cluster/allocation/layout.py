@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from tamis.cluster.allocation.disks import Disks, DiskUsage
 from tamis.cluster.allocation.policy import IndexPolicy, attribute_values, listed
-from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord
+from tamis.cluster.records import IndexMetadata
+from tamis.cluster.shard_record import ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.settings import NodeSettings
 
 Keys = dict[str, None]  # of shards: a set that keeps its order, so that the same state gives the same plan

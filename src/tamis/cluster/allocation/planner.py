@@ -8,7 +8,8 @@ from tamis.cluster.allocation import balance, rules
 from tamis.cluster.allocation.disks import HIGH
 from tamis.cluster.allocation.layout import Keys, Layout, placement
 from tamis.cluster.allocation.rules import ARRIVING, STAYING, Copy, refusal
-from tamis.cluster.state import Cause, NodeRecord, ShardRecord
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.shard_record import Cause, ShardRecord
 
 FAILURE_MEMORY_SECONDS = 600.0  # how long a shard that has all its copies keeps away from a node that failed it
 

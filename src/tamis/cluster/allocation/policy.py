@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from tamis.cluster.state import IndexMetadata, NodeRecord
+from tamis.cluster.records import IndexMetadata, NodeRecord
 from tamis.settings import IndexSettings, NodeSettings
 from tamis.settings.base import RawValue, Settings
 from tamis.settings.values import comma_list

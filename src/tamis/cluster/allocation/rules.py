@@ -8,7 +8,8 @@ from tamis.cluster.allocation.disks import FLOOD_STAGE, HIGH, LOW
 from tamis.cluster.allocation.layout import Layout, placement
 from tamis.cluster.allocation.policy import IndexPolicy, attribute_values
 from tamis.cluster.index_parts import ResizeSource
-from tamis.cluster.state import Cause, Loss, NodeRecord, ShardRecord
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.shard_record import Cause, Loss, ShardRecord
 from tamis.settings.values import format_byte_size
 
 FIRST_RETRY_SECONDS = 0.5

@@ -21,8 +21,9 @@ from tamis.cluster.etcd.journal import HEAD, Journal
 from tamis.cluster.etcd.keyspace import COMPLAINT_SECONDS, RETRY_SECONDS, Keyspace
 from tamis.cluster.etcd.memory import Memory
 from tamis.cluster.founding import CLUSTER_KEYS, NOWHERE, Holdings, newest_copies
+from tamis.cluster.records import ClusterRecord, Record
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterRecord, ClusterState, Record
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import ABSENT, Values
 from tamis.shard.standing import Standing
 

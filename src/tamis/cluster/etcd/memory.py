@@ -5,8 +5,9 @@ import logging
 import msgspec
 
 from tamis.cluster.founding import BOOKMARK_KEY
+from tamis.cluster.records import MASTER_KEY, ClusterRecord, Record
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import MASTER_KEY, ClusterRecord, ClusterState, Record
+from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Changes, Entry, Values
 from tamis.errors import TamisError
 

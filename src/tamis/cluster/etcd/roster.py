@@ -15,7 +15,7 @@ from tamis.cluster.etcd.encoding import STATE
 from tamis.cluster.etcd.keyspace import PROBE_SECONDS, Keyspace
 from tamis.cluster.etcd.memory import NODES
 from tamis.cluster.patience import patience
-from tamis.cluster.state import MASTER_KEY, Election, NodeRecord
+from tamis.cluster.records import MASTER_KEY, Election, NodeRecord
 from tamis.cluster.store import Changes, Entry, Mirror
 from tamis.errors import IllegalArgumentError
 

@@ -18,8 +18,8 @@ from tamis.cluster.etcd.memory import Memory
 from tamis.cluster.etcd.roster import Roster
 from tamis.cluster.founding import Holdings
 from tamis.cluster.patience import patience
+from tamis.cluster.records import MASTER_KEY, NodeRecord
 from tamis.cluster.sqlite_store import SqliteStore
-from tamis.cluster.state import MASTER_KEY, NodeRecord
 from tamis.cluster.store import ABSENT, Changes, Entry, Mirror, StoreUnavailableError, Values
 from tamis.errors import TamisError
 from tamis.settings import NodeSettings

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tamis.cluster.replication import actions
 from tamis.cluster.replication.messages import BrokenLinkError, Entries, Greeting, Link, Manifests, Parcel
 from tamis.cluster.replication.shipments import Shipment, parcels
-from tamis.cluster.state import Cause
+from tamis.cluster.shard_record import Cause
 from tamis.cluster.store import Pulse
 from tamis.cluster.transport import NodeUnreachableError
 from tamis.errors import CorruptFileError, TamisError

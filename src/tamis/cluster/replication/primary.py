@@ -14,7 +14,7 @@ from tamis.cluster.replication.feed import Feed
 from tamis.cluster.replication.messages import LEASE_SECONDS, Farewell, Link
 from tamis.cluster.replication.shipments import Shipment
 from tamis.cluster.replication.site import Site, not_primary, outcome_is_optional
-from tamis.cluster.state import ANY_INCARNATION, Cause, Relocation, ShardRecord
+from tamis.cluster.shard_record import ANY_INCARNATION, Cause, Relocation, ShardRecord
 from tamis.cluster.store import Pulse
 from tamis.errors import TamisError
 from tamis.shard.errors import ShardUnavailableError

@@ -9,7 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 from tamis.cluster.service import Cluster, Edit
-from tamis.cluster.state import ClusterState, ShardRecord, StaleRecordError
+from tamis.cluster.shard_record import ShardRecord, StaleRecordError
+from tamis.cluster.state import ClusterState
 from tamis.errors import TamisError
 from tamis.shard.operations import ShardId
 

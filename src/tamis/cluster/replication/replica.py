@@ -18,7 +18,7 @@ from tamis.cluster.replication.messages import (
 )
 from tamis.cluster.replication.recovery import Recovery
 from tamis.cluster.replication.site import Site, not_primary
-from tamis.cluster.state import ShardRecord
+from tamis.cluster.shard_record import ShardRecord
 from tamis.errors import TamisError
 from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.mirror import DivergedError, Holdings

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING
 
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.cluster.transport.actions import DEFAULT_LANE, Action, Answer, Question
 from tamis.cluster.transport.connection import Connection, Incoming, Outgoing, Traffic
 from tamis.cluster.transport.errors import NodeUnreachableError, ProtocolError

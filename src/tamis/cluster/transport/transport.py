@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tamis.cluster.patience import patience
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.cluster.store import Pulse
 from tamis.cluster.transport.actions import Action, Answer, Question, action
 from tamis.cluster.transport.connection import Incoming, Traffic

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import zlib
+from collections.abc import Callable
 
 import msgspec
 from w3lib.encoding import html_to_unicode
@@ -14,7 +15,7 @@ from tamis.connectors.formats.html import Page, read_html
 from tamis.connectors.formats.markdown import read_markdown
 from tamis.connectors.formats.text import with_plain_newlines
 
-READERS = {
+READERS: dict[str, Callable[[str], Page]] = {
     "text/html": read_html,
     "application/xhtml+xml": read_html,
     "text/markdown": read_markdown,

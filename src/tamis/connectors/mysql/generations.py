@@ -61,9 +61,8 @@ class Generations:
         def swap() -> None:
             retired = {old: aliases for old, aliases in self._all(name).items() if old != index}
             moved = {alias: options for aliases in retired.values() for alias, options in aliases.items()}
-            added = [
-                {"add": options | {"index": index, "alias": alias}} for alias, options in ({name: {}} | moved).items()
-            ]
+            moved.setdefault(name, {})
+            added = [{"add": options | {"index": index, "alias": alias}} for alias, options in moved.items()]
             removed = [{"remove_index": {"index": old}} for old in retired]
             self._client.call("POST", "/_aliases", {"actions": added + removed})
 

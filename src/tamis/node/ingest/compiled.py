@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from tamis.cluster.state import PipelineRecord, ScriptRecord
+from tamis.cluster.definitions import PipelineRecord, ScriptRecord
 from tamis.errors import IllegalArgumentError
 from tamis.ingest.stats import Usage
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from tamis.cluster.definitions import PipelineRecord
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, PipelineRecord
+from tamis.cluster.state import ClusterState
 from tamis.cluster.transport import action
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, NotFoundError, ValidationError

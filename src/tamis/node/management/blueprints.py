@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from tamis.cluster.definitions import TemplateKind, TemplateRecord
 from tamis.cluster.index_parts import Alias, Blueprint
-from tamis.cluster.state import ClusterState, TemplateKind, TemplateRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import BadRequestError, IllegalArgumentError, MalformedContentError
 from tamis.mapping.mapping import Mapping as IndexMapping
 from tamis.mapping.mapping import without_type_name

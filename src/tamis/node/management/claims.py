@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from tamis.cluster.index_parts import Alias, ResizeSource
+from tamis.cluster.records import IndexMetadata, Tombstone
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata, Tombstone
+from tamis.cluster.state import ClusterState
 from tamis.errors import BadRequestError, IllegalArgumentError, IllegalStateError, IndexNotFoundError, ValidationError
 from tamis.node.index import Index
 from tamis.node.name_syntax import InvalidAliasNameError, InvalidIndexNameError

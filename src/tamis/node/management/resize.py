@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from tamis.cluster.index_parts import Blueprint, ResizeSource
+from tamis.cluster.records import IndexMetadata
 from tamis.cluster.routing import routing_shards
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata, ShardRecord
+from tamis.cluster.shard_record import ShardRecord
+from tamis.cluster.state import ClusterState
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, IllegalStateError
 from tamis.node import broadcast

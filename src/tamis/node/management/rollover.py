@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from tamis.cluster.index_parts import Blueprint, Rollover
+from tamis.cluster.records import IndexMetadata
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata
+from tamis.cluster.state import ClusterState
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError, MalformedContentError, ValidationError
 from tamis.node import broadcast

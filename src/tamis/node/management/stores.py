@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from tamis.cluster.state import ShardRecord
+from tamis.cluster.shard_record import ShardRecord
 from tamis.cluster.transport import action
 from tamis.errors import TamisError
 from tamis.node.node import Node

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tamis.cluster.definitions import TemplateKind, TemplateRecord
 from tamis.cluster.index_parts import Blueprint
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, TemplateKind, TemplateRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import BadRequestError, IllegalArgumentError, NotFoundError, ValidationError
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.indices import draft_index

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.mapping.fields import TextField
 from tamis.node.index import Index
 from tamis.node.monitoring.figures import Figures, add_up

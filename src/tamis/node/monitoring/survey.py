@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from tamis.cluster.node_filters import select_nodes
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.cluster.transport.actions import Action, Answer, Question
 from tamis.errors import TamisError
 from tamis.node.node import Node

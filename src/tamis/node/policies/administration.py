@@ -5,8 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from tamis.cluster.definitions import Pause, PolicyRecord
+from tamis.cluster.records import IndexMetadata
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata, Pause, PolicyRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import IllegalArgumentError, NotFoundError
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from tamis.cluster.state import ClusterState, PolicyRecord
+from tamis.cluster.definitions import PolicyRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import IllegalArgumentError, MalformedContentError
 from tamis.node.policies.actions import Action, Allocate, Delete, ForceMerge, ReadOnly, RollOver, SetPriority
 from tamis.node.policies.shrinking import Shrink

@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from tamis.cluster.definitions import PolicyRecord
 from tamis.cluster.index_parts import Progress, StepFailure
 from tamis.cluster.patience import patience
 from tamis.cluster.service import Edit, NotMasterError
-from tamis.cluster.state import ClusterState, PolicyRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import TamisError
 from tamis.node.index import Index
 from tamis.node.node import Node

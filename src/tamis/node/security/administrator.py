@@ -3,8 +3,10 @@
 import asyncio
 import logging
 
+from tamis.cluster.definitions import UserRecord
+from tamis.cluster.records import new_id
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, UserRecord, new_id
+from tamis.cluster.state import ClusterState
 from tamis.errors import TamisError
 from tamis.node.folder import PasswordReset
 from tamis.node.node import Node

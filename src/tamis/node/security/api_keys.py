@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from tamis.cluster.definitions import ApiKeyRecord, Role
+from tamis.cluster.records import new_id
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ApiKeyRecord, ClusterState, Role, new_id
+from tamis.cluster.state import ClusterState
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node.node import Node
 from tamis.node.security.access import needs, require_cluster, signed_in

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tamis.cluster.state import ApiKeyRecord, Role, UserRecord
+from tamis.cluster.definitions import ApiKeyRecord, Role, UserRecord
 from tamis.node.security.privileges import CLUSTER, INDEX
 from tamis.wildcards import matches
 

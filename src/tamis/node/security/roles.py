@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 import msgspec
 
+from tamis.cluster.definitions import IndexGrant, Role, RoleRecord
+from tamis.cluster.records import Record
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexGrant, Record, Role, RoleRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node.node import Node
 from tamis.node.security.access import needs

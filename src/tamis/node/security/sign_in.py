@@ -5,7 +5,7 @@ import hashlib
 import hmac
 import secrets
 
-from tamis.cluster.state import ApiKeyRecord, UserRecord
+from tamis.cluster.definitions import ApiKeyRecord, UserRecord
 from tamis.errors import UnauthenticatedError
 from tamis.node.node import Node
 from tamis.node.security.api_keys import is_active

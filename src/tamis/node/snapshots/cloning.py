@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from tamis.cluster.state import new_id
+from tamis.cluster.records import new_id
 from tamis.errors import IndexNotFoundError
 from tamis.node.node import Node
 from tamis.node.snapshots.catalogs import read_catalog

@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Self, TypeVar, TypeVarTuple
 
+from tamis.cluster.definitions import RepositoryRecord
 from tamis.cluster.replication.throttle import Throttle
-from tamis.cluster.state import RepositoryRecord
 from tamis.node.pools import Pool
 from tamis.repository.contents import Contents
 from tamis.repository.errors import RepositoryError

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
+from tamis.cluster.records import ClusterRecord, Record
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterRecord, ClusterState, Record, decode_record
+from tamis.cluster.state import ClusterState, decode_record
 from tamis.settings import NodeSettings
 from tamis.settings.remote import without_secrets
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from tamis.cluster.definitions import SnapshotRecord
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, SnapshotRecord
+from tamis.cluster.state import ClusterState
 from tamis.errors import TamisError, as_tamis_error
 from tamis.node.node import Node
 from tamis.node.snapshots.catalogs import INTERRUPTED, try_sweep

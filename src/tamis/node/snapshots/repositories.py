@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from tamis.cluster.definitions import RepositoryRecord
+from tamis.cluster.records import NodeRecord, new_id
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, NodeRecord, RepositoryRecord, new_id
+from tamis.cluster.state import ClusterState
 from tamis.cluster.transport import action
 from tamis.errors import TamisError
 from tamis.node.blocks import Level, check_blocks

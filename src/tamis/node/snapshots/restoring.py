@@ -10,8 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tamis.cluster.index_parts import SnapshotSource
+from tamis.cluster.records import IndexMetadata
 from tamis.cluster.service import Edit
-from tamis.cluster.state import Cause, ClusterState, IndexMetadata, ShardRecord, decode_record
+from tamis.cluster.shard_record import Cause, ShardRecord
+from tamis.cluster.state import ClusterState, decode_record
 from tamis.context import RequestContext
 from tamis.errors import CorruptFileError, IllegalArgumentError, IndexNotFoundError
 from tamis.node.blocks import Level, check_blocks

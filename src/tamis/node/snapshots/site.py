@@ -5,8 +5,8 @@ import logging
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
+from tamis.cluster.definitions import RepositoryRecord
 from tamis.cluster.service import Edit
-from tamis.cluster.state import RepositoryRecord
 from tamis.cluster.store import Pulse
 from tamis.errors import TamisError
 from tamis.node.snapshots.connection import Connection

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from tamis.cluster.state import new_id
+from tamis.cluster.records import new_id
 from tamis.context import RequestContext
 from tamis.errors import CorruptFileError, TamisError, ValidationError
 from tamis.node import dispatch

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from msgspec import structs
 
 from tamis.cluster.index_parts import Backing
+from tamis.cluster.records import IndexMetadata
 from tamis.cluster.service import Edit
-from tamis.cluster.state import ClusterState, IndexMetadata
+from tamis.cluster.state import ClusterState
 from tamis.errors import IllegalArgumentError, IndexNotFoundError
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index

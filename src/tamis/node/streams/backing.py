@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from tamis.cluster.index_parts import Alias, Backing, Blueprint
-from tamis.cluster.state import IndexMetadata
+from tamis.cluster.records import IndexMetadata
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.timestamps import REQUIREMENT
 from tamis.node.blocks import Level, check_blocks

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tamis.cluster.definitions import TemplateRecord
 from tamis.cluster.index_parts import Blueprint, StreamOptions
-from tamis.cluster.state import ClusterState, TemplateRecord
+from tamis.cluster.state import ClusterState
 from tamis.mapping.timestamps import TIMESTAMP
 from tamis.settings import IndexSettings
 

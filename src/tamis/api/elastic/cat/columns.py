@@ -7,7 +7,7 @@ from typing import Any
 
 from tamis.api.elastic.cat.table import TABLE_PARAMS, Column, Table
 from tamis.api.elastic.messages import Request
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.node.monitoring.figures import Figures, figure_at
 
 Row = dict[str, Any]

@@ -4,7 +4,7 @@ from tamis.api.elastic.cat.columns import STATE_PARAMS
 from tamis.api.elastic.cat.table import Column, Table
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.router import Routes
-from tamis.cluster.state import TemplateKind
+from tamis.cluster.definitions import TemplateKind
 from tamis.node.management import templates
 from tamis.node.management.aliases import holders_of_aliases, select_aliases
 from tamis.node.names import EVERY_INDEX

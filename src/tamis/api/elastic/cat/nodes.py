@@ -14,7 +14,7 @@ from tamis.api.elastic.cat.table import TABLE_PARAMS, Column, Table
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.nodes import BUILD_TYPE
 from tamis.api.elastic.router import Routes
-from tamis.cluster.state import NodeRecord
+from tamis.cluster.records import NodeRecord
 from tamis.node.monitoring.description import describe_node
 from tamis.node.monitoring.figures import Figures, figure_at
 from tamis.node.monitoring.nodes import INDICES, Inquiry, measure_node

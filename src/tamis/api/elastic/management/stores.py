@@ -5,7 +5,8 @@ from typing import Any
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request
 from tamis.api.elastic.router import Routes
 from tamis.api.elastic.routing import describe_node
-from tamis.cluster.state import Cause, NodeRecord, ShardRecord
+from tamis.cluster.records import NodeRecord
+from tamis.cluster.shard_record import Cause, ShardRecord
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.health import index_health
 from tamis.node.management.stores import survey_stores

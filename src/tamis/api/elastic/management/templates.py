@@ -6,7 +6,8 @@ from tamis.api.elastic.messages import TIMEOUTS, Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts
 from tamis.api.elastic.template_shapes import describe_blueprint, describe_template, read_template
-from tamis.cluster.state import TemplateKind, new_id
+from tamis.cluster.definitions import TemplateKind
+from tamis.cluster.records import new_id
 from tamis.errors import NotFoundError, ValidationError
 from tamis.node.management import templates
 from tamis.node.node import Node

@@ -8,7 +8,7 @@ import msgspec
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.security.shapes import CHANGING, REALM, Members, RoleBody, describe_role, read_body, refuse
-from tamis.cluster.state import ApiKeyRecord, Role
+from tamis.cluster.definitions import ApiKeyRecord, Role
 from tamis.errors import IllegalArgumentError
 from tamis.node.node import Node
 from tamis.node.security import api_keys

@@ -6,7 +6,7 @@ import msgspec
 
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.shapes import convert
-from tamis.cluster.state import IndexGrant, Role
+from tamis.cluster.definitions import IndexGrant, Role
 from tamis.errors import IllegalArgumentError
 from tamis.node.security.access import signed_in
 from tamis.settings.values import choice

@@ -7,7 +7,7 @@ import msgspec
 from tamis.api.elastic.messages import Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.security.shapes import CHANGING, REALM, Members, check_request, read_body, refuse
-from tamis.cluster.state import UserRecord
+from tamis.cluster.definitions import UserRecord
 from tamis.errors import IllegalArgumentError, ValidationError
 from tamis.node.node import Node
 from tamis.node.security import users

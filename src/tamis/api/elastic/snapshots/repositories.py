@@ -7,7 +7,7 @@ from msgspec import Struct
 from tamis.api.elastic.messages import TIMEOUTS, Request
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts, convert
-from tamis.cluster.state import RepositoryRecord
+from tamis.cluster.definitions import RepositoryRecord
 from tamis.errors import ValidationError
 from tamis.node.node import Node
 from tamis.node.security.access import needs

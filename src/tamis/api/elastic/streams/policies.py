@@ -8,8 +8,8 @@ from msgspec import Struct, field
 from tamis.api.elastic.messages import INDEX_OPTIONS, TIMEOUTS, Request
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.shapes import Timeouts, convert
+from tamis.cluster.definitions import PolicyRecord
 from tamis.cluster.index_parts import Progress
-from tamis.cluster.state import PolicyRecord
 from tamis.node.index import Index
 from tamis.node.management.blueprints import combine, layers_of, stream_template
 from tamis.node.names import OPEN_OR_CLOSED
