@@ -69,13 +69,11 @@ class ShardRecord(Record, frozen=True):
     primary: str | None = None
     started: bool = False  # the primary has its copy open under this term
     in_sync: tuple[str, ...] = ()  # hold every acknowledged write; if none does, the primary creates the shard
-    assigned: dict[str, str] = msgspec.field(
-        default_factory=dict
-    )  # node -> its incarnation; those that are not in sync recover from the primary
+    # Node -> its incarnation; those that are not in sync recover from the primary:
+    assigned: dict[str, str] = msgspec.field(default_factory=dict)
     relocation: Relocation | None = None  # both ends are assigned
-    losses: dict[str, Loss] = msgspec.field(
-        default_factory=dict
-    )  # by node; forgotten once the shard has all its copies
+    # By node; forgotten once the shard has all its copies:
+    losses: dict[str, Loss] = msgspec.field(default_factory=dict)
     source: RecoverySource | None = None  # of the first primary's files, until it has started; None: it starts empty
 
     @classmethod
