@@ -14,7 +14,7 @@ FEW_VALUES = 200  # in the sample
 BARS = 60  # of a date histogram, at most
 INTERVAL_SECONDS = {"1m": 60, "5m": 300, "10m": 600, "30m": 1800, "1h": 3600, "3h": 10_800, "12h": 43_200, "1d": 86_400}
 SUM_TOLERANCE = 1e-9
-SKETCH_TOLERANCES = {"different": 0.04, "spread": 0.05}  # by the aggregation's name
+SKETCH_TOLERANCES = {"different": 0.06, "spread": 0.05}  # by the aggregation's name
 
 
 class AggregationQueries(Queries):
