@@ -7,8 +7,11 @@ import select
 import socket
 import zlib
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.api.harness import Client
 from tests.security.site import served
@@ -55,6 +58,59 @@ def test_one_connection_serves_many_requests(port):
             connection.request(method, target)
             reply = connection.getresponse()
             assert (reply.status, bool(reply.read()), reply.will_close) == (status, method == "GET", False)
+
+
+def converse(port, *pieces):
+    """The status and body of each reply, until the server closes the connection."""
+    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for piece in pieces:
+            connection.sendall(piece)
+        replies = connection.makefile("rb").read().split(b"HTTP/1.1 ")[1:]
+    return [(int(reply[:3]), json.loads(reply.partition(b"\r\n\r\n")[2])) for reply in replies]
+
+
+def analysis_of(word, extra=""):
+    body = json.dumps({"text": word})
+    head = f"POST /_analyze HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+    return f"{head}{extra}\r\n{body}".encode()
+
+
+OFFER_OF_HTTP_2 = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEAAEAA\r\n"
+CONVERSATION = analysis_of("one") + analysis_of("two", OFFER_OF_HTTP_2) + analysis_of("three", "Connection: close\r\n")
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(0, len(CONVERSATION)), max_size=6))
+def test_requests_are_answered_in_order_however_they_are_cut(port, cuts):
+    pieces = [CONVERSATION[start:end] for start, end in pairwise([0, *sorted(cuts), len(CONVERSATION)])]
+    assert [reply["tokens"][0]["token"] for _, reply in converse(port, *pieces)] == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause"),
+    [
+        (b"hello\r\n\r\n", "Invalid method"),
+        ("GET /é HTTP/1.1\r\n\r\n".encode(), "Invalid char in url"),
+        (b"GET /" + b"a" * 20_000 + b" HTTP/1.1\r\n\r\n", "URL is longer than [16384]"),
+        (b"GET / HTTP/1.1\r\nLong: " + b"a" * 3_000_000, "head is longer than [65536]"),
+        (b"POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", "Duplicate Content-Length"),
+        (b"POST /_analyze HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", "chunk size"),
+        (b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", "[CONNECT] is not supported"),
+        (b"CONNECT localhost:1 HTTP/1.1\r\nUpgrade: h2c\r\n\r\n", "[CONNECT] is not supported"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_http_is_refused_after_what_came_before_it(port, sent, cause):
+    (first, _), (second, refusal) = converse(port, analysis_of("one"), sent)
+    assert (first, second) == (200, 400)
+    assert cause in refusal["error"]["reason"]
+
+
+def test_a_trailer_is_no_header_of_the_next_request(port):
+    head = b"POST /_refresh HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+    replies = converse(port, head, b"0\r\nOrigin: null\r\n\r\n", b"GET / HTTP/1.0\r\n\r\n")
+    assert [status for status, _ in replies] == [200, 200]
 
 
 def test_the_size_limit_holds_announced_chunked_and_inflated(port):

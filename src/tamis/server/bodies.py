@@ -1,15 +1,13 @@
 """Reads request bodies within the node's limits on size, speed and bytes in flight."""
 
-import asyncio
-import math
+import time
 import zlib
-
-from aiohttp import StreamReader, web
-from aiohttp.http import HttpProcessingError
 
 from tamis.errors import IllegalArgumentError, MemoryBudgetError, ParseError
 from tamis.node.node import Node
+from tamis.server.connections import Connection
 from tamis.server.inflation import Inflater
+from tamis.server.parsing import HttpRequest
 from tamis.server.replies import PIECE_BYTES
 from tamis.settings.values import format_byte_size, format_duration
 
@@ -38,48 +36,52 @@ class BodyTimeoutError(IllegalArgumentError):
 class BodyReader:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._loop = asyncio.get_running_loop()
         self._usage = node.http_usage
 
-    async def read(self, request: web.BaseRequest) -> bytes:
+    async def read(self, connection: Connection, request: HttpRequest) -> bytes:
         """The whole body, inflated. It counts as in flight until `release`."""
-        stream = request.content
         encoding = request.headers.get("content-encoding", "").lower()
         inflater = None if encoding in ("", "identity") else Inflater(encoding)
         chunks = []
-        size = 0
-        piece_end, piece_begun = 0, 0.0
+        size = sent_size = 0
+        piece_end, deadline = 0, 0.0
         try:
-            if not stream.is_eof():
-                await self._invite(request)
-            while not stream.at_eof():
-                if not (received := stream.read_nowait()):
-                    if stream.total_bytes >= piece_end:
-                        piece_end, piece_begun = stream.total_bytes + PIECE_BYTES, self._loop.time()
-                    received = await self._wait_for_more(stream, piece_begun)
-                for chunk in inflater.feed(received) if inflater else (received,):
-                    self._check(max(size + len(chunk), stream.total_bytes), len(chunk))
-                    chunks.append(chunk)
-                    size += len(chunk)
-                    self._usage.body_bytes += len(chunk)
-            if inflater and stream.total_bytes:
+            if not request.is_complete:
+                self._invite(connection, request)
+            while True:
+                for received in request.unread:
+                    sent_size += len(received)
+                    for chunk in inflater.feed(received) if inflater else (received,):
+                        self._check(max(size + len(chunk), sent_size), len(chunk))
+                        chunks.append(chunk)
+                        size += len(chunk)
+                        self._usage.body_bytes += len(chunk)
+                request.unread.clear()
+                if request.is_complete:
+                    break
+                if sent_size >= piece_end:
+                    piece_end, deadline = sent_size + PIECE_BYTES, time.monotonic() + self._node.settings.read_timeout
+                await connection.read_more(deadline)
+            if inflater and sent_size:
                 inflater.finish()
         except BaseException as problem:
             self._usage.body_bytes -= size
-            if isinstance(problem, web.RequestPayloadError | HttpProcessingError | ConnectionError | zlib.error):
-                raise ParseError(f"cannot read the request body: {' '.join(str(problem).split())}") from None
+            if isinstance(problem, TimeoutError):
+                raise BodyTimeoutError(self._node.settings.read_timeout) from None
+            if isinstance(problem, zlib.error):
+                raise ParseError(f"cannot read the request body: {problem}") from None
             raise
         return b"".join(chunks)
 
     def release(self, body: bytes) -> None:
         self._usage.body_bytes -= len(body)
 
-    async def _invite(self, request: web.BaseRequest) -> None:
+    def _invite(self, connection: Connection, request: HttpRequest) -> None:
         """Refuses by the announced length, before the client sends it."""
         announced = int(request.headers.get("content-length", 0))
         self._check(announced, announced)
         if request.headers.get("expect", "").lower() == "100-continue":
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            connection.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def _check(self, size: int, added: int) -> None:
         settings = self._node.settings
@@ -92,13 +94,3 @@ class BodyReader:
                 f"request bodies in flight would exceed [network.breaker.inflight_requests.limit], [{limit}]",
                 durability="TRANSIENT",
             )
-
-    async def _wait_for_more(self, stream: StreamReader, since: float) -> bytes:
-        seconds = self._node.settings.read_timeout
-        if seconds == math.inf:
-            return await stream.readany()
-        alarm = self._loop.call_at(since + seconds, lambda: stream.set_exception(BodyTimeoutError(seconds)))
-        try:
-            return await stream.readany()
-        finally:
-            alarm.cancel()

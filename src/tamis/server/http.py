@@ -1,15 +1,11 @@
-"""aiohttp's low-level server in front of the API. If a client goes away, its search stops; all else runs on."""
+"""The HTTP server in front of the API. If a client goes away, its search stops; all else runs on."""
 
 import asyncio
 import logging
 import socket
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, cast
-
-from aiohttp import web
-from aiohttp.http import HttpProcessingError
+from typing import Any
 
 from tamis.api.elastic.app import ElasticApi, error_reply
 from tamis.api.router import Reply
@@ -24,15 +20,13 @@ from tamis.server.bodies import BodyReader
 from tamis.server.browsers import BrowserGuard
 from tamis.server.connections import Connection, Server
 from tamis.server.credentials import authenticate
+from tamis.server.parsing import HttpRequest
 from tamis.server.protection import Protection
-from tamis.server.replies import Prepared
 from tamis.ui.site import Site
 
 logger = logging.getLogger(__name__)
 SHUTDOWN_GRACE_SECONDS = 3
 HANDSHAKE_SECONDS = 60
-READ_BUFFER_BYTES = 1 << 20
-MAX_LINE_BYTES = 16 << 10
 UPLOADS = "/_load/"
 
 
@@ -46,16 +40,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[Protecti
     if protection.sign_in:
         await administrator.ensure_administrator(node)
         await administrator.apply_reset(node)
-    logger.addFilter(_is_not_a_clients_fault)
-    server = Server(
-        node,
-        _Gateway(node, protection).handle,
-        logger=logger,
-        access_log=None,
-        auto_decompress=False,
-        read_bufsize=READ_BUFFER_BYTES,
-        max_line_size=MAX_LINE_BYTES,
-    )
+    server = Server(node, _Gateway(node, protection).handle)
     accepting = Acceptor(listener, server, tls)
     duties = [asyncio.create_task(server.end_stalled())]
     if protection.sign_in:
@@ -66,8 +51,7 @@ async def serving(node: Node, listener: socket.socket) -> AsyncIterator[Protecti
         for duty in duties:
             duty.cancel()
         accepting.close()
-        server.pre_shutdown()
-        await server.shutdown(SHUTDOWN_GRACE_SECONDS)
+        await server.close(SHUTDOWN_GRACE_SECONDS)
 
 
 def _tls_options(node: Node) -> dict[str, Any]:
@@ -89,46 +73,32 @@ class _Gateway:
         self._bodies = BodyReader(node)
         self._site = Site(protection.sign_in)
 
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def handle(self, connection: Connection, request: HttpRequest) -> Reply:
         """Sign-in comes before the body, so that strangers can take none of the room for bodies."""
-        connection = cast(Connection, request.protocol)
-        connection.begin_request()
-        started, keep_alive = time.monotonic(), request.keep_alive
         try:
             if connection.is_surplus:
                 limit = self._node.settings.max_connections
                 raise RejectedError(f"the node has [{limit}] connections open, as many as [http.max_connections]")
             self._guard.check(request.method, request.headers)
-            if file := self._site.answer(request.method, request.raw_path, request.headers):
-                reply = file
-            elif self._sign_in is None:
-                reply = await self._answer(request)
-            else:
-                with acting_as(await authenticate(self._sign_in, request.headers.get("authorization"))):
-                    reply = await self._answer(request)
+            if file := self._site.answer(request.method, request.target, request.headers):
+                return file
+            if self._sign_in is None:
+                return await self._answer(connection, request)
+            with acting_as(await authenticate(self._sign_in, request.headers.get("authorization"))):
+                return await self._answer(connection, request)
         except TamisError as refusal:
-            word_error = solr.error_reply if solr.is_for_solr(request.raw_path) else error_reply
-            reply, keep_alive = word_error(refusal), False
-        finally:
-            connection.task = None
-        self._node.http_usage.note_reply(reply.status, time.monotonic() - started)
-        return Prepared(self._node, reply, keep_alive)
+            request.keep_alive = False
+            return solr.error_reply(refusal) if solr.is_for_solr(request.target) else error_reply(refusal)
 
-    async def _answer(self, request: web.BaseRequest) -> Reply:
-        body = b"" if request.content.at_eof() else await self._bodies.read(request)
+    async def _answer(self, connection: Connection, request: HttpRequest) -> Reply:
+        method, target, headers = request.method, request.target, request.headers
+        body = await self._bodies.read(connection, request) if request.unread or not request.is_complete else b""
         try:
-            if request.method == "POST" and request.raw_path.startswith(UPLOADS):
+            if method == "POST" and target.startswith(UPLOADS):
                 from tamis.server.uploads import load_file  # slow to import
 
-                target, limit = request.raw_path.removeprefix(UPLOADS), self._node.settings.max_content_length
-                return await load_file(self._api, target, request.headers, body, limit)
-            api = self._solr if solr.is_for_solr(request.raw_path) else self._api
-            return await api.handle(request.method, request.raw_path, request.headers, body)
+                limit = self._node.settings.max_content_length
+                return await load_file(self._api, target.removeprefix(UPLOADS), headers, body, limit)
+            return await (self._solr if solr.is_for_solr(target) else self._api).handle(method, target, headers, body)
         finally:
             self._bodies.release(body)
-
-
-def _is_not_a_clients_fault(record: logging.LogRecord) -> bool:
-    """aiohttp logs a traceback for each malformed request, which has had its 400."""
-    error = record.exc_info[1] if record.exc_info else None
-    return not isinstance(error, HttpProcessingError | web.RequestPayloadError | TamisError | ConnectionError)

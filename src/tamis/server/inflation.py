@@ -1,4 +1,4 @@
-"""Inflates request bodies. aiohttp can, but it takes a gzip stream that is cut short for a whole one."""
+"""Inflates request bodies, and notices one that is cut short."""
 
 import zlib
 from collections.abc import Iterator
