@@ -2,15 +2,15 @@
 
 import asyncio
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
-from threading import Thread
+from threading import Thread, get_ident
 from typing import Any, TypeVar, TypeVarTuple
 
 from msgspec import Struct
 
+from tamis import cores
 from tamis.errors import RejectedError
 from tamis.settings import NodeSettings
 
@@ -46,7 +46,7 @@ class Pool:
     The trip to a thread and back is much of a single write, and takes three times as long through an executor.
     """
 
-    def __init__(self, name: str, threads: int, queue_size: int | None = None) -> None:
+    def __init__(self, name: str, threads: int, queue_size: int | None = None, only_computes: bool = False) -> None:
         """Only a pool whose callers are bounded themselves, such as one task a shard, goes without a `queue_size`."""
         self.name = name
         self.threads = threads
@@ -62,6 +62,7 @@ class Pool:
         self._share_ends: float | None = None  # in this turn of the loop
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._workers: list[Thread] = []
+        self._at_work = cores.at_work if only_computes else set()
         self._is_closed = False
 
     @property
@@ -154,11 +155,14 @@ class Pool:
     def _perform(self, job: _Job) -> tuple[Any, BaseException | None]:
         if self._is_closed or job.outcome.cancelled():
             return None, asyncio.CancelledError()
+        self._at_work.add(get_ident())
         try:
             return job.function(*job.arguments), None
         except BaseException as error:
             del job
             return None, error
+        finally:
+            self._at_work.discard(get_ident())
 
     def _settle(self, outcome: asyncio.Future[Any], result: Any, error: BaseException | None) -> None:
         self._undone -= 1
@@ -173,8 +177,9 @@ class Pool:
 
 class Pools:
     def __init__(self, settings: NodeSettings) -> None:
-        self.processors = processors = settings.processors or _usable_processors()
-        self.search = Pool("search", settings.search_threads or processors * 3 // 2 + 1, settings.search_queue_size)
+        self.processors = processors = cores.limit = settings.processors or cores.USABLE
+        search_threads = settings.search_threads or processors * 3 // 2 + 1
+        self.search = Pool("search", search_threads, settings.search_queue_size, only_computes=True)
         self.get = Pool("get", settings.get_threads or processors, settings.get_queue_size)
         self.write = Pool("write", settings.write_threads or processors, settings.write_queue_size)
         self.ingest = Pool("ingest", min(max(processors, 2), 4), settings.write_queue_size)  # each may have a process
@@ -196,7 +201,3 @@ class Pools:
     def close(self) -> None:
         for pool in self:
             pool.close()
-
-
-def _usable_processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,113 @@
+"""Lends free cores to one heavy piece of work. Kernels release the GIL, so a thread is all that it takes.
+
+The caller always works too, and could finish alone: it draws on the same supply as its helpers, and waits for none
+that has not begun. So a busy machine loses nothing. A result must not depend on who did which part.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from typing import Generic, Self, TypeVar
+
+T = TypeVar("T")
+ItemT = TypeVar("ItemT")
+
+USABLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+limit = USABLE  # of the threads that compute at once in this process
+at_work: set[int] = set()  # threads that want a core, even while they wait for the GIL
+
+_LOAD_PATH = "/proc/loadavg"
+_LOAD = os.open(_LOAD_PATH, os.O_RDONLY) if os.access(_LOAD_PATH, os.R_OK) else None
+_THREADS = ThreadPoolExecutor(USABLE, "tamis-helper")
+
+
+def free_count() -> int:
+    """The cores that nothing runs on. Linux also tells about other processes, such as a node's other workers."""
+    free = min(limit, USABLE) - len(at_work | {threading.get_ident()})
+    if free <= 0 or _LOAD is None:
+        return free
+    running, _ = os.pread(_LOAD, 100, 0).split()[3].split(b"/")  # the caller is among them
+    return min(free, USABLE - int(running))
+
+
+class Helpers(Generic[T]):
+    """Threads that each call `work` once. After the `with` block, `results` has those of all that began in time."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work = work
+        self._calls: list[Future[T]] = []
+        self.results: list[T] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if begun := [call for call in self._calls if not call.cancel()]:
+            wait(begun)  # even after an error, since they use the caller's memory
+            self.results = [] if error_type else [call.result() for call in begun]
+
+    def recruit(self, most: int) -> None:
+        """Adds one for each free core, up to `most` in all."""
+        if len(self._calls) < most:
+            for _ in range(min(free_count(), most - len(self._calls))):
+                self._calls.append(_THREADS.submit(copy_context().run, self._help))
+
+    def _help(self) -> T:
+        at_work.add(threading.get_ident())
+        try:
+            return self._work()
+        finally:
+            at_work.discard(threading.get_ident())
+
+
+class _Supply(Generic[ItemT, T]):
+    def __init__(self, work: Callable[[Iterator[ItemT]], T], items: Iterable[ItemT]) -> None:
+        self._work = work
+        self._items = enumerate(items)
+        self._lock = threading.Lock()
+        self.errors: dict[int, Exception] = {}  # by the number of the item
+
+    def take_part(self, before_item: Callable[[int], None] = lambda _: None) -> list[T]:
+        number = -1
+
+        def own_items() -> Iterator[ItemT]:
+            nonlocal number
+            while not self.errors:
+                with self._lock:
+                    taken = next(self._items, None)
+                if taken is None:
+                    return
+                number, item = taken
+                before_item(number)
+                yield item
+
+        try:
+            return [self._work(own_items())]
+        except Exception as error:
+            self.errors[number] = error
+            return []
+
+
+def share(work: Callable[[Iterator[ItemT]], T], items: Iterable[ItemT], count: int) -> list[T]:
+    """Calls `work` on the caller and on each free core. Each of about `count` items goes to one of the calls, in order.
+
+    After an error no more items are given out. The error that is raised is that of the earliest item.
+    """
+    supply = _Supply(work, items)
+    with Helpers(supply.take_part) as helpers:
+        results = supply.take_part(lambda number: helpers.recruit(count - number - 1))
+    try:
+        if supply.errors:
+            raise supply.errors[min(supply.errors)]
+    finally:
+        supply.errors.clear()  # their tracebacks refer to the supply
+    return results + [result for own in helpers.results for result in own]
+
+
+def each(function: Callable[[ItemT], T], items: Sequence[ItemT]) -> list[T]:
+    """As `map`. Each call should take at least a few hundred microseconds, most of them in kernels."""
+    parts = share(lambda own: [(place, function(items[place])) for place in own], range(len(items)), len(items))
+    results = {place: result for part in parts for place, result in part}
+    return [results[place] for place in range(len(items))]
