@@ -1,1 +1,1 @@
-"""Races two servers that speak Elasticsearch's API, and times Tamis's start. Run it as `python -m benchmarks`."""
+"""Measures Tamis, alone and beside its peers. `python -m benchmarks --help` lists the commands."""

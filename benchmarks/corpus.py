@@ -12,10 +12,12 @@ SAMPLE_SIZE = 10_000
 
 class Corpus:
     def __init__(self, folder: Path, limit: int | None) -> None:
+        self.folder = folder
         self.name = folder.resolve().name
         self.definition: dict[str, Any] = json.loads((folder / "mapping.json").read_bytes())
         with (folder / "docs.ndjson").open("rb") as file:
             self.lines = list(islice(filter(None, map(bytes.strip, file)), limit))
+        self.title = f"{self.name}, {len(self.lines):,} documents"
 
     def fields(self, *types: str) -> list[str]:
         return [name for name, field in leaf_fields(self.definition["mappings"]) if field["type"] in types]

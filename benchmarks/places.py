@@ -1,4 +1,4 @@
-"""The searches of the second group that need a gazetteer: nested, completion and geo."""
+"""The searches that need a gazetteer: nested, completion and geo."""
 
 import random
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
 from benchmarks.queries import Body
 
@@ -19,15 +18,16 @@ DERIVED_FIELDS = {
 }
 
 
+def is_gazetteer(corpus: Corpus) -> bool:
+    return all(field in corpus.definition["mappings"]["properties"] for field in NEEDED_FIELDS)
+
+
 class Places(Corpus):
     """Each place gains its name as a completion, weighted by population, and its other names as nested documents."""
 
     def __init__(self, folder: Path, limit: int | None) -> None:
         super().__init__(folder, limit)
-        properties = self.definition["mappings"]["properties"]
-        if not all(field in properties for field in NEEDED_FIELDS):
-            raise BenchmarkError(f"a corpus of places needs the fields {', '.join(NEEDED_FIELDS)}")
-        properties |= DERIVED_FIELDS
+        self.definition["mappings"]["properties"] |= DERIVED_FIELDS
         self.lines = [msgspec.json.encode(_enriched(msgspec.json.decode(line))) for line in self.lines]
 
 

@@ -17,10 +17,11 @@ from benchmarks.corpus import Corpus
 Body = dict[str, Any]
 
 NUMBER_TYPES = ("long", "integer", "short", "byte", "double", "float")
-WORD = re.compile(r"(?<![\w.'’:])[a-z]+(?![\w'’]|[.:]\w)")  # only words that every tokenizer cuts alike
+WORD = re.compile(r"(?<![\w.'’:])[a-zа-яё]+(?![\w'’]|[.:]\w)")  # only words that every tokenizer cuts alike
 WORD_COUNTS = (2, 2, 2, 3, 3, 4)
 SELECTIVE_SHARE = 0.01
 FEWEST_RANGE_VALUES = 50
+LONGEST_TEXT = 2000  # characters; words are drawn from a part of a longer one
 
 
 class Queries:
@@ -44,6 +45,9 @@ class Queries:
             )
         self._time = ordered[0]  # with no date, a serial number stands in
         self._text = max(corpus.fields("text"), key=lambda field: sum(map(len, self._values[field])))
+        for document in self._sample:
+            if len(text := document.get(self._text, "")) > LONGEST_TEXT:
+                document[self._text] = _excerpt(text, chance)
         self._sorted = {field: sorted(self._values[field]) for field in ranged}
         self._distinct = {field: sorted(set(self._values[field])) for field in self._unordered}
         self._documents = [document for document in self._sample if len(set(self._words_of(document))) > 1]
@@ -162,6 +166,11 @@ class Queries:
 
 def _top_ten(draw: Callable[[], Body], counted: bool) -> Body:
     return {"query": draw(), "track_total_hits": counted}
+
+
+def _excerpt(text: str, chance: random.Random) -> str:
+    start = chance.randrange(len(text) - LONGEST_TEXT)
+    return " ".join(text[start : start + LONGEST_TEXT].split()[1:-1])
 
 
 def _mostly_ascends(values: list[Any]) -> bool:

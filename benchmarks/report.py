@@ -1,100 +1,116 @@
-"""A race's figures, set against the project's targets."""
+"""Results as Markdown, and as JSON for a later report."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from statistics import geometric_mean
-from typing import NamedTuple
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-LARGEST_SIZE_RATIO = 1.15
-LEAST_SPEEDUPS = {"load": 3.0, "get": 1.0, "write": 1.0}
-# Of each class of searches, and of their mean.
-SEARCH_TARGETS = 1.5, 3.0
-GROUP_TARGETS = {"aggregations": (2.0, 4.0)}
+import msgspec
 
+from benchmarks.figures import Figure, Measure, Results
 
-class Figure(NamedTuple):
-    name: str
-    unit: str
-    ours: float
-    theirs: float
+SHOWN_DIFFERENCES = 20
 
 
-class Measure(NamedTuple):
-    """Of Tamis alone."""
-
-    name: str
-    value: float
-    limit: float | None = None
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
-    unit: str
-    ours: float
-    theirs: float
-    ratio: float
-    target: str = ""
-    met: bool | None = None
+def publish(results: Results, json: Path | None) -> int:
+    """Returns the exit status, which is 1 if any answers differed."""
+    print(markdown(results))
+    if json:
+        json.write_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
+    return 1 if results.differences else 0
 
 
-def judge(figures: list[Figure], group: str = "") -> list[Row]:
-    """Searches from a list are shown, but the targets are set on the drawn ones."""
-    least, least_mean = GROUP_TARGETS.get(group, SEARCH_TARGETS)
-    rows = [_judge(figure, least) for figure in figures]
-    searches = [f for f in figures if f.name not in (*LEAST_SPEEDUPS, "size") and not f.name.startswith("listed-")]
-    if searches:
-        ours, theirs = geometric_mean(f.ours for f in searches), geometric_mean(f.theirs for f in searches)
-        rows.append(_speedup(Figure(f"mean of {len(searches)} searches", "µs", ours, theirs), least_mean))
-    return rows
+def publish_measures(title: str, measures: list[Measure], json: Path | None) -> int:
+    return publish(Results(title, measures=measures), json)
 
 
-def race_table(rows: list[Row], names: Sequence[str]) -> str:
-    return markdown_table(
-        ("Measure", *names, "Ratio", "Target", "Met"),
-        (
-            (
-                f"{row.name} ({row.unit})",
-                *(f"{value:,.{1 if row.unit == 'MB' else 0}f}" for value in (row.ours, row.theirs)),
-                f"{row.ratio:.2f}x",
-                row.target,
-                verdict(row.met),
-            )
-            for row in rows
-        ),
-    )
+def markdown(results: Results) -> str:
+    parts = [f"## {results.title}"]
+    if summary := " ".join(_summary(results)):
+        parts.append(summary)
+    parts += [_figure_table(title, figures) for title, figures in results.tables.items() if figures]
+    if results.measures:
+        parts.append(_measure_table(results.measures))
+    if results.differences:
+        parts.append("\n".join(f"- {difference}" for difference in results.differences[:SHOWN_DIFFERENCES]))
+    return "\n\n".join(parts) + "\n"
 
 
-def measure_table(measures: Iterable[Measure]) -> str:
-    rows = [
-        (name, f"{round(value, 2):,}", *(("", "") if limit is None else (f"≤ {limit}", verdict(value <= limit))))
-        for name, value, limit in measures
-    ]
-    return markdown_table(("Measure", "Tamis", "Target", "Met"), rows)
-
-
-def verdict(met: bool | None) -> str:
-    return {True: "yes", False: "**no**", None: ""}[met]
+def misses(runs: Iterable[Results]) -> str:
+    rows = []
+    for run in runs:
+        rows += [
+            (f"{run.title}: {title}, {figure.name}, {figure.aspect}", f"{figure.ratio:.2f}×", f"≥ {figure.target:g}×")
+            for title, figures in run.tables.items()
+            for figure in figures
+            if not figure.is_met
+        ]
+        rows += [(f"{run.title}: {m.name}", _number(m.value), _bound(m)) for m in run.measures if not m.is_met]
+    return markdown_table(("Short of its target", "Result", "Target"), rows) if rows else "Every target is met."
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(
         f"| {first.ljust(widths[0])} | {' | '.join(map(str.rjust, others, widths[1:]))} |" for first, *others in lines
     )
 
 
-def _judge(figure: Figure, least_for_search: float) -> Row:
-    if figure.name == "size":
-        ratio = figure.ours / figure.theirs
-        return Row(*figure, ratio, f"≤ {LARGEST_SIZE_RATIO:g}x", ratio <= LARGEST_SIZE_RATIO)
-    if figure.name.startswith("listed-"):
-        return Row(*figure, figure.theirs / figure.ours)
-    return _speedup(figure, LEAST_SPEEDUPS.get(figure.name, least_for_search))
+def _summary(results: Results) -> Iterator[str]:
+    if results.peer:
+        yield f"Each pair is Tamis / {results.peer}. A ratio above 1 favours Tamis, and a bold one misses its target."
+    if results.seed is not None:
+        yield f"Seed {results.seed}."
+    yield from results.notes
+    if results.differences:
+        yield f"**{len(results.differences):,} of {results.compared_answers:,} answers differ.**"
+    elif results.compared_answers:
+        yield f"All {results.compared_answers:,} compared answers agree."
 
 
-def _speedup(figure: Figure, least: float) -> Row:
-    ratio = figure.ours / figure.theirs if figure.name == "load" else figure.theirs / figure.ours
-    return Row(*figure, ratio, f"≥ {least:g}x", ratio >= least)
+def _figure_table(title: str, figures: list[Figure]) -> str:
+    """A row for each piece of work, with a pair of columns for each aspect if rows have several."""
+    cells = {(figure.name, figure.aspect): (_pair(figure), _ratio(figure)) for figure in figures}
+    names = dict.fromkeys(figure.name for figure in figures)
+    units = {figure.aspect: figure.unit for figure in figures}
+    if 2 * len(cells) <= len(names) * len(units) or len(cells) == len(names):
+        rows = [
+            (f"{f.name}, {f.aspect} ({f.unit})", _pair(f), _ratio(f), f"≥ {f.target:g}×" if f.target else "")
+            for f in figures
+        ]
+        return markdown_table((title, "Result", "Ratio", "Target"), rows)
+    header = [title, *(cell for aspect, unit in units.items() for cell in (f"{aspect} ({unit})", "Ratio"))]
+    return markdown_table(
+        header, ([name, *(cell for aspect in units for cell in cells.get((name, aspect), ("", "")))] for name in names)
+    )
+
+
+def _measure_table(measures: list[Measure]) -> str:
+    rows = [(each.name, _bold_unless(each.is_met, _number(each.value)), _bound(each)) for each in measures]
+    return markdown_table(("Measure", "Tamis", "Target"), rows)
+
+
+def _pair(figure: Figure) -> str:
+    return f"{_number(figure.ours)} / {_number(figure.theirs)}"
+
+
+def _ratio(figure: Figure) -> str:
+    return _bold_unless(figure.is_met, f"{figure.ratio:.2f}×")
+
+
+def _bound(measure: Measure) -> str:
+    bounds = (("≥", measure.least), ("≤", measure.limit))
+    return ", ".join(f"{sign} {bound:,g}" for sign, bound in bounds if bound is not None)
+
+
+def _bold_unless(is_met: bool, text: str) -> str:
+    return text if is_met else f"**{text}**"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

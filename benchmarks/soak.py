@@ -18,7 +18,8 @@ import psutil
 import uvloop
 
 from benchmarks.connection import Connection, encode_request
-from benchmarks.race import say
+from benchmarks.processes import private_megabytes
+from benchmarks.report import say
 from tests.servers import Server
 
 OVERLOAD = 2
@@ -162,15 +163,15 @@ class Load:
         return int(head[9:12]), body
 
 
-def run_soak(seconds: float, seed: int) -> bool:
-    """Prints its findings, and says whether all is well."""
+def soak(*, seconds: float = 600, seed: int = 0) -> int:
+    """The exit status is 1 if the node grows, errs or loses a write."""
     _, most_files = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)
     psutil.Process().rlimit(psutil.RLIMIT_NOFILE, (most_files, most_files))
     with TemporaryDirectory(prefix="tamis-soak-") as folder, Server(Path(folder, "node")) as server:
         with closing(Connection(server.url)) as connection:
             connection.call("PUT", "/soak", {"mappings": {"properties": PROPERTIES}})
         load = Load(server.url, Traffic(seed))
-        memory = uvloop.run(_overload(load, psutil.Process(server.process.pid), seconds))
+        memory = uvloop.run(_overload(load, server.process.pid, seconds))
         say("Killing the node, and counting what it has kept")
         server.kill()
         server.start()
@@ -185,10 +186,10 @@ def run_soak(seconds: float, seed: int) -> bool:
     print(f"Errors other than 429: {errors:,}")
     print(f"Acknowledged documents: {sum(map(len, load.acknowledged)):,}, of which missing: {missing:,}")
     print(f"Peak memory in the last quarter over that in the second: {growth:.2f} (at most {MOST_GROWTH})")
-    return not errors and not missing and growth <= MOST_GROWTH
+    return 1 if errors or missing or growth > MOST_GROWTH else 0
 
 
-async def _overload(load: Load, node: psutil.Process, seconds: float) -> list[float]:
+async def _overload(load: Load, pid: int, seconds: float) -> list[float]:
     """Returns the node's peak memory in each stretch of the run."""
     with closing(load):
         for _ in range(FIRST_DOCUMENTS // BULK_DOCUMENTS):
@@ -196,23 +197,22 @@ async def _overload(load: Load, node: psutil.Process, seconds: float) -> list[fl
         await load.calibrate(min(seconds / 10, 5))  # warms the node up
         capacity = await load.calibrate(min(seconds / 4, 15))
         print(f"The node serves {capacity:,.0f} requests a second. Offering {OVERLOAD} times as many.")
-        _, memory = await asyncio.gather(load.offer(OVERLOAD * capacity, seconds), _watch(load, node, seconds))
+        _, memory = await asyncio.gather(load.offer(OVERLOAD * capacity, seconds), _watch(load, pid, seconds))
     return memory
 
 
-async def _watch(load: Load, node: psutil.Process, seconds: float) -> list[float]:
-    print(f"{'second':>8}{'own MB':>10}{'mapped MB':>12}{'served':>12}{'429':>12}", flush=True)
+async def _watch(load: Load, pid: int, seconds: float) -> list[float]:
+    print(f"{'second':>8}{'own MB':>10}{'served':>12}{'429':>12}", flush=True)
     peaks, started = [], time.monotonic()
     for stretch in range(1, SAMPLES + 1):
-        readings = [node.memory_info()]
+        readings = [private_megabytes(pid)]
         while time.monotonic() < started + seconds * stretch / SAMPLES:
-            await asyncio.sleep(0.1)
-            readings.append(node.memory_info())
-        peaks.append(max(reading.rss - reading.shared for reading in readings) / 2**20)
+            await asyncio.sleep(0.5)
+            readings.append(private_megabytes(pid))
+        peaks.append(max(readings))
         refused = sum(count for (_, outcome), count in load.outcomes.items() if outcome == "429")
         print(
-            f"{time.monotonic() - started:8.0f}{peaks[-1]:10.0f}{readings[-1].shared / 2**20:12.0f}"
-            f"{load.outcomes.total() - refused:12,}{refused:12,}",
+            f"{time.monotonic() - started:8.0f}{peaks[-1]:10.0f}{load.outcomes.total() - refused:12,}{refused:12,}",
             flush=True,
         )
     return peaks

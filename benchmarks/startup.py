@@ -13,7 +13,9 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks.connection import BenchmarkError, Connection
-from benchmarks.report import Measure
+from benchmarks.figures import Measure
+from benchmarks.processes import resident_megabytes
+from benchmarks.report import publish_measures
 
 TAMIS = (sys.executable, "-m", "tamis")
 WARM_STARTS = 3
@@ -27,7 +29,8 @@ class _Start(NamedTuple):
     idle_megabytes: float
 
 
-def measure_startup() -> list[Measure]:
+def startup(*, json: Path | None = None) -> int:
+    """Time this checkout's first and later starts, and measure its idle memory."""
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "data")
         environment = os.environ | {"TAMIS_CACHE_DIR": str(Path(folder, "kernels"))}
@@ -35,12 +38,13 @@ def measure_startup() -> list[Measure]:
         subprocess.run([*TAMIS, "warm"], env=environment, stdout=sys.stderr, check=True)
         starts = [_start(data, environment) for _ in range(WARM_STARTS)]
     warm = _Start(*map(median, zip(*starts, strict=True)))
-    return [
+    measures = [
         Measure("first start, to the first search (s)", cold.seconds_to_search, 45),
         Measure("later start, to the first answer (s)", warm.seconds_to_answer, 2),
         Measure("later start, to the first search (s)", warm.seconds_to_search, 2),
         Measure("idle memory (MB)", warm.idle_megabytes, 250),
     ]
+    return publish_measures("Start-up", measures, json)
 
 
 def _start(data: Path, environment: dict[str, str]) -> _Start:
@@ -77,10 +81,3 @@ def _connect(node: subprocess.Popen[bytes], port: int) -> Connection:
         except ConnectionRefusedError:
             time.sleep(0.01)
     raise BenchmarkError("the node did not start")
-
-
-def resident_megabytes(pid: int) -> float:
-    """Of the process and its children."""
-    table = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "rss="])
-    rows = [[int(cell) for cell in line.split()] for line in table.splitlines()]
-    return sum(kibibytes for own, parent, kibibytes in rows if pid in (own, parent)) * 1024 / 1e6

@@ -3,19 +3,25 @@
 import itertools
 import signal
 import time
+from pathlib import Path
 from typing import Any
 
 from benchmarks.cluster.local import call, local_cluster, primaries_on, wait_until_steady
 from benchmarks.cluster.traffic import Traffic, insert
 from benchmarks.connection import BenchmarkError
-from benchmarks.report import Measure
+from benchmarks.figures import Measure
+from benchmarks.report import publish_measures
 
 INDEX = "failover"
 LIMITS = {signal.SIGKILL: 5, signal.SIGSTOP: 15}
 LOAD_SECONDS = 2
 
 
-def measure_failover(trials: int) -> list[Measure]:
+def failover(*, trials: int = 3, json: Path | None = None) -> int:
+    return publish_measures("Failover", _measure(trials), json)
+
+
+def _measure(trials: int) -> list[Measure]:
     measures = []
     with local_cluster(3) as nodes:
         for (fault, limit), is_master in itertools.product(LIMITS.items(), (False, True)):

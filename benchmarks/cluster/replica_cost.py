@@ -1,6 +1,5 @@
 """The CPU time that a replica adds to a bulk load."""
 
-import os
 from contextlib import closing
 from pathlib import Path
 from statistics import median
@@ -8,14 +7,22 @@ from typing import Any
 
 from benchmarks.cluster.local import call, local_cluster, primaries_on, wait_until_steady
 from benchmarks.corpus import Corpus
-from benchmarks.report import Measure
+from benchmarks.figures import Measure
+from benchmarks.processes import cpu_seconds
+from benchmarks.report import publish_measures
 from benchmarks.server import Server, bulk_bodies
 
 INDEX = "replica-cost"
 WARM_UP_BULKS = 4
 
 
-def measure_replica_cost(corpus: Corpus, trials: int) -> list[Measure]:
+def replica_cost(
+    corpus_folder: Path, /, *, documents: int | None = None, trials: int = 3, json: Path | None = None
+) -> int:
+    return publish_measures("The cost of a replica", _measure(Corpus(corpus_folder, documents), trials), json)
+
+
+def _measure(corpus: Corpus, trials: int) -> list[Measure]:
     bodies = bulk_bodies(corpus.lines)
     with local_cluster(2) as nodes:
         for replicas in (0, 1):
@@ -37,14 +44,9 @@ def _cpu_of_load(nodes: Any, corpus: Corpus, bodies: list[bytes], replicas: int)
     [primary] = [server for server in nodes.servers if primaries_on(server, INDEX)]
     pids = [each.process.pid for each in (*nodes.servers, *nodes.etcd.members)]
     with closing(Server(primary.url)) as server:
-        before = sum(map(_cpu_seconds, pids))
+        before = sum(map(cpu_seconds, pids))
         server.load(INDEX, bodies)
         server.settle(INDEX)
-        spent = sum(map(_cpu_seconds, pids)) - before
+        spent = sum(map(cpu_seconds, pids)) - before
         server.delete_index(INDEX)
     return spent
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -2,18 +2,23 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from benchmarks.cluster.local import call, local_cluster, wait_until_steady
 from benchmarks.cluster.traffic import Traffic
-from benchmarks.race import say
-from benchmarks.report import Measure
+from benchmarks.figures import Measure
+from benchmarks.report import publish_measures, say
 
 INDEX = "restarts"
 LOAD_SECONDS = 3  # before and after each step
 
 
-def measure_restarts() -> list[Measure]:
+def restarts(*, json: Path | None = None) -> int:
+    return publish_measures("Restarts", _measure(), json)
+
+
+def _measure() -> list[Measure]:
     with local_cluster(3) as nodes:
         call(nodes.servers[0], "PUT", f"/{INDEX}", {"settings": {"number_of_shards": 6}})
         wait_until_steady(nodes.servers)

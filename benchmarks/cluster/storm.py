@@ -3,15 +3,16 @@
 import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 from benchmarks.cluster.local import call, local_cluster, wait_until_steady
 from benchmarks.cluster.traffic import BULK_DOCUMENTS, insert
 from benchmarks.connection import BenchmarkError
-from benchmarks.race import say
-from benchmarks.report import Measure
-from benchmarks.startup import resident_megabytes
+from benchmarks.figures import Measure
+from benchmarks.processes import resident_megabytes
+from benchmarks.report import publish_measures, say
 
 SHARDS = 5
 CONCURRENT_RECOVERIES = {"cluster.routing.allocation.node_concurrent_recoveries": 200}
@@ -19,7 +20,11 @@ NO_DELAY = {"index.unassigned.node_left.delayed_timeout": "0s"}
 CREATION_PAUSE_SECONDS = 0.5
 
 
-def measure_storm(indices: int) -> list[Measure]:
+def storm(*, indices: int = 300, json: Path | None = None) -> int:
+    return publish_measures("A storm of recoveries", _measure(indices), json)
+
+
+def _measure(indices: int) -> list[Measure]:
     with local_cluster(3) as nodes:
         [master] = call(nodes.servers[0], "GET", "/_cat/master?format=json")
         victim, *survivors = sorted(nodes.servers, key=lambda server: server.data.name != master["node"])

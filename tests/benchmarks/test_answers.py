@@ -1,8 +1,7 @@
 import pytest
 
 from benchmarks.aggregations import aggregation_difference
-from benchmarks.answers import get_difference, search_difference
-from benchmarks.report import Figure, judge
+from benchmarks.race.answers import get_difference, search_difference
 
 
 def reply(total=100, key="_score", source=None, timed_out=False, **ranked):
@@ -52,13 +51,6 @@ def test_a_repeated_hit_is_no_tie():
 def test_a_get_is_compared_by_its_document():
     assert get_difference({"_source": {"n": 1}, "_seq_no": 1}, {"_source": {"n": 1}, "_seq_no": 2}) is None
     assert get_difference({"_source": {"n": 1}}, {"_source": {"n": 2}})
-
-
-def test_each_ratio_is_judged_in_its_own_direction():
-    figures = {"load": (40, 10), "size": (12, 10), "term": (1, 9), "sort": (4, 4), "listed-or": (1, 50), "get": (2, 1)}
-    rows = judge([Figure(name, "", *values) for name, values in figures.items()])
-    assert [row.ratio for row in rows] == pytest.approx([4, 1.2, 9, 1, 50, 0.5, 3])
-    assert [row.met for row in rows[:-1]] == [True, False, True, False, None, False]
 
 
 def test_aggregations_agree_in_counts_and_nearly_in_estimates():

@@ -6,8 +6,10 @@ import pytest
 
 from benchmarks import server as benchmark_server
 from benchmarks.corpus import Corpus
-from benchmarks.feature_queries import FeatureQueries
-from benchmarks.race import Race
+from benchmarks.queries import Queries
+from benchmarks.race import workloads
+from benchmarks.race.command import Effort, Race
+from benchmarks.race.contest import Contest
 from tests.servers import Server
 
 WORDS = ["ash", "birch", "cedar", "elm", "fir", "larch", "oak", "pine", "rowan", "yew"]
@@ -28,21 +30,30 @@ def corpus(tmp_path):
 
 
 def test_a_race_notices_when_the_answers_part(corpus, server, tmp_path, monkeypatch):
-    monkeypatch.setattr(benchmark_server, "QUIET_SECONDS", 0)
-    with (
-        Server(tmp_path / "peer") as other,
-        closing(benchmark_server.Server(server.url)) as ours,
-        closing(benchmark_server.Server(other.url)) as theirs,
-    ):
-        race = Race((ours, theirs), corpus, "trees", seed=1)
-        race.load()
-        workloads = race.workloads(5, None)
-        workloads += race.search_workloads(FeatureQueries(corpus, random.Random(1)).classes(), 5)
-        for workload in workloads:
-            assert not set(workload.timed) & set(workload.warm_up)
-        assert len(race.latencies(workloads, warm_up_seconds=0.01)) == len(workloads)
-        assert race.differences == []
+    monkeypatch.setattr(benchmark_server, "QUIET_POLLS", 0)
+    monkeypatch.setattr(benchmark_server, "POLL_SECONDS", 0)
+    monkeypatch.setattr(workloads, "WARM_UP_REQUESTS", 20)
+    effort = Effort(requests=5, warm_up=0.01, saturate=0, busy=0)
+    with Server(tmp_path / "peer") as peer, closing(Contest(server.url, peer.url, "trees", seed=1)) as contest:
+        Race(contest, corpus, "trees", effort, skip_load=False).run(None, None)
+        results = contest.results
+        assert [title for title, figures in results.tables.items() if figures] == [
+            "Whole node", "Common", "Features", "Documents",
+        ]  # fmt: skip
+        assert results.compared_answers > 100
+        assert results.differences == []
 
-        theirs.call("PUT", "/trees/_doc/extra?refresh=true", {"text": " ".join(WORDS)})
-        race.latencies(workloads[:1], warm_up_seconds=0)
-        assert len(race.differences) == 5
+        contest.servers[1].call("PUT", "/trees/_doc/0?refresh=true", {"text": " ".join(WORDS)})
+        Race(contest, corpus, "trees", effort, skip_load=True).run("term", None)
+        assert len(results.differences) == 5
+
+
+def test_no_timed_search_is_among_those_that_warm_up(corpus):
+    classes = Queries(corpus, random.Random(1)).classes()
+    drawn = workloads.drawn_searches("trees", {name: classes[name] for name in ("or", "or-count")}, 20)
+    queries = [
+        {json.dumps(json.loads(request.partition(b"\r\n\r\n")[2])["query"]) for request in requests}
+        for requests in (drawn[0].timed + drawn[1].timed, drawn[0].warm_up + drawn[1].warm_up)
+    ]
+    assert all(queries)
+    assert queries[0].isdisjoint(queries[1])

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.simulation import Simulation
+from benchmarks.cluster.simulation import Simulation
 from tamis.cluster.allocation import housekeeping
 from tamis.cluster.allocation.commands import (
     AllocateEmptyPrimary,

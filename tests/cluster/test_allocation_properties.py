@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.simulation import Simulation
+from benchmarks.cluster.simulation import Simulation
 from tamis.cluster.allocation.layout import Layout
 from tamis.cluster.allocation.planner import plan
 from tamis.cluster.shard_record import Cause

@@ -1,10 +1,6 @@
-"""Real embeddings of a corpus's `body` texts, made once and kept in a folder.
-
-python -m benchmarks.embeddings CORPUS FOLDER
-"""
+"""Real embeddings of a corpus's `body` texts, made once and kept in a folder."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +48,3 @@ def embed(texts: list[str]) -> Vectors:
         sums.append((states * mask[:, :, None]).sum(axis=1))
     vectors = np.concatenate(sums)
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
-
-
-if __name__ == "__main__":
-    embeddings(Path(sys.argv[1]), Path(sys.argv[2]))

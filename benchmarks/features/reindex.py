@@ -1,6 +1,5 @@
 """Races `_reindex`, `_update_by_query` and `_delete_by_query` over a whole corpus."""
 
-import argparse
 import time
 from pathlib import Path
 from statistics import median
@@ -8,7 +7,7 @@ from typing import Any
 
 from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
-from benchmarks.race import say
+from benchmarks.report import say
 from benchmarks.server import Server, bulk_bodies
 
 SOURCE, COPY = "benchmark-reindex-source", "benchmark-reindex-copy"
@@ -49,20 +48,18 @@ def _time(server: Server, name: str, documents: int) -> float:
     return seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("urls", nargs="+", help="Tamis, and then its peer")
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--limit", type=int, help="documents")
-    parser.add_argument("--trials", type=int, default=3)
-    parser.add_argument("--by-query", action="store_true", help="also update and delete each copy")
-    arguments = parser.parse_args()
-    corpus, jobs = Corpus(arguments.corpus, arguments.limit), list(JOBS) if arguments.by_query else ["reindex"]
-    ours, *peers = (rates(Server(url), corpus, jobs, arguments.trials) for url in arguments.urls)
+def reindex(
+    url: str,
+    peer_url: str,
+    corpus_folder: Path,
+    /,
+    *,
+    documents: int | None = None,
+    trials: int = 3,
+    by_query: bool = False,
+) -> None:
+    """With `by_query`, each copy is also updated and deleted by query."""
+    corpus, jobs = Corpus(corpus_folder, documents), list(JOBS) if by_query else ["reindex"]
+    ours, theirs = (rates(Server(each), corpus, jobs, trials) for each in (url, peer_url))
     for name in jobs:
-        against = "".join(f"; peer {peer[name]:,.0f}: {ours[name] / peer[name]:.2f}x" for peer in peers)
-        print(f"{name}: {ours[name]:,.0f} documents/s{against}")
-
-
-if __name__ == "__main__":
-    main()
+        print(f"{name}: {ours[name]:,.0f} documents/s; peer {theirs[name]:,.0f}: {ours[name] / theirs[name]:.2f}x")

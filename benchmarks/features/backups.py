@@ -1,20 +1,17 @@
 """Times a snapshot and a restore of a corpus on two servers, and a plain durable copy of as many bytes."""
 
-import argparse
 import os
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
-from benchmarks.race import say
-from benchmarks.report import markdown_table
+from benchmarks.report import markdown_table, say
 from benchmarks.server import Server, bulk_bodies
+from benchmarks.timing import seconds_of
 
 INDEX = "backups-benchmark"
 REPOSITORY = f"/_snapshot/{INDEX}"
@@ -24,21 +21,14 @@ BLOCK_SIZE = 16 << 20
 RECOVERY_LIMIT = "indices.recovery.max_bytes_per_sec"  # it also holds OpenSearch's restores to 40 MB/s
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tamis", help="its URL; it needs a path.repo")
-    parser.add_argument("peer", help="likewise")
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--documents", type=int)
-    parser.add_argument("--scratch", type=Path, required=True, help="a folder on the disk that both servers use")
-    options = parser.parse_args()
-    corpus = Corpus(options.corpus, options.documents)
-    with closing(Server(options.tamis)) as ours, closing(Server(options.peer)) as theirs:
+def backups(url: str, peer_url: str, corpus_folder: Path, /, *, scratch: Path, documents: int | None = None) -> None:
+    """Both servers need a `path.repo`. `scratch` is a folder on the disk that they use."""
+    corpus = Corpus(corpus_folder, documents)
+    with closing(Server(url)) as ours, closing(Server(peer_url)) as theirs:
         our_size, their_size = (_prepare(server, corpus) for server in (ours, theirs))
         count = len(corpus.lines)
         trials = [
-            [*_trial(ours, count), *_trial(theirs, count), _copy_seconds(options.scratch, our_size)]
-            for _ in range(1 + TRIALS)
+            [*_trial(ours, count), *_trial(theirs, count), _copy_seconds(scratch, our_size)] for _ in range(1 + TRIALS)
         ]
         for server in (ours, theirs):
             server.delete_index(INDEX)
@@ -72,8 +62,7 @@ def _trial(server: Server, documents: int) -> list[float]:
         _timed(partial(server.call, method, f"{REPOSITORY}/{path}?wait_for_completion=true", body))
         for method, path, body in requests
     ]
-    if (found := server.call("GET", f"/{restored}/_count")["count"]) != documents:
-        raise BenchmarkError(f"{server.name} restored {found} of {documents} documents")
+    server.expect_documents(restored, documents)
     server.delete_index(restored)
     server.call("DELETE", f"{REPOSITORY}/first,second")
     return seconds
@@ -97,10 +86,4 @@ def _copy_seconds(scratch: Path, size: int) -> float:
 
 def _timed(work: Callable[[], object]) -> float:
     os.sync()  # so that it does not wait for what the step before left unwritten
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-if __name__ == "__main__":
-    main()
+    return seconds_of(work)

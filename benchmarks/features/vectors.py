@@ -1,11 +1,6 @@
-"""kNN over HTTP beside bare faiss, on real embeddings.
+"""kNN over HTTP beside bare faiss, on real embeddings."""
 
-python -m benchmarks.vectors URL CORPUS FOLDER
-"""
-
-import argparse
 import statistics
-import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -18,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.connection import BenchmarkError, Connection, StatusError, encode_request
-from benchmarks.embeddings import Vectors, embeddings
+from benchmarks.features.embeddings import Vectors, embeddings
+from benchmarks.timing import in_turns
 
 INDEX = "/benchmark-vectors"
 K = 10
 BULK_SIZE = 1000
 PERCENTAGES = (100, 10, 1)  # of the documents, that pass the filter
 BREADTHS = [round(16 * 1.15**step) for step in range(28)]
-TURN = 10  # queries that one side answers before the other does
 
 Search = Callable[[int], Any]  # by a query's number
 
@@ -72,14 +67,8 @@ def bare_searches(
 
 
 def median_millis(searches: dict[str, Search], count: int) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in searches}
-    for first in range(0, count, TURN):
-        for name, search in searches.items():
-            for number in range(first, min(first + TURN, count)):
-                started = time.perf_counter()
-                search(number)
-                times[name].append(time.perf_counter() - started)
-    return {name: statistics.median(taken) * 1000 for name, taken in times.items()}
+    seconds = in_turns(list(searches.values()), range(count)).seconds
+    return {name: statistics.median(taken) * 1000 for name, taken in zip(searches, seconds, strict=True)}
 
 
 def race(server: Connection, graph: Any, queries: Vectors, allowed: NDArray[np.bool_], percentage: int) -> str:
@@ -95,27 +84,18 @@ def race(server: Connection, graph: Any, queries: Vectors, allowed: NDArray[np.b
     return f"| {percentage}% | {own_recall:.3f} | {own:.2f} | {bare:.2f} ({quickest}) | {own - bare:+.2f} |"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url")
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("folder", type=Path, help="where the embeddings are kept")
-    parser.add_argument("--loaded", action="store_true", help="use the index of an earlier run")
-    arguments = parser.parse_args()
-    vectors, queries = embeddings(arguments.corpus, arguments.folder)
-    lots = np.random.default_rng(0).integers(100, size=len(vectors))
+def vectors(url: str, corpus_folder: Path, folder: Path, /, *, loaded: bool = False) -> None:
+    """`folder` keeps the embeddings. With `loaded`, the index of an earlier run is used."""
+    points, queries = embeddings(corpus_folder, folder)
+    lots = np.random.default_rng(0).integers(100, size=len(points))
 
     faiss.omp_set_num_threads(1)
-    graph = faiss.IndexHNSWFlat(vectors.shape[1], 16, faiss.METRIC_INNER_PRODUCT)
+    graph = faiss.IndexHNSWFlat(points.shape[1], 16, faiss.METRIC_INNER_PRODUCT)
     graph.hnsw.efConstruction = 100
-    graph.add(vectors)
-    with closing(Connection(arguments.url)) as server:
-        if not arguments.loaded:
-            load(server, vectors, lots)
+    graph.add(points)
+    with closing(Connection(url)) as server:
+        if not loaded:
+            load(server, points, lots)
         print("| Filter | Recall@10 | Tamis, ms | faiss, ms | Difference |\n| --: | --: | --: | --: | --: |")
         for percentage in PERCENTAGES:
             print(race(server, graph, queries, lots < percentage, percentage), flush=True)
-
-
-if __name__ == "__main__":
-    main()

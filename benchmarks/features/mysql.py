@@ -1,6 +1,5 @@
 """Times `tamis sync` on a database and a node of its own: the snapshot, the binlog, and the delay of a change."""
 
-import argparse
 import os
 import queue
 import sys
@@ -140,22 +139,15 @@ class Bench:
                 raise BenchmarkError(f"{found:,} documents match {query}, not {documents:,}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="a multiple of 100,000")
-    parser.add_argument("--seconds", type=int, default=20, help="of changes whose delay is measured")
-    arguments = parser.parse_args()
+def mysql(*, rows: int = 1_000_000, seconds: int = 20) -> None:
+    """`rows` is a multiple of 100,000. The delay of changes is measured for so many `seconds`."""
     with (
         tempfile.TemporaryDirectory(prefix="tamis-mysql-") as folder,
-        MySQL(Path(folder, "mysql"), "--innodb-buffer-pool-size=1G") as mysql,
+        MySQL(Path(folder, "mysql"), "--innodb-buffer-pool-size=1G") as database,
         Server(Path(folder, "node")) as node,
     ):
-        bench = Bench(mysql, node.url, Path(folder, "state"), arguments.rows)
+        bench = Bench(database, node.url, Path(folder, "state"), rows)
         bench.snapshot()
-        bench.binlog(arguments.rows // 10, per_transaction=100)
-        bench.binlog(arguments.rows // 10, per_transaction=1)
-        bench.delay(arguments.seconds)
-
-
-if __name__ == "__main__":
-    main()
+        bench.binlog(rows // 10, per_transaction=100)
+        bench.binlog(rows // 10, per_transaction=1)
+        bench.delay(seconds)

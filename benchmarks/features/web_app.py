@@ -1,8 +1,6 @@
 """Times the web app in Chromium on the `logs` corpus: opening Discover, a new query, and a dashboard of six panels."""
 
-import argparse
 import json
-import sys
 from pathlib import Path
 from statistics import median
 
@@ -10,7 +8,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
-from benchmarks.race import say
+from benchmarks.report import say
 from benchmarks.server import Server, bulk_bodies
 from tests.ui.chromium import LACKING, find_chromium, launch
 
@@ -105,29 +103,19 @@ def _finish(page: Page) -> float:
     return float(outcome)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url")
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--limit", type=int, help="documents")
-    parser.add_argument("--trials", type=int, default=5)
-    arguments = parser.parse_args()
+def web_app(url: str, corpus_folder: Path, /, *, documents: int | None = None, trials: int = 5) -> int:
     if not find_chromium():
         raise BenchmarkError(LACKING)
-    server = Server(arguments.url)
-    load(server, Corpus(arguments.corpus, arguments.limit))
+    server = Server(url)
+    load(server, Corpus(corpus_folder, documents))
     with sync_playwright() as playwright, launch(playwright) as browser:
         dashboard_id = import_dashboard(browser, server.url)
-        trials = [trial(browser, server.url, dashboard_id) for _ in range(arguments.trials)]
+        runs = [trial(browser, server.url, dashboard_id) for _ in range(trials)]
     server.call("DELETE", f"/.tamis-dashboards/_doc/{dashboard_id}?refresh=true")
     server.delete_index(INDEX)
     is_met = True
     for name, target in TARGETS.items():
-        slowest = max(map(median, zip(*(times[name] for times in trials), strict=True)))
-        print(f"{name}: {slowest:,.0f} ms (target {target:,}; first trial {max(trials[0][name]):,.0f})")
+        slowest = max(map(median, zip(*(times[name] for times in runs), strict=True)))
+        print(f"{name}: {slowest:,.0f} ms (target {target:,}; first trial {max(runs[0][name]):,.0f})")
         is_met &= slowest <= target
     return 0 if is_met else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())

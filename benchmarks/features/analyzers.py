@@ -1,18 +1,26 @@
 """What stemming and stop words cost while loading."""
 
 import copy
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 from benchmarks.corpus import Corpus, leaf_fields
-from benchmarks.report import Measure
+from benchmarks.figures import Measure
+from benchmarks.report import publish_measures
 from benchmarks.server import Server, bulk_bodies
 
 INDEX = "benchmark-analyzers"
 LEAST_SPEED_SHARE = 0.7
 
 
-def measure_analyzers(server: Server, corpus: Corpus, trials: int) -> list[Measure]:
+def analyzers(
+    url: str, corpus_folder: Path, /, *, documents: int | None = None, trials: int = 3, json: Path | None = None
+) -> int:
+    return publish_measures("Analyzers", _measure(Server(url), Corpus(corpus_folder, documents), trials), json)
+
+
+def _measure(server: Server, corpus: Corpus, trials: int) -> list[Measure]:
     bodies = bulk_bodies(corpus.lines)
 
     def load(analyzer: str, bodies: list[bytes]) -> float:

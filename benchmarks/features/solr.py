@@ -1,8 +1,6 @@
 """Times bulk updates and searches through Solr's API against their Elasticsearch twins, on one node."""
 
-import argparse
 import random
-import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import mean, median
@@ -14,6 +12,7 @@ import msgspec
 from benchmarks.connection import BenchmarkError, Connection, encode_request
 from benchmarks.corpus import Corpus, leaf_fields
 from benchmarks.server import BULK_DOCUMENTS, bulk_bodies
+from benchmarks.timing import seconds_of
 
 NAME = "benchmark-solr"
 SEARCHES = 400  # of each kind; more than any cache of parsed requests holds
@@ -54,11 +53,12 @@ def time_loads(node: Connection, corpus: Corpus, documents: list[dict[str, Any]]
         [encode_request("POST", f"/solr/{NAME}/update", b"[%b]" % b",".join(batch)) for batch in batches],
         [encode_request("POST", f"/{NAME}/_bulk", body) for body in bulk_bodies(lines)],
     ]
+    refresh = encode_request("POST", f"/{NAME}/_refresh")
     seconds: list[list[float]] = [[], []]
     for _ in range(trials):
         for requests, times in zip(ways, seconds, strict=True):
             create(node, corpus, documents)
-            times.append(sum(timed(node, each) for each in (*requests, encode_request("POST", f"/{NAME}/_refresh"))))
+            times.append(sum(seconds_of(node.exchange, each) for each in (*requests, refresh)))
             if (count := node.call("GET", f"/{NAME}/_count")["count"]) != len(lines):
                 raise BenchmarkError(f"the collection has {count:,} documents")
     return list(map(median, seconds))
@@ -108,39 +108,23 @@ def time_searches(node: Connection, twins: list[Twins], trials: int) -> list[flo
         ours, twin = (msgspec.json.decode(node.exchange(request)) for request in pair)
         if [each["id"] for each in ours["response"]["docs"]] != [hit["_id"] for hit in twin["hits"]["hits"]]:
             raise BenchmarkError(f"the hits differ for {pair}")
-    rounds = [[[timed(node, request) for request in pair] for pair in pairs] for _ in range(trials)]
+    rounds = [[[seconds_of(node.exchange, request) for request in pair] for pair in pairs] for _ in range(trials)]
     return [mean(median(each[place][way] for each in rounds) for place in range(len(pairs))) for way in (0, 1)]
 
 
-def timed(node: Connection, request: bytes) -> float:
-    started = time.perf_counter()
-    node.exchange(request)
-    return time.perf_counter() - started
+def report(name: str, own: float, twin: float) -> None:
+    print(f"{name:16} Solr {own * 1000:9.3f} ms   twin {twin * 1000:9.3f} ms   {own / twin:.2f}x", flush=True)
 
 
-def report(name: str, solr: float, twin: float) -> None:
-    print(f"{name:16} Solr {solr * 1000:9.3f} ms   twin {twin * 1000:9.3f} ms   {solr / twin:.2f}x", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url")
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--limit", type=int, default=100_000, help="documents")
-    parser.add_argument("--trials", type=int, default=5)
-    arguments = parser.parse_args()
-    node, corpus, chance = Connection(arguments.url), Corpus(arguments.corpus, arguments.limit), random.Random(0)
-    documents = flat_documents(corpus)
-    report("bulk update", *time_loads(node, corpus, documents, arguments.trials))
+def solr(url: str, corpus_folder: Path, /, *, documents: int = 100_000, trials: int = 5) -> None:
+    node, corpus, chance = Connection(url), Corpus(corpus_folder, documents), random.Random(0)
+    flat = flat_documents(corpus)
+    report("bulk update", *time_loads(node, corpus, flat, trials))
     node.call("POST", f"/solr/{NAME}/update?optimize=true")
     text, keyword = corpus.fields("text")[-1], corpus.fields("keyword")[0]
-    worded = (([word for word in each[text].lower().split() if word.isalpha()], each[keyword]) for each in documents)
+    worded = (([word for word in each[text].lower().split() if word.isalpha()], each[keyword]) for each in flat)
     samples = [(words, value) for words, value in worded if len(words) > 1]
     for name, make in search_kinds(corpus).items():
         twins = [make(chance.sample(words, 2), value) for words, value in chance.choices(samples, k=SEARCHES)]
-        report(name, *time_searches(node, twins, arguments.trials))
+        report(name, *time_searches(node, twins, trials))
     node.call("DELETE", f"/{NAME}")
-
-
-if __name__ == "__main__":
-    main()

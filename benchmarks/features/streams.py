@@ -1,6 +1,5 @@
 """What a data stream costs a load, and what a search by time saves among many backing indices."""
 
-import argparse
 import time
 from statistics import median
 
@@ -69,16 +68,7 @@ def compare_searches(connection: Connection, index_count: int, trials: int) -> N
     connection.call("DELETE", f"/_data_stream/{STREAM}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url")
-    parser.add_argument("--indices", type=int, default=300)
-    parser.add_argument("--trials", type=int, default=7)
-    arguments = parser.parse_args()
-    connection = Connection(arguments.url)
-    compare_loads(connection, arguments.trials)
-    compare_searches(connection, arguments.indices, arguments.trials)
-
-
-if __name__ == "__main__":
-    main()
+def streams(url: str, /, *, indices: int = 300, trials: int = 7) -> None:
+    connection = Connection(url)
+    compare_loads(connection, trials)
+    compare_searches(connection, indices, trials)

@@ -1,6 +1,5 @@
 """Races the loading of access-log lines through a grok and date pipeline."""
 
-import argparse
 from datetime import datetime
 from pathlib import Path
 from statistics import median
@@ -10,7 +9,7 @@ import msgspec
 
 from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
-from benchmarks.race import say
+from benchmarks.report import say
 from benchmarks.server import Server, bulk_bodies
 
 NAME = "benchmark-ingest"  # of the index and of the pipeline
@@ -57,8 +56,7 @@ def load(server: Server, lines: list[bytes], trials: int) -> tuple[float, list[A
         server.create_index(NAME, DEFINITION)
         seconds.append(server.load(NAME, bodies))
         say(f"  {seconds[-1]:.2f} s")
-    if (count := server.call("GET", f"/{NAME}/_count")["count"]) != len(lines):
-        raise BenchmarkError(f"{server.name} has {count:,} documents")
+    server.expect_documents(NAME, len(lines))
     ids = [str(number) for number in range(0, len(lines), max(len(lines) // COMPARED_DOCUMENTS, 1))]
     documents = [found["_source"] for found in server.call("POST", f"/{NAME}/_mget", {"ids": ids})["docs"]]
     server.delete_index(NAME)
@@ -66,20 +64,10 @@ def load(server: Server, lines: list[bytes], trials: int) -> tuple[float, list[A
     return len(lines) / median(seconds), documents
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("urls", nargs="+", help="Tamis, and then its peer")
-    parser.add_argument("corpus", type=Path, help="the logs corpus")
-    parser.add_argument("--limit", type=int, default=300_000, help="lines")
-    parser.add_argument("--trials", type=int, default=3)
-    arguments = parser.parse_args()
-    lines = [access_line(msgspec.json.decode(line)) for line in Corpus(arguments.corpus, arguments.limit).lines]
-    (rate, documents), *peers = (load(Server(url), lines, arguments.trials) for url in arguments.urls)
-    for _, theirs in peers:
-        if differing := [pair for pair in zip(documents, theirs, strict=True) if pair[0] != pair[1]]:
-            raise BenchmarkError(f"{len(differing):,} documents differ, such as {differing[0]}")
-    print(f"{rate:,.0f} lines/s" + "".join(f"; peer {peer:,.0f}: {rate / peer:.2f}x" for peer, _ in peers))
-
-
-if __name__ == "__main__":
-    main()
+def ingest(url: str, peer_url: str, corpus_folder: Path, /, *, documents: int = 300_000, trials: int = 3) -> None:
+    """The corpus must be `logs`."""
+    lines = [access_line(msgspec.json.decode(line)) for line in Corpus(corpus_folder, documents).lines]
+    (rate, ours), (peer_rate, theirs) = (load(Server(each), lines, trials) for each in (url, peer_url))
+    if differing := [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]]:
+        raise BenchmarkError(f"{len(differing):,} documents differ, such as {differing[0]}")
+    print(f"{rate:,.0f} lines/s; peer {peer_rate:,.0f}: {rate / peer_rate:.2f}x")

@@ -1,6 +1,5 @@
 """Times `tamis ship --once` on a corpus of JSON lines, and measures the shipper's memory."""
 
-import argparse
 import os
 import sys
 import tempfile
@@ -39,24 +38,14 @@ def ship(url: str, log: Path, lines: int, state: Path) -> Run:
     return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("url")
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--limit", type=int, default=1_000_000, help="lines")
-    parser.add_argument("--trials", type=int, default=3)
-    arguments = parser.parse_args()
+def shipping(url: str, corpus_folder: Path, /, *, documents: int = 1_000_000, trials: int = 3) -> int:
     with tempfile.TemporaryDirectory(prefix="tamis-shipping-") as folder:
         log = Path(folder, "app.log")
-        with (arguments.corpus / "docs.ndjson").open("rb") as corpus, log.open("wb") as copy:
-            lines = sum(bool(copy.write(line)) for line in islice(corpus, arguments.limit))
-        runs = [ship(arguments.url, log, lines, Path(folder, f"{trial}.json")) for trial in range(arguments.trials)]
+        with (corpus_folder / "docs.ndjson").open("rb") as corpus, log.open("wb") as copy:
+            lines = sum(bool(copy.write(line)) for line in islice(corpus, documents))
+        runs = [ship(url, log, lines, Path(folder, f"{trial}.json")) for trial in range(trials)]
     rate = lines / median(run.seconds for run in runs)
     own_rate = lines / median(run.cpu_seconds for run in runs)
     megabytes = max(run.megabytes for run in runs)
     print(f"{rate:,.0f} lines/s; {own_rate:,.0f} per second of the shipper's CPU; at most {megabytes:.0f} MB")
-    sys.exit(0 if rate >= LEAST_LINES_PER_SECOND and megabytes < MOST_MEGABYTES else 1)
-
-
-if __name__ == "__main__":
-    main()
+    return 0 if rate >= LEAST_LINES_PER_SECOND and megabytes < MOST_MEGABYTES else 1

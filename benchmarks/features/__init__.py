@@ -1,0 +1,1 @@
+"""One benchmark for each feature that the race does not reach."""

@@ -1,0 +1,1 @@
+"""Tamis and a peer on the same work, in turns, with their answers compared."""

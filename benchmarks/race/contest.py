@@ -1,0 +1,144 @@
+"""Gives two servers the same work, in turns, and checks that they answer alike."""
+
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import cycle, takewhile
+from typing import Any
+
+import msgspec
+
+from benchmarks.corpus import Corpus
+from benchmarks.figures import Results
+from benchmarks.queries import Body
+from benchmarks.race.answers import Reply, audit_of, query_of, search_difference
+from benchmarks.race.workloads import WARM_UP_REQUESTS, Workload, search_path
+from benchmarks.report import say
+from benchmarks.server import BULK_DOCUMENTS, Server, bulk_bodies
+from benchmarks.timing import TURN_REQUESTS, Timings, in_turns
+from benchmarks.wrk import saturate
+
+WARM_UP_BULKS = 20
+AUDITED_SEARCHES = 25
+PACE_SECONDS = 0.01  # of searches beside a load: back to back, a quick server would drown its own stalls in samples
+
+
+class Contest:
+    """A pair of values is always Tamis's and then the peer's."""
+
+    def __init__(self, url: str, peer_url: str, title: str, seed: int) -> None:
+        self.servers = Server(url), Server(peer_url)
+        self.results = Results(title, self.servers[1].name, seed)
+
+    def close(self) -> None:
+        for server in self.servers:
+            server.close()
+
+    def create_index(self, index: str, definition: dict[str, Any]) -> None:
+        for server in self.servers:
+            server.create_index(index, definition)
+
+    def delete_index(self, index: str) -> None:
+        for server in self.servers:
+            server.delete_index(index)
+
+    def call(self, method: str, path: str, body: object = b"") -> list[Any]:
+        return [server.call(method, path, body) for server in self.servers]
+
+    def warm_up_loading(self, index: str, corpus: Corpus) -> None:
+        bodies = bulk_bodies(corpus.lines[: WARM_UP_BULKS * BULK_DOCUMENTS])
+        for server in self.servers:
+            server.create_index(index, corpus.definition)
+            server.load(index, bodies)
+            server.delete_index(index)
+
+    def load(self, index: str, definition: dict[str, Any], lines: list[bytes]) -> list[float]:
+        """Documents a second. One server at a time, each left to finish its merges before the other starts."""
+        bodies, rates = bulk_bodies(lines), []
+        for server in self.servers:
+            say(f"Loading {len(lines):,} documents into {server.name}")
+            server.create_index(index, definition)
+            rates.append(len(lines) / server.load(index, bodies))
+            server.settle(index)
+        self.expect_documents(index, len(lines))
+        return rates
+
+    def expect_documents(self, index: str, expected: int) -> None:
+        for server in self.servers:
+            server.expect_documents(index, expected)
+
+    def warm_up(self, workloads: list[Workload], seconds: float) -> int:
+        """Returns how many requests each server has answered."""
+        deadline = time.monotonic() + seconds
+        sent = 0
+        while sent < WARM_UP_REQUESTS and time.monotonic() < deadline:
+            for workload in workloads:
+                self._in_turns(workload, workload.warm_up[sent : sent + TURN_REQUESTS])
+            sent += TURN_REQUESTS
+        return sum(len(workload.warm_up[:sent]) for workload in workloads)
+
+    def latencies(self, workload: Workload) -> list[list[float]]:
+        say(f"Timing {workload.name}")
+        gc.freeze()  # a collection of the corpus's objects would land in some request's time
+        timings = self._in_turns(workload, workload.timed)
+        self._check(workload, timings.replies)
+        return timings.seconds
+
+    def throughputs(self, workload: Workload, seconds: int) -> list[float]:
+        """On the requests that warm up, so that the timed ones stay unseen."""
+        requests = workload.warm_up or workload.timed
+        return [saturate(server.url, requests, seconds).rate for server in self.servers]
+
+    def latencies_while_loading(self, requests: list[bytes], index: str, corpus: Corpus, seconds: float) -> Timings:
+        """Each server in turn answers searches, while it takes documents into `index` as fast as it can."""
+        bodies = bulk_bodies(corpus.lines[: WARM_UP_BULKS * BULK_DOCUMENTS], has_ids=False)
+        timings = Timings([], [])
+        for server in self.servers:
+            say(f"Searching {server.name} during a load")
+            times, replies = _search_while_loading(server, requests, index, bodies, time.monotonic() + seconds)
+            timings.seconds.append(times)
+            timings.replies.append(replies)
+            server.settle(index)
+        return timings
+
+    def _in_turns(self, workload: Workload, requests: list[bytes]) -> Timings:
+        return in_turns([partial(workload.exchange, server) for server in self.servers], requests)
+
+    def _check(self, workload: Workload, replies: list[list[bytes]]) -> None:
+        audited = workload.audited[:AUDITED_SEARCHES]
+        for place, (request, *pair) in enumerate(zip(workload.timed, *replies, strict=True)):
+            ours, theirs = map(msgspec.json.decode, pair)
+            difference = workload.difference(ours, theirs)
+            if not difference and place < len(audited):
+                difference = self._audit(workload.index, audited[place], ours, theirs)
+            self.results.record(workload.name, difference, request)
+
+    def _audit(self, index: str, search: Body, ours: Reply, theirs: Reply) -> str | None:
+        """Checks, off the clock, what a page of hits leaves open: the exact count, and the ties at its end."""
+        counts = [reply["count"] for reply in self.call("POST", f"/{index}/_count", {"query": query_of(search)})]
+        if counts[0] != counts[1]:
+            return f"the exact counts are {counts[0]} and {counts[1]}"
+        audit, expected = audit_of(search, ours, theirs)
+        replies = self.call("POST", search_path(index), audit)
+        if any(len(reply["hits"]["hits"]) != expected for reply in replies):
+            return "one server's hit does not match on the other"
+        return search_difference(replies[0], replies[1], audit["size"])
+
+
+def _search_while_loading(
+    server: Server, requests: list[bytes], index: str, bodies: list[bytes], deadline: float
+) -> tuple[list[float], list[bytes]]:
+    times, replies = [], []
+    with closing(Server(server.url)) as loader, ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(loader.load, index, takewhile(lambda _: time.monotonic() < deadline, cycle(bodies)))
+        for request in cycle(requests):
+            started = time.perf_counter()
+            replies.append(server.exchange(request))
+            times.append(time.perf_counter() - started)
+            time.sleep(max(0, PACE_SECONDS - times[-1]))
+            if time.monotonic() >= deadline:
+                break
+        loading.result()
+    return times, replies

@@ -1,0 +1,46 @@
+"""Times rivals on the same requests, so that the machine's changes of pace fall on all alike."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from benchmarks.report import say
+
+TURN_REQUESTS = 10
+
+Request = TypeVar("Request")
+
+
+class Timings(NamedTuple):
+    """For each rival, in the order of the requests."""
+
+    seconds: list[list[float]]
+    replies: list[list[Any]]
+
+
+def in_turns(rivals: Sequence[Callable[[Request], Any]], requests: Sequence[Request]) -> Timings:
+    timings = Timings([[] for _ in rivals], [[] for _ in rivals])
+    order = list(zip(rivals, *timings, strict=True))
+    for start in range(0, len(requests), TURN_REQUESTS):
+        for ask, seconds, replies in order:
+            for request in requests[start : start + TURN_REQUESTS]:
+                started = time.perf_counter()
+                reply = ask(request)
+                seconds.append(time.perf_counter() - started)
+                replies.append(reply)
+        order.reverse()
+    return timings
+
+
+def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def chosen_seed(seed: int | None) -> int:
+    """A fresh one unless it is given. It is shown at once, so that a run that fails can be repeated."""
+    seed = random.randrange(1_000_000) if seed is None else seed
+    say(f"Seed {seed}")
+    return seed
