@@ -139,6 +139,14 @@ class CorruptFileError(TamisError):
         super().__init__(f"file [{path}] is damaged: {problem}")
 
 
+class UnknownFormatError(CorruptFileError):
+    """No checksum covers a file's version, so it cannot tell which of the two has happened."""
+
+    def __init__(self, path: object, found: int, known: int) -> None:
+        versions = f"it has format version [{found}], and this release reads [{known}]"
+        TamisError.__init__(self, f"file [{path}] is damaged, or from a later release: {versions}")
+
+
 def as_tamis_error(error: Exception) -> TamisError:
     """What to tell whoever asked. An error that nothing foresaw is logged as well."""
     if isinstance(error, TamisError):

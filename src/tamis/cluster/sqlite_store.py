@@ -19,7 +19,7 @@ from tamis.cluster.records import NodeRecord
 from tamis.cluster.service import Edit
 from tamis.cluster.state import ClusterState
 from tamis.cluster.store import ABSENT, Changes, Entry, Mirror, Values
-from tamis.errors import CorruptFileError, RejectedError
+from tamis.errors import CorruptFileError, RejectedError, UnknownFormatError
 
 FORMAT_VERSION = 1
 RESERVE_BYTES = 2 << 20
@@ -156,9 +156,7 @@ def _load(path: Path, database: sqlite3.Connection, may_create: bool) -> dict[st
         elif version == 0:
             raise CorruptFileError(path, "it is blank")
         elif version != FORMAT_VERSION:
-            raise CorruptFileError(
-                path, f"its format version is [{version}], and this release reads [{FORMAT_VERSION}]"
-            )
+            raise UnknownFormatError(path, version, FORMAT_VERSION)
         (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
         rows = database.execute(_ALL_ROWS).fetchall()
     except (sqlite3.DatabaseError, UnicodeDecodeError) as problem:

@@ -23,9 +23,9 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from tamis.cluster.records import IndexMetadata, Record, new_id
-from tamis.errors import CorruptFileError, TamisError
+from tamis.errors import CorruptFileError, TamisError, UnknownFormatError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of the whole folder: a release that changes any file's format raises this too
 R = TypeVar("R", bound=Record)
 
 
@@ -33,7 +33,8 @@ class FolderError(TamisError):
     type = "illegal_state_exception"
 
 
-class Identity(Record, frozen=True):
+class Identity(Record, frozen=True, kw_only=True):
+    format: int = FORMAT_VERSION
     id: str
     store_checksums: dict[str, int] = msgspec.field(default_factory=dict)  # CRC-32 by file name
 
@@ -191,10 +192,13 @@ def _read(path: Path, record_type: type[R]) -> R:
         envelope = msgspec.json.decode(path.read_bytes(), type=_Envelope)
     except (msgspec.DecodeError, UnicodeDecodeError) as problem:
         raise CorruptFileError(path, str(problem)) from None
-    if envelope.format != FORMAT_VERSION:
-        raise CorruptFileError(path, f"its format is [{envelope.format}], and this release reads [{FORMAT_VERSION}]")
     if zlib.crc32(envelope.record) != envelope.crc:
         raise CorruptFileError(path, "its checksum does not match")
+    if (found := msgspec.json.decode(envelope.record, type=Record).format) > FORMAT_VERSION:
+        versions = f"it has format version [{found}], and this release reads [{FORMAT_VERSION}]"
+        raise FolderError(f"a later release wrote [{path}]: {versions}")  # not damage, so nothing may repair it
+    if envelope.format != FORMAT_VERSION:
+        raise UnknownFormatError(path, envelope.format, FORMAT_VERSION)
     return msgspec.json.decode(envelope.record, type=record_type)
 
 

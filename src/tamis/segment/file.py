@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.errors import CorruptFileError
+from tamis.errors import CorruptFileError, UnknownFormatError
 from tamis.native import PADDING, Bytes
 
 FORMAT_VERSION = 1
@@ -111,7 +111,7 @@ class FileReader:
         if magic != MAGIC or not 0 < footer_size <= footer_end:
             raise CorruptFileError(path, "it does not end as a segment does")
         if version != FORMAT_VERSION:
-            raise CorruptFileError(path, f"its format version is {version}, and this release reads {FORMAT_VERSION}")
+            raise UnknownFormatError(path, version, FORMAT_VERSION)
         self.footer_offset = footer_end - footer_size
         footer = self.section(Section(self.footer_offset, footer_size, crc), "footer")
         self.footer = msgspec.msgpack.decode(footer.data, type=Footer)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import google_crc32c
 
-from tamis.errors import CorruptFileError
+from tamis.errors import CorruptFileError, UnknownFormatError
 
 _HEADER = struct.Struct("<8sII")  # magic, format version, CRC-32C of the content
 HEADER_SIZE = _HEADER.size
@@ -25,7 +25,7 @@ class SealedFormat:
             raise CorruptFileError(path, f"it does not start with the header [{self.magic.decode()}]")
         _, version, checksum = _HEADER.unpack_from(sealed)
         if version != self.version:
-            raise CorruptFileError(path, f"it has format version [{version}], and this release reads [{self.version}]")
+            raise UnknownFormatError(path, version, self.version)
         content = sealed[HEADER_SIZE:]
         if google_crc32c.value(content) != checksum:
             raise CorruptFileError(path, "its checksum does not match")
