@@ -14,6 +14,7 @@ from tamis.segment.builder import build_segment
 from tamis.segment.columns import read_chunk
 from tamis.segment.field import Field, terms_at
 from tamis.segment.merge import merge_segments
+from tamis.segment.packing import Packed
 from tamis.segment.reader import Segment
 from tamis.segment.schema import Detail, NumbersSpec, TermsSpec
 
@@ -32,7 +33,8 @@ def additions_of(documents, sources=None, row_counts=None):
     size = len(documents)
     batch = DocumentBatch(FIELDS, Value.table(values), text.data, np.array(row_counts or [1] * size, np.int32))
     ids, numbers = [f"id{number}" for number in range(size)], np.arange(size)
-    return Additions(batch, numbers.astype(np.int32), ids, None, sources or [b"{}"] * size, numbers, numbers, numbers)
+    packed = Packed.of(ids, [None] * size, sources or [b"{}"] * size)
+    return Additions(batch, numbers.astype(np.int32), packed, numbers, numbers, numbers)
 
 
 def write(folder, writer, *arguments):

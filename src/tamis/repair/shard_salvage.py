@@ -21,6 +21,7 @@ from tamis.repair.log_salvage import LogSalvage
 from tamis.repair.shard_survey import ShardSurvey
 from tamis.segment.batch import Additions
 from tamis.segment.bitmap import flags_of
+from tamis.segment.packing import Packed
 from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.soundness import check_field, decoded_documents
@@ -110,7 +111,7 @@ class ShardSalvage:
             accepted = (astuple(batch[at]) for at in chosen)
             ids, routings, _, versions, seq_nos, terms = map(list, zip(*accepted, strict=True))
             sources, numbers = [scan.sources[at] for at in chosen], np.array([seq_nos, terms, versions], np.int64)
-            additions = Additions(scan.batch, np.array(chosen, np.int32), ids, routings, sources, *numbers)
+            additions = Additions(scan.batch, np.array(chosen, np.int32), Packed.of(ids, routings, sources), *numbers)
             with self._folder.creating(name := _new_name(".seg")) as file:
                 build_in_order(file, [additions], None, mapping)
             self._parts.append((SegmentFiles(name), Segment(self._folder.path / name), None))

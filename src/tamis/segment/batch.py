@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tamis.native import I32, I64, Array, Bytes, Int32, Struct
+from tamis.segment.packing import Packed
 from tamis.segment.schema import FieldSpec
 
 
@@ -36,9 +37,7 @@ class Additions:
 
     batch: DocumentBatch
     chosen: I32
-    ids: list[str]
-    routings: list[str | None] | None
-    sources: list[bytes]
+    documents: Packed
     seq_nos: I64
     primary_terms: I64
     versions: I64

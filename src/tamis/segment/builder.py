@@ -17,26 +17,26 @@ from tamis.segment.field_writer import FieldWriter
 from tamis.segment.file import FieldEntry, FileReader, FileWriter, Footer, Sink
 from tamis.segment.gather import FieldValues, gather, number_rows
 from tamis.segment.inverter import invert
+from tamis.segment.packing import Packed
 from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Detail, NumbersSpec, TermsSpec, VectorsSpec
-from tamis.segment.stored import Documents, compress, train_dictionary, write_stored
+from tamis.segment.stored import compress, train_dictionary, write_stored
+
+LEAST_BYTES_TO_COMPRESS = 1 << 19  # at a time
 
 
 def build_segment(
     out: Sink, additions: Sequence[Additions], dictionary: bytes | None, compresses_best: bool = False
 ) -> bytes | None:
     """Returns the compression dictionary for the shard's next segment. Sharing one lets merges copy stored blocks."""
-    documents = Documents(
-        list(chain.from_iterable(part.ids for part in additions)),
-        list(chain.from_iterable(part.routings or [None] * len(part.ids) for part in additions)),
-        list(chain.from_iterable(part.sources for part in additions)),
-    )
     first_rows = number_rows(additions)
     root_rows, row_count = first_rows[:-1], int(first_rows[-1])
     file = FileWriter(out)
-    fields = chain(_metadata(additions, documents, root_rows), gather(additions, first_rows))
+    fields = chain(_metadata(additions, root_rows), gather(additions, first_rows))
     entries = {field.spec.name: _write_field(file, field, row_count) for field in fields}
+    documents = [part.documents for part in additions]
     dictionary = dictionary or train_dictionary(documents)
-    sections = write_stored(file, compress(documents, dictionary, compresses_best), dictionary)
+    runs = (run for group in _groups(documents) for run in compress(Packed.joined(group), dictionary, compresses_best))
+    sections = write_stored(file, runs, dictionary)
     if row_count > len(root_rows):
         sections["roots"] = file.section(bitmap_of(_flags(root_rows, row_count)))
     file.finish(Footer(row_count, len(root_rows), sections, entries, compresses_best))
@@ -51,11 +51,25 @@ def field_in_memory(values: FieldValues, row_count: int) -> Field:
     return read_field(FileReader(Path(name), content.getvalue()), name)
 
 
-def _metadata(additions: Sequence[Additions], documents: Documents, root_rows: I32) -> Iterator[FieldValues]:
-    yield FieldValues(TermsSpec(ID, Detail.DOCS), root_rows, Strings.of(list(map(str.encode, documents.ids))))
-    if any(documents.routings):
-        routed = {number: routing.encode() for number, routing in enumerate(documents.routings) if routing}
-        yield FieldValues(TermsSpec(ROUTING, Detail.DOCS), root_rows[list(routed)], Strings.of(list(routed.values())))
+def _groups(parts: Sequence[Packed]) -> Iterator[list[Packed]]:
+    """Small parts go together, so that they share blocks."""
+    group: list[Packed] = []
+    size = 0
+    for part in parts:
+        group.append(part)
+        size += part.sources.size
+        if size >= LEAST_BYTES_TO_COMPRESS or part is parts[-1]:
+            yield group
+            group, size = [], 0
+
+
+def _metadata(additions: Sequence[Additions], root_rows: I32) -> Iterator[FieldValues]:
+    yield FieldValues(TermsSpec(ID, Detail.DOCS), root_rows, Strings.joined([part.documents.ids for part in additions]))
+    routings = [part.documents.routings for part in additions]
+    if any(part.size for part in routings):
+        joined = Strings.joined(routings)
+        routed = np.flatnonzero(np.diff(joined.offsets))
+        yield FieldValues(TermsSpec(ROUTING, Detail.DOCS), root_rows[routed], joined.picked(routed))
     for name, parts in (
         (SEQ_NO, [part.seq_nos for part in additions]),
         (PRIMARY_TERM, [part.primary_terms for part in additions]),

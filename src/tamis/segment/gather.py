@@ -83,9 +83,7 @@ def _in_row_order(field: FieldValues) -> FieldValues:
     if len(rows) == 1 or (rows[:-1] <= rows[1:]).all():
         return field
     order = np.argsort(rows, kind="stable")
-    if isinstance(values, Strings):
-        return FieldValues(spec, rows[order], Strings.of(np.array(values.to_list(), object)[order].tolist()))
-    return FieldValues(spec, rows[order], values[order])
+    return FieldValues(spec, rows[order], values.picked(order) if isinstance(values, Strings) else values[order])
 
 
 @brief_entry_point

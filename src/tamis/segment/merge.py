@@ -20,6 +20,7 @@ from tamis.segment.field import presence
 from tamis.segment.field_writer import FieldWriter, IndexWriter
 from tamis.segment.file import FieldEntry, FileWriter, Footer, Sink
 from tamis.segment.merge_terms import DELETED, Reordering, TermSource, write_merged
+from tamis.segment.packing import Packed
 from tamis.segment.reader import Segment
 from tamis.segment.schema import Detail
 from tamis.segment.stored import Documents, Run, compress, write_stored
@@ -181,11 +182,11 @@ class _Merge:
                 if not can_copy:
                     pending.extend(*segment.stored_reader.decompress(run).only(kept.tolist()))
                 if not is_small or len(pending.ids) >= LEAST_DOCUMENTS_TO_COPY:
-                    yield from compress(pending, dictionary, self._compresses_best)
+                    yield from compress(Packed.of(*pending), dictionary, self._compresses_best)
                     pending = Documents([], [], [])
                 if can_copy:
                     yield run
-        yield from compress(pending, dictionary, self._compresses_best)
+        yield from compress(Packed.of(*pending), dictionary, self._compresses_best)
 
     def _reordered_runs(self, dictionary: bytes | None) -> Iterator[Run]:
         origins = np.full((self._row_count, 2), DELETED, np.int32)  # of each document: its input, and its row there
@@ -197,7 +198,7 @@ class _Merge:
             self._stop_if_asked()
             wanted = origins[first : first + DOCUMENTS_TO_REORDER].tolist()
             documents = [astuple(self._inputs[index].segment.document(row)) for index, row in wanted]
-            yield from compress(Documents(*map(list, zip(*documents, strict=True))), dictionary, self._compresses_best)
+            yield from compress(Packed.of(*zip(*documents, strict=True)), dictionary, self._compresses_best)
 
 
 def _in_row_order(pieces: Iterator[tuple[I32, I64]]) -> tuple[I32, I64]:

@@ -6,7 +6,7 @@ dictionary wins back the compression that this costs.
 
 import functools
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress as select
 from itertools import pairwise
 from threading import get_ident
@@ -16,8 +16,9 @@ import msgspec
 import numpy as np
 import zstandard
 
-from tamis.native import I64, Bytes
+from tamis.native import I64, Bytes, Strings
 from tamis.segment.file import FileWriter, Section
+from tamis.segment.packing import Packed
 
 BLOCK_BYTES = 1536
 FAST_LEVEL, BEST_LEVEL = 1, 9
@@ -58,42 +59,48 @@ class Run(NamedTuple):
     document_counts: I64
 
 
-_encode_block = msgspec.msgpack.Encoder().encode
 _Block = tuple[list[str], list[str | None], list[bytes]]
 _decode_block = msgspec.msgpack.Decoder(_Block).decode
 
 
-def _cut_into_blocks(documents: Documents) -> Iterator[tuple[list[bytes], I64]]:
+def _cut_into_blocks(documents: Packed) -> Iterator[tuple[Strings, I64]]:
     """Runs of uncompressed blocks, with the number of documents in each block."""
-    ids, routings, sources = documents
-    sizes = np.fromiter(map(len, sources), np.int64, len(sources)) + 16  # with an id, so that empty sources count
-    block_of_document = np.cumsum(sizes) // BLOCK_BYTES
-    edges = np.append(np.flatnonzero(np.diff(block_of_document, prepend=-1)), len(sources))
-    for first in range(0, len(edges) - 1, RUN_BLOCKS):
+    offsets = documents.sources.offsets
+    ends = offsets[1:] - offsets[0] + 16 * np.arange(1, len(offsets))  # with an id, so that empty sources count
+    block_of_document = ends // BLOCK_BYTES
+    inner_edges = (block_of_document[1:] != block_of_document[:-1]).nonzero()[0] + 1
+    edges = np.concatenate(([0], inner_edges, [len(ends)]))
+    for first in range(0, len(edges) - 1 if len(ends) else 0, RUN_BLOCKS):
         run = edges[first : first + RUN_BLOCKS + 1]
-        yield [_encode_block((ids[a:b], routings[a:b], sources[a:b])) for a, b in pairwise(run.tolist())], np.diff(run)
+        yield documents.blocks(run), run[1:] - run[:-1]
 
 
-def train_dictionary(documents: Documents) -> bytes | None:
+def train_dictionary(parts: Sequence[Packed]) -> bytes | None:
     """None if there is too little to learn from."""
-    step = sum(map(len, documents.sources)) // MOST_TRAINING_BYTES + 1
-    sample = Documents(documents.ids[::step], documents.routings[::step], documents.sources[::step])
-    blocks = [block for run, _ in _cut_into_blocks(sample) for block in run]
-    if sum(map(len, blocks)) < LEAST_TRAINING_BYTES:
+    size = sum(part.sources.size for part in parts)
+    if size < LEAST_TRAINING_BYTES:
         return None
+    step = size // MOST_TRAINING_BYTES + 1
+    sample = Packed.joined([part.picked(np.arange(0, len(part.ids), step)) for part in parts])
+    blocks = [block for run, _ in _cut_into_blocks(sample) for block in run.to_list()]
     try:
-        trained = zstandard.train_dictionary(DICTIONARY_BYTES, list(blocks), k=200, d=8, level=FAST_LEVEL)
+        trained = zstandard.train_dictionary(
+            DICTIONARY_BYTES, list(blocks), k=200, d=8, f=17, level=FAST_LEVEL, accel=4
+        )
     except zstandard.ZstdError:  # a few huge documents are too few samples
         return None
     return trained.as_bytes()
 
 
-def compress(documents: Documents, dictionary: bytes | None, best: bool) -> Iterator[Run]:
+def compress(documents: Packed, dictionary: bytes | None, best: bool) -> Iterator[Run]:
     level = BEST_LEVEL if best else FAST_LEVEL
     compressor = zstandard.ZstdCompressor(level, _prepared(dictionary, level), write_dict_id=False)
     for blocks, document_counts in _cut_into_blocks(documents):
-        compressed = compressor.multi_compress_to_buffer(blocks)  # type: ignore[arg-type]
-        frames = [compressed[index] for index in range(len(blocks))]
+        spans = np.repeat(blocks.offsets[:-1], 2)  # each block's offset and size
+        spans[1::2] = blocks.offsets[1:] - blocks.offsets[:-1]
+        segments = zstandard.BufferWithSegments(blocks.data.data, spans.tobytes())
+        compressed = compressor.multi_compress_to_buffer(segments)
+        frames = [compressed[index] for index in range(len(document_counts))]
         sizes = np.fromiter(map(len, frames), np.int64, len(frames))
         yield Run(np.frombuffer(b"".join(frames), np.uint8), sizes, document_counts)  # type: ignore[arg-type]
 

@@ -1,37 +1,45 @@
-"""A run of operations with its scanned documents, on the way from the log to a segment."""
+"""A run of operations with its scanned documents, on the way from the log to a segment.
+
+It holds no Python object for each operation, so those of a request die with it, while they are still in the cache.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import TypeVar, cast
 
-import msgspec
 import numpy as np
 
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
 from tamis.native import I64
 from tamis.segment.batch import Additions, DocumentBatch
+from tamis.segment.packing import Packed
 from tamis.shard.errors import ShardFailedError
-from tamis.shard.operations import Operations
+from tamis.shard.operations import Document, Operations
 
-T = TypeVar("T")
 NO_DOCUMENT = -1
 
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    operations: Operations  # with the sources as they will be stored
+    primary_term: int
+    seq_nos: range
+    time: float
+    packed: Packed  # with the sources as they will be stored
+    versions: list[int]
     scanned: DocumentBatch | None  # None if all are deletes
-    documents: Sequence[int]  # for each operation, its document in `scanned`, or NO_DOCUMENT
+    documents: Sequence[int]  # for each operation, its document in `scanned`, or NO_DOCUMENT for a delete
     all_new: bool  # it only adds documents, whose ids were free
 
     @staticmethod
     def of(logged: Operations, scan: Scan | None, documents: Sequence[int], all_new: bool) -> "Batch":
-        if scan is None:
-            return Batch(logged, None, documents, all_new)
-        stored = scan.sources if all_new else [None if at == NO_DOCUMENT else scan.sources[at] for at in documents]
-        return Batch(msgspec.structs.replace(logged, sources=stored), scan.batch, documents, all_new)
+        scanned, sources = (None, []) if scan is None else (scan.batch, scan.sources)
+        stored = sources if all_new else [b"" if at == NO_DOCUMENT else sources[at] for at in documents]
+        stamp, packed = (
+            (logged.primary_term, logged.seq_nos, logged.time),
+            Packed.of(logged.ids, logged.routings, stored),
+        )
+        return Batch(*stamp, packed, logged.versions, scanned, documents, all_new)
 
     @staticmethod
     def replayed(logged: Operations, mapping: Mapping | None) -> "Batch":
@@ -47,45 +55,53 @@ class Batch:
                 raise ShardFailedError(f"a logged document can no longer be indexed: {error.reason}") from error
         return Batch.of(logged, scan, documents, all_new=False)
 
-    def __getitem__(self, part: slice) -> "Batch":
-        return replace(self, operations=self.operations[part], documents=self.documents[part])
+    def between(self, start: int, stop: int) -> "Batch":
+        return replace(
+            self,
+            seq_nos=self.seq_nos[start:stop],
+            packed=self.packed.between(start, stop),
+            versions=self.versions[start:stop],
+            documents=self.documents[start:stop],
+        )
+
+    def ids(self) -> list[str]:
+        return [id_.decode() for id_ in self.packed.ids.to_list()]
+
+    def is_delete(self, position: int) -> bool:
+        return self.documents[position] == NO_DOCUMENT
+
+    def document(self, position: int) -> Document | None:
+        if self.is_delete(position):
+            return None
+        id_, routing, source = (strings.at(position) for strings in self.packed)
+        numbers = self.versions[position], self.seq_nos[position], self.primary_term
+        return Document(id_.decode(), routing.decode() or None, source, *numbers)
 
     def additions(self, last_changes: dict[str, int]) -> Additions | None:
         """The documents to put in a segment: all but those whose id has a later number in `last_changes`."""
-        operations = self.operations
-        ids, routings, sources, versions = operations.ids, operations.routings, operations.sources, operations.versions
-        documents = self.documents
-        seq_nos: Sequence[int] = operations.seq_nos
-        if last_changes and not last_changes.keys().isdisjoint(ids):
-            kept = [
-                position
-                for position, (id_, source, seq_no) in enumerate(zip(ids, sources, seq_nos, strict=True))
-                if source is not None and last_changes.get(id_, seq_no) <= seq_no
-            ]
-            ids, routings, sources = _pick(ids, kept), _pick(routings, kept), _pick(sources, kept)
-            versions, documents, seq_nos = _pick(versions, kept), _pick(documents, kept), _pick(seq_nos, kept)
-        if self.scanned is None or not ids:
+        if self.scanned is None:
             return None
-        return Additions(
-            batch=self.scanned,
-            chosen=_array(documents).astype(np.int32),
-            ids=ids,
-            routings=None if routings.count(None) == len(routings) else routings,
-            sources=cast(list[bytes], sources),
-            seq_nos=_array(seq_nos),
-            primary_terms=np.full(len(ids), operations.primary_term, np.int64),
-            versions=_array(versions),
-        )
-
-
-def _pick(values: Sequence[T], positions: list[int]) -> list[T]:
-    return [values[position] for position in positions]
+        packed, documents, seq_nos, versions = self.packed, *map(_array, (self.documents, self.seq_nos, self.versions))
+        if last_changes:
+            changed_at = _array(list(map(last_changes.get, self.ids(), self.seq_nos)))
+            kept = np.flatnonzero((documents != NO_DOCUMENT) & (changed_at <= seq_nos))
+            if not len(kept):
+                return None
+            if len(kept) < len(documents):
+                packed, documents, seq_nos, versions = (
+                    packed.picked(kept),
+                    documents[kept],
+                    seq_nos[kept],
+                    versions[kept],
+                )
+        primary_terms = np.full(len(documents), self.primary_term, np.int64)
+        return Additions(self.scanned, documents.astype(np.int32), packed, seq_nos, primary_terms, versions)
 
 
 def _array(values: Sequence[int]) -> I64:
     if isinstance(values, range):
         return np.arange(values.start, values.stop, dtype=np.int64)
-    return np.array(values, np.int64)
+    return np.fromiter(values, np.int64, len(values))
 
 
 def last_changes(batches: Iterable[Batch]) -> dict[str, int]:
@@ -93,5 +109,5 @@ def last_changes(batches: Iterable[Batch]) -> dict[str, int]:
     changes: dict[str, int] = {}
     for batch in batches:
         if not batch.all_new:
-            changes.update(zip(batch.operations.ids, batch.operations.seq_nos, strict=True))
+            changes.update(zip(batch.ids(), batch.seq_nos, strict=True))
     return changes

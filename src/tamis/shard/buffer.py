@@ -3,14 +3,17 @@
 import math
 import sys
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from tamis.shard.batch import Batch
-from tamis.shard.operations import Operations
+import numpy as np
 
-_BYTES_PER_OPERATION = 250  # its id, the header of its source, and its slots in lists and in the map of ids
-_BYTES_PER_BATCH = 1500
+from tamis.native import Strings
+from tamis.shard.batch import Batch
+from tamis.shard.version_map import VersionMap, find_recorded, record_ids
+
+_BYTES_PER_OPERATION = 150  # its id, its offsets, its version, and its place in the version map
+_BYTES_PER_BATCH = 4000
 
 
 class BufferSize(NamedTuple):
@@ -30,7 +33,7 @@ class Buffer:
         self._batches: list[Batch] = []
         self._sizes = [BufferSize(0, 0)]  # of the first n batches together
         self._last_seq_nos: list[int] = []
-        self._latest: dict[str, int] = {}  # the version map: the sequence number of each id's last operation
+        self._versions = VersionMap()
 
     @property
     def size(self) -> BufferSize:
@@ -42,34 +45,33 @@ class Buffer:
         return self.size - size_below
 
     def add(self, batch: Batch) -> None:
-        operations = batch.operations
-        source = sum(map(len, filter(None, operations.sources)))
+        source = batch.packed.sources.size
         scanned = 0 if batch.scanned is None else batch.scanned.nbytes
-        memory = source + scanned + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(operations.ids)
+        memory = source + scanned + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
         # In this order, a reader without a lock finds in each list what a later one points to.
         self._batches.append(batch)
         self._sizes.append(BufferSize(self.size.source + source, self.size.memory + memory))
-        self._last_seq_nos.append(operations.last_seq_no)
-        self._latest.update(zip(operations.ids, operations.seq_nos, strict=True))
+        self._last_seq_nos.append(batch.seq_nos[-1])
+        record_ids(self._versions, batch.packed.ids, batch.seq_nos.start)
 
-    def latest(self, ids: Iterable[str]) -> Iterator[tuple[Operations, int]]:
-        """For each of the ids that is buffered, where its last operation is."""
-        for id_ in self._latest.keys() & ids:
-            seq_no = self._latest[id_]
-            operations = self._batches[bisect_left(self._last_seq_nos, seq_no)].operations
-            yield operations, seq_no - operations.first_seq_no
+    def latest(self, ids: Strings) -> Iterator[tuple[int, Batch, int]]:
+        """For each of the ids that is buffered: its index, and the batch and position of its last operation."""
+        found = np.empty(2 * len(ids), np.int64)
+        numbers = iter(found[: find_recorded(self._versions, ids, found)].tolist())
+        for index, seq_no in zip(numbers, numbers, strict=True):
+            batch = self._batches[bisect_left(self._last_seq_nos, seq_no)]
+            yield index, batch, seq_no - batch.seq_nos.start
 
     def between(self, floor: int, ceiling: int, source_limit: float = math.inf) -> list[Batch]:
         """The operations above `floor` and up to `ceiling`, stopping once their sources reach `source_limit` bytes."""
         first = bisect_right(self._last_seq_nos, floor)
         taken = []
         for index, batch in enumerate(self._batches[first:], start=first):
-            operations = batch.operations
-            start = max(floor + 1 - operations.first_seq_no, 0)
-            stop = min(ceiling + 1 - operations.first_seq_no, len(operations.ids))
+            seq_nos = batch.seq_nos
+            start, stop = max(floor + 1 - seq_nos.start, 0), min(ceiling + 1 - seq_nos.start, len(seq_nos))
             if stop <= start or self._sizes[index].source - self._sizes[first].source >= source_limit:
                 break
-            taken.append(batch if stop - start == len(operations.ids) else batch[start:stop])
+            taken.append(batch if stop - start == len(seq_nos) else batch.between(start, stop))
         return taken
 
     def above(self, checkpoint: int) -> "Buffer":

@@ -33,7 +33,7 @@ class Builds:
             batches = self.buffer.between(self.claimed_seq_no, ceiling, MAX_SEGMENT_SOURCE)
             if not batches:
                 return False
-            checkpoint = self.claimed_seq_no = batches[-1].operations.last_seq_no
+            checkpoint = self.claimed_seq_no = batches[-1].seq_nos[-1]
             turn = self._next_turn()
         with turn as wait_for_turn:
             changes = last_changes(batches)
@@ -64,8 +64,8 @@ class Builds:
         with self._write_lock:
             for batch in built:
                 if not batch.all_new:
-                    self._history.tombstones.record(batch.operations)
-            self.buffer = self.buffer.above(built[-1].operations.last_seq_no)
+                    self._history.tombstones.record_built(batch)
+            self.buffer = self.buffer.above(built[-1].seq_nos[-1])
         self.forget_old()
 
     def _next_turn(self) -> AbstractContextManager[Callable[[], None]]:

@@ -20,6 +20,7 @@ import msgspec
 from tamis.errors import TamisError
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
+from tamis.native import Strings
 from tamis.settings import IndexSettings
 from tamis.shard.batch import Batch
 from tamis.shard.buffer import Buffer
@@ -260,7 +261,10 @@ class Shard:
         if realtime:
             self._raise_unless_leading()
             # The buffer is read first: a build adds to the store before it takes from the buffer.
-            found = {operations.ids[at]: operations.document(at) for operations, at in self.buffer.latest(ids)}
+            if self.buffer.size.memory:
+                found = {
+                    ids[index]: batch.document(at) for index, batch, at in self.buffer.latest(Strings.of_texts(ids))
+                }
         view = self._store.current.view if realtime else self.view
         if stored_ids := [id_ for id_ in ids if id_ not in found]:
             docs = [doc for doc in view.find(stored_ids).tolist() if doc >= 0]

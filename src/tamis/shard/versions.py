@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import msgspec
 
+from tamis.native import Strings
+from tamis.shard.batch import NO_DOCUMENT, Batch
 from tamis.shard.buffer import Buffer
 from tamis.shard.operations import Condition, Operations, Write
 from tamis.view.view import View
@@ -26,6 +28,11 @@ class Latest(msgspec.Struct, array_like=True, gc=False):
         seq_no = operations.first_seq_no + position
         return Latest(operations.versions[position], seq_no, operations.primary_term, deleted_at)
 
+    @staticmethod
+    def buffered(batch: Batch, position: int) -> "Latest":
+        deleted_at = batch.time if batch.is_delete(position) else None
+        return Latest(batch.versions[position], batch.seq_nos[position], batch.primary_term, deleted_at)
+
     def deleted_before(self, time: float) -> bool:
         return self.deleted_at is not None and self.deleted_at < time
 
@@ -39,9 +46,16 @@ class Tombstones:
     def record(self, operations: Operations) -> None:
         for position, source in enumerate(operations.sources):
             if source is None:
-                id_ = operations.ids[position]
-                self.by_id[id_] = Latest.of(operations, position)
-                self.by_id.move_to_end(id_)
+                self._add(operations.ids[position], Latest.of(operations, position))
+
+    def record_built(self, batch: Batch) -> None:
+        for position, id_ in enumerate(batch.ids() if NO_DOCUMENT in batch.documents else ()):
+            if batch.is_delete(position):
+                self._add(id_, Latest.buffered(batch, position))
+
+    def _add(self, id_: str, delete: Latest) -> None:
+        self.by_id[id_] = delete
+        self.by_id.move_to_end(id_)
 
     def forget(self, before: float) -> None:
         while self.by_id and next(iter(self.by_id.values())).deleted_before(before):
@@ -55,14 +69,15 @@ def look_up(
 ) -> dict[str, Latest]:
     """The last operation on each of the ids that has one. Newer places overrule older ones."""
     known = {id_: tombstones.by_id[id_] for id_ in ids if id_ in tombstones.by_id} if tombstones.by_id else {}
+    encoded = Strings.of_texts(ids)
     if view.segments:
-        docs = view.find(ids)
+        docs = view.find_encoded(encoded)
         found = (docs >= 0).nonzero()[0]
         if len(found):
             for position, version in zip(found.tolist(), view.versions(docs[found]), strict=True):
                 known[ids[position]] = Latest(*version)
-    for operations, position in buffer.latest(ids):
-        known[operations.ids[position]] = Latest.of(operations, position)
+    for index, batch, position in buffer.latest(encoded):
+        known[ids[index]] = Latest.buffered(batch, position)
     return {id_: latest for id_, latest in known.items() if not latest.deleted_before(forget_before)}
 
 

@@ -120,15 +120,17 @@ class View:
 
     def find(self, ids: Sequence[str]) -> I64:
         """The live doc of each id, or -1."""
-        return self._find(Strings.of(list(map(str.encode, ids))))
+        return self.find_encoded(Strings.of_texts(ids))
 
     def find_terms(self, name: str) -> tuple[I64, I64]:
         """The same for all the terms of a field of ids, by segment and ordinal, after each segment's start."""
         counts = self.field(name)["terms"]["count"]
         firsts, segments = np.cumsum(counts) - counts, np.arange(len(counts)).repeat(counts)
-        return firsts, self._find(terms_at(self.field(name), segments, np.arange(len(segments)) - firsts[segments]))
+        return firsts, self.find_encoded(
+            terms_at(self.field(name), segments, np.arange(len(segments)) - firsts[segments])
+        )
 
-    def _find(self, ids: Strings) -> I64:
+    def find_encoded(self, ids: Strings) -> I64:
         docs = np.empty(len(ids), np.int64)
         find_ids(self.rows, self.field(ID), ids, IdFinder(), docs)
         return docs

@@ -1,0 +1,41 @@
+"""The sequence number of the last operation on each buffered id.
+
+Its kernels keep the GIL, so a reader needs no lock.
+"""
+
+from tamis.analysis.vocabulary import ABSENT, LOOKAHEAD, Vocabulary, add, clear, expect, find
+from tamis.native import I64, Growable, Strings, Struct, brief_entry_point, reserve, string_at
+
+
+class VersionMap(Struct):
+    ids: Vocabulary
+    seq_nos: Growable[I64]  # by the id's number
+
+    def __init__(self) -> None:
+        super().__init__(Vocabulary())
+
+
+@brief_entry_point
+def record_ids(versions: VersionMap, ids: Strings, first_seq_no: int) -> None:
+    count = len(ids.offsets) - 1
+    if versions.ids.capacity == 0:
+        clear(versions.ids)
+    versions.seq_nos = reserve(versions.seq_nos, versions.ids.count + count)
+    for index in range(count):
+        if index + LOOKAHEAD < count:
+            expect(versions.ids, string_at(ids, index + LOOKAHEAD))
+        versions.seq_nos[add(versions.ids, string_at(ids, index))] = first_seq_no + index
+
+
+@brief_entry_point
+def find_recorded(versions: VersionMap, ids: Strings, found: I64) -> int:
+    """Writes the index and the sequence number of each id that is recorded, in turn. Returns how much it wrote."""
+    count, filled = len(ids.offsets) - 1, 0
+    for index in range(count if versions.ids.count else 0):
+        if index + LOOKAHEAD < count:
+            expect(versions.ids, string_at(ids, index + LOOKAHEAD))
+        number = find(versions.ids, string_at(ids, index))
+        if number != ABSENT:
+            found[filled], found[filled + 1] = index, versions.seq_nos[number]
+            filled += 2
+    return filled
