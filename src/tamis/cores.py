@@ -7,9 +7,9 @@ that has not begun. So a busy machine loses nothing. A result must not depend on
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextvars import copy_context
-from typing import Generic, Self, TypeVar
+from concurrent.futures import Future, wait
+from queue import SimpleQueue
+from typing import Any, Generic, Self, TypeVar
 
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
@@ -20,7 +20,9 @@ at_work: set[int] = set()  # threads that want a core, even while they wait for 
 
 _LOAD_PATH = "/proc/loadavg"
 _LOAD = os.open(_LOAD_PATH, os.O_RDONLY) if os.access(_LOAD_PATH, os.R_OK) else None
-_THREADS = ThreadPoolExecutor(USABLE, "tamis-helper")
+# An executor would refuse work once the main thread has ended.
+_CALLS: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
+_THREADS: list[threading.Thread] = []
 
 
 def free_count() -> int:
@@ -52,14 +54,28 @@ class Helpers(Generic[T]):
         """Adds one for each free core, up to `most` in all."""
         if len(self._calls) < most:
             for _ in range(min(free_count(), most - len(self._calls))):
-                self._calls.append(_THREADS.submit(copy_context().run, self._help))
+                if len(_THREADS) < USABLE:
+                    _THREADS.append(thread := threading.Thread(target=_serve, name="tamis-helper", daemon=True))
+                    thread.start()
+                self._calls.append(Future())
+                _CALLS.put((self._calls[-1], self._work))
 
-    def _help(self) -> T:
-        at_work.add(threading.get_ident())
-        try:
-            return self._work()
-        finally:
-            at_work.discard(threading.get_ident())
+
+def _serve() -> None:
+    while True:
+        _answer(*_CALLS.get())
+
+
+def _answer(call: Future[T], work: Callable[[], T]) -> None:
+    if not call.set_running_or_notify_cancel():
+        return
+    at_work.add(threading.get_ident())
+    try:
+        call.set_result(work())
+    except BaseException as error:
+        call.set_exception(error)
+    finally:
+        at_work.discard(threading.get_ident())
 
 
 class _Supply(Generic[ItemT, T]):

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from tamis import cores
 from tamis.context import RequestContext
 from tamis.errors import CancelledError
 from tamis.hits.top_sorted import SortKey, top_sorted
@@ -19,6 +20,7 @@ from tamis.segment.bitmap import flags_of
 from tamis.settings import IndexSettings
 from tamis.shard.operations import ShardId, Write
 from tamis.shard.shard import Shard
+from tests.cores.splitting import always_split
 from tests.query.model import KEYWORD_FIELDS, MAPPING, NUMBER_FIELDS, Model, encode, random_document, random_query
 
 ALL = sys.maxsize
@@ -160,3 +162,28 @@ def test_a_stopped_request_does_no_work(corpus):
     assert top_scores(plan, 10, ALL, timed_out) == (0, [], [], True)
     with pytest.raises(CancelledError):
         top_scores(plan, 10, ALL, cancelled)
+
+
+def test_helpers_change_no_answer(corpus, monkeypatch):
+    rng = corpus.rng
+    fields = [*NUMBER_FIELDS, *KEYWORD_FIELDS, "_doc", "_score"]
+
+    def answers(query, size, count_limit, keys):
+        searcher = Searcher(corpus.view, RequestContext())
+        plan = searcher.plan(query)
+        ranked = top_scores(plan, size, count_limit, searcher.context)
+        in_order = top_sorted(plan, keys, size, count_limit, True, searcher.context)
+        docs, scores = searcher.collect(query, needs_scores=True)
+        assert searcher.collect(query, needs_scores=False).docs.tobytes() == docs.tobytes()
+        tops = [top._replace(total=min(top.total, count_limit + 1)) for top in (ranked, in_order)]
+        return tops, docs.tobytes(), scores.tobytes()
+
+    for query in corpus.queries()[:40]:
+        keys = [SortKey(rng.choice(fields), rng.random() < 0.5, False) for _ in range(rng.choice([1, 2]))]
+        asked = query, rng.choice([0, 1, 10, 300]), rng.choice([0, 50, ALL]), keys
+        with monkeypatch.context() as patch:
+            patch.setattr(cores, "free_count", lambda: 0)
+            alone = answers(*asked)
+        with monkeypatch.context() as patch:
+            always_split(patch, rng.random())
+            assert answers(*asked) == alone, asked

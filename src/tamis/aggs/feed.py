@@ -12,12 +12,10 @@ from tamis.errors import MemoryBudgetError
 from tamis.hits.fetch import Hit
 from tamis.hits.top_sorted import SortedDocs
 from tamis.mapping.fields.metadata import DOC_COUNT
-from tamis.native import I64, U8, U64, entry_point
+from tamis.native import I64
 from tamis.query.dsl import QueryScope, parse_query
-from tamis.query.matches import match_runs
 from tamis.query.searcher import Searcher
-from tamis.query.tree import ConstantScore, MatchAll, Query
-from tamis.segment.bitmap import WORD_ROWS, has_bit, set_bit
+from tamis.query.tree import MatchAll, Query
 from tamis.view.view import View
 
 __all__ = ["Feed", "Rows", "Shard"]
@@ -138,17 +136,9 @@ class Feed:
 
     def matcher(self, query: Query) -> Callable[[I64], NDArray[np.bool_]]:
         """Runs the query once, to tell for any docs whether they match."""
-        bitmap = np.zeros(self.view.row_count // WORD_ROWS + 1, np.uint64)
-        self.reserve(bitmap.nbytes)
-        for matches in self.searcher.batches(query, needs_scores=False):
-            _mark(bitmap, matches.docs)
-
-        def does_match(docs: I64) -> NDArray[np.bool_]:
-            flags = np.empty(len(docs), np.uint8)
-            _read_marks(bitmap, docs, flags)
-            return flags.view(np.bool_)
-
-        return does_match
+        found = self.searcher.match_set(query, needs_scores=False)
+        self.reserve(found.size)
+        return found.has
 
     def weights(self, rows: Rows) -> I64 | None:
         """How many documents each row counts for, if any says so in its `_doc_count`."""
@@ -176,20 +166,11 @@ def query_feed(shard: Shard, view: View, query: Query, has_scores: bool) -> Feed
     searcher = shard.searcher.on(view)
 
     def make_batches(needs_scores: bool) -> Iterator[Rows]:
-        plan = searcher.plan(query if needs_scores else ConstantScore(query))
-        for docs, scores in match_runs(plan, needs_scores, searcher.context):
-            yield Rows(docs, in_first_bucket(len(docs)), scores, ascends=True)
+        found = searcher.match_set(query, needs_scores)
+        for cut in found.cuts():
+            docs = range(cut.start, cut.end) if cut.is_run else found.docs(cut)
+            yield Rows(docs, in_first_bucket(cut.size), found.scores_of(cut), ascends=True)
+            if searcher.context.must_stop():
+                return
 
     return Feed(shard, view, 1, make_batches, has_scores)
-
-
-@entry_point
-def _mark(bitmap: U64, docs: I64) -> None:
-    for doc in docs:
-        set_bit(bitmap, doc)
-
-
-@entry_point
-def _read_marks(bitmap: U64, docs: I64, flags: U8) -> None:
-    for index in range(len(docs)):
-        flags[index] = has_bit(bitmap, docs[index])

@@ -14,20 +14,17 @@ from tamis.native import (
     Struct,
     compare_bytes,
     copy,
-    entry_point,
     float32,
     inlined,
     kernel,
     reinterpret,
-    reserve,
     trailing_zeros,
 )
-from tamis.query.evaluator.clauses import Clause
 from tamis.query.evaluator.matching import match_rows
-from tamis.query.evaluator.opening import open_query, open_segment
 from tamis.query.evaluator.scoring import match_scored_clauses, score_row
 from tamis.query.evaluator.state import Evaluator, bits_of
 from tamis.query.evaluator.window import known_count, open_window, select_possible
+from tamis.query.walk import Walk
 from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, count_bits, without_lowest_bit
 from tamis.segment.columns import (
     CHUNK_ROWS,
@@ -43,7 +40,6 @@ from tamis.segment.columns import (
 from tamis.segment.encoding import first_at_least
 from tamis.segment.field import Field
 from tamis.segment.terms import TermFinder, find_term, term_at
-from tamis.view.lookup import SegmentRows
 
 BY_NUMBER = 0
 BY_TERM = 1  # ordinal n has the value 2n + 1, which leaves room between them for a term that stands in for missing
@@ -81,6 +77,7 @@ class SegmentKey(Struct):
 
 class Sorting(Struct):
     evaluator: Evaluator
+    walk: Walk
     keys: Array[SegmentKey]
     key_space: Growable[Array[SegmentKey]]
     width: int  # of a hit
@@ -117,7 +114,7 @@ def rank_of_row(bound: SegmentKey, row: int) -> int:
 
 @inlined
 def rank_bounds(sorting: Sorting, row: int, of_chunk: bool) -> tuple[int, int]:
-    """The best and worst first key in the row's word or, if it is a chunk's first row, in that chunk."""
+    """The best and worst first key in the row's word, or from there on in its chunk."""
     first = sorting.keys[0]
     key, column = first.key, first.column
     if key.kind == BY_DOC:
@@ -316,73 +313,3 @@ def sort_window(sorting: Sorting, start: int, end: int, backwards: bool) -> None
         sorting.total += count_bits(bits_of(evaluator, evaluator.nodes[0])) if wants_count else 0
         if wants_hits:
             collect_window(sorting, backwards)
-
-
-@kernel
-def enter_segment(sorting: Sorting, segment: int) -> None:
-    sorting.evaluator.segment = segment
-    for bound in sorting.keys:
-        key = bound.key
-        bound.missing, bound.after = key.missing, key.after
-        if key.kind <= BY_TERM:
-            bound.column = key.segments[segment].column
-        if key.has_missing_term:
-            bound.missing = rank_of_term(key, key.missing_term, segment, sorting.finder)
-        if key.has_after_term:
-            bound.after = rank_of_term(key, key.after_term, segment, sorting.finder)
-    if sorting.hit_count:
-        note_worst_hit(sorting)
-
-
-@kernel
-def improves_with_docs(sorting: Sorting) -> bool:
-    """Whether the last docs beat the first, as the newest do in a log. Then it is better to start from the end."""
-    segments = sorting.evaluator.segments
-    if sorting.keys[0].key.kind != BY_NUMBER or not len(segments):
-        return False
-    enter_segment(sorting, 0)
-    first = rank_bounds(sorting, 0, False)[0]
-    enter_segment(sorting, len(segments) - 1)
-    return rank_bounds(sorting, segments[len(segments) - 1].count - 1, False)[0] < first
-
-
-@entry_point
-def collect_sorted(
-    sorting: Sorting,
-    clauses: Array[Clause],
-    operands: Bytes,
-    segments: Array[SegmentRows],
-    stop_flag: Bytes,
-    keys: Array[Key],
-    after_doc: int,
-    count_limit: int,
-    needs_scores: bool,
-    hits: I64,
-) -> tuple[int, int]:
-    """Fills `hits`, best first; its last row is working space. Returns the total and their number."""
-    open_query(sorting.evaluator, clauses, operands, segments, stop_flag)
-    sorting.key_space = reserve(sorting.key_space, len(keys))
-    sorting.keys, sorting.width = sorting.key_space[: len(keys)], len(keys) + EXTRA_COLUMNS
-    for index in range(len(keys)):
-        sorting.keys[index].key = keys[index]
-    sorting.heap, sorting.size = hits, len(hits) // sorting.width - 1
-    sorting.candidate = hit_at(sorting, sorting.size)
-    sorting.total = sorting.hit_count = 0
-    sorting.after_doc = after_doc
-    sorting.count_limit, sorting.needs_scores = count_limit if count_limit else -1, needs_scores
-    backwards = improves_with_docs(sorting)
-    for step in range(len(segments)):
-        segment = len(segments) - 1 - step if backwards else step
-        if open_segment(sorting.evaluator, segment):
-            enter_segment(sorting, segment)
-            row_count = segments[segment].count
-            chunk_count = (row_count + CHUNK_ROWS - 1) >> CHUNK_SHIFT
-            for chunk in range(chunk_count):
-                start = (chunk_count - 1 - chunk if backwards else chunk) << CHUNK_SHIFT
-                if not stop_flag[0]:
-                    sort_window(sorting, start, min(start + CHUNK_ROWS, row_count), backwards)
-    for last in range(sorting.hit_count - 1, 0, -1):
-        copy(sorting.candidate, hit_at(sorting, last))
-        copy(hit_at(sorting, last), hit_at(sorting, 0))
-        replace_worst(sorting, last)
-    return max(sorting.total, sorting.hit_count), sorting.hit_count

@@ -18,10 +18,11 @@ from tamis.hits.sort_kernel import (
     FROM_THE_START,
     Key,
     Sorting,
-    collect_sorted,
 )
+from tamis.hits.sort_walk import collect_sorted, merge_sorted
 from tamis.native import I64, PADDING, Bytes
 from tamis.query.plan import Plan
+from tamis.query.walk import walk_together
 from tamis.query.workspace import Workspaces
 from tamis.segment.columns import GREATEST, LEAST
 from tamis.view.view import View
@@ -85,12 +86,20 @@ def top_sorted(
     context.reserve(size * (len(keys) + EXTRA_COLUMNS) * 64, "sorting")
     hits = np.empty((size + 1, len(keys) + EXTRA_COLUMNS), np.int64)
     after_doc = FROM_THE_START if after is None else after.doc
-    total, count = _WORKSPACES.run(collect_sorted, plan, context, table, after_doc, count_limit, needs_scores, hits)
+    asked = table, after_doc, count_limit, needs_scores
+    (total, count, _), *others = walk_together(
+        _WORKSPACES, collect_sorted, plan, context, (*asked, hits), lambda: (*asked, np.empty_like(hits))
+    )
+    best = hits[:count]
+    for other_total, count, (*_, other_hits) in others:
+        merged = np.empty_like(hits[: min(len(best) + count, size)])
+        merge_sorted(Sorting(), table, best, other_hits[:count], merged)
+        total, best = max(total, other_total), merged
 
-    *columns, docs, _, _ = hits[:count].T.tolist()
-    scores = hits.view(np.float32)[:count, -2].tolist() if needs_scores else None
+    *columns, docs, _, _ = best.T.tolist()
+    scores = best.view(np.float32)[:, -2].tolist() if needs_scores else None
     values = list(zip(*map(functools.partial(_decode, view, docs, scores), keys, kinds, columns), strict=True))
-    return SortedDocs(total, docs, scores, values, context.stop_flag[0] != 0)
+    return SortedDocs(max(total, len(docs)), docs, scores, values, context.stop_flag[0] != 0)
 
 
 def comparable(values: Sequence[Any], keys: Sequence[SortKey]) -> list[tuple[int, Any]]:

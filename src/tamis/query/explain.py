@@ -7,9 +7,8 @@ import numpy as np
 from tamis.query import tree
 from tamis.query.description import describe
 from tamis.query.evaluator.clauses import BM25, BM25F
-from tamis.query.evaluator.state import Evaluator
 from tamis.query.explanation import Explanation, shown
-from tamis.query.matches import collect_batch
+from tamis.query.matches import score_only_match
 from tamis.query.plan import Plan
 from tamis.query.searcher import Searcher, exactly
 from tamis.query.statistics import FieldStatistics
@@ -20,9 +19,9 @@ _EXPLAINED_NODE = 1  # the root is the boolean that restricts it to one doc
 
 def explain(searcher: Searcher, doc: int, query: tree.Query, boost: float = 1.0) -> Explanation | None:
     """None if the doc does not match. `boost` is what the query inherits."""
-    evaluator, scores = Evaluator(), np.empty(1, np.float32)
     plan = searcher.plan(tree.Bool(must=[query], filter=[exactly(np.array([doc]))], boost=boost))
-    if not collect_batch(evaluator, *plan.arguments(searcher.context), 0, np.empty(1, np.int64), scores)[0]:
+    scores, evaluator = score_only_match(plan, searcher.context)
+    if not len(scores):
         return None
     boost *= query.boost
     explain_inner = partial(explain, searcher, doc, boost=boost)

@@ -1,109 +1,140 @@
-"""All the matches of a plan, in batches, for whatever has to see each one."""
+"""All the matches of a plan, for whatever has to see each one."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from tamis.context import RequestContext
-from tamis.native import F32, I64, Array, Bytes, entry_point, kernel, trailing_zeros
+from tamis.native import F32, I64, U64, Array, Bytes, Growable, Struct, entry_point, kernel, reserve, trailing_zeros
 from tamis.query.evaluator.clauses import Clause
 from tamis.query.evaluator.matching import find_matches
-from tamis.query.evaluator.opening import open_query, open_segment
+from tamis.query.evaluator.opening import open_query
 from tamis.query.evaluator.scoring import match_scored_clauses, score_row
 from tamis.query.evaluator.state import Evaluator
-from tamis.query.evaluator.window import open_window
+from tamis.query.evaluator.window import known_count, open_window
+from tamis.query.match_set import MatchSet, empty_bitmap, mark_run, mark_word
 from tamis.query.plan import Plan
+from tamis.query.walk import (
+    ENDLESS_PATIENCE,
+    PAUSED,
+    Arguments,
+    Walk,
+    begin_walk,
+    enter_next_segment,
+    go_on,
+    new_progress,
+    pooled_total,
+    take_window,
+    walk_together,
+)
 from tamis.query.workspace import Workspaces
-from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, without_lowest_bit
+from tamis.segment.bitmap import WORD_SHIFT, without_lowest_bit
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.lookup import SegmentRows
-
-BATCH_DOCS = 2 * CHUNK_ROWS  # any window's matches fit
-LEAST_RUN = 1 << 12  # a shorter one is not worth a batch of its own
-NO_RUN = -1
-
-_WORKSPACES = Workspaces(Evaluator)
 
 
 class Matches(NamedTuple):
     docs: I64  # ascending
     scores: F32  # empty unless they were asked for
 
+    @staticmethod
+    def joined(parts: Sequence["Matches"]) -> "Matches":
+        docs, scores = zip(Matches(np.zeros(0, np.int64), np.zeros(0, np.float32)), *parts, strict=True)
+        return Matches(np.concatenate(docs), np.concatenate(scores))
 
-def match_batches(plan: Plan, needs_scores: bool, context: RequestContext) -> Iterator[Matches]:
-    """None is empty. A timeout ends them early."""
-    for docs, scores in match_runs(plan, needs_scores, context):
-        yield Matches(np.arange(docs.start, docs.stop) if isinstance(docs, range) else docs, scores)
+
+class Marking(Struct):
+    evaluator: Evaluator
+    walk: Walk
+    total: int
+    count: int  # of this thread's matches
 
 
-def match_runs(plan: Plan, needs_scores: bool, context: RequestContext) -> Iterator[tuple[I64 | range, F32]]:
-    """The same, but whole windows of matches come as a range, unless they need scores."""
-    next_doc, capacity = 0, min(plan.view.row_count, BATCH_DOCS)
-    while next_doc < plan.view.row_count and not context.stop_flag[0]:
-        docs, scores = np.empty(capacity, np.int64), np.empty(capacity if needs_scores else 0, np.float32)
-        count, run_start, next_doc = _WORKSPACES.run(collect_batch, plan, context, next_doc, docs, scores)
-        if count:
-            yield docs[:count] if run_start == NO_RUN else range(run_start, run_start + count), scores[:count]
+class Scores(Struct):
+    are_wanted: bool
+    values: Growable[F32]
+
+
+_WORKSPACES = Workspaces(Marking)
+
+
+def match_set(plan: Plan, needs_scores: bool, context: RequestContext, wanted: int) -> MatchSet:
+    """It may lack those that come after the first `wanted`."""
+
+    def for_thread() -> Arguments:
+        return wanted, empty_bitmap(plan.view.row_count), Scores(needs_scores)
+
+    outcomes = walk_together(_WORKSPACES, mark_matches, plan, context, for_thread(), for_thread)
+    parts = [
+        MatchSet(bitmap, count, scores.values[: count * needs_scores]) for _, count, (_, bitmap, scores) in outcomes
+    ]
+    found = reduce(MatchSet.union, parts)
+    context.check_room(found.size, "a query's matches")
+    return found
+
+
+def score_only_match(plan: Plan, context: RequestContext) -> tuple[F32, Evaluator]:
+    """For a plan with at most one: its score, and the evaluator that has worked it out."""
+    marking, scores, bitmap = Marking(), Scores(True), empty_bitmap(plan.view.row_count)
+    _, count = mark_matches(marking, *plan.arguments(context), new_progress(), ENDLESS_PATIENCE, 1, bitmap, scores)
+    return scores.values[:count], marking.evaluator
 
 
 @kernel
-def append_window(evaluator: Evaluator, docs: I64, scores: F32, count: int) -> int:
-    base, bits = evaluator.segments[evaluator.segment].base, evaluator.nodes[0].bits
-    if len(scores):
-        match_scored_clauses(evaluator)
+def score_window(evaluator: Evaluator, scores: F32) -> None:
+    match_scored_clauses(evaluator)
+    count = 0
     for slot in range(len(evaluator.words)):
-        first_row, untaken = evaluator.words[slot] << WORD_SHIFT, bits[slot]
-        if not ~untaken and not len(scores):
-            whole_word = docs[count : count + WORD_ROWS]
-            for place in range(WORD_ROWS):
-                whole_word[place] = base + first_row + place
-            count += WORD_ROWS
-            continue
-        while untaken:
-            row = first_row + trailing_zeros(untaken)
-            untaken = without_lowest_bit(untaken)
-            docs[count] = base + row
-            if len(scores):
-                scores[count] = score_row(evaluator, slot, row)
+        first_row, unscored = evaluator.words[slot] << WORD_SHIFT, evaluator.nodes[0].bits[slot]
+        while unscored:
+            scores[count] = score_row(evaluator, slot, first_row + trailing_zeros(unscored))
+            unscored = without_lowest_bit(unscored)
             count += 1
+
+
+@kernel
+def mark_window(marking: Marking, bitmap: U64, scores: Scores) -> int:
+    """Returns the number of matches."""
+    evaluator = marking.evaluator
+    base = evaluator.segments[evaluator.segment].base
+    if known_count(evaluator) == evaluator.end - evaluator.start and not scores.are_wanted:
+        mark_run(bitmap, base + evaluator.start, base + evaluator.end)
+        return evaluator.end - evaluator.start
+    count = find_matches(evaluator)
+    words, bits = evaluator.words, evaluator.nodes[0].bits
+    for slot in range(len(words)):
+        mark_word(bitmap, base + (words[slot] << WORD_SHIFT), bits[slot])
+    if count and scores.are_wanted:
+        scores.values = reserve(scores.values, marking.count + count)
+        score_window(evaluator, scores.values[marking.count :])
     return count
 
 
 @entry_point
-def collect_batch(
-    evaluator: Evaluator,
+def mark_matches(
+    marking: Marking,
     clauses: Array[Clause],
     operands: Bytes,
     segments: Array[SegmentRows],
     stop_flag: Bytes,
-    first_doc: int,
-    docs: I64,
-    scores: F32,
-) -> tuple[int, int, int]:
-    """Takes whole windows from `first_doc` on, while they fit.
-
-    Returns the number of matches, the first of them if they are a run and so not listed, and where to go on.
-    """
-    open_query(evaluator, clauses, operands, segments, stop_flag)
-    count = end_doc = 0
-    run_start = NO_RUN
-    for segment in range(len(segments)):
-        base, row_count = segments[segment].base, segments[segment].count
-        end_doc = base + row_count
-        if end_doc <= first_doc or not open_segment(evaluator, segment):
-            continue
-        for start in range(max(first_doc - base, 0), row_count, CHUNK_ROWS):
-            end = min(start + CHUNK_ROWS, row_count)
-            if stop_flag[0] or not open_window(evaluator, start, end):
-                continue
-            found = find_matches(evaluator)
-            is_whole = found == end - start and not len(scores)
-            starts_run = is_whole and found >= LEAST_RUN
-            fits_in = not starts_run if run_start == NO_RUN else is_whole and run_start + count == base + start
-            if count and found and (count + found > len(docs) or not fits_in):
-                return count, run_start, base + start
-            if starts_run and not count:
-                run_start = base + start
-            count = append_window(evaluator, docs, scores, count) if run_start == NO_RUN else count + found
-    return count, run_start, end_doc
+    progress: I64,
+    patience: int,
+    wanted: int,
+    bitmap: U64,
+    scores: Scores,
+) -> tuple[int, int]:
+    """Returns the total, and how many matches this thread has marked."""
+    evaluator, walk = marking.evaluator, marking.walk
+    if not walk.is_paused:
+        open_query(evaluator, clauses, operands, segments, stop_flag)
+        begin_walk(walk, evaluator, progress, False)
+        marking.total = marking.count = 0
+    go_on(walk, patience)
+    while marking.total < wanted and enter_next_segment(walk, evaluator):
+        while marking.total < wanted and take_window(walk, evaluator, CHUNK_ROWS):
+            count = mark_window(marking, bitmap, scores) if open_window(evaluator, walk.start, walk.end) else 0
+            marking.count += count
+            marking.total = pooled_total(walk, marking.total + count)
+    return PAUSED if walk.is_paused else marking.total, marking.count

@@ -9,13 +9,25 @@ from tamis.native import F32, I64, Array, Bytes, Float32, Struct, entry_point, i
 from tamis.query.evaluator.clauses import Clause
 from tamis.query.evaluator.leads import Pruner, can_beat
 from tamis.query.evaluator.matching import find_matches, match_rows
-from tamis.query.evaluator.opening import open_query, open_segment
+from tamis.query.evaluator.opening import open_query
 from tamis.query.evaluator.pruning import bound_window, open_pruner, select_competitive
 from tamis.query.evaluator.scoring import match_scored_clauses, score_row
 from tamis.query.evaluator.state import Evaluator
 from tamis.query.evaluator.window import known_count, open_window
 from tamis.query.matches import Matches
 from tamis.query.plan import Plan
+from tamis.query.walk import (
+    PAUSED,
+    Arguments,
+    Walk,
+    begin_walk,
+    enter_next_segment,
+    go_on,
+    leave_segment,
+    pooled_total,
+    take_window,
+    walk_together,
+)
 from tamis.query.workspace import Workspaces
 from tamis.segment.bitmap import WORD_SHIFT, without_lowest_bit
 from tamis.segment.columns import CHUNK_ROWS
@@ -35,6 +47,7 @@ class TopDocs(NamedTuple):
 
 class Ranking(Struct):
     evaluator: Evaluator
+    walk: Walk
     pruner: Pruner
     docs: I64  # with `scores`, a heap that has the worst hit on top
     scores: F32
@@ -58,8 +71,17 @@ def best_matches(
     """The same as arrays, of the matches that score more than `floor`."""
     size = min(size, plan.view.row_count)
     docs, scores = np.empty(size, np.int64), np.empty(size, np.float32)
-    total, count = _WORKSPACES.run(rank, plan, context, count_limit, floor, docs, scores)
-    return total, Matches(docs[:count], scores[:count])
+
+    def for_helper() -> Arguments:
+        return count_limit, floor, np.empty_like(docs), np.empty_like(scores)
+
+    outcomes = walk_together(_WORKSPACES, rank, plan, context, (count_limit, floor, docs, scores), for_helper)
+    total, count, _ = outcomes[0]
+    if len(outcomes) == 1:
+        return max(total, count), Matches(docs[:count], scores[:count])
+    found = Matches.joined([Matches(docs[:count], scores[:count]) for _, count, (*_, docs, scores) in outcomes])
+    best = np.lexsort((found.docs, -found.scores))[:size]
+    return max(len(best), *(total for total, _, _ in outcomes)), Matches(found.docs[best], found.scores[best])
 
 
 @inlined
@@ -127,20 +149,18 @@ def rank_window(ranking: Ranking) -> None:
 
 
 @kernel
-def rank_segment(ranking: Ranking, row_count: int) -> None:
-    evaluator, pruner = ranking.evaluator, ranking.pruner
+def rank_segment(ranking: Ranking) -> None:
+    evaluator, pruner, walk = ranking.evaluator, ranking.pruner, ranking.walk
     open_pruner(pruner, evaluator)
-    start = 0
-    while start < row_count and not evaluator.stop_flag[0]:
-        wants_hits = can_beat(pruner, pruner.bound)
-        if not wants_hits and ranking.total > ranking.count_limit:
+    while can_beat(pruner, pruner.bound) or ranking.total <= ranking.count_limit:
+        size = max(FIRST_WINDOW_ROWS, 3 * ranking.rows_seen & -FIRST_WINDOW_ROWS)
+        if not take_window(walk, evaluator, size if can_beat(pruner, pruner.bound) else CHUNK_ROWS):
             return
-        size = max(FIRST_WINDOW_ROWS, 3 * ranking.rows_seen & -FIRST_WINDOW_ROWS) if wants_hits else CHUNK_ROWS
-        end = min(start + size, (start & -CHUNK_ROWS) + CHUNK_ROWS, row_count)
-        if open_window(evaluator, start, end):
+        if open_window(evaluator, walk.start, walk.end):
             rank_window(ranking)
-        ranking.rows_seen += end - start
-        start = end
+        ranking.rows_seen += walk.end - walk.start
+        ranking.total = pooled_total(walk, ranking.total)
+    leave_segment(walk, evaluator)
 
 
 @entry_point
@@ -150,21 +170,27 @@ def rank(
     operands: Bytes,
     segments: Array[SegmentRows],
     stop_flag: Bytes,
+    progress: I64,
+    patience: int,
     count_limit: int,
     floor: Float32,
     docs: I64,
     scores: F32,
 ) -> tuple[int, int]:
     """Fills `docs` and `scores` best first. Returns the total and the number of hits."""
-    open_query(ranking.evaluator, clauses, operands, segments, stop_flag)
-    ranking.docs, ranking.scores, ranking.total, ranking.rows_seen = docs, scores, 0, 0
-    ranking.count_limit = count_limit if count_limit else -1
-    for place in range(len(docs)):  # placeholders that any hit beats
-        docs[place], scores[place] = 0, floor
-    ranking.pruner.threshold = floor if len(docs) else np.inf
-    for segment in range(len(segments)):
-        if open_segment(ranking.evaluator, segment):
-            rank_segment(ranking, segments[segment].count)
+    if not ranking.walk.is_paused:
+        open_query(ranking.evaluator, clauses, operands, segments, stop_flag)
+        begin_walk(ranking.walk, ranking.evaluator, progress, False)
+        ranking.docs, ranking.scores, ranking.total, ranking.rows_seen = docs, scores, 0, 0
+        ranking.count_limit = count_limit if count_limit else -1
+        for place in range(len(docs)):  # placeholders that any hit beats
+            docs[place], scores[place] = 0, floor
+        ranking.pruner.threshold = floor if len(docs) else np.inf
+    go_on(ranking.walk, patience)
+    while enter_next_segment(ranking.walk, ranking.evaluator):
+        rank_segment(ranking)
+    if ranking.walk.is_paused:
+        return PAUSED, 0
     hit_count = 0
     for last in range(len(docs) - 1, -1, -1):
         doc, score = docs[0], scores[0]
@@ -172,4 +198,4 @@ def rank(
             replace_worst(docs[:last], scores, docs[last], scores[last])
         docs[last], scores[last] = doc, score
         hit_count += score > floor
-    return max(ranking.total, hit_count), hit_count
+    return ranking.total, hit_count

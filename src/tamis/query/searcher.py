@@ -1,5 +1,6 @@
 """Runs queries on one view for one request. It is what a deferred query is given to work itself out with."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from tamis.context import RequestContext
 from tamis.native import F32, I64
-from tamis.query.matches import Matches, match_batches
+from tamis.query.match_set import MatchSet
+from tamis.query.matches import Matches, match_set
 from tamis.query.plan import Plan
 from tamis.query.statistics import Statistics
 from tamis.query.tree import Bool, ConstantScore, Precomputed, Query
@@ -42,8 +44,17 @@ class Searcher:
 
         return ViewScript(script, purpose, self.view, self.context)
 
-    def batches(self, query: Query, needs_scores: bool) -> Iterator[Matches]:
-        return match_batches(self.plan(query if needs_scores else ConstantScore(query)), needs_scores, self.context)
+    def match_set(self, query: Query, needs_scores: bool, wanted: int = sys.maxsize) -> MatchSet:
+        """It may lack the matches that come after the first `wanted`."""
+        return match_set(self.plan(query if needs_scores else ConstantScore(query)), needs_scores, self.context, wanted)
+
+    def batches(self, query: Query, needs_scores: bool, wanted: int = sys.maxsize) -> Iterator[Matches]:
+        """None is empty. A timeout ends them early."""
+        found = self.match_set(query, needs_scores, wanted)
+        for cut in found.cuts():
+            yield Matches(found.docs(cut), found.scores_of(cut))
+            if self.context.must_stop():
+                return
 
     def collect(self, query: Query, needs_scores: bool, change: Callable[[Matches], Matches] | None = None) -> Matches:
         """All matches at once, after `change` has dropped or rescored those of each batch."""
@@ -51,10 +62,7 @@ class Searcher:
         for batch in self.batches(query, needs_scores):
             parts.append(change(batch) if change else batch)
             self.context.reserve(len(parts[-1].docs) * BYTES_PER_MATCH, "keeping a query's matches")
-        if len(parts) == 1:
-            return parts[0]
-        docs, scores = zip(Matches(np.zeros(0, np.int64), np.zeros(0, np.float32)), *parts, strict=True)
-        return Matches(np.concatenate(docs), np.concatenate(scores))
+        return parts[0] if len(parts) == 1 else Matches.joined(parts)
 
     def kept(self, query: Query, docs: I64) -> NDArray[np.bool_]:
         """Which of the docs match. They may come in any order, and a negative one never does."""

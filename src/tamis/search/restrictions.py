@@ -57,7 +57,7 @@ class FirstMatches(Deferred):
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
         docs = np.zeros(0, np.int64)
-        for batch in searcher.batches(self.query, needs_scores=False):
+        for batch in searcher.batches(self.query, needs_scores=False, wanted=self.limit + 1):
             docs = np.concatenate((docs, batch.docs))
             if len(docs) > self.limit:
                 break
