@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from tamis.api.elastic.actions import Action, ActionName, Defaults, blank_operation, check_action, read_update
 from tamis.api.elastic.bulk_body import parse_bulk
+from tamis.api.elastic.bulk_runs import count_lines
 from tamis.api.elastic.messages import Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS, source_filter
@@ -72,7 +73,7 @@ async def bulk(node: Node, request: Request) -> BulkReply:
     started = time.monotonic()
     options = write_options(request)
     await node.pools.write.take_turn()  # reading the body is much of the work
-    request.context.reserve(request.body.count(b"\n") * _MEMORY_PER_BULK_LINE, "a bulk request of so many lines")
+    request.context.reserve(count_lines(request.body) * _MEMORY_PER_BULK_LINE, "a bulk request of so many lines")
     operations, refused = parse_bulk(request.body, _defaults(request))
     writing = write(node, request.context, operations, options, refused)
     written = await node.tasks.run(_BULK_TASK, f"requests[{len(operations)}]", writing, cancellable=False)
