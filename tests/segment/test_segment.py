@@ -2,6 +2,7 @@ import json
 import random
 from itertools import count
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -98,6 +99,15 @@ def test_a_document_is_deleted_and_merged_with_its_nested_rows(tmp_path):
     assert (deletions.tolist(), segment.live_documents(deletions)) == ([0b011100], 2)
     merged = merge(tmp_path, [segment], [deletions])
     assert (merged.row_count, merged.root_rows.tolist(), merged.document(2).id) == (3, [0, 2], "id2")
+
+
+@pytest.mark.parametrize("count", [1, 15, 16, 300])
+def test_blocks_are_messagepack_at_every_width_of_length(count):
+    lengths = [65_536, 65_535, *range(300)][:count]
+    ids, sources = ["é" * (length // 2) + "x" * (length % 2) for length in lengths], [b"y" * n for n in lengths]
+    routings = [id_ or None for id_ in reversed(ids)]
+    blocks = Packed.of(["skipped", *ids], [None, *routings], [b"{}", *sources]).blocks(np.array([1, len(ids) + 1]))
+    assert blocks.to_list() == [msgspec.msgpack.encode([ids, routings, sources])]
 
 
 def test_sources_survive_merges_that_copy_and_that_recompress(tmp_path):

@@ -1,12 +1,12 @@
-"""Builds a segment from scanned documents, a field at a time."""
+"""Builds a segment from scanned documents, a field at a time on each core that is free."""
 
 from collections.abc import Iterator, Sequence
 from io import BytesIO
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from tamis import cores
 from tamis.analysis.tokens import TokenBatch
 from tamis.analysis.vocabulary import intern
 from tamis.native import I32, Strings
@@ -14,7 +14,7 @@ from tamis.segment.batch import Additions
 from tamis.segment.bitmap import bitmap_of
 from tamis.segment.field import Field, read_field
 from tamis.segment.field_writer import FieldWriter
-from tamis.segment.file import FieldEntry, FileReader, FileWriter, Footer, Sink
+from tamis.segment.file import FieldEntry, FilePart, FileReader, FileWriter, Footer, Sink
 from tamis.segment.gather import FieldValues, gather, number_rows
 from tamis.segment.inverter import invert
 from tamis.segment.packing import Packed
@@ -22,6 +22,7 @@ from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Det
 from tamis.segment.stored import compress, train_dictionary, write_stored
 
 LEAST_BYTES_TO_COMPRESS = 1 << 19  # at a time
+LEAST_BYTES_TO_SHARE = 1 << 17  # among cores
 
 
 def build_segment(
@@ -30,13 +31,16 @@ def build_segment(
     """Returns the compression dictionary for the shard's next segment. Sharing one lets merges copy stored blocks."""
     first_rows = number_rows(additions)
     root_rows, row_count = first_rows[:-1], int(first_rows[-1])
-    file = FileWriter(out)
-    fields = chain(_metadata(additions, root_rows), gather(additions, first_rows))
-    entries = {field.spec.name: _write_field(file, field, row_count) for field in fields}
     documents = [part.documents for part in additions]
     dictionary = dictionary or train_dictionary(documents)
-    runs = (run for group in _groups(documents) for run in compress(Packed.joined(group), dictionary, compresses_best))
-    sections = write_stored(file, runs, dictionary)
+    fields = [*_metadata(additions, root_rows), *gather(additions, first_rows)]
+    drafts = [_FieldDraft(field, row_count) for field in fields]
+    stored = [_StoredDraft(group, dictionary, compresses_best) for group in _groups(documents)]
+    _write_all([*drafts, *stored])
+
+    file = FileWriter(out)
+    entries = {draft.name: draft.append_to(file) for draft in drafts}
+    sections = write_stored(file, (run for draft in stored for run in draft.runs), dictionary)
     if row_count > len(root_rows):
         sections["roots"] = file.section(bitmap_of(_flags(root_rows, row_count)))
     file.finish(Footer(row_count, len(root_rows), sections, entries, compresses_best))
@@ -49,6 +53,39 @@ def field_in_memory(values: FieldValues, row_count: int) -> Field:
     file = FileWriter(content)
     file.finish(Footer(row_count, row_count, {}, {name: _write_field(file, values, row_count)}))
     return read_field(FileReader(Path(name), content.getvalue()), name)
+
+
+class _FieldDraft:
+    def __init__(self, field: FieldValues, row_count: int) -> None:
+        self.name = field.spec.name
+        self.size = field.values.size if isinstance(field.values, Strings) else len(field.values)
+        self._field, self._row_count = field, row_count
+        self._part = FilePart()
+
+    def write(self) -> None:
+        self._entry = _write_field(self._part, self._field, self._row_count)
+
+    def append_to(self, file: FileWriter) -> FieldEntry:
+        file.append(self._part, self._entry.sections.values())
+        return self._entry
+
+
+class _StoredDraft:
+    size = 0  # these are many and alike, so they come last and even out the cores' shares
+
+    def __init__(self, parts: list[Packed], dictionary: bytes | None, compresses_best: bool) -> None:
+        self._parts, self._compression = parts, (dictionary, compresses_best)
+
+    def write(self) -> None:
+        self.runs = list(compress(Packed.joined(self._parts), *self._compression))
+
+
+def _write_all(drafts: list[_FieldDraft | _StoredDraft]) -> None:
+    if sum(draft.size for draft in drafts) < LEAST_BYTES_TO_SHARE:
+        for draft in drafts:
+            draft.write()
+    else:
+        cores.each(lambda draft: draft.write(), sorted(drafts, key=lambda draft: -draft.size))
 
 
 def _groups(parts: Sequence[Packed]) -> Iterator[list[Packed]]:

@@ -15,7 +15,7 @@ from tamis.segment.schema import ID, Detail
 from tamis.segment.terms import BLOCK_TERMS, FILTER_TERMS_PER_WORD, TermsWriter, add_term
 from tamis.segment.traits import TRAITS
 
-ROUND_BYTES = 4 << 20  # of postings; then a kernel returns, so that they can go to the file
+ROUND_BYTES = 1 << 20  # of postings; then a kernel returns, so that they can go to the file
 LEAST_TERMS_TO_SIFT = 256
 
 

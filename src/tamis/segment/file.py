@@ -81,6 +81,13 @@ class FileWriter:
         self._write(bytes(-size % _ALIGNMENT))
         return Section(offset, size, crc)
 
+    def append(self, part: "FilePart", sections: Iterable[Section]) -> None:
+        """Changes the offsets of the part's sections to those in this file."""
+        for section in sections:
+            section.offset += self._size
+        for piece in part.pieces:
+            self._write(piece)
+
     def finish(self, footer: Footer) -> None:
         encoded = msgspec.msgpack.encode(footer)
         assert len(encoded) >= PADDING, "the footer is the last section's padding"
@@ -99,6 +106,19 @@ class FileWriter:
         if self._pending:
             self._sink.write(bytes(self._pending))
             self._pending.clear()
+
+
+class FilePart(FileWriter):
+    """Sections that are written apart, for a file to `append`."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+        self._size = 0
+
+    def _write(self, data: bytes | memoryview) -> None:
+        if data:
+            self._size += len(data)
+            self.pieces.append(bytes(data))
 
 
 class FileReader:

@@ -85,7 +85,7 @@ def train_dictionary(parts: Sequence[Packed]) -> bytes | None:
     blocks = [block for run, _ in _cut_into_blocks(sample) for block in run.to_list()]
     try:
         trained = zstandard.train_dictionary(
-            DICTIONARY_BYTES, list(blocks), k=200, d=8, f=17, level=FAST_LEVEL, accel=4
+            DICTIONARY_BYTES, list(blocks), k=200, d=8, f=17, level=FAST_LEVEL, accel=4, split_point=1.0
         )
     except zstandard.ZstdError:  # a few huge documents are too few samples
         return None

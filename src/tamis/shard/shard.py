@@ -261,10 +261,8 @@ class Shard:
         if realtime:
             self._raise_unless_leading()
             # The buffer is read first: a build adds to the store before it takes from the buffer.
-            if self.buffer.size.memory:
-                found = {
-                    ids[index]: batch.document(at) for index, batch, at in self.buffer.latest(Strings.of_texts(ids))
-                }
+            buffered = self.buffer.latest(Strings.of_texts(ids)) if self.buffer.size.memory else ()
+            found = {ids[index]: batch.document(position) for index, batch, position in buffered}
         view = self._store.current.view if realtime else self.view
         if stored_ids := [id_ for id_ in ids if id_ not in found]:
             docs = [doc for doc in view.find(stored_ids).tolist() if doc >= 0]
