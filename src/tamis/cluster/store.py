@@ -98,15 +98,17 @@ class Pulse:
     """Lets tasks wait for a condition on something that another task changes."""
 
     def __init__(self) -> None:
-        self._next = asyncio.Event()
+        self._next: asyncio.Event | None = None  # while anyone waits
 
     def notify(self) -> None:
-        self._next.set()
-        self._next = asyncio.Event()
+        if self._next is not None:
+            self._next.set()
+            self._next = None
 
     async def next(self) -> None:
+        self._next = self._next or asyncio.Event()
         await self._next.wait()
 
     async def wait_for(self, condition: Callable[[], object]) -> None:
         while not condition():
-            await self._next.wait()
+            await self.next()

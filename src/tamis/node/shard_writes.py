@@ -1,5 +1,6 @@
 """One request's operations on one shard, on the node that holds it: scan, commit new fields, write, replicate."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from http import HTTPStatus
@@ -36,6 +37,8 @@ Batch = dict[int, Operation]  # in order, by position in the request
 # A short update can stand for a long document, so the size of a request does not bound what its updates take.
 MAX_UPDATES_PER_ROUND = 256
 MAX_UPDATED_BYTES_UNCHECKED = 16 << 20  # between two checks that the indexing buffers have room
+# Less than this is written on the event loop, as a cheap search is: taking turns with a thread would cost more.
+LIGHT_OPERATIONS, LIGHT_BYTES = 16, 16 << 10
 
 
 class ShardWrites(msgspec.Struct):
@@ -86,12 +89,11 @@ async def _write(node: Node, shard: Shard, question: ShardWrites, context: Reque
     """The replicas are sent each entry of the log as it is appended, and so sync while this copy does."""
     index = node.resolved_index(shard.id.index)
     context.stored_scripts = node.cluster.state.scripts
-    # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
-    writer = _Writer(shard, question, context, syncs=node.pools.write.unfinished == 0)
+    writer = _Writer(shard, question, context)
     try:
         await _advance_to_end(node, shard, index, writer)
-        if shard.settings.sync_on_request and not writer.has_synced:
-            await node.pools.sync.run(shard.sync)
+        if shard.settings.sync_on_request:
+            await node.maintenance.sync(shard)
     finally:
         node.maintenance.note_write(shard)
     return writer.results
@@ -112,12 +114,17 @@ async def _advance_to_end(node: Node, shard: Shard, index: Index, writer: "_Writ
 
 
 async def _advance(node: Node, index: Index, writer: "_Writer") -> None:
-    mapping = index.mapping
-    if grown := await node.pools.write.run(writer.advance, mapping):
+    mapping, pool = index.mapping, node.pools.write
+    if writer.is_light:
+        grown = writer.advance(mapping)
+    else:
+        # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
+        grown = await pool.run(writer.advance, mapping, pool.unfinished == 0)
+    if grown:
         async with index.growth_lock:
             while grown:
                 mapping = await _commit_fields(node, index, mapping, grown)
-                grown = await node.pools.write.run(writer.advance, mapping)
+                grown = await pool.run(writer.advance, mapping)
 
 
 async def _commit_fields(node: Node, index: Index, base: Mapping, grown: Mapping) -> Mapping:
@@ -137,20 +144,18 @@ async def _commit_fields(node: Node, index: Index, base: Mapping, grown: Mapping
 
 
 class _Writer:
-    """Works on a pool thread, and hands control back rather than wait there for the cluster state."""
+    """May work on a pool thread, so it hands control back rather than wait for the cluster state."""
 
-    def __init__(self, shard: Shard, question: ShardWrites, context: RequestContext, syncs: bool) -> None:
+    def __init__(self, shard: Shard, question: ShardWrites, context: RequestContext) -> None:
         operations = question.operations
         self.results: dict[int, Result] = {}
         if applied := shard.recall(question.request_id):
             self.results = earlier_results(shard, operations, applied)
             operations = {position: each for position, each in operations.items() if position not in self.results}
         self._request_id = question.request_id
-        self.has_synced = False
         self._shard = shard
         self._context = context
         self._scripts = UpdateScripts(context)
-        self._syncs = syncs
         self._has_updates = any(operation.update for operation in operations.values())
         self._rounds = deque(_rounds(operations) if self._has_updates else [operations])
 
@@ -158,7 +163,13 @@ class _Writer:
     def is_done(self) -> bool:
         return not self._rounds
 
-    def advance(self, mapping: Mapping) -> Mapping | None:
+    @property
+    def is_light(self) -> bool:
+        if len(self._rounds) > 1 or len(batch := self._rounds[0]) > LIGHT_OPERATIONS or self._shard.is_busy:
+            return False
+        return sum(map(_weight, batch.values())) <= LIGHT_BYTES
+
+    def advance(self, mapping: Mapping, syncs: bool = False) -> Mapping | None:
         """Writes until done, or for a good while. If documents need new fields, it returns a mapping that has them."""
         updated_bytes = 0
         while self._rounds and updated_bytes < MAX_UPDATED_BYTES_UNCHECKED:
@@ -178,9 +189,8 @@ class _Writer:
             if overtaken := self._settle(updates):
                 self._rounds.appendleft({position: batch[position] for position in overtaken})
             updated_bytes += sum(len(plan.source) for plan in updates.values())
-        if self.is_done and self._syncs and self._shard.settings.sync_on_request:
+        if self.is_done and syncs and self._shard.settings.sync_on_request:
             self._shard.sync()
-            self.has_synced = True
         return None
 
     def give_up(self, error: TamisError) -> None:
@@ -217,6 +227,12 @@ class _Writer:
             elif isinstance(result, VersionConflictError):
                 overtaken.append(position)
         return overtaken
+
+
+def _weight(operation: Operation) -> float:
+    if (update := operation.update) is None:
+        return len(operation.source or b"")
+    return len(update.partial) + len(update.upsert or b"") if update.script is None else math.inf
 
 
 def _scan(documents: list[Write], mapping: Mapping) -> Scan:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from tamis.cluster.store import Pulse
 from tamis.errors import CorruptFileError, TamisError
 from tamis.node.pools import Pool, Pools
 from tamis.settings import IndexSettings
@@ -76,6 +77,8 @@ class Upkeep:
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = NEVER
         self._listeners: list[_Listener] = []
+        self._is_syncing = False
+        self._synced = Pulse()
 
         self._opened_at = self._written_at = time.monotonic()
         self._searched_at = LONG_AGO
@@ -122,6 +125,19 @@ class Upkeep:
         if self.lingering().source >= BUILD_THRESHOLD:
             self._build_seq_no = self.shard.max_seq_no
             self._opened_at = LONG_AGO  # a load into a shard that was never searched need not wait to count as idle
+
+    async def sync(self) -> None:
+        """Makes all writes so far durable. Those who come during a sync share the next."""
+        wanted = self.shard.max_seq_no
+        while self._is_syncing and self.shard.durable_seq_no < wanted:
+            await self._synced.next()
+        if self.shard.durable_seq_no < wanted:
+            self._is_syncing = True
+            try:
+                await self._pools.sync.run(self.shard.sync)
+            finally:
+                self._is_syncing = False
+                self._synced.notify()
 
     def lingering(self) -> BufferSize:
         """The part of the buffer that is not about to be written out."""

@@ -192,6 +192,10 @@ class Shard:
         return self._log.last_seq_no
 
     @property
+    def durable_seq_no(self) -> int:
+        return self._log.durable_seq_no
+
+    @property
     def first_logged_seq_no(self) -> int:
         return self._log.first_seq_no
 
@@ -219,6 +223,11 @@ class Shard:
     @property
     def uncommitted_log_bytes(self) -> int:
         return self._log.size_above(self._store.committed.checkpoint)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a write would have to wait for another thread, now or soon."""
+        return self._guard.write_lock.locked() or self._guard.flush_lock.locked()
 
     @property
     def needs_sync(self) -> bool:
