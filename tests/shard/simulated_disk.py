@@ -30,14 +30,22 @@ class Inode:
         """Each unsynced sector is written, or zeros, or another file's old bytes. The size is any since the sync."""
         if self.is_overwritten:
             return random.choice([self.synced, self.content])
-        kept = min(len(self.content), len(self.synced))  # other files are only appended to and truncated
+        kept = min(len(self.content), len(self.synced))
         size = random.choice([kept, len(self.content), random.randint(kept, len(self.content))])
+        start = self._old_or_new_sectors(kept, random)
         if size == kept:
-            return self.synced
+            return start + self.synced[kept:]
         tail = [self.content[start : min(start + SECTOR, size)] for start in range(kept, size, SECTOR)]
         intact = random.choice([1, 0.9, 0.3])
         spoil = random.choice([bytes, random.randbytes])
-        return self.content[:kept] + b"".join(part if random.random() < intact else spoil(len(part)) for part in tail)
+        return start + b"".join(part if random.random() < intact else spoil(len(part)) for part in tail)
+
+    def _old_or_new_sectors(self, size, random):
+        """A log writes its records over zeros that it has synced."""
+        old, new = self.synced[:size], self.content[:size]
+        if old == new:
+            return old
+        return b"".join(random.choice([old, new, new])[at : at + SECTOR] for at in range(0, size, SECTOR))
 
 
 class SimulatedDisk(Disk):

@@ -12,6 +12,7 @@ import pytest
 
 from tamis.errors import CorruptFileError
 from tamis.shard.errors import DiskFullError, ShardFailedError
+from tamis.shard.log import RECORDS_BEFORE_ROOM
 from tamis.shard.shard import Shard
 from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, open_leading, searchable, write
 from tests.shard.simulated_disk import NEEDS_SPACE, SimulatedDisk, UnsyncedDisk
@@ -89,8 +90,11 @@ def positions(path, kinds):
     return [position for position, kind in enumerate(workload.disk.operations, start=1) if kind in kinds]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_power_loss_at_every_operation(path, seed):
+@pytest.mark.parametrize(("seed", "makes_room"), [(seed, seed % 2 == 1) for seed in range(6)])
+def test_power_loss_at_every_operation(path, seed, makes_room, monkeypatch):
+    if makes_room:
+        monkeypatch.setattr("tamis.shard.log.RECORDS_BEFORE_ROOM", 0)
+        monkeypatch.setattr("tamis.shard.log.ROOM_BYTES", 500)
     workload, choose = Workload(path), random.Random(seed)
     workload.disk.before = lambda operation: workload.check_power_loss(choose)
     for step in workload.steps():
@@ -235,6 +239,17 @@ def test_a_torn_tail_is_dropped_and_the_log_goes_on(crashed):
     assert write(recovered, index("e", 4))[0].seq_no == 5
     recovered.close(commit=False)
     assert searchable(reopen(crashed).view) == {"b": 2, "c": 3, "d": 3, "e": 4}
+
+
+def test_small_records_go_into_room_that_is_no_unfinished_write(shard, path, caplog):
+    sizes = set()
+    for number in range(RECORDS_BEFORE_ROOM + 20):
+        write(shard, index(str(number), number))
+        sizes.add(next(path.glob("*.log")).stat().st_size)
+    shard.sync()
+    assert len(sizes) == RECORDS_BEFORE_ROOM + 1
+    assert len(searchable(reopen(path).view)) == RECORDS_BEFORE_ROOM + 20
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 30])

@@ -134,12 +134,25 @@ class File:
 
     def __init__(self, folder: Folder, path: Path, descriptor: int, size: int) -> None:
         self.size = size
+        self._room_ends = 0
         self._folder = folder
         self._path = path
         self._descriptor = descriptor
 
     def write(self, data: bytes | memoryview) -> None:
         """Appends. If it raises, `size` is unchanged, but some bytes may stand after it."""
+        self.size = self._write_at_end(data)
+
+    @property
+    def room(self) -> int:
+        """How much can be appended without growing the file."""
+        return max(self._room_ends - self.size, 0)
+
+    def make_room(self, size: int) -> None:
+        """Writes zeros after the end."""
+        self._room_ends = self._write_at_end(bytes(size))
+
+    def _write_at_end(self, data: bytes | memoryview) -> int:
         rest, offset = memoryview(data).cast("B"), self.size
         try:
             while rest:
@@ -147,7 +160,7 @@ class File:
                 rest, offset = rest[written:], offset + written
         except OSError as error:
             raise _write_error(self._path, error) from error
-        self.size = offset
+        return offset
 
     def overwrite(self, data: bytes) -> None:
         try:
@@ -157,6 +170,7 @@ class File:
 
     def trim(self) -> None:
         """Cuts off whatever stands after `size`."""
+        self._room_ends = 0
         try:
             self._folder.disk.truncate(self._descriptor, self.size)
         except OSError as error:

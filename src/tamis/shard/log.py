@@ -14,6 +14,10 @@ from tamis.shard.log_file import FILE_HEADER, Entry, Record, read_entries
 from tamis.shard.watermark import Watermark, read_watermark
 
 _SUFFIX = ".log"
+# A sync that changes no file's size has less to write. So after many small records, zeros go ahead of the next.
+SMALL_RECORD_BYTES = 8 << 10
+RECORDS_BEFORE_ROOM = 64
+ROOM_BYTES = 256 << 10
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +48,7 @@ class Log:
         self._file: File | None = None  # opened at the first write, so that an idle shard holds no descriptor
         self._mapping: bytes | None = None  # the last that came with an entry
         self._logged_mapping: bytes | None = None  # the last in the open file
+        self._small_records = 0  # in a row, in the open file
         self._sync_lock = threading.Lock()
 
         synced_seq_no = max(built_seq_no, self._watermark.seq_no)
@@ -99,8 +104,12 @@ class Log:
             self._file = self._folder.open(newest.name, newest.size)
         mapping = self._mapping = entry.mapping or self._mapping
         record = Record(self.durable_seq_no, entry.with_mapping(None if mapping == self._logged_mapping else mapping))
+        encoded = record.encode()
+        self._small_records = self._small_records + 1 if len(encoded) <= SMALL_RECORD_BYTES else 0
         try:
-            self._file.write(record.encode())
+            if self._small_records > RECORDS_BEFORE_ROOM and self._file.room < len(encoded):
+                self._file.make_room(ROOM_BYTES)
+            self._file.write(encoded)
         except TamisError:
             with suppress(TamisError):  # this only frees space: the next record overwrites the fragment
                 self._file.trim()
@@ -173,7 +182,7 @@ class Log:
             self._watermark.close()
             if self._file is not None:
                 self._file.close()
-            self._file, self._logged_mapping = None, None
+            self._file, self._logged_mapping, self._small_records = None, None, 0
 
     def _generations_above(self, seq_no: int) -> list[_Generation]:
         return _above(self._generations, seq_no)
@@ -198,7 +207,8 @@ class Log:
         if size > len(FILE_HEADER):
             with closing(self._folder.open(newest.name, newest.size)) as file:
                 if size > newest.size:
-                    logger.warning("Dropping [%d] bytes of an unfinished write from [%s]", size - newest.size, path)
+                    if torn := _bytes_after(path, newest.size).rstrip(b"\0"):
+                        logger.warning("Dropping [%d] bytes of an unfinished write from [%s]", len(torn), path)
                     file.trim()
                 file.sync()
 
@@ -214,6 +224,12 @@ def last_logged(folder: Folder, checkpoint: int, built_seq_no: int) -> int:
 def log_files(folder: Folder) -> dict[int, Path]:
     """In order, by the sequence number that each starts with."""
     return {generation.first_seq_no: folder.path / generation.name for generation in _find_generations(folder)}
+
+
+def _bytes_after(path: Path, offset: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read()
 
 
 def _find_generations(folder: Folder) -> list[_Generation]:
