@@ -10,6 +10,14 @@ from benchmarks.report import say
 # Each is the function of that name in its module, which is imported only when it runs: some need an extra.
 COMMANDS = {
     "race": ("race.command", "Race a peer on a corpus: loading, searches, single documents and memory."),
+    "paths": ("race.paths", "Race a peer on changes by id, deleted documents, 50 indices and dynamic mapping."),
+    "interfaces": ("race.interfaces", "Race a peer through each interface, and as a cluster."),
+    "recovery": ("race.recovery", "Time a restart after a kill, with a long log."),
+    "library": ("race.library", "Race the tantivy package, embedded."),
+    "scale": ("scale", "Compare loading and memory with 20 million documents and with 2 million."),
+    "report": ("report", "Print saved results as Markdown, and every missed target."),
+    "chart": ("chart", "Draw the ratios of saved races as an SVG."),
+    "corpora": ("corpora", "Build a corpus of long documents in six languages, or one with 400 fields."),
     "startup": ("startup", "Time the first and later starts, and measure idle memory."),
     "soak": ("soak", "Offer a node twice the load that it can serve."),
     "analyzers": ("features.analyzers", "Load with the english analyzer and with the standard one."),

@@ -1,11 +1,12 @@
 """A folder with `docs.ndjson` and `mapping.json`. A document's id is its line number, from 0."""
 
-import json
 import random
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 SAMPLE_SIZE = 10_000
 
@@ -14,10 +15,13 @@ class Corpus:
     def __init__(self, folder: Path, limit: int | None) -> None:
         self.folder = folder
         self.name = folder.resolve().name
-        self.definition: dict[str, Any] = json.loads((folder / "mapping.json").read_bytes())
+        self.definition: dict[str, Any] = msgspec.json.decode((folder / "mapping.json").read_bytes())
         with (folder / "docs.ndjson").open("rb") as file:
             self.lines = list(islice(filter(None, map(bytes.strip, file)), limit))
         self.title = f"{self.name}, {len(self.lines):,} documents"
+
+    def documents(self) -> list[dict[str, Any]]:
+        return list(map(msgspec.json.decode, self.lines))
 
     def fields(self, *types: str) -> list[str]:
         return [name for name, field in leaf_fields(self.definition["mappings"]) if field["type"] in types]
@@ -25,7 +29,7 @@ class Corpus:
     def sample(self, chance: random.Random) -> list[dict[str, Any]]:
         """Random documents in the corpus's order, with dotted names for the fields of objects."""
         numbers = sorted(chance.sample(range(len(self.lines)), min(SAMPLE_SIZE, len(self.lines))))
-        return [dict(_flatten(json.loads(self.lines[number]))) for number in numbers]
+        return [dict(_flatten(msgspec.json.decode(self.lines[number]))) for number in numbers]
 
 
 def leaf_fields(mapping: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:

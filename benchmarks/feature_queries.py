@@ -17,21 +17,21 @@ class FeatureQueries(Queries):
     def __init__(self, corpus: Corpus, chance: random.Random) -> None:
         super().__init__(corpus, chance)
         self._scrolled_share = SCROLLED_DOCUMENTS / len(corpus.lines)
-        self._other_texts = [field for field in corpus.fields("text") if field != self._text]
+        self._other_texts = [field for field in corpus.fields("text") if field != self.text]
         self._long_words = [
             word for word in sorted(self._frequencies.elements()) if len(word) >= SHORTEST_EXPANDED_WORD
         ]
 
     def classes(self) -> dict[str, Callable[[], Body]]:
         return {
-            "prefix": lambda: {"query": {"prefix": {self._text: self._word(self._long_words)[:4]}}},
+            "prefix": lambda: {"query": {"prefix": {self.text: self._word(self._long_words)[:4]}}},
             "wildcard": self._wildcard,
             "fuzzy": self._fuzzy,
             "query-string": self._query_string,
             "multi-match": self._multi_match,
             "long-or": self._long_or,
             "top-100": lambda: {"query": self._any_word(), "size": 100},
-            "highlight": lambda: {"query": self._any_word(), "highlight": {"fields": {self._text: {}}}},
+            "highlight": lambda: {"query": self._any_word(), "highlight": {"fields": {self.text: {}}}},
             "function-score": self._function_score,
             "script-score": self._script_score,
             "search-after": self._search_after,
@@ -44,13 +44,13 @@ class FeatureQueries(Queries):
     def _wildcard(self) -> Body:
         word = self._word(self._long_words)
         patterns = f"{word[:2]}*{word[-2:]}", f"{word[:3]}?{word[4:]}*", f"{word[:3]}*{word[-1]}", f"*{word[-4:]}"
-        return {"query": {"wildcard": {self._text: self._chance.choice(patterns)}}}
+        return {"query": {"wildcard": {self.text: self._chance.choice(patterns)}}}
 
     def _fuzzy(self) -> Body:
         word = self._word(self._long_words)
         place = self._chance.randrange(len(word))
         misspelt = word[:place] + self._chance.choice(["", *string.ascii_lowercase[:3]]) + word[place + 1 :]
-        return {"query": {"fuzzy": {self._text: {"value": misspelt, "fuzziness": "AUTO"}}}}
+        return {"query": {"fuzzy": {self.text: {"value": misspelt, "fuzziness": "AUTO"}}}}
 
     def _query_string(self) -> Body:
         first, *others = self._words(self._document()).split()
@@ -59,10 +59,10 @@ class FeatureQueries(Queries):
             f"+{first} {' '.join(others)} -{self._word(self._long_words)}",
             f'"{self._phrase()}" OR {first}^2',
         )
-        return {"query": {"query_string": {"query": self._chance.choice(texts), "default_field": self._text}}}
+        return {"query": {"query_string": {"query": self._chance.choice(texts), "default_field": self.text}}}
 
     def _multi_match(self) -> Body:
-        fields = [self._text, *(f"{field}^2" for field in self._other_texts)]
+        fields = [self.text, *(f"{field}^2" for field in self._other_texts)]
         kind = self._chance.choice(("best_fields", "best_fields", "most_fields", "cross_fields"))
         return {"query": {"multi_match": {"query": self._words(self._document()), "fields": fields, "type": kind}}}
 

@@ -1,7 +1,7 @@
 """What a benchmark finds, and how it is set against a target."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean, median
 
 from msgspec import Struct, field
@@ -80,8 +80,8 @@ def tail_time(name: str, seconds: Iterable[Sequence[float]], target: float | Non
     return Figure(name, "p99", "µs", ours, theirs, target)
 
 
-def means(figures: list[Figure], targets: dict[str, float]) -> list[Figure]:
-    """One for each aspect that has a target. Its ratio is also the geometric mean of the ratios."""
+def means(figures: list[Figure], targets: Mapping[str, float | None]) -> list[Figure]:
+    """One for each aspect in `targets`. Its ratio is also the geometric mean of the ratios."""
     found = []
     for aspect, target in targets.items():
         if alike := [figure for figure in figures if figure.aspect == aspect]:

@@ -44,10 +44,10 @@ class Queries:
                 f" and a number that does not, each of these two with {FEWEST_RANGE_VALUES} distinct values"
             )
         self._time = ordered[0]  # with no date, a serial number stands in
-        self._text = max(corpus.fields("text"), key=lambda field: sum(map(len, self._values[field])))
+        self.text = max(corpus.fields("text"), key=lambda field: sum(map(len, self._values[field])))
         for document in self._sample:
-            if len(text := document.get(self._text, "")) > LONGEST_TEXT:
-                document[self._text] = _excerpt(text, chance)
+            if len(text := document.get(self.text, "")) > LONGEST_TEXT:
+                document[self.text] = _excerpt(text, chance)
         self._sorted = {field: sorted(self._values[field]) for field in ranged}
         self._distinct = {field: sorted(set(self._values[field])) for field in self._unordered}
         self._documents = [document for document in self._sample if len(set(self._words_of(document))) > 1]
@@ -72,6 +72,15 @@ class Queries:
             "sort": self._sort,
         }
 
+    def lucene_classes(self) -> dict[str, Callable[[], str]]:
+        """The text classes in Lucene's syntax, which every interface takes."""
+        return {
+            "term": lambda: f"{self.text}:{self._term(self._document())['term'][self.text]}",
+            "or": lambda: " OR ".join(f"{self.text}:{word}" for word in self._words(self._document()).split()),
+            "and": lambda: " AND ".join(f"{self.text}:{word}" for word in self._words(self._document()).split()),
+            "phrase": lambda: f'{self.text}:"{self._phrase()}"',
+        }
+
     def listed(self, path: Path) -> dict[str, list[Body]]:
         """Classes from a file of lines like {"query": "+a +b", "tags": ["intersection"]}."""
         entries = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
@@ -86,8 +95,8 @@ class Queries:
 
     def _text_query(self, kind: str, text: str) -> Body:
         if kind == "phrase":
-            return {"match_phrase": {self._text: text}}
-        return {"match": {self._text: {"query": text, "operator": kind}}}
+            return {"match_phrase": {self.text: text}}
+        return {"match": {self.text: {"query": text, "operator": kind}}}
 
     def _has_many_values(self, field: str) -> bool:
         return len(set(self._values[field])) >= FEWEST_RANGE_VALUES
@@ -96,7 +105,7 @@ class Queries:
         return self._chance.choice(self._documents)
 
     def _words_of(self, document: dict[str, Any]) -> list[str]:
-        return WORD.findall(document.get(self._text, "").lower())
+        return WORD.findall(document.get(self.text, "").lower())
 
     def _word(self, words: list[str]) -> str:
         """The rarest of one, two or four draws: people search for rare words more than writers use them."""
@@ -112,11 +121,11 @@ class Queries:
         return " ".join(chosen)
 
     def _term(self, document: dict[str, Any]) -> Body:
-        return {"term": {self._text: self._word(sorted(set(self._words_of(document))))}}
+        return {"term": {self.text: self._word(sorted(set(self._words_of(document))))}}
 
     def _phrase(self) -> str:
         document = self._document()
-        tokens = re.findall(r"\w+(?:[.'’:]\w+)*", document[self._text].lower())
+        tokens = re.findall(r"\w+(?:[.'’:]\w+)*", document[self.text].lower())
         length = min(self._chance.choice(WORD_COUNTS), len(tokens))
         around = tokens.index(self._word(self._words_of(document)))
         start = min(max(0, around - self._chance.randrange(length)), len(tokens) - length)

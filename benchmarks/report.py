@@ -15,6 +15,15 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+def report(*files: Path) -> None:
+    runs = list(map(read_results, files))
+    print(*map(markdown, runs), misses(runs), sep="\n")
+
+
+def read_results(file: Path) -> Results:
+    return msgspec.json.decode(file.read_bytes(), type=Results)
+
+
 def publish(results: Results, json: Path | None) -> int:
     """Returns the exit status, which is 1 if any answers differed."""
     print(markdown(results))

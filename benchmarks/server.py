@@ -4,7 +4,7 @@ import copy
 import re
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http import HTTPStatus
@@ -19,24 +19,48 @@ from benchmarks.connection import BenchmarkError, Connection, StatusError, encod
 from benchmarks.corpus import leaf_fields
 
 BULK_DOCUMENTS = 5000
+BULK_BYTES = 5_000_000
 BULK_CONNECTIONS = 2
 BUSY_PAUSE_SECONDS = 0.05
 QUIET_POLLS = 4
 POLL_SECONDS = 0.25
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 PATIENCE_SECONDS = 600
+SUCCESS = re.compile(rb'"errors":false|"status": ?0')  # in Elasticsearch's API or in Solr's
 SCROLL_ID = re.compile(rb'"_scroll_id":"[^"]*"')
 
 
-def bulk_bodies(lines: list[bytes], has_ids: bool = True) -> list[bytes]:
-    """A document's id is its line number, or else the server's choice."""
-    return [
-        b"".join(
-            b'{"index":{%b}}\n%b\n' % (b'"_id":"%d"' % number if has_ids else b"", line)
-            for number, line in enumerate(lines[start : start + BULK_DOCUMENTS], start)
-        )
-        for start in range(0, len(lines), BULK_DOCUMENTS)
-    ]
+def bulk_bodies(lines: list[bytes], ids: Iterable[int] | None = None) -> list[bytes]:
+    """A document's id is by default its line number."""
+    numbered = enumerate(lines) if ids is None else zip(ids, lines, strict=True)
+    return batched_bodies(b'{"index":{"_id":"%d"}}\n%b\n' % pair for pair in numbered)
+
+
+def batched_bodies(actions: Iterable[bytes]) -> list[bytes]:
+    """Long documents close a request early, as in any client."""
+    bodies, batch, size = [], [], 0
+    for action in actions:
+        batch.append(action)
+        size += len(action)
+        if len(batch) == BULK_DOCUMENTS or size >= BULK_BYTES:
+            bodies.append(b"".join(batch))
+            batch, size = [], 0
+    return [*bodies, b"".join(batch)] if batch else bodies
+
+
+def settle(call: Callable[[str, str], Any], index: str) -> int:
+    """Waits until merges have ended and everything is flushed, and returns the index's bytes on disk."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    sizes: list[int] = []
+    while len(sizes) <= QUIET_POLLS or len(set(sizes[-QUIET_POLLS - 1 :])) > 1:
+        if time.monotonic() > deadline:
+            raise BenchmarkError(f"{index} is still merging after {PATIENCE_SECONDS} s")
+        time.sleep(POLL_SECONDS)
+        call("POST", f"/{index}/_flush")
+        call("POST", f"/{index}/_refresh")  # releases the segments that merges have replaced
+        stats = call("GET", f"/{index}/_stats/merge,store")["_all"]["primaries"]
+        sizes = [] if stats["merges"]["current"] else [*sizes, stats["store"]["size_in_bytes"]]
+    return sizes[-1]
 
 
 class Server(Connection):
@@ -45,7 +69,7 @@ class Server(Connection):
         version = self.call("GET", "/")["version"]
         self._is_opensearch = version.get("distribution") == "opensearch"
         self._major_version = int(version["number"].partition(".")[0])
-        self.name = f"OpenSearch {version['number']}" if self._is_opensearch else url
+        self.name = f"OpenSearch {version['number'].removesuffix('-SNAPSHOT')}" if self._is_opensearch else url
 
     def create_index(self, index: str, definition: dict[str, Any]) -> None:
         self.delete_index(index)
@@ -80,6 +104,12 @@ class Server(Connection):
 
     def load(self, index: str, bodies: Iterable[bytes]) -> float:
         """The seconds from the first request until every document is searchable."""
+        started = time.perf_counter()
+        self.send_all(f"/{index}/_bulk", bodies)
+        self.call("POST", f"/{index}/_refresh")
+        return time.perf_counter() - started
+
+    def send_all(self, path: str, bodies: Iterable[bytes]) -> None:
         unsent, taking = iter(bodies), Lock()
 
         def take() -> bytes:
@@ -89,14 +119,11 @@ class Server(Connection):
         def send() -> None:
             with closing(Connection(self.url)) as connection:
                 while body := take():
-                    _send_bulk(connection, index, encode_request("POST", f"/{index}/_bulk", body))
+                    _send_bulk(connection, path, body)
 
-        started = time.perf_counter()
         with ThreadPoolExecutor(BULK_CONNECTIONS) as pool:
             for sender in [pool.submit(send) for _ in range(BULK_CONNECTIONS)]:
                 sender.result()
-        self.call("POST", f"/{index}/_refresh")
-        return time.perf_counter() - started
 
     def scroll(self, request: bytes) -> bytes:
         """Opens a scroll, reads it to its end and clears it. Returns the pages as a JSON array."""
@@ -110,43 +137,34 @@ class Server(Connection):
         return b"[%b]" % b",".join(pages)
 
     def settle(self, index: str) -> int:
-        """Waits until merges have ended and everything is flushed, and returns the index's bytes on disk."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        sizes: list[int] = []
-        while len(sizes) <= QUIET_POLLS or len(set(sizes[-QUIET_POLLS - 1 :])) > 1:
-            if time.monotonic() > deadline:
-                raise BenchmarkError(f"{self.name} is still merging after {PATIENCE_SECONDS} s")
-            time.sleep(POLL_SECONDS)
-            self.call("POST", f"/{index}/_flush")
-            self.call("POST", f"/{index}/_refresh")  # releases the segments that merges have replaced
-            stats = self.call("GET", f"/{index}/_stats")["_all"]["primaries"]
-            sizes = [] if stats["merges"]["current"] else [*sizes, stats["store"]["size_in_bytes"]]
-        return sizes[-1]
+        return settle(self.call, index)
 
 
-def _send_bulk(connection: Connection, index: str, request: bytes) -> None:
+def _send_bulk(connection: Connection, path: str, body: bytes) -> None:
     """Repeats only what got a 429: to write a document twice would leave a deletion, which changes scores."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while time.monotonic() < deadline:
         try:
-            reply = connection.exchange(request)
+            reply = connection.exchange(encode_request("POST", path, body))
         except StatusError as error:
             if error.status != HTTPStatus.TOO_MANY_REQUESTS:
                 raise
         else:
-            if b'"errors":false' in reply[:64]:
+            if SUCCESS.search(reply[:64]):
                 return
-            request = encode_request("POST", f"/{index}/_bulk", _refused_part(request, reply))
+            body = _refused_part(body, reply)
         time.sleep(BUSY_PAUSE_SECONDS)
     raise BenchmarkError(f"{connection.url} keeps answering 429")
 
 
-def _refused_part(request: bytes, reply: bytes) -> bytes:
-    lines = request.partition(b"\r\n\r\n")[2].splitlines(keepends=True)
+def _refused_part(body: bytes, reply: bytes) -> bytes:
+    lines = iter(body.splitlines(keepends=True))
     refused = []
-    for item, action, source in zip(msgspec.json.decode(reply)["items"], lines[::2], lines[1::2], strict=True):
-        if item["index"]["status"] == HTTPStatus.TOO_MANY_REQUESTS:
-            refused.append(action + source)
-        elif "error" in item["index"]:
+    for item in msgspec.json.decode(reply)["items"]:
+        [(kind, outcome)] = item.items()
+        action = next(lines) + (b"" if kind == "delete" else next(lines))
+        if outcome["status"] == HTTPStatus.TOO_MANY_REQUESTS:
+            refused.append(action)
+        elif "error" in outcome:
             raise BenchmarkError(f"a document was rejected: {item}")
     return b"".join(refused)

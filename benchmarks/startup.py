@@ -1,26 +1,24 @@
 """How soon a node answers, with and without compiled kernels, and how much memory it holds when idle."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
+from signal import SIGTERM
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.connection import BenchmarkError, Connection
 from benchmarks.figures import Measure
+from benchmarks.launching import TAMIS, tamis_node
 from benchmarks.processes import resident_megabytes
 from benchmarks.report import publish_measures
 
-TAMIS = (sys.executable, "-m", "tamis")
 WARM_STARTS = 3
 IDLE_SECONDS = 3
-PATIENCE_SECONDS = 300
 
 
 class _Start(NamedTuple):
@@ -48,11 +46,9 @@ def startup(*, json: Path | None = None) -> int:
 
 
 def _start(data: Path, environment: dict[str, str]) -> _Start:
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
+    node = tamis_node(data)
     started = time.perf_counter()
-    with _node(data, port, environment) as node, closing(_connect(node, port)) as connection:
-        connection.call("GET", "/")
+    with node.running(SIGTERM, environment) as pid, closing(Connection(node.url)) as connection:
         seconds_to_answer = time.perf_counter() - started
         connection.call("PUT", "/books/_doc/1?refresh=true", {"title": "Moby Dick", "year": 1851})
         reply = connection.call("POST", "/books/_search", {"query": {"match": {"title": "moby"}}})
@@ -60,24 +56,4 @@ def _start(data: Path, environment: dict[str, str]) -> _Start:
         if [hit["_id"] for hit in reply["hits"]["hits"]] != ["1"]:
             raise BenchmarkError(f"the first search gave {reply}")
         time.sleep(IDLE_SECONDS)
-        return _Start(seconds_to_answer, seconds_to_search, resident_megabytes(node.pid))
-
-
-@contextmanager
-def _node(data: Path, port: int, environment: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    command = [*TAMIS, "serve", "--data", str(data), "--port", str(port)]
-    with subprocess.Popen(command, env=environment, stdout=sys.stderr) as node:
-        try:
-            yield node
-        finally:
-            node.terminate()
-
-
-def _connect(node: subprocess.Popen[bytes], port: int) -> Connection:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while node.poll() is None and time.monotonic() < deadline:
-        try:
-            return Connection(f"http://127.0.0.1:{port}")
-        except ConnectionRefusedError:
-            time.sleep(0.01)
-    raise BenchmarkError("the node did not start")
+        return _Start(seconds_to_answer, seconds_to_search, resident_megabytes(pid))

@@ -1,8 +1,10 @@
 """Times rivals on the same requests, so that the machine's changes of pace fall on all alike."""
 
+import gc
 import random
 import time
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
 from benchmarks.report import say
@@ -20,6 +22,7 @@ class Timings(NamedTuple):
 
 
 def in_turns(rivals: Sequence[Callable[[Request], Any]], requests: Sequence[Request]) -> Timings:
+    gc.freeze()  # a collection of the corpus's objects would land in some request's time
     timings = Timings([[] for _ in rivals], [[] for _ in rivals])
     order = list(zip(rivals, *timings, strict=True))
     for start in range(0, len(requests), TURN_REQUESTS):
@@ -33,7 +36,16 @@ def in_turns(rivals: Sequence[Callable[[Request], Any]], requests: Sequence[Requ
     return timings
 
 
+def warm_up_on(rivals: Sequence[Callable[[Request], Any]], requests: Sequence[Request], seconds: float) -> None:
+    """All answer the same requests, until those or the seconds run out."""
+    deadline = time.monotonic() + seconds
+    for request in takewhile(lambda _: time.monotonic() < deadline, requests):
+        for ask in rivals:
+            ask(request)
+
+
 def seconds_of(work: Callable[..., object], *arguments: object) -> float:
+    gc.freeze()
     started = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - started

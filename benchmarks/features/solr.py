@@ -1,7 +1,7 @@
 """Times bulk updates and searches through Solr's API against their Elasticsearch twins, on one node."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -22,15 +22,24 @@ TYPES |= {"float": "pfloat", "double": "pdouble", "half_float": "pfloat", "boole
 Twins = tuple[dict[str, Any], dict[str, Any]]  # Solr's parameters, and Elasticsearch's body
 
 
-def flat_documents(corpus: Corpus) -> list[dict[str, Any]]:
-    """Solr's documents hold no objects, and have their id in them."""
-    documents = []
-    for number, line in enumerate(corpus.lines):
-        flat: dict[str, Any] = {}
-        for name, value in msgspec.json.decode(line).items():
-            flat |= {f"{name}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {name: value}
-        documents.append({name: value for name, value in flat.items() if value is not None} | {"id": str(number)})
-    return documents
+def flat_documents(documents: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Solr's documents hold no objects, and their ids and points are text."""
+    return [dict(_flat_fields(document)) | {"id": str(document["id"])} for document in documents]
+
+
+def update_bodies(documents: list[dict[str, Any]]) -> list[bytes]:
+    starts = range(0, len(documents), BULK_DOCUMENTS)
+    return [msgspec.json.encode(documents[start : start + BULK_DOCUMENTS]) for start in starts]
+
+
+def _flat_fields(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in document.items():
+        if isinstance(value, dict) and value.keys() == {"lat", "lon"}:
+            yield prefix + name, f"{value['lat']},{value['lon']}"
+        elif isinstance(value, dict):
+            yield from _flat_fields(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield prefix + name, value
 
 
 def create(node: Connection, corpus: Corpus, documents: list[dict[str, Any]]) -> None:
@@ -48,9 +57,8 @@ def create(node: Connection, corpus: Corpus, documents: list[dict[str, Any]]) ->
 def time_loads(node: Connection, corpus: Corpus, documents: list[dict[str, Any]], trials: int) -> list[float]:
     """Each from the first request until every document is searchable."""
     lines = list(map(msgspec.json.encode, documents))
-    batches = (lines[start : start + BULK_DOCUMENTS] for start in range(0, len(lines), BULK_DOCUMENTS))
     ways = [
-        [encode_request("POST", f"/solr/{NAME}/update", b"[%b]" % b",".join(batch)) for batch in batches],
+        [encode_request("POST", f"/solr/{NAME}/update", body) for body in update_bodies(documents)],
         [encode_request("POST", f"/{NAME}/_bulk", body) for body in bulk_bodies(lines)],
     ]
     refresh = encode_request("POST", f"/{NAME}/_refresh")
@@ -118,7 +126,7 @@ def report(name: str, own: float, twin: float) -> None:
 
 def solr(url: str, corpus_folder: Path, /, *, documents: int = 100_000, trials: int = 5) -> None:
     node, corpus, chance = Connection(url), Corpus(corpus_folder, documents), random.Random(0)
-    flat = flat_documents(corpus)
+    flat = flat_documents(corpus.documents())
     report("bulk update", *time_loads(node, corpus, flat, trials))
     node.call("POST", f"/solr/{NAME}/update?optimize=true")
     text, keyword = corpus.fields("text")[-1], corpus.fields("keyword")[0]

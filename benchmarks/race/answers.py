@@ -28,6 +28,12 @@ def search_difference(ours: Reply, theirs: Reply, page_size: int = PAGE_SIZE) ->
     return _unmatched_hit(our_hits, their_hits, page_size) or _unmatched_hit(their_hits, our_hits, page_size)
 
 
+def unscored_difference(ours: Reply, theirs: Reply) -> str | None:
+    """For servers whose statistics differ: every hit ties with every other."""
+    pages = [_with_hits(reply, [hit | {"_score": 1} for hit in reply["hits"]["hits"]]) for reply in (ours, theirs)]
+    return search_difference(pages[0], pages[1])
+
+
 def completion_difference(ours: Reply, theirs: Reply) -> str | None:
     return search_difference(_options_as_hits(ours), _options_as_hits(theirs))
 
@@ -47,8 +53,25 @@ def get_difference(ours: Reply, theirs: Reply) -> str | None:
     return _member_difference(ours, theirs, ("_id", "found", "_source"))
 
 
+def mget_difference(ours: Reply, theirs: Reply) -> str | None:
+    if len(ours["docs"]) != len(theirs["docs"]):
+        return f"there are {len(ours['docs'])} and {len(theirs['docs'])} documents"
+    return next(filter(None, map(get_difference, ours["docs"], theirs["docs"])), None)
+
+
 def write_difference(ours: Reply, theirs: Reply) -> str | None:
     return _member_difference(ours, theirs, ("_id", "result", "_version"))
+
+
+def page_of(total: int, hits: list[tuple[str, float, Any]]) -> Reply:
+    """Ids, scores and sources from another interface, as the REST API would give them."""
+    found = [{"_id": id, "_score": score, "_source": source} for id, score, source in hits]
+    page = {"total": {"value": total, "relation": "eq"}, "hits": found}
+    return {"timed_out": False, "_shards": {"failed": 0}, "hits": page}
+
+
+def with_only_field(reply: Reply, field: str) -> Reply:
+    return _with_hits(reply, [hit | {"_source": hit["_source"].get(field)} for hit in reply["hits"]["hits"]])
 
 
 def audit_of(body: dict[str, Any], ours: Reply, theirs: Reply) -> tuple[dict[str, Any], int]:
@@ -60,6 +83,10 @@ def audit_of(body: dict[str, Any], ours: Reply, theirs: Reply) -> tuple[dict[str
 
 def query_of(body: dict[str, Any]) -> Any:
     return body.get("query", {"match_all": {}})
+
+
+def _with_hits(reply: Reply, hits: list[Reply]) -> Reply:
+    return reply | {"hits": reply["hits"] | {"hits": hits}}
 
 
 def _options_as_hits(reply: Reply) -> Reply:

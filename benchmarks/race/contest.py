@@ -1,6 +1,5 @@
 """Gives two servers the same work, in turns, and checks that they answer alike."""
 
-import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -13,14 +12,14 @@ import msgspec
 from benchmarks.corpus import Corpus
 from benchmarks.figures import Results
 from benchmarks.queries import Body
-from benchmarks.race.answers import Reply, audit_of, query_of, search_difference
+from benchmarks.race.answers import Reply, audit_of, query_of
 from benchmarks.race.workloads import WARM_UP_REQUESTS, Workload, search_path
 from benchmarks.report import say
-from benchmarks.server import BULK_DOCUMENTS, Server, bulk_bodies
+from benchmarks.server import Server, batched_bodies, bulk_bodies
 from benchmarks.timing import TURN_REQUESTS, Timings, in_turns
 from benchmarks.wrk import saturate
 
-WARM_UP_BULKS = 20
+WARM_UP_DOCUMENTS = 100_000
 AUDITED_SEARCHES = 25
 PACE_SECONDS = 0.01  # of searches beside a load: back to back, a quick server would drown its own stalls in samples
 
@@ -48,21 +47,26 @@ class Contest:
         return [server.call(method, path, body) for server in self.servers]
 
     def warm_up_loading(self, index: str, corpus: Corpus) -> None:
-        bodies = bulk_bodies(corpus.lines[: WARM_UP_BULKS * BULK_DOCUMENTS])
+        bodies = bulk_bodies(corpus.lines[:WARM_UP_DOCUMENTS])
         for server in self.servers:
             server.create_index(index, corpus.definition)
             server.load(index, bodies)
             server.delete_index(index)
 
     def load(self, index: str, definition: dict[str, Any], lines: list[bytes]) -> list[float]:
-        """Documents a second. One server at a time, each left to finish its merges before the other starts."""
-        bodies, rates = bulk_bodies(lines), []
-        for server in self.servers:
-            say(f"Loading {len(lines):,} documents into {server.name}")
-            server.create_index(index, definition)
-            rates.append(len(lines) / server.load(index, bodies))
-            server.settle(index)
+        """Documents a second."""
+        say(f"Loading {len(lines):,} documents")
+        self.create_index(index, definition)
+        rates = self.bulk_rates(index, bulk_bodies(lines), len(lines))
         self.expect_documents(index, len(lines))
+        return rates
+
+    def bulk_rates(self, index: str, bodies: list[bytes], actions: int) -> list[float]:
+        """One server at a time, each left to finish its merges before the other starts."""
+        rates = []
+        for server in self.servers:
+            rates.append(actions / server.load(index, bodies))
+            server.settle(index)
         return rates
 
     def expect_documents(self, index: str, expected: int) -> None:
@@ -81,7 +85,6 @@ class Contest:
 
     def latencies(self, workload: Workload) -> list[list[float]]:
         say(f"Timing {workload.name}")
-        gc.freeze()  # a collection of the corpus's objects would land in some request's time
         timings = self._in_turns(workload, workload.timed)
         self._check(workload, timings.replies)
         return timings.seconds
@@ -93,7 +96,7 @@ class Contest:
 
     def latencies_while_loading(self, requests: list[bytes], index: str, corpus: Corpus, seconds: float) -> Timings:
         """Each server in turn answers searches, while it takes documents into `index` as fast as it can."""
-        bodies = bulk_bodies(corpus.lines[: WARM_UP_BULKS * BULK_DOCUMENTS], has_ids=False)
+        bodies = batched_bodies(b'{"index":{}}\n%b\n' % line for line in corpus.lines[:WARM_UP_DOCUMENTS])
         timings = Timings([], [])
         for server in self.servers:
             say(f"Searching {server.name} during a load")
@@ -112,11 +115,12 @@ class Contest:
             ours, theirs = map(msgspec.json.decode, pair)
             difference = workload.difference(ours, theirs)
             if not difference and place < len(audited):
-                difference = self._audit(workload.index, audited[place], ours, theirs)
+                difference = self._audit(workload, audited[place], ours, theirs)
             self.results.record(workload.name, difference, request)
 
-    def _audit(self, index: str, search: Body, ours: Reply, theirs: Reply) -> str | None:
+    def _audit(self, workload: Workload, search: Body, ours: Reply, theirs: Reply) -> str | None:
         """Checks, off the clock, what a page of hits leaves open: the exact count, and the ties at its end."""
+        index = workload.index
         counts = [reply["count"] for reply in self.call("POST", f"/{index}/_count", {"query": query_of(search)})]
         if counts[0] != counts[1]:
             return f"the exact counts are {counts[0]} and {counts[1]}"
@@ -124,7 +128,7 @@ class Contest:
         replies = self.call("POST", search_path(index), audit)
         if any(len(reply["hits"]["hits"]) != expected for reply in replies):
             return "one server's hit does not match on the other"
-        return search_difference(replies[0], replies[1], audit["size"])
+        return workload.difference(*replies)
 
 
 def _search_while_loading(
