@@ -34,9 +34,9 @@ class StrictMappingError(BadRequestError):
 class Draft:
     """A mapping's tree and table, which grow as fields are met. What a document adds is then kept or discarded."""
 
-    def __init__(self, tree: FieldTree) -> None:
+    def __init__(self, tree: FieldTree, table: PathTable) -> None:
         self.tree = tree.copy()
-        self.table = PathTable(self.tree)
+        self.table = table.copy_for(self.tree)
         self._templates = [Template(named) for named in tree.root.dynamic_templates]
         self._copiers: defaultdict[str, set[str]] = defaultdict(set)  # the fields that copy to or into each path
         self._note_copiers(tree.entries.values())

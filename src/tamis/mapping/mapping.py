@@ -21,7 +21,7 @@ from tamis.mapping.similarity import read_similarities
 from tamis.mapping.source import SourcePolicy
 from tamis.mapping.templates import Template
 from tamis.mapping.timestamps import TIMESTAMP
-from tamis.mapping.tree import MAX_DEPTH, ROOT, FieldTree
+from tamis.mapping.tree import MAX_DEPTH, ROOT, Entries, FieldTree
 from tamis.segment.schema import ROUTING
 from tamis.settings import IndexSettings
 from tamis.wildcards import matches
@@ -40,11 +40,14 @@ class Mapping:
         self.settings = settings
         self.analysis = analysis or Analysis(settings.analysis)
         environment = Environment(settings, self.analysis, read_similarities(settings.similarity))
+        self._read(definition, environment, {})
+
+    def _read(self, definition: Definition, environment: Environment, built: Entries) -> None:
         with _parsing():
             definition = without_type_name(definition)
             self._source_options = _read_options(SourceOptions, definition)
             self._routing_options = _read_options(RoutingOptions, definition)
-            self._adopt(_read_tree(definition, environment))
+            self._adopt(_read_tree(definition, environment, built))
 
     @classmethod
     def create(cls, definition: Definition, settings: IndexSettings, analysis: Analysis | None = None) -> Self:
@@ -109,7 +112,7 @@ class Mapping:
         with _parsing():
             update = without_type_name(update)
             kept = {"subobjects": False} if not self.tree.root.subobjects else {}
-            root = _read_tree(kept | update, self.tree.environment).root
+            root = _read_tree(kept | update, self.tree.environment, {}).root
             source, routing = _read_options(SourceOptions, update), _read_options(RoutingOptions, update)
         if SOURCE in update:
             self._source_options.check_update(source)
@@ -121,6 +124,12 @@ class Mapping:
         merged = self.with_tree(tree)
         merged._check_new()
         return merged
+
+    def redefined(self, definition: Definition) -> Self:
+        """Another mapping with the same settings. It builds only the fields that differ."""
+        changed = copy(self)
+        changed._read(definition, self.tree.environment, self.tree.entries)
+        return changed
 
     def with_tree(self, tree: FieldTree) -> Self:
         changed = copy(self)
@@ -195,8 +204,8 @@ def _read_options(options_class: type[OptionsT], definition: Definition) -> Opti
     return options_class(options_class.type, given)
 
 
-def _read_tree(definition: Definition, environment: Environment) -> FieldTree:
+def _read_tree(definition: Definition, environment: Environment, built: Entries) -> FieldTree:
     given = {key: value for key, value in definition.items() if key not in ("properties", SOURCE, ROUTING)}
     tree = FieldTree(RootType(ROOT, given), environment)
-    tree.add_properties(ROOT, definition.get("properties"))
+    tree.add_properties(ROOT, definition.get("properties"), built)
     return tree

@@ -122,7 +122,7 @@ class BatchScanner:
         if stop is Stop.STRICT:
             raise StrictMappingError.about(path, key)
         if self._draft is None:
-            self._draft = Draft(self._mapping.tree)
+            self._draft = Draft(self._mapping.tree, self._table)
             self._table = self._draft.table
         if stop is Stop.UNKNOWN_FIELD:
             self._draft.add_field(path, key, self._read_sample(), self._count_numbers())

@@ -1,7 +1,7 @@
 """The objects and fields of a mapping by path, and how definitions are merged into them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from copy import copy
 from typing import Any, Self, cast
 
@@ -14,6 +14,9 @@ from tamis.mapping.runtime import COMPOSITE, read_runtime_fields
 
 ROOT = ""
 MAX_DEPTH = 128  # whatever `index.mapping.depth.limit` says, since mappings are read and printed by recursion
+
+Entries = Mapping[str, ObjectType | FieldType]
+_NO_ENTRIES: Entries = {}
 
 
 class FieldLimitError(IllegalArgumentError):
@@ -64,7 +67,8 @@ class FieldTree:
         duplicate.entries = dict(self.entries)
         return duplicate
 
-    def add_properties(self, parent: str, properties: Any) -> None:
+    def add_properties(self, parent: str, properties: Any, built: Entries = _NO_ENTRIES) -> None:
+        """A field of `built`, which must have the same environment, is used again if its definition is the same."""
         if not properties:
             return
         if not isinstance(properties, dict):
@@ -78,9 +82,9 @@ class FieldTree:
                 path = child_of(path, key)
                 if not isinstance(self.entries.get(path), ObjectType):
                     self.add(path, {})
-            self.add(child_of(path, last_key), definition)
+            self.add(child_of(path, last_key), definition, built)
 
-    def add(self, path: str, definition: Any) -> None:
+    def add(self, path: str, definition: Any, built: Entries = _NO_ENTRIES) -> None:
         """Defines a field or an object inside an existing object, or updates the one that is there."""
         if not isinstance(definition, dict):
             raise MapperParsingError(
@@ -92,7 +96,8 @@ class FieldTree:
             raise _too_deep(path, MAX_DEPTH)
         type_name = definition.get("type", "object")
         if type_name not in ("object", "nested"):
-            field = build_field(path, definition, self.environment)
+            if not isinstance(field := built.get(path), FieldType) or field.definition != definition:
+                field = build_field(path, definition, self.environment)
             if self.flat_holder(path) is not None:
                 self._check_own_name(field)
             self._put(field)
@@ -109,11 +114,12 @@ class FieldTree:
                 f"Object [{path}] cannot be flattened into [{holder or '_doc'}], which has [subobjects] set to false: "
                 "it is nested or disabled, or its [dynamic] differs"
             )
-        self.add_properties(path, definition.get("properties"))
+        self.add_properties(path, definition.get("properties"), built)
 
     def flat_holder(self, path: str) -> str | None:
         """The object around the path that has `subobjects: false`. Below it, dots are only part of names."""
-        for outer in lineage(parent_of(path)):
+        outer = path
+        while outer := outer.rpartition(".")[0]:
             if isinstance(entry := self.entries.get(outer), ObjectType):
                 return None if entry.subobjects else outer
         return None if self.root.subobjects or not path else ROOT
@@ -142,8 +148,10 @@ class FieldTree:
 
     def dynamic_of(self, path: str) -> str:
         """What happens to unknown fields in an object: `true`, `false`, `strict` or `runtime`."""
-        objects = [*map(self.entries.get, lineage(path)), self.root]
-        return next((entry.dynamic for entry in objects if isinstance(entry, ObjectType) and entry.dynamic), "true")
+        for entry in map(self.entries.get, lineage(path)):
+            if isinstance(entry, ObjectType) and entry.dynamic:
+                return entry.dynamic
+        return self.root.dynamic or "true"
 
     def is_runtime_only(self, path: str) -> bool:
         """Whether a runtime field stands there, so that a document's value stays in its source and maps nothing."""
@@ -164,10 +172,12 @@ class FieldTree:
 
     def nested_paths(self, path: str) -> list[str]:
         """The nested objects at and around a path, innermost first."""
-        return [outer for outer in lineage(path) if self.is_nested(outer)]
+        return [outer for outer in lineage(path) if self.is_nested(outer)] if self.nested_count else []
 
     def holding_levels(self, path: str) -> list[int]:
         """The rows that take a field's values, by how deeply they are nested: its own, and those that include it."""
+        if not self.nested_count:
+            return [0]
         around = [cast(NestedType, self.entries[outer]) for outer in self.nested_paths(path)]
         levels = {len(around)}
         for level, nested in zip(range(len(around), 0, -1), around, strict=True):
@@ -236,7 +246,7 @@ class FieldTree:
             holder = self.flat_holder(path)
             parent = parent_of(path) if holder is None else holder
             key = path.removeprefix(parent and f"{parent}.")
-            printed = entry.to_dict() if isinstance(entry, FieldType) else entry.to_dict(_by_name(properties[path]))
+            printed = entry.definition if isinstance(entry, FieldType) else entry.to_dict(_by_name(properties[path]))
             properties[parent][key] = printed
         return self.root.to_dict(_by_name(properties[ROOT]))
 

@@ -47,10 +47,14 @@ class Index:
         return self.name in state.indices and state.indices[self.name].uuid == self.uuid
 
     def follow(self, metadata: IndexMetadata) -> None:
-        if (metadata.settings, metadata.mapping) != (self.metadata.settings, self.metadata.mapping):
+        before = self.mapping
+        if metadata.settings != self.metadata.settings:
             self.settings = IndexSettings(metadata.settings)
             self.mapping = Mapping(metadata.mapping, self.settings, analysis_of(self.settings))
             self.blocks = blocks_in(self.settings)
+        elif metadata.mapping != self.metadata.mapping:
+            self.mapping = before.redefined(metadata.mapping)
+        if self.mapping is not before:
             for shard in self.shards.values():
                 shard.set_mapping(self.mapping)
         self.metadata = metadata

@@ -194,8 +194,8 @@ async def extend_index(
     def change(index: Index) -> IndexMetadata:
         if index.settings.raw != before.raw:
             raise VersionConflictError(f"the settings of index [{index.name}] have changed meanwhile; try again")
-        mapping = Mapping(index.metadata.mapping, settings, analysis).merged(update(index.mapping))
-        return replace(index.metadata, settings=settings.raw, mapping=_checked(mapping))
+        base = Mapping(index.metadata.mapping, settings, analysis) if added else index.mapping
+        return replace(index.metadata, settings=settings.raw, mapping=_checked(base.merged(update(index.mapping))))
 
     await change_metadata(node, [index], change)
     await node.announcements.announce()

@@ -225,11 +225,17 @@ class FieldType(Configured):
             )
         self.check_update(update)
         merged = copy(update)
+        vars(merged).pop("definition", None)
         merged.multi_fields = self.multi_fields | {
             key: self.multi_fields[key].merged(field) if key in self.multi_fields else field
             for key, field in update.multi_fields.items()
         }
         return merged
+
+    @cached_property
+    def definition(self) -> Definition:
+        """What `to_dict` gives, for those who will not change it."""
+        return self.to_dict()
 
     def to_dict(self, include_defaults: bool = False) -> Definition:
         printed = {"type": self.type, **self.printed_parameters(include_defaults)}

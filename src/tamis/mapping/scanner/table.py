@@ -150,6 +150,16 @@ class PathTable:
         self.spec_index(tree.metadata_fields[NESTED_PATH])
         self.add([ROOT, *RESERVED_NAMES, *tree.entries, *filter(tree.is_runtime_only, tree.root.runtime)])
 
+    def copy_for(self, tree: FieldTree) -> "PathTable":
+        """One that can grow with a copy of the tree."""
+        table, own = object.__new__(PathTable), self.paths
+        table._tree = tree
+        table.paths = Paths(buckets=np.full_like(own.buckets, NONE), nested_objects_limit=own.nested_objects_limit)
+        _append(table.paths, own.nodes[: own.node_count], own.targets[: own.target_count], own.names[: own.name_size])
+        table.node_paths, table.target_fields, table.specs = [*self.node_paths], [*self.target_fields], [*self.specs]
+        table._spec_indexes, table._scopes = dict(self._spec_indexes), dict(self._scopes)
+        return table
+
     def spec_index(self, field: FieldType) -> int:
         if field.spec is not None and field.name not in self._spec_indexes:
             self._spec_indexes[field.name] = len(self.specs)
@@ -196,7 +206,8 @@ class PathTable:
 
     def _with_prefixes(self, paths: Iterable[str]) -> Iterator[str]:
         for path in paths:
-            yield from reversed(list(takewhile(lambda outer: outer not in self._scopes, lineage(parent_of(path)))))
+            if (parent := parent_of(path)) not in self._scopes:
+                yield from reversed(list(takewhile(lambda outer: outer not in self._scopes, lineage(parent))))
             yield path
 
     def _receivers(self, leaf: FieldType) -> tuple[list[FieldType], bool]:
