@@ -55,6 +55,8 @@ class Struct(_Buffer):
     numba_type: ClassVar[StructType]
     _writers: ClassVar[dict[str, Callable[[Any, Any], None]]]
     _growable_offsets: ClassVar[tuple[int, ...]]
+    _writers_in_order: ClassVar[tuple[Callable[[Any, Any], None], ...]]
+    _owns_growables = True
 
     def __init_subclass__(cls) -> None:
         hints = get_type_hints(cls, include_extras=True)
@@ -78,20 +80,23 @@ class Struct(_Buffer):
         cls.numba_type = StructType(f"{cls.__module__}.{cls.__qualname__}", members, end + -end % _ALIGNMENT)
         cls.dtype = _dtype_of(cls.numba_type)
         cls._writers = {name: getattr(cls, name).fset for name in members}
+        cls._writers_in_order = tuple(cls._writers.values())
         cls._growable_offsets = tuple(growable_offsets)
+        if growable_offsets:  # the others need no finalizer, which costs as much as making them
+            cls.__del__ = Struct._free_growables  # type: ignore[attr-defined]
 
     def __init__(self, *values: Any, **named_values: Any) -> None:
-        super().__init__(self.numba_type.size)
+        _Buffer.__init__(self, self.numba_type.size)
         self._referents: dict[int, Any] = {}
-        self._owns_growables = True
-        writers = self._writers
-        for write, value in zip(writers.values(), values, strict=False):
-            write(self, value)
-        for name, value in named_values.items():
-            writers[name](self, value)
+        if values:
+            for write, value in zip(self._writers_in_order, values):  # noqa: B905 (the keyword costs a tenth of this)
+                write(self, value)
+        if named_values:
+            for name, value in named_values.items():
+                self._writers[name](self, value)
 
-    def __del__(self) -> None:
-        if self._growable_offsets and self._owns_growables:
+    def _free_growables(self) -> None:
+        if self._owns_growables:
             for offset in self._growable_offsets:
                 if address := _SPAN.unpack_from(self, offset)[0]:
                     _free(address)

@@ -177,5 +177,19 @@ def to_json(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
     allocate_entries(len(value))
     ancestors += (id(value),)
     if isinstance(value, dict):
-        return {to_json(to_text(key)): to_json(value[key], ancestors) for key in value}
-    return [to_json(element, ancestors) for element in value]
+        keys = list(value)
+        names, members = map(to_text, keys), map(value.__getitem__, keys)
+        return dict(zip(_all_to_json(names, ancestors), _all_to_json(members, ancestors), strict=True))
+    return _all_to_json(value, ancestors)
+
+
+def _all_to_json(values: Iterable[Any], ancestors: tuple[int, ...]) -> list[Any]:
+    """Most of a document is its own copy, and needs no call."""
+    copies, text_size = list(values), 0
+    for place, value in enumerate(copies):
+        if type(value) is str and value.isascii():
+            text_size += len(value)
+        elif type(value) is not int:
+            copies[place] = to_json(value, ancestors)
+    allocate(text_size)
+    return copies
