@@ -54,14 +54,14 @@ class Maintenance:
         if (upkeep := self._upkeeps.get(shard)) is not None:
             upkeep.role.note_change()
             upkeep.review()
-            # A failed shard can never free its buffer, which must not stop writes to the others.
-            self._account(shard, shard.buffer.size.memory if shard.failure is None else 0)
+            self._account(shard, _held_by(shard))
 
     def note_write(self, shard: Shard) -> None:
         """Call after every write, even one that cannot be acknowledged."""
         if (upkeep := self._upkeeps.get(shard)) is not None:
             upkeep.note_write()
-            self.review(shard)
+            upkeep.review_soon()
+            self._account(shard, _held_by(shard))
 
     def report_damage(self, shard: Shard, error: TamisError) -> None:
         """A read has met a damaged file. The copy is rebuilt if there is another."""
@@ -151,3 +151,8 @@ class Maintenance:
                 break
             upkeep.write_out()
             excess -= lingering[upkeep]
+
+
+def _held_by(shard: Shard) -> int:
+    """A failed shard can never free its buffer, which must not stop writes to the others."""
+    return shard.buffer.size.memory if shard.failure is None else 0

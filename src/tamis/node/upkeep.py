@@ -77,6 +77,7 @@ class Upkeep:
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = NEVER
         self._listeners: list[_Listener] = []
+        self._is_review_due = False
         self._is_syncing = False
         self._synced = Pulse()
 
@@ -125,6 +126,16 @@ class Upkeep:
         if self.lingering().source >= BUILD_THRESHOLD:
             self._build_seq_no = self.shard.max_seq_no
             self._opened_at = LONG_AGO  # a load into a shard that was never searched need not wait to count as idle
+
+    def review_soon(self) -> None:
+        """Once for all the writes of this turn of the loop, and after their answers have left."""
+        if not self._is_review_due:
+            self._is_review_due = True
+            asyncio.get_running_loop().call_soon(self._review_late)
+
+    def _review_late(self) -> None:
+        self._is_review_due = False
+        self._on_progress()
 
     async def sync(self) -> None:
         """Makes all writes so far durable. Those who come during a sync share the next."""

@@ -47,7 +47,8 @@ class Buffer:
     def add(self, batch: Batch) -> None:
         source = batch.packed.sources.size
         scanned = 0 if batch.scanned is None else batch.scanned.nbytes
-        memory = source + scanned + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
+        logged = 0 if batch.logged is None else source
+        memory = source + scanned + logged + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
         # In this order, a reader without a lock finds in each list what a later one points to.
         self._batches.append(batch)
         self._sizes.append(BufferSize(self.size.source + source, self.size.memory + memory))

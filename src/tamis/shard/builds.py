@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 
-from tamis.shard.batch import Batch, last_changes
+from tamis.shard.batch import Batch, fewer, last_changes
 from tamis.shard.buffer import Buffer
 from tamis.shard.history import History
 from tamis.shard.store import Store
@@ -36,8 +36,9 @@ class Builds:
             checkpoint = self.claimed_seq_no = batches[-1].seq_nos[-1]
             turn = self._next_turn()
         with turn as wait_for_turn:
-            changes = last_changes(batches)
-            additions = [added for batch in batches if (added := batch.additions(changes)) is not None]
+            joined = list(fewer(batches))
+            changes = last_changes(joined)
+            additions = [added for batch in joined if (added := batch.additions(changes)) is not None]
             self._store.add(additions, list(changes), checkpoint, before_installing=wait_for_turn)
             self._take_from_buffer(batches)
         return True

@@ -38,11 +38,13 @@ from tamis.shard.merger import Merger
 from tamis.shard.mirror import Mirror
 from tamis.shard.operations import Document, Origin, RequestId, ShardId, Write, WriteResult
 from tamis.shard.resolution import Stamp, resolve
+from tamis.shard.runs import Logged, runs_of
 from tamis.shard.seed import EMPTY, Seed
 from tamis.shard.stats import Activity, ShardStats, Usage
 from tamis.shard.store import Contents, Store
 from tamis.shard.terms import StaleTermError, Term, Terms, followed_by, highest
 from tamis.shard.versions import look_up
+from tamis.view.lookup import NOT_FOUND
 from tamis.view.manifest import Manifest, decode_mapping, encode_mapping
 from tamis.view.view import View
 
@@ -147,11 +149,17 @@ class Shard:
 
     def _replay(self, checkpoint: int) -> None:
         mapping_of = lru_cache(maxsize=1)(decode_mapping)
-        for entry in self._log.read(checkpoint, self.max_seq_no):
-            self._guard.raise_if_unusable()
-            operations, mapping = entry.decode(), mapping_of(entry.mapping) if entry.mapping else None
+
+        def read(entry: Entry) -> Logged:
+            operations = entry.decode()
             self._history.requests.record(operations)
-            self.buffer.add(Batch.replayed(operations.between(checkpoint, NO_CEILING), mapping))
+            if operations.first_seq_no <= checkpoint:
+                operations = operations.between(checkpoint, NO_CEILING)
+            return Logged(operations, mapping_of(entry.mapping) if entry.mapping else None)
+
+        for run in runs_of(map(read, self._log.read(checkpoint, self.max_seq_no))):
+            self._guard.raise_if_unusable()
+            self.buffer.add(Batch.replayed(*run))
             if self.buffer.size.source >= MAX_SEGMENT_SOURCE:
                 with suppress(DiskFullError):
                     self._builds.build_next(self._global_checkpoint(NO_CEILING))
@@ -266,18 +274,21 @@ class Shard:
 
     def get(self, ids: Sequence[str], realtime: bool = True) -> list[Document | None]:
         self._guard.raise_if_unusable()
-        found: dict[str, Document | None] = {}
+        encoded, buffered = Strings.of_texts(ids), []
         if realtime:
             self._raise_unless_leading()
             # The buffer is read first: a build adds to the store before it takes from the buffer.
-            buffered = self.buffer.latest(Strings.of_texts(ids)) if self.buffer.size.memory else ()
-            found = {ids[index]: batch.document(position) for index, batch, position in buffered}
+            buffered = list(self.buffer.latest(encoded)) if self.buffer.size.memory else []
         view = self._store.current.view if realtime else self.view
-        if stored_ids := [id_ for id_ in ids if id_ not in found]:
-            docs = [doc for doc in view.find(stored_ids).tolist() if doc >= 0]
-            for stored, version in zip(view.stored(docs), view.versions(docs), strict=True):
-                found[stored.id] = Document(stored.id, stored.routing, stored.source, *version)
-        return [found.get(id_) for id_ in ids]
+        found: list[Document | None] = [None] * len(ids)
+        places = view.find_encoded(encoded).tolist()
+        for index, batch, position in buffered:
+            found[index], places[index] = batch.document(position), NOT_FOUND
+        if stored_at := [index for index, doc in enumerate(places) if doc != NOT_FOUND]:
+            docs = [places[index] for index in stored_at]
+            for index, stored, version in zip(stored_at, view.stored(docs), view.versions(docs), strict=True):
+                found[index] = Document(stored.id, stored.routing, stored.source, *version)
+        return found
 
     def recall(self, request: RequestId) -> dict[int, WriteResult]:
         """What earlier attempts at the request wrote, here or on an earlier primary."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.native import I64, Array, brief_entry_point
-from tamis.segment.columns import ABSENT, CHUNK_SHIFT, Chunk, value_at, values_of_row
+from tamis.native import I64, Array, brief_entry_point, kernel
+from tamis.segment.columns import ABSENT, CHUNK_SHIFT, Chunk, Column, value_at, values_of_row
 from tamis.segment.field import Field
 from tamis.view.lookup import SegmentRows, segment_of
 
@@ -76,3 +76,28 @@ def _read_values(
         is_single &= total == index + 1
     starts[len(docs)] = total
     return total, is_single
+
+
+@kernel
+def _only_value(column: Column, row: int) -> int:
+    chunk = column.chunks[row >> CHUNK_SHIFT]
+    return value_at(column, chunk, values_of_row(column, chunk, row)[0])
+
+
+@brief_entry_point
+def read_versions(
+    segments: Array[SegmentRows],
+    versions: Array[Field],
+    seq_nos: Array[Field],
+    terms: Array[Field],
+    docs: I64,
+    out: I64,
+) -> None:
+    """Three numbers for each document."""
+    segment = 0
+    for index in range(len(docs)):
+        segment = segment_of(segments, segment, docs[index])
+        row = docs[index] - segments[segment].base
+        out[3 * index] = _only_value(versions[segment].column, row)
+        out[3 * index + 1] = _only_value(seq_nos[segment].column, row)
+        out[3 * index + 2] = _only_value(terms[segment].column, row)

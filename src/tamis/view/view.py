@@ -19,7 +19,7 @@ from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.stored import StoredDocument
 from tamis.view.blocks import Groups, find_holders, level_rows, objects_inside
-from tamis.view.columns import ColumnValues, Extent, extent_of, read_column
+from tamis.view.columns import ColumnValues, Extent, extent_of, read_column, read_versions
 from tamis.view.lookup import IdFinder, SegmentRows, find_ids
 
 
@@ -182,8 +182,10 @@ class View:
     def versions(self, docs: Sequence[int] | I64) -> list[tuple[int, int, int]]:
         """The version, sequence number and primary term of each doc."""
         wanted = self.at(ROOT).holders(docs) if self.path else np.asarray(docs, np.int64)
-        columns = (self.column(name, wanted).values.tolist() for name in (VERSION, SEQ_NO, PRIMARY_TERM))
-        return list(zip(*columns, strict=True))
+        numbers = np.empty(3 * len(wanted), np.int64)
+        read_versions(self.rows, self.field(VERSION), self.field(SEQ_NO), self.field(PRIMARY_TERM), wanted, numbers)
+        each = iter(numbers.tolist())
+        return list(zip(each, each, each, strict=True))
 
     def terms_at(self, name: str, docs: Sequence[int], ordinals: Sequence[int]) -> list[bytes]:
         """The term that each ordinal stands for in its doc's segment."""

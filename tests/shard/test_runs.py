@@ -1,0 +1,41 @@
+"""Small writes are joined before they are built or replayed."""
+
+import random
+
+import pytest
+
+from tamis.shard.operations import Operations
+from tamis.shard.runs import Logged, runs_of
+from tests.shard.helpers import delete, index, make_mapping, open_leading, searchable, write
+
+
+def logged(seq_no, mapping, term=1, time=100.0):
+    return Logged(Operations(term, seq_no, time, [str(seq_no)], [None], [mapping and b"{}"], [1]), mapping)
+
+
+def test_a_run_has_one_term_one_mapping_and_deletes_of_one_moment():
+    old, new = make_mapping(), make_mapping()
+    entries = [logged(0, None), logged(1, old), logged(2, None, time=100.5), logged(3, old, time=900)]
+    entries += [logged(4, None, time=901), logged(5, old), logged(6, new), logged(7, new, term=2)]
+    runs = list(runs_of(entries))
+    assert [list(run.operations.seq_nos) for run in runs] == [[0, 1, 2, 3], [4, 5], [6], [7]]
+    assert [run.mapping for run in runs] == [old, old, new, new]
+    assert [run.operations.time for run in runs[:2]] == [100.5, 901]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_joined_writes_keep_their_versions_and_numbers(shard, path, seed):
+    choose, ids, model, results = random.Random(seed), list("abcdefgh"), {}, {}
+    for number in range(120):
+        for id_ in (chosen := [choose.choice(ids) for _ in range(choose.choice([1, 1, 1, 3, 20]))]):
+            model[id_] = choose.choice([number, number, None])
+        writes = [delete(id_) if model[id_] is None else index(id_, number) for id_ in chosen]
+        results |= zip(chosen, write(shard, *writes), strict=True)
+        if number == 60:
+            shard.refresh()
+    shard.sync()
+    expected = [None if model[id_] is None else (results[id_].version, results[id_].seq_no) for id_ in ids]
+    shard.close(commit=False)
+    replayed = open_leading(path, make_mapping())
+    assert [found and (found.version, found.seq_no) for found in replayed.get(ids)] == expected
+    assert searchable(replayed.view) == {id_: n for id_, n in model.items() if n is not None}
