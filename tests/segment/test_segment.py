@@ -13,6 +13,7 @@ from tamis.native import Strings
 from tamis.segment.batch import Additions, DocumentBatch, Value
 from tamis.segment.builder import build_segment
 from tamis.segment.columns import read_chunk
+from tamis.segment.fetching import Fetcher
 from tamis.segment.field import Field, terms_at
 from tamis.segment.merge import merge_segments
 from tamis.segment.packing import Packed
@@ -98,7 +99,7 @@ def test_a_document_is_deleted_and_merged_with_its_nested_rows(tmp_path):
     deletions = segment.with_deleted(None, np.array([2]))
     assert (deletions.tolist(), segment.live_documents(deletions)) == ([0b011100], 2)
     merged = merge(tmp_path, [segment], [deletions])
-    assert (merged.row_count, merged.root_rows.tolist(), merged.document(2).id) == (3, [0, 2], "id2")
+    assert (merged.row_count, merged.root_rows.tolist(), Fetcher([merged]).read([2])[0].id) == (3, [0, 2], "id2")
 
 
 @pytest.mark.parametrize("count", [1, 15, 16, 300])
@@ -117,7 +118,9 @@ def test_sources_survive_merges_that_copy_and_that_recompress(tmp_path):
     assert large.dictionary
     small = build(tmp_path, [([], [])] * 3, sources=sources[:3])
     merged = merge(tmp_path, [small, large, large], [None, None, large.with_deleted(None, np.array([0]))])
-    assert [each.source for each in merged.stored(range(merged.row_count))] == sources[:3] + sources + sources[1:]
+    expected = sources[:3] + (sources[:3] + sources + sources[1:]) + sources
+    for docs in (range(len(expected)), rng.choices(range(len(expected)), k=500), []):
+        assert [each.source for each in Fetcher([small, merged, large]).read(docs)] == [expected[doc] for doc in docs]
 
 
 def test_a_merge_can_be_cancelled(tmp_path):
@@ -140,5 +143,5 @@ def test_damage_is_named_unless_it_is_in_unread_padding(tmp_path):
             assert "damaged.seg" in error.reason
             caught += 1
         else:
-            assert (contents(segment), segment.document(1).id) == (original, "id1")
+            assert (contents(segment), Fetcher([segment]).read([1])[0].id) == (original, "id1")
     assert caught > 0.9 * len(intact)

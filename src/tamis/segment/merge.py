@@ -16,6 +16,7 @@ from tamis.errors import CancelledError
 from tamis.native import F32, I32, I64, U64
 from tamis.segment.bitmap import bitmap_of, flags_of
 from tamis.segment.columns import read_chunk
+from tamis.segment.fetching import Fetcher
 from tamis.segment.field import presence
 from tamis.segment.field_writer import FieldWriter, IndexWriter
 from tamis.segment.file import FieldEntry, FileWriter, Footer, Sink
@@ -189,15 +190,14 @@ class _Merge:
         yield from compress(Packed.of(*pending), dictionary, self._compresses_best)
 
     def _reordered_runs(self, dictionary: bytes | None) -> Iterator[Run]:
-        origins = np.full((self._row_count, 2), DELETED, np.int32)  # of each document: its input, and its row there
-        for index, (segment, survives, new_rows, _) in enumerate(self._inputs):
+        origins, base = np.full(self._row_count, DELETED, np.int64), 0  # of each document: its row among the inputs'
+        for segment, survives, new_rows, _ in self._inputs:
             rows = segment.root_rows[survives[segment.root_rows]]
-            origins[new_rows[rows], 0], origins[new_rows[rows], 1] = index, rows
-        origins = origins[origins[:, 0] != DELETED]
+            origins[new_rows[rows]], base = base + rows, base + segment.row_count
+        origins, fetcher = origins[origins != DELETED], Fetcher([source.segment for source in self._inputs])
         for first in range(0, len(origins), DOCUMENTS_TO_REORDER):
             self._stop_if_asked()
-            wanted = origins[first : first + DOCUMENTS_TO_REORDER].tolist()
-            documents = [astuple(self._inputs[index].segment.document(row)) for index, row in wanted]
+            documents = map(astuple, fetcher.read(origins[first : first + DOCUMENTS_TO_REORDER]))
             yield from compress(Packed.of(*zip(*documents, strict=True)), dictionary, self._compresses_best)
 
 

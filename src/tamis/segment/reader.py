@@ -1,20 +1,18 @@
 """An open segment file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from tamis.native import I64, U64, Bytes
-from tamis.segment.bitmap import WORD_ROWS, bitmap_of, cardinality, flags_of
+from tamis.native import I32, I64, U64, Bytes
+from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
 from tamis.segment.field import Field, presence, read_field
 from tamis.segment.file import VECTORS, FileReader
-from tamis.segment.stored import StoredDocument, StoredReader, shared
+from tamis.segment.stored import StoredReader, shared
 from tamis.segment.vectors import Vectors
-
-__all__ = ["Segment", "StoredDocument"]
 
 T = TypeVar("T")
 
@@ -82,26 +80,21 @@ class Segment:
         return shared(self._section("stored_dictionary").tobytes()) or None
 
     @cached_property
-    def stored_reader(self) -> StoredReader:
-        blocks, offsets, firsts = map(self._section, ("stored_blocks", "stored_offsets", "stored_firsts"))
-        return StoredReader(blocks, offsets, firsts, self.dictionary)
-
-    def document(self, row: int) -> StoredDocument:
-        has_nested = self.row_count > self.document_count
-        return self.stored_reader.document(self._roots_before(row) if has_nested else row)
+    def stored_offsets(self) -> I64:
+        return self._section("stored_offsets").view(np.int64)
 
     @cached_property
-    def _root_ranks(self) -> tuple[memoryview, memoryview]:
-        """The words of `roots` and how many roots precede each, as views that give plain integers."""
-        counts = np.bitwise_count(self.roots)
-        return self.roots.data, (np.cumsum(counts, dtype=np.int64) - counts).data
+    def stored_firsts(self) -> I32:
+        return self._section("stored_firsts").view(np.int32)
 
-    def _roots_before(self, row: int) -> int:
-        (words, ranks), (word, bit) = self._root_ranks, divmod(row, WORD_ROWS)
-        return ranks[word] + (words[word] & (1 << bit) - 1).bit_count()
+    @property
+    def unverified_blocks(self) -> Bytes:
+        section = self.sections["stored_blocks"]
+        return self._file.data[section.offset : section.offset + section.size]
 
-    def stored(self, rows: Sequence[int]) -> list[StoredDocument]:
-        return [self.document(row) for row in rows]
+    @cached_property
+    def stored_reader(self) -> StoredReader:
+        return StoredReader(self._section("stored_blocks"), self.stored_offsets, self.stored_firsts, self.dictionary)
 
     def with_deleted(self, deletions: U64 | None, root_rows: I64) -> U64:
         """New deletions that also hold these documents, with their nested objects."""

@@ -5,7 +5,6 @@ dictionary wins back the compression that this costs.
 """
 
 import functools
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress as select
 from itertools import pairwise
@@ -16,7 +15,7 @@ import msgspec
 import numpy as np
 import zstandard
 
-from tamis.native import I64, Bytes, Strings
+from tamis.native import I32, I64, Bytes, Strings
 from tamis.segment.file import FileWriter, Section
 from tamis.segment.packing import Packed
 
@@ -25,7 +24,6 @@ FAST_LEVEL, BEST_LEVEL = 1, 9
 DICTIONARY_BYTES = 64 << 10
 LEAST_TRAINING_BYTES = 1 << 20  # less would not repay the dictionary's size
 MOST_TRAINING_BYTES = 2 << 20
-LARGEST_KEPT_BLOCK = 1 << 15
 RUN_BLOCKS = 2048  # compressed or copied at a time
 
 
@@ -59,8 +57,8 @@ class Run(NamedTuple):
     document_counts: I64
 
 
-_Block = tuple[list[str], list[str | None], list[bytes]]
-_decode_block = msgspec.msgpack.Decoder(_Block).decode
+Block = tuple[list[str], list[str | None], list[bytes]]
+_decode_block = msgspec.msgpack.Decoder(Block).decode
 
 
 def _cut_into_blocks(documents: Packed) -> Iterator[tuple[Strings, I64]]:
@@ -145,32 +143,21 @@ def _decompressor(dictionary: bytes | None, _thread: int) -> zstandard.ZstdDecom
 class StoredReader:
     """Documents are numbered in row order; nested objects have no number."""
 
-    def __init__(self, blocks: Bytes, offsets: Bytes, firsts: Bytes, dictionary: bytes | None) -> None:
-        # Memory views, because NumPy's scalars are several times slower.
-        self._blocks = blocks.data
-        self._offsets = offsets.data.cast("q")
-        self._firsts = firsts.data.cast("i")
+    def __init__(self, blocks: Bytes, offsets: I64, firsts: I32, dictionary: bytes | None) -> None:
+        self._blocks = blocks.data  # a memory view is sliced several times faster than an array
+        self._offsets = offsets
+        self._firsts = firsts
         self._dictionary = dictionary
-        self._recent: dict[int, _Block] = {}  # the last block read, for scrolls; replaced whole, as threads share it
 
-    def document(self, number: int) -> StoredDocument:
-        block = bisect_right(self._firsts, number) - 1
-        decoded = self._recent.get(block)
-        if decoded is None:
-            frame = self._blocks[self._offsets[block] : self._offsets[block + 1]]
-            data = _decompressor(self._dictionary, get_ident()).decompress(frame)
-            decoded = _decode_block(data)
-            self._recent = {block: decoded} if len(data) <= LARGEST_KEPT_BLOCK else {}
-        ids, routings, sources = decoded
-        place = number - self._firsts[block]
-        return StoredDocument(ids[place], routings[place], sources[place])
+    def block(self, start: int, end: int) -> Block:
+        return _decode_block(_decompressor(self._dictionary, get_ident()).decompress(self._blocks[start:end]))
 
     def runs(self) -> Iterator[tuple[int, Run]]:
         """All blocks as they are, each run with the number of its first document."""
         for first in range(0, len(self._offsets) - 1, RUN_BLOCKS):
             offsets, firsts = (edges[first : first + RUN_BLOCKS + 1] for edges in (self._offsets, self._firsts))
             data = np.asarray(self._blocks[offsets[0] : offsets[-1]])
-            yield firsts[0], Run(data, np.diff(offsets), np.diff(firsts))
+            yield int(firsts[0]), Run(data, np.diff(offsets), np.diff(firsts))
 
     def decompress(self, run: Run) -> Documents:
         frames = [run.data.data[start:end] for start, end in pairwise([0, *run.sizes.cumsum().tolist()])]

@@ -13,6 +13,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.mapping.tree import ROOT
 from tamis.native import I64, U64, Array, Strings
 from tamis.segment.bitmap import cardinality
+from tamis.segment.fetching import Fetcher
 from tamis.segment.field import Field, terms_at
 from tamis.segment.graphs import Graphs
 from tamis.segment.reader import Segment
@@ -142,11 +143,11 @@ class View:
 
     def stored(self, docs: Sequence[int]) -> list[StoredDocument]:
         """The source of a nested object is that of its document, with nothing left in it but the object."""
-        if self.path:
-            return self._stored_objects(docs)
-        bases, segments = self.bases, self.segments
-        indexes = [bisect_right(bases, doc) - 1 for doc in docs]
-        return [segments[index].document(doc - bases[index]) for index, doc in zip(indexes, docs, strict=True)]
+        return self._stored_objects(docs) if self.path else self._fetcher.read(docs)
+
+    @cached_property
+    def _fetcher(self) -> Fetcher:
+        return Fetcher(self.segments)
 
     def _stored_objects(self, docs: Sequence[int]) -> list[StoredDocument]:
         policy, root = self.mapping.source, self.at(ROOT)
