@@ -1,6 +1,8 @@
 """Turns a view's docs into the hits of a reply."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
+from operator import attrgetter
 from typing import Any, TypedDict
 
 from msgspec import UNSET, Raw, Struct, UnsetType
@@ -21,6 +23,7 @@ NO_SOURCE = Raw()
 
 Highlight = Callable[[bytes], dict[str, list[str]] | None]  # of a stored source
 
+_id_of, _routing_of = attrgetter("id"), attrgetter("routing")
 _METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term", "nested")
 _EXPLAINING = ("shard", "node", "explanation")
 
@@ -111,10 +114,7 @@ def _read_hits(
     policy = view.mapping.source
     sources = _sources(documents, policy, options.source, view.path)
     context.reserve(sum(map(len, sources)), "the sources of the hits")
-    hits = [
-        Hit(index_name, document.id, score, source, document.routing)
-        for document, score, source in zip(documents, scores, sources, strict=True)
-    ]
+    hits = [*map(Hit, repeat(index_name), map(_id_of, documents), scores, sources, map(_routing_of, documents))]
     if options.stored_fields:
         for hit, document in zip(hits, documents, strict=True):
             context.reserve(len(document.source), "the stored fields of the hits")
@@ -142,7 +142,7 @@ def _sources(
 ) -> list[Raw]:
     if wanted is None or not policy.enabled:
         return [NO_SOURCE] * len(documents)
-    if wanted == WHOLE_SOURCE and policy.is_verbatim and not path:
+    if (wanted is WHOLE_SOURCE or wanted == WHOLE_SOURCE) and policy.is_verbatim and not path:
         return [Raw(document.source) for document in documents]
     visible = (policy.visible(document.source) for document in documents)
     if path:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -58,7 +59,7 @@ class After(NamedTuple):
     doc: int = GREATEST
 
 
-class SortedDocs(NamedTuple):
+class SortedDocs(msgspec.Struct, gc=False):
     total: int
     docs: list[int]
     scores: list[float] | None

@@ -66,6 +66,10 @@ class IndexedShape(Parameters):
     routing: str | None = None
 
 
+def may_refer_to_documents(request: SearchRequest) -> bool:
+    return bool(request.aggregations or request.rescore or _clauses_to_rewrite([request.query, request.post_filter]))
+
+
 async def rewrite_search(documents: Documents, request: SearchRequest) -> SearchRequest:
     if request.aggregations is not None:
         await _rewrite_aggregations(documents, parsed(request.aggregations, documents.context))

@@ -20,7 +20,7 @@ from tamis.node.helpers import with_helpers
 from tamis.node.names import OPEN_OR_CLOSED, Selection
 from tamis.node.node import Node
 from tamis.node.preference import Preference
-from tamis.node.query_rewriting import Documents, rewrite_queries, rewrite_search
+from tamis.node.query_rewriting import Documents, may_refer_to_documents, rewrite_queries, rewrite_search
 from tamis.node.search_failures import SearchFailure, SearchPhaseError, SearchTimeoutError
 from tamis.node.search_targets import SearchTarget, alias_filters, choose_shards
 from tamis.node.shard_calls import Answer, ShardAction, ask_copy, release
@@ -101,7 +101,8 @@ async def search_shards(
 ) -> SearchResult:
     """`holders` are the nodes to ask, if the request's views are pinned."""
     await node.pools.search.take_turn()
-    request = await rewrite_search(Documents(node, context, [index.name for index, _ in targets]), request)
+    if may_refer_to_documents(request):
+        request = await rewrite_search(Documents(node, context, [index.name for index, _ in targets]), request)
     if request.index_boosts:
         boosts = (
             (index.name, boost)
@@ -109,8 +110,10 @@ async def search_shards(
             for index in node.resolve([name], OPEN_OR_CLOSED)
         )
         request = replace(request, index_boosts=tuple(boosts))
-    if any(index.settings.slow_thresholds for index, _ in targets):
-        request.opaque_id = OPAQUE_ID.get()
+    for index, _ in targets:
+        if index.settings.slow_thresholds:
+            request.opaque_id = OPAQUE_ID.get()
+            break
     else:
         request.body = None
     request.allows_expensive = node.settings.allow_expensive_queries
@@ -191,14 +194,18 @@ class Search:
             raise SearchTimeoutError
 
         if question.is_alone:
-            fetched = {place: ranking.hits for place, ranking in rankings.items() if ranking.hits}
+            ranking = rankings.get(places[0])
+            hits = ranking.hits.value if ranking and ranking.hits else []
         else:
-            questions = {place: FetchQuestion(ranks) for place, ranks in page.ranks.items()}
-            fetched = await self._scatter("fetch", shard_searches.fetch, questions)
-        next_hits = {place: iter(hits.value) for place, hits in fetched.items()}
-        hits = [next(next_hits[place]) for place in page.order if place in next_hits]
+            hits = await self._fetch(page)
         profiles = [self._profile(place, top) for place, top in tops.items()] if request.profile else []
         return SearchResult(page, hits, self._shard_count, self._failures, profiles, aggregations, len(self._skipped))
+
+    async def _fetch(self, page: Page) -> list[Hit]:
+        questions = {place: FetchQuestion(ranks) for place, ranks in page.ranks.items()}
+        fetched = await self._scatter("fetch", shard_searches.fetch, questions)
+        next_hits = {place: iter(hits.value) for place, hits in fetched.items()}
+        return [next(next_hits[place]) for place in page.order if place in next_hits]
 
     async def _aggregate(self, request: SearchRequest, tops: dict[int, ShardTop], is_alone: bool) -> bytes:
         if is_alone:

@@ -15,13 +15,13 @@ SearchTarget = tuple[Index, int]  # an index and one of its shard numbers
 def choose_shards(indices: Selection, routings: Sequence[str], only: Collection[int] | None) -> list[SearchTarget]:
     """In the order that breaks ties between hits, which in Elasticsearch is by shard number and then by index."""
     check_index_blocks(indices, Level.READ)
-    targets = [
-        (index, number)
-        for index in indices
-        for number in _routed_shards(index, indices.routes.get(index.name), routings)
-        if only is None or number in only
-    ]
-    targets.sort(key=lambda target: (target[1], target[0].name))
+    targets = []
+    for index in indices:
+        for number in _routed_shards(index, indices.routes.get(index.name), routings):
+            if only is None or number in only:
+                targets.append((index, number))
+    if len(targets) > 1:
+        targets.sort(key=lambda target: (target[1], target[0].name))
     return targets
 
 

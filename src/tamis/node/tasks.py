@@ -98,10 +98,11 @@ class Tasks:
         self._background: set[asyncio.Task[None]] = set()
         self._ids = itertools.count(time.time_ns() // 1000)  # stored results go by id, so no run may repeat one
 
-    async def run(
+    def run(
         self, action: str, description: str, work: Awaitable[T], job: Job | None = None, cancellable: bool = True
-    ) -> T:
-        return await self._perform(self._add(action, description, job, cancellable), work)
+    ) -> Awaitable[T]:
+        """Await it at once."""
+        return self._perform(self._add(action, description, job, cancellable), work)
 
     def start(self, action: str, description: str, work: Callable[[Task], Awaitable[None]], job: Job | None) -> Task:
         """Runs the work in the background. Only a job can be cancelled there."""

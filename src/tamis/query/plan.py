@@ -2,9 +2,11 @@
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
@@ -35,13 +37,16 @@ _POSITIONS_COST = 0.25
 _SCRIPT_COST = 1 << 40  # in all: even on one document a script can be slow
 
 
-class Place(NamedTuple):
+class Place(Struct, gc=False):
     """Where a query stands in the plan, and what it inherits there."""
 
     parent: int
     role: int
     boost: float
     scoring: int | None  # UNSCORED or CONSTANT, or None to score as the query itself does
+
+
+_ROOT = Place(c.NO_NODE, c.REQUIRED, 1.0, None)
 
 
 class Plan:
@@ -62,10 +67,11 @@ class Plan:
         self._scored_terms: list[tuple[str, bytes, int | None]] = []
         self._surveyed: list[tree.Deferred] = []  # those that are scored
         self._referents: list[Given | SearchField] = []  # keeps alive the arrays that clauses point to
+        self._given_fields: dict[object, tuple[bytes, SearchField]] = {}  # as the statistics have them
         self._deferred_cost = 0.0
         self._bitmap_count = 0
         self._cost_per_row = 0.0
-        self._add(query, Place(c.NO_NODE, c.REQUIRED, 1.0, None))
+        self._add(query, _ROOT)
 
     @property
     def cost(self) -> int:
@@ -115,20 +121,18 @@ class Plan:
         slot: tuple[int, int] = (0, 0),
         gap: tuple[int, int] = (0, 0),
     ) -> int:
-        parent, role, boost, inherited = place
         start = len(self._operands)
         self._operands += operand
-        scoring = scoring if inherited is None else inherited
-        end = start + len(operand)
-        details = parameter, tie_breaker, doc_freq, given, *slot, *gap
-        self._clauses.append(_pack_clause(kind, role, scoring, parent, boost, start, end, field, *details))
+        scoring = scoring if place.scoring is None else place.scoring
+        head = kind, place.role, scoring, place.parent, place.boost, start, start + len(operand), field
+        self._clauses.append(_pack_clause(*head, parameter, tie_breaker, doc_freq, given, *slot, *gap))
         return len(self._clauses) - 1
 
     def _field(self, name: str) -> bytes:
         """The packed SearchField. The view keeps it, and with it the arrays that it points to."""
         given = self._statistics.fields.get(name) if self._statistics else None
-        cache = self.view.derived if given is None else vars(self)
-        key = f"search field {name}"
+        cache = self.view.derived if given is None else self._given_fields
+        key = SearchField, name
         if key not in cache:
             field = search_field(self.view, name, given or FieldStatistics.of(self.view, name))
             cache.setdefault(key, (bytes(field), field))
@@ -223,7 +227,7 @@ class Plan:
         given = Given(query.docs)
         if place.scoring is None:
             given.scores = scores = query.scores if place.boost == 1 else query.scores * np.float32(place.boost)
-            place = place._replace(boost=float(scores.max(initial=0)))  # a leaf's boost is taken for its bound
+            place = replace(place, boost=float(scores.max(initial=0)))  # a leaf's boost is taken for its bound
         self._emit(place, c.PRECOMPUTED, c.GIVEN, given=self._packed(given))
 
     def _deferred(self, query: tree.Deferred, place: Place) -> None:
@@ -240,10 +244,10 @@ class Plan:
         within = [condition for condition in self._within if not tree.has_deferred(condition)]
         is_scored = place.scoring is None
         resolved = query.resolve(self._searcher, tree.Demand(place.boost if is_scored else 1.0, is_scored, within))
-        self._add(resolved, place._replace(boost=1.0) if is_scored else place)
+        self._add(resolved, replace(place, boost=1.0) if is_scored else place)
 
     def _constant_score(self, query: tree.ConstantScore, place: Place) -> None:
-        self._add(query.query, place._replace(scoring=c.CONSTANT) if place.scoring is None else place)
+        self._add(query.query, replace(place, scoring=c.CONSTANT) if place.scoring is None else place)
 
     def _bool(self, query: tree.Bool, place: Place) -> None:
         required_count = len(query.must) + len(query.filter)
@@ -260,11 +264,14 @@ class Plan:
         node = self._emit(place, c.BOOLEAN, c.SUM, parameter=minimum)
         scoring = None if place.scoring is None else c.UNSCORED
         outer_within, self._within = self._within, [*self._within, *must, *query.filter]
-        self._add_all(must, Place(node, c.REQUIRED, place.boost, scoring))
-        self._add_all(query.filter, Place(node, c.REQUIRED, 1.0, c.UNSCORED))
-        self._add_all(query.must_not, Place(node, c.PROHIBITED, 1.0, c.UNSCORED))
-        if minimum or scoring is None:
-            self._add_all(should, Place(node, c.ALTERNATIVE if minimum else c.OPTIONAL, place.boost, scoring))
+        for clause in must:
+            self._add(clause, Place(node, c.REQUIRED, place.boost, scoring))
+        for clause in query.filter:
+            self._add(clause, Place(node, c.REQUIRED, 1.0, c.UNSCORED))
+        for clause in query.must_not:
+            self._add(clause, Place(node, c.PROHIBITED, 1.0, c.UNSCORED))
+        for clause in should if minimum or scoring is None else ():
+            self._add(clause, Place(node, c.ALTERNATIVE if minimum else c.OPTIONAL, place.boost, scoring))
         self._within = outer_within
 
     def _dis_max(self, query: tree.DisMax, place: Place) -> None:

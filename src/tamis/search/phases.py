@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from tamis.aggs.collecting import Collector
 from tamis.aggs.coordination import parsed
@@ -104,8 +105,9 @@ class ShardSearch:
 
     @property
     def ranks_cheaply(self) -> bool:
-        if not all(suggestion.is_cheap for suggestion in self._request.suggest):
-            return False
+        for suggestion in self._request.suggest:
+            if not suggestion.is_cheap:
+                return False
         if self._query.rescorers or self._collapsed or self._request.profile or self._view.mapping.runtime:
             return False
         return self.plan.cost <= MAX_CHEAP_COST and not (self._sorter and self._sorter.is_computed)
@@ -145,7 +147,8 @@ class ShardSearch:
             ranked = self._top(query.of_hits, query.size)
         if query.rescorers:
             ranked = query.rescore(self._searcher, ranked)
-        self._ranked = ranked._replace(scores=shortest_decimals(ranked.scores)) if ranked.scores else ranked
+        ranked.scores = ranked.scores and shortest_decimals(ranked.scores)
+        self._ranked = ranked
         self._context.raise_if_cancelled()
         self._context.reserve(len(ranked.docs) * BYTES_PER_RANKED_HIT, "the best matches of each shard")
         top = self._summary()
@@ -198,9 +201,9 @@ class ShardSearch:
 
     def fetch(self, ranks: Sequence[int]) -> list[Hit]:
         """The hits at these places of the shard's ranking, which ascend."""
-        _, all_docs, all_scores, values, _ = self._ranked
-        docs = [all_docs[rank] for rank in ranks]
-        scores = [all_scores[rank] for rank in ranks] if all_scores else [None] * len(docs)
+        ranked, values = self._ranked, self._ranked.values
+        docs = [*map(ranked.docs.__getitem__, ranks)]
+        scores = [*map(ranked.scores.__getitem__, ranks)] if ranked.scores else [None] * len(docs)
         view = self._view.narrowed(docs) if isinstance(self._view, RuntimeView) else self._view
         highlight = self._query.highlighter.on(self._searcher) if self._query.highlighter else None
         hits = fetch_hits(view, self._place.index_name, docs, scores, self._request.fetch, self._context, highlight)
@@ -267,7 +270,7 @@ class ShardSearch:
         return self.plan
 
     def _summary(self) -> ShardTop:
-        total, _, scores, values, stopped = self._ranked
+        total, _, scores, values, stopped = astuple(self._ranked)
         if self._scroll is not None:
             total = self._scroll.total = total if self._scroll.total is None else self._scroll.total
         top = ShardTop(total, scores[0] if scores else None, scores, None, (), stopped)

@@ -1,9 +1,10 @@
 """All the queries of one request, read against one shard's mapping."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
@@ -25,7 +26,7 @@ from tamis.search.retrievers import DEFAULT_SIZE
 from tamis.settings import IndexSettings
 
 
-class ShardPlace(NamedTuple):
+class ShardPlace(Struct, frozen=True, gc=False):
     index_name: str
     number: int
     order: int = 0  # among the shards of a point in time
@@ -47,7 +48,11 @@ class ShardQuery:
     def __init__(self, request: SearchRequest, scope: QueryScope, place: ShardPlace, context: RequestContext) -> None:
         self._request = request
         self._named = scope.named
-        self.scored = _with_index_boost(_read_once(request, scope, context), request.index_boosts, scope.index_name)
+        self.scored = _read_once(request, scope, context)
+        for name, boost in request.index_boosts:
+            if name == scope.index_name:
+                self.scored = Bool(must=[self.scored], boost=boost)
+                break
         if scope.alias_filter is not None:
             self.scored = Bool(must=[self.scored], filter=[scope.alias_filter])
         self.of_hits = self.scored  # what a hit has to match
@@ -62,15 +67,13 @@ class ShardQuery:
             self.of_hits = FirstMatches(self.of_hits, request.terminate_after)
             self.aggregated = FirstMatches(self.aggregated, request.terminate_after)
         self.highlighter = Highlighter(request.highlight, self.scored, scope) if request.highlight else None
-        self.rescorers = [Rescorer(stage, parse_query(stage.query.rescore_query, scope)) for stage in request.rescore]
+        self.rescorers: list[Rescorer] = []
         self.size = request.window  # how many hits to rank
         for stage in request.rescore:
+            self.rescorers.append(Rescorer(stage, parse_query(stage.query.rescore_query, scope)))
             _check_rescore_window(stage.window_size, scope.mapping.settings.max_rescore_window)
             self.size = max(self.size, stage.window_size)
-
-    @property
-    def adds_to_hits(self) -> bool:
-        return self._request.explain or bool(self._named) or self.highlighter is not None
+        self.adds_to_hits = request.explain or bool(self._named) or self.highlighter is not None
 
     @property
     def is_cut_short(self) -> bool:
@@ -84,7 +87,7 @@ class ShardQuery:
         docs, scores = np.array(top.docs, np.int64), np.array(top.scores, np.float32)
         for rescorer in self.rescorers:
             docs, scores = rescorer.apply(searcher, docs, scores)
-        return top._replace(docs=docs[: self._request.window].tolist(), scores=scores[: self._request.window].tolist())
+        return replace(top, docs=docs[: self._request.window].tolist(), scores=scores[: self._request.window].tolist())
 
     def add_to_hits(self, searcher: Searcher, docs: Sequence[int], hits: list[Hit]) -> None:
         if self._named:
@@ -119,13 +122,6 @@ def _read_once(request: SearchRequest, scope: QueryScope, context: RequestContex
         query = parse_query(request.query, scope)
         if not scope.retrieved:
             context.queries[key] = request, query, scope.named.copy(), scope.inner_hits.copy()
-    return query
-
-
-def _with_index_boost(query: Query, boosts: Sequence[tuple[str, float]], index_name: str) -> Query:
-    for name, boost in boosts:
-        if name == index_name:
-            return Bool(must=[query], boost=boost)
     return query
 
 

@@ -27,37 +27,36 @@ _NO_PARAMS: Mapping[str, str] = {}
 class ElasticApi:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._router = Router(ROUTES)
+        self._find_route = lru_cache(maxsize=256)(Router(ROUTES).find)
 
     async def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
         """`target` is the path and query as sent. `headers` must find lower-case names. Never raises."""
-        OPAQUE_ID.set(label := _opaque_id(headers))
-        reply = await self._answer(method, target, headers, body)
-        if label is not None:
-            reply.headers = {**reply.headers, "X-Opaque-Id": label}
-        return reply
-
-    async def _answer(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
+        label = headers.get("x-opaque-id")
+        if label is not None and not label.isprintable():  # it goes back in a header, and into lists of tasks
+            label = ascii(label)
+        OPAQUE_ID.set(label)
         path, _, query = target.partition("?")
-        params, media_type = _NO_PARAMS, None
+        node, params, media_type = self._node, _NO_PARAMS, None
         try:
             if query:
                 params = _parse_query(query)
             media_type = media.reply_type(headers.get("accept"), params.get("format"))
-            route, placeholders = self._router.find(method, path)
+            route, placeholders = self._find_route(method, path)
             admit(route.handler)
             if params and not route.params.issuperset(params):
                 raise unrecognized(path, "parameter", params, route.params)
             body = _checked_body(route, path, params, headers, body)
-            node = self._node
             if node.announcements.is_behind:
                 await node.announcements.catch_up()
             with node.new_context() as context:
                 request = Request(method, placeholders, params, body, context, path)
-                pretty = request.flag("pretty")  # now, so that a bad value stops a write before it happens
-                return _render(await route.handler(node, request), request, media_type, pretty)
+                pretty = "pretty" in params and request.flag("pretty")  # now, so that a bad value stops a write
+                reply = _render(await route.handler(node, request), request, media_type, pretty)
         except Exception as error:
-            return error_reply(error, params, media_type)
+            reply = error_reply(error, params, media_type)
+        if label is not None:
+            reply.headers = {**reply.headers, "X-Opaque-Id": label}
+        return reply
 
 
 def error_reply(error: Exception, params: Mapping[str, str] = _NO_PARAMS, media_type: str | None = None) -> Reply:
@@ -72,12 +71,6 @@ def error_reply(error: Exception, params: Mapping[str, str] = _NO_PARAMS, media_
     elif isinstance(known, UnauthenticatedError):
         reply.headers = {**reply.headers, "WWW-Authenticate": 'Basic realm="security", charset="UTF-8", ApiKey'}
     return reply
-
-
-def _opaque_id(headers: Mapping[str, str]) -> str | None:
-    """It goes back in a header, and into lists of tasks."""
-    label = headers.get("x-opaque-id")
-    return label if label is None or label.isprintable() else ascii(label)
 
 
 @lru_cache(maxsize=256)

@@ -24,6 +24,7 @@ TIMEOUTS = ("timeout", "master_timeout")
 MAX_WARNINGS = 10  # clients limit the size of a header
 
 _ANY_JSON = msgspec.json.Decoder()
+_encode = msgspec.json.Encoder().encode
 
 
 class Response(msgspec.Struct, gc=False):
@@ -68,9 +69,10 @@ class Request(msgspec.Struct, gc=False):
 
     def flag(self, name: str, default: bool = False) -> bool:
         """A bare `?name` is true."""
-        if name not in self.params:
+        text = self.params.get(name)
+        if text is None:
             return default
-        return self.params[name] == "" or self.value(name, values.boolean, default)
+        return text != "false" and (text == "" or self.value(name, values.boolean, default))
 
     def integer(self, name: str, default: D, minimum: int = -values.MAX_LONG - 1) -> int | D:
         if (text := self.params.get(name)) is None:
@@ -84,7 +86,7 @@ class Request(msgspec.Struct, gc=False):
     def names(self, name: str) -> list[str]:
         """A comma-separated placeholder, or else parameter; empty if there is neither."""
         text = self.path.get(name) or self.params.get(name)
-        return [item for item in text.split(",") if item] if text else []
+        return [*filter(None, text.split(","))] if text else []
 
     def index_options(self, default: IndexOptions = DEFAULT_OPTIONS) -> IndexOptions:
         if self.params.keys().isdisjoint(INDEX_OPTIONS):
@@ -117,7 +119,8 @@ def decode_as(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     text = bytes(data).removeprefix(BOM_UTF8)
     try:
         decoded = decoder.decode(text)
-        _check_keys(text.decode().lstrip())
+        if decoder is not _ANY_JSON or not _has_kept_every_key(decoded, text):
+            _check_keys(text.decode().lstrip())
     except msgspec.DecodeError as problem:
         raise MalformedContentError(str(problem)) from None
     except UnicodeDecodeError as problem:
@@ -125,6 +128,11 @@ def decode_as(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     except RecursionError:
         raise MalformedContentError("the JSON is nested too deeply") from None
     return decoded
+
+
+def _has_kept_every_key(decoded: object, text: bytes) -> bool:
+    """Most bodies prove it at once, as each key has its colon. An escaped colon could hide a loss."""
+    return text.count(b":") == _encode(decoded).count(b":") and b"\\u003" not in text
 
 
 def _refuse_duplicates(members: list[tuple[str, Any]]) -> None:

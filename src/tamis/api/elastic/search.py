@@ -46,17 +46,22 @@ _BODY_PARAMS = (
 _SUGGEST_PARAMS = {"suggest_field": "field", "suggest_mode": "suggest_mode", "suggest_size": "size"}
 # These tune what we do not have, so only their spelling is checked.
 _IDLE_FLAGS = ("ccs_minimize_roundtrips", "ignore_throttled")
-_OPTION_PARAMS = (
+_OPTION_PARAMS = {
     *("routing", "preference", "search_type", "allow_partial_search_results", "max_concurrent_shard_requests"),
     *("batched_reduce_size", "pre_filter_shard_size", *_IDLE_FLAGS),
-)
-_SHARED_PARAMS = (*INDEX_OPTIONS, *QUERY_STRING_PARAMS)
+}
+_BODY_IN_URL = {
+    *(*QUERY_STRING_PARAMS, *_BODY_PARAMS, *SOURCE_PARAMS, *_SUGGEST_PARAMS),
+    *("suggest_text", "sort", "stored_fields", "docvalue_fields"),
+}
 _SEARCH_PARAMS = (
-    *(*_SHARED_PARAMS, *_BODY_PARAMS, *_OPTION_PARAMS, *SOURCE_PARAMS, *_SUGGEST_PARAMS, "suggest_text"),
-    *("sort", "stored_fields", "docvalue_fields", "scroll", "request_cache"),
+    *(*INDEX_OPTIONS, *_BODY_IN_URL, *_OPTION_PARAMS, "scroll", "request_cache"),
     *("rest_total_hits_as_int", "typed_keys", "include_named_queries_score"),
 )
-_COUNT_PARAMS = (*_SHARED_PARAMS, "routing", "preference", "ignore_throttled", "min_score", "terminate_after")
+_COUNT_PARAMS = (
+    *(*INDEX_OPTIONS, *QUERY_STRING_PARAMS),
+    *("routing", "preference", "ignore_throttled", "min_score", "terminate_after"),
+)
 
 
 @routes.add(
@@ -165,7 +170,8 @@ def read_search(request: Request) -> SearchRequest:
     body = request.json()
     if not request.params:
         return parse_search(body, len(request.body))
-    body |= body_from_url(request)
+    if not _BODY_IN_URL.isdisjoint(request.params):
+        body |= body_from_url(request)
     total_as_int = request.flag("rest_total_hits_as_int")
     if total_as_int:
         body.setdefault("track_total_hits", True)
@@ -211,7 +217,7 @@ def _sort_clause(text: str) -> str | dict[str, str]:
 
 def search_options(request: Request) -> SearchOptions:
     params = request.params
-    if params.keys().isdisjoint(_OPTION_PARAMS):
+    if _OPTION_PARAMS.isdisjoint(params):
         return DEFAULT_SEARCH_OPTIONS
     _check_idle_params(request)
     search_type = params.get("search_type", "query_then_fetch")

@@ -27,11 +27,9 @@ def search_reply(request: Request, wanted: SearchRequest, result: SearchResult, 
         reply["terminated_early"] = result.page.terminated_early
     if result.aggregations:
         reply["aggregations"] = Raw(result.aggregations)
-    if request.flag("typed_keys"):
-        names = [f"{suggestion.kind}#{suggestion.name}" for suggestion in wanted.suggest]
-    else:
-        names = [suggestion.name for suggestion in wanted.suggest]
-    if names:
+    is_typed = request.flag("typed_keys")
+    if wanted.suggest:
+        names = [f"{each.kind}#{each.name}" if is_typed else each.name for each in wanted.suggest]
         reply["suggest"] = dict(zip(names, result.page.suggestions, strict=True))
     if wanted.profile:
         reply["profile"] = {"shards": result.profiles}
