@@ -58,7 +58,8 @@ class Sorter:
         keys, matches = self._compute_keys(searcher, matches, size, after)
         candidates = searcher.plan(Precomputed(*matches) if needs_scores else exactly(matches.docs))
         top = top_sorted(candidates, keys, size, 0, track_scores, searcher.context, after)
-        return top._replace(total=max(top.total, top_scores(plan, 0, count_limit, searcher.context).total))
+        top.total = max(top.total, top_scores(plan, 0, count_limit, searcher.context).total)
+        return top
 
     def _candidates(
         self, searcher: Searcher, query: Query, size: int, needs_scores: bool, after: After | None

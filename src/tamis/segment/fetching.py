@@ -46,7 +46,7 @@ class Fetcher:
 
     def read(self, docs: Sequence[int] | I64) -> list[StoredDocument]:
         """A doc is a row, counted on from one segment to the next."""
-        spots, documents = np.empty(len(docs), Spot.dtype), []
+        spots, documents = Spot.array(len(docs)), []
         _locate(self._indexes, self._bases, np.asarray(docs, np.int64), spots)
         block_segment, block_start, (ids, routings, sources) = self._recent
         for segment, start, end, number in spots.tolist():
