@@ -1,7 +1,8 @@
 """Distances on the globe, as Lucene measures them."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,15 +33,17 @@ def read_distance(value: Any, default_unit: str = "m") -> float:
     return float(match[1]) * METRES_PER_UNIT[unit]
 
 
-def arc_distance(
-    latitude: ArrayLike, longitude: ArrayLike, other_latitude: ArrayLike, other_longitude: ArrayLike
-) -> NDArray[np.float64]:
-    """In metres, by the haversine formula. The coordinates are degrees."""
+def metres_between(latitude: float, longitude: float, other_latitude: float, other_longitude: float) -> float:
+    """By the haversine formula. The coordinates are degrees. Kernels compile this very function."""
     first, second = np.radians(latitude), np.radians(other_latitude)
     across = np.sin(np.radians(np.subtract(longitude, other_longitude)) / 2)
     haversine = np.sin((first - second) / 2) ** 2 + np.cos(first) * np.cos(second) * across**2
-    distance: NDArray[np.float64] = 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+    distance: float = 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(haversine, 1.0)))
     return distance
+
+
+# The same, of arrays.
+arc_distance = cast(Callable[[ArrayLike, ArrayLike, ArrayLike, ArrayLike], NDArray[np.float64]], metres_between)
 
 
 def plane_distance(

@@ -10,18 +10,22 @@ from tamis.native import (
     I64,
     Array,
     Bytes,
+    Float32,
     Growable,
     Struct,
+    UInt64,
     compare_bytes,
     copy,
     float32,
     inlined,
     kernel,
+    popcount,
     reinterpret,
     trailing_zeros,
 )
+from tamis.query.evaluator.column_ranges import rows_in_ranges
 from tamis.query.evaluator.matching import match_rows
-from tamis.query.evaluator.scoring import match_scored_clauses, score_row
+from tamis.query.evaluator.scoring import match_scored_clauses, score_batch
 from tamis.query.evaluator.state import Evaluator, bits_of
 from tamis.query.evaluator.window import known_count, open_window, select_possible
 from tamis.query.walk import Walk
@@ -87,6 +91,7 @@ class Sorting(Struct):
     rank_to_beat: int  # the worst hit's first
     is_tie_exact: bool  # whether a row of that rank has the same value
     candidate: I64
+    wanted_values: Growable[I64]  # the least and the greatest
     finder: TermFinder
     total: int
     count_limit: int
@@ -243,11 +248,10 @@ def comes_after_start(sorting: Sorting) -> bool:
 
 
 @kernel
-def offer_row(sorting: Sorting, slot: int, row: int) -> None:
+def offer_row(sorting: Sorting, row: int, score: Float32) -> None:
     evaluator, candidate, key_count = sorting.evaluator, sorting.candidate, len(sorting.keys)
     doc = candidate[key_count] = evaluator.segments[evaluator.segment].base + row
     candidate[key_count + 1], candidate[key_count + 2] = evaluator.segment, 0
-    score = score_row(evaluator, slot, row) if sorting.needs_scores else float32(0)
     reinterpret(candidate[key_count + 2 :], np.float32)[0] = score
     for index in range(key_count):
         key = sorting.keys[index].key
@@ -275,24 +279,43 @@ def drop_hopeless_words(sorting: Sorting) -> None:
 
 
 @kernel
+def rows_within_reach(sorting: Sorting, word: int, rows: UInt64) -> UInt64:
+    """Drops those that have no value of the first key between the start and the worst hit."""
+    first, wanted = sorting.keys[0], sorting.wanted_values[:2]
+    best = LEAST if sorting.after_doc == FROM_THE_START else first.after
+    worst = GREATEST if sorting.hit_count < sorting.size else sorting.rank_to_beat
+    if first.key.kind > BY_TERM or not len(first.column.chunks):
+        return rows
+    chunk = first.column.chunks[word << WORD_SHIFT >> CHUNK_SHIFT]
+    if best <= first.missing <= worst and not is_dense(chunk):
+        return rows
+    least, greatest = (~worst, ~best) if first.key.descending else (best, worst)
+    wanted[0], wanted[1] = (least >> 1, greatest >> 1) if first.key.kind == BY_TERM else (least, greatest)
+    return rows_in_ranges(first.column, chunk, wanted, wanted[:0], word, rows)
+
+
+@kernel
 def collect_window(sorting: Sorting, backwards: bool) -> None:
-    evaluator, first = sorting.evaluator, sorting.keys[0]
+    evaluator, first, bits = sorting.evaluator, sorting.keys[0], sorting.evaluator.nodes[0].bits
     if sorting.needs_scores:
         match_scored_clauses(evaluator)
     count = len(evaluator.words)
     for step in range(count):
         slot = count - 1 - step if backwards else step
-        first_row, untested = evaluator.words[slot] << WORD_SHIFT, evaluator.nodes[0].bits[slot]
-        if not untested or is_hopeless(sorting, rank_bounds(sorting, first_row, False), first_row):
+        first_row = evaluator.words[slot] << WORD_SHIFT
+        if not bits[slot] or is_hopeless(sorting, rank_bounds(sorting, first_row, False), first_row):
             continue
-        while untested:
+        bits[slot] = untested = rows_within_reach(sorting, evaluator.words[slot], bits[slot])
+        if untested and sorting.needs_scores:
+            score_batch(evaluator, slot, slot + 1)
+        for place in range(popcount(untested)):
             row = first_row + trailing_zeros(untested)
             untested = without_lowest_bit(untested)
             if first.key.kind <= BY_TERM:
                 rank = rank_of_row(first, row)
                 if is_hopeless(sorting, (rank, rank), row):
                     continue
-            offer_row(sorting, slot, row)
+            offer_row(sorting, row, evaluator.batch.scores[place] if sorting.needs_scores else float32(0))
 
 
 @kernel

@@ -78,6 +78,7 @@ def collect_sorted(
     if not walk.is_paused:
         open_query(evaluator, clauses, operands, segments, stop_flag)
         take_keys(sorting, keys)
+        sorting.wanted_values = reserve(sorting.wanted_values, 2)
         sorting.heap, sorting.size = hits, len(hits) // sorting.width - 1
         sorting.candidate = hit_at(sorting, sorting.size)
         sorting.total = sorting.hit_count = 0

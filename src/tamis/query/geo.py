@@ -1,4 +1,4 @@
-"""Queries on points. The evaluator finds those in a box around an area, and only they are tested.
+"""Queries on points. The evaluator finds those in a box or a circle. For another area, those in its box are tested.
 
 A point's encoding starts with its latitude, so a box is a range of values with a gap in the longitudes.
 """
@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.geo import EARTH_RADIUS, arc_distance
+from tamis.geo import EARTH_RADIUS
 from tamis.mapping.fields.geo_point import LAST_STEP, LATITUDE_STEP, LONGITUDE_STEP, LOW_HALF, GeoPointField
 from tamis.native import F64
 from tamis.query.matches import Matches
@@ -32,7 +32,7 @@ class Box:
     bottom: float
     right: float
 
-    def points_of(self, field: str, boost: float = 1.0) -> Query:
+    def points_of(self, field: str, boost: float = 1.0) -> PointRange:
         """A point was rounded down to the grid, so the edges are too: a point on an edge is inside."""
         south, north = _step(self.bottom, LATITUDE_STEP), _step(self.top, LATITUDE_STEP)
         west, east = _step(self.left, LONGITUDE_STEP), _step(self.right, LONGITUDE_STEP)
@@ -66,8 +66,10 @@ class Circle:
         reach = math.degrees(math.asin(min(math.sin(angle) / math.cos(math.radians(latitude)), 1)))
         return Box(top, math.remainder(longitude - reach, 360), bottom, math.remainder(longitude + reach, 360))
 
-    def holds(self, latitudes: F64, longitudes: F64) -> NDArray[np.bool_]:
-        return arc_distance(*self.centre, latitudes, longitudes) <= self.radius
+    def points_of(self, field: str, boost: float = 1.0) -> PointRange:
+        points = self.box.points_of(field, boost)
+        points.circle = *self.centre, self.radius
+        return points
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ def nearest(searcher: Searcher, query: Query, field: str, origin: Place, count: 
     """A query's matches in a circle that holds at least `count` of them, or else all."""
     radius = FIRST_RADIUS
     while radius < EARTH_RADIUS:
-        circle = PointsIn(field, Circle(origin, radius))
+        circle = Circle(origin, radius).points_of(field)
         matches = searcher.collect(Bool(must=[query], filter=[circle]), needs_scores)
         if len(matches.docs) >= count:
             return matches

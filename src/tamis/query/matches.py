@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.context import RequestContext
-from tamis.native import F32, I64, U64, Array, Bytes, Growable, Struct, entry_point, kernel, reserve, trailing_zeros
+from tamis.native import F32, I64, U64, Array, Bytes, Growable, Struct, copy, entry_point, kernel, reserve
 from tamis.query.evaluator.clauses import Clause
 from tamis.query.evaluator.matching import find_matches
 from tamis.query.evaluator.opening import open_query
-from tamis.query.evaluator.scoring import match_scored_clauses, score_row
+from tamis.query.evaluator.scoring import match_scored_clauses, score_batch
 from tamis.query.evaluator.state import Evaluator
 from tamis.query.evaluator.window import known_count, open_window
 from tamis.query.match_set import MatchSet, empty_bitmap, mark_run, mark_word
@@ -30,7 +30,7 @@ from tamis.query.walk import (
     walk_together,
 )
 from tamis.query.workspace import Workspaces
-from tamis.segment.bitmap import WORD_SHIFT, without_lowest_bit
+from tamis.segment.bitmap import WORD_SHIFT
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.lookup import SegmentRows
 
@@ -85,13 +85,11 @@ def score_only_match(plan: Plan, context: RequestContext) -> tuple[F32, Evaluato
 @kernel
 def score_window(evaluator: Evaluator, scores: F32) -> None:
     match_scored_clauses(evaluator)
-    count = 0
-    for slot in range(len(evaluator.words)):
-        first_row, unscored = evaluator.words[slot] << WORD_SHIFT, evaluator.nodes[0].bits[slot]
-        while unscored:
-            scores[count] = score_row(evaluator, slot, first_row + trailing_zeros(unscored))
-            unscored = without_lowest_bit(unscored)
-            count += 1
+    batch, slot = evaluator.batch, 0
+    while slot < len(evaluator.words):
+        slot = score_batch(evaluator, slot, len(evaluator.words))
+        copy(scores, batch.scores[: batch.count])
+        scores = scores[batch.count :]
 
 
 @kernel

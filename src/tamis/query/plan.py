@@ -13,6 +13,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.native import PADDING, Array, Bytes
 from tamis.query import tree
 from tamis.query.evaluator import clauses as c
+from tamis.query.evaluator.areas import pack_area
 from tamis.query.evaluator.clauses import Clause, Given, SearchField
 from tamis.query.statistics import FieldStatistics, Statistics, counts_of, search_field
 from tamis.segment.postings import DENSE_SHARE
@@ -33,6 +34,7 @@ _END_OF_OPERANDS = bytes(PADDING)
 # The worst cost of each kind of leaf, in nanoseconds for each row of the view.
 _TERM_COST = 2 / DENSE_SHARE
 _SCAN_COST = 0.5
+_CIRCLE_COST = 3
 _POSITIONS_COST = 0.25
 _SCRIPT_COST = 1 << 40  # in all: even on one document a script can be slow
 
@@ -119,13 +121,12 @@ class Plan:
         doc_freq: int = c.NOT_GIVEN,
         given: bytes = _NO_MATCHES,
         slot: tuple[int, int] = (0, 0),
-        gap: tuple[int, int] = (0, 0),
     ) -> int:
         start = len(self._operands)
         self._operands += operand
         scoring = scoring if place.scoring is None else place.scoring
         head = kind, place.role, scoring, place.parent, place.boost, start, start + len(operand), field
-        self._clauses.append(_pack_clause(*head, parameter, tie_breaker, doc_freq, given, *slot, *gap))
+        self._clauses.append(_pack_clause(*head, parameter, tie_breaker, doc_freq, given, *slot))
         return len(self._clauses) - 1
 
     def _field(self, name: str) -> bytes:
@@ -205,16 +206,18 @@ class Plan:
     def _found_terms(self, query: tree.FoundTerms, place: Place) -> None:
         self._emit_expansion(place, c.FOUND_TERMS, query.field, b"", self._packed(Given(query.places)))
 
-    def _emit_ranges(self, place: Place, field: str, bounds: list[int], gap: tuple[int, int] = (0, 0)) -> None:
+    def _emit_ranges(self, place: Place, field: str, bounds: list[int]) -> None:
         self._cost_per_row += _SCAN_COST
         operand = struct.pack(f"<{len(bounds)}q", *bounds)
-        self._emit(place, c.NUMBER_RANGES if bounds else c.NOTHING, operand=operand, field=self._field(field), gap=gap)
+        self._emit(place, c.NUMBER_RANGES if bounds else c.NOTHING, operand=operand, field=self._field(field))
 
     def _number_range(self, query: tree.NumberRange, place: Place) -> None:
         self._emit_ranges(place, query.field, [query.low, query.high] if query.low <= query.high else [])
 
     def _point_range(self, query: tree.PointRange, place: Place) -> None:
-        self._emit_ranges(place, query.field, [query.low, query.high], (query.gap_start, query.gap_width))
+        self._cost_per_row += _CIRCLE_COST if query.circle else _SCAN_COST
+        operand = struct.pack("<2q", query.low, query.high) + pack_area(query.gap_start, query.gap_width, query.circle)
+        self._emit(place, c.POINTS, operand=operand, field=self._field(query.field))
 
     def _number_set(self, query: tree.NumberSet, place: Place) -> None:
         self._emit_ranges(place, query.field, sorted([*set(query.numbers)] * 2))

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.context import RequestContext
-from tamis.native import F32, I64, Array, Bytes, Float32, Struct, entry_point, inlined, kernel, trailing_zeros
+from tamis.native import F32, I64, Array, Bytes, Float32, Struct, entry_point, inlined, kernel
 from tamis.query.evaluator.clauses import Clause
 from tamis.query.evaluator.leads import Pruner, can_beat
 from tamis.query.evaluator.matching import find_matches, match_rows
 from tamis.query.evaluator.opening import open_query
-from tamis.query.evaluator.pruning import bound_window, open_pruner, select_competitive
-from tamis.query.evaluator.scoring import match_scored_clauses, score_row
+from tamis.query.evaluator.pruning import open_pruner, select_competitive
+from tamis.query.evaluator.scoring import match_scored_clauses, score_batch
 from tamis.query.evaluator.state import Evaluator
 from tamis.query.evaluator.window import known_count, open_window
+from tamis.query.evaluator.window_bounds import bound_window
 from tamis.query.matches import Matches
 from tamis.query.plan import Plan
 from tamis.query.walk import (
@@ -29,7 +30,6 @@ from tamis.query.walk import (
     walk_together,
 )
 from tamis.query.workspace import Workspaces
-from tamis.segment.bitmap import WORD_SHIFT, without_lowest_bit
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.lookup import SegmentRows
 
@@ -105,19 +105,14 @@ def replace_worst(docs: I64, scores: F32, doc: int, score: Float32) -> None:
 @kernel
 def collect_matches(ranking: Ranking) -> None:
     evaluator, pruner = ranking.evaluator, ranking.pruner
-    base, bits, bound = evaluator.segments[evaluator.segment].base, evaluator.nodes[0].bits, pruner.bound
+    base, batch, slot = evaluator.segments[evaluator.segment].base, evaluator.batch, 0
     match_scored_clauses(evaluator)
-    for slot in range(len(evaluator.words)):
-        unscored = bits[slot]
-        while unscored:
-            row = (evaluator.words[slot] << WORD_SHIFT) + trailing_zeros(unscored)
-            unscored = without_lowest_bit(unscored)
-            score = score_row(evaluator, slot, row)
-            if score > pruner.threshold:
-                replace_worst(ranking.docs, ranking.scores, base + row, score)
+    while slot < len(evaluator.words) and can_beat(pruner, pruner.bound):
+        slot = score_batch(evaluator, slot, len(evaluator.words))
+        for place in range(batch.count):
+            if batch.scores[place] > pruner.threshold:
+                replace_worst(ranking.docs, ranking.scores, base + batch.rows[place], batch.scores[place])
                 pruner.threshold = ranking.scores[0]
-                if not can_beat(pruner, bound):
-                    return
 
 
 @kernel

@@ -111,6 +111,7 @@ class PointRange(Query):
     high: int
     gap_start: int
     gap_width: int
+    circle: tuple[float, float, float] | None = None  # that they lie in too: latitude, longitude and metres
 
 
 class NumberSet(Query):

@@ -286,19 +286,16 @@ def seek_row(postings: Postings, row: int) -> int:
         return NO_ROW
     if block != postings.block:
         enter_block(postings, block)
-    rows, width, target = postings.rows, postings.row_width, row - postings.base_row
-    index = min(postings.index + 1, postings.block_size - 1)
-    if read_packed(rows, width, index) != target:  # the rarest term of a query is asked for each of its rows in turn
-        index = first_at_least(rows, width, 0, postings.block_size, target)
-    postings.index = index
-    return row_at(postings, index)
+    postings.index = first_at_least(postings.rows, postings.row_width, 0, postings.block_size, row - postings.base_row)
+    return row_at(postings, postings.index)
 
 
 @inlined
 def find_row(postings: Postings, row: int) -> bool:
     """Moves to the row's posting, if it has one."""
     if not len(postings.bitmap):
-        return seek_row(postings, row) == row
+        postings.index = min(postings.index + 1, postings.block_size - 1)  # a term is often asked for each row in turn
+        return row_at(postings, postings.index) == row or seek_row(postings, row) == row
     if not has_bit(postings.bitmap, row):
         return False
     earlier_in_word = postings.bitmap[row >> WORD_SHIFT] & (bit_of(row) - unsigned(1))

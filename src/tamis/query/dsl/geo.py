@@ -57,7 +57,7 @@ def _build(
     body: dict[str, Any],
     reader: QueryReader,
     options_class: type[OptionsT],
-    read_area: Callable[[Any, OptionsT, PlaceReader], Area | Box],
+    read_area: Callable[[Any, OptionsT, PlaceReader], Area | Box | Circle],
 ) -> Query:
     given = {key: body[key] for key in options_class.__struct_fields__ if key in body}
     options = read_options(kind, given, options_class)
@@ -71,7 +71,7 @@ def _build(
         return MatchNone()
     if isinstance(field, GeoPointField):
         area = read_area(definition, options, lambda point: field.read_place(point, wraps))
-        if isinstance(area, Box):
+        if isinstance(area, Box | Circle):
             return area.points_of(field.name, options.boost)
         return PointsIn(field.name, area, boost=options.boost)
     points = GeoPointField(name, {}, reader.scope.mapping.tree.environment)
@@ -79,7 +79,7 @@ def _build(
     return boosted(by_shape(field, "intersects", _as_shape(area)), options.boost)
 
 
-def _as_shape(area: Area | Box) -> dict[str, Any]:
+def _as_shape(area: Area | Box | Circle) -> dict[str, Any]:
     if isinstance(area, Circle):
         return {"type": "circle", "coordinates": area.centre[::-1], "radius": area.radius}
     if isinstance(area, Box):
@@ -88,7 +88,7 @@ def _as_shape(area: Area | Box) -> dict[str, Any]:
     return {"type": "polygon", "coordinates": [[corner[::-1] for corner in (*area.corners, area.corners[0])]]}
 
 
-def _read_circle(centre: Any, options: DistanceOptions, read_place: PlaceReader) -> Area:
+def _read_circle(centre: Any, options: DistanceOptions, read_place: PlaceReader) -> Circle:
     read_choice("distance_type", options.distance_type, ("arc", "plane"))
     radius = read_distance(options.distance)
     if radius <= 0:

@@ -36,12 +36,12 @@ def least_norm_of(impacts: UInt64, frequency_class: int) -> int:
 
 
 @kernel
-def best_score(weight: Float32, impacts: UInt64, inverse_norm_of: F32, least_norm: int) -> Float32:
-    """No posting that the impacts describe scores more in a row whose norm is at least `least_norm`."""
+def best_score(weight: Float32, impacts: UInt64, inverse_norm_of: F32) -> Float32:
+    """No posting that the impacts describe scores more."""
     best, frequency_class = float32(0), 0
     while impacts != NO_IMPACTS:
         norm = least_norm_of(impacts, 0)
-        strength = GREATEST_FREQUENCY_OF_CLASS[frequency_class] * inverse_norm_of[max(norm, least_norm)]
+        strength = GREATEST_FREQUENCY_OF_CLASS[frequency_class] * inverse_norm_of[norm]
         best = strength if norm != NO_IMPACT and strength > best else best
         impacts, frequency_class = impacts >> unsigned(8) | NO_IMPACTS << unsigned(56), frequency_class + 1
     return bm25(weight, best, float32(1))

@@ -22,6 +22,7 @@ FOUND_TERMS = 7  # its `given` docs are places: a segment's number, shifted, and
 NUMBER_RANGES = 8  # ascending, disjoint pairs of int64: the least and greatest value
 EXISTS = 9
 PRECOMPUTED = 10
+POINTS = 11  # one such pair, and then an area: see `areas`
 EXPANDED_KINDS = TERM_SET, TERM_RANGE, FOUND_TERMS, PRECOMPUTED  # each takes a bitmap of the segment
 
 # What it means to its parent, in the order in which a parent runs its children.
@@ -39,6 +40,7 @@ BEST = 4
 GIVEN = 5
 BM25F = 6  # of a boolean of terms, whose boosts weigh their fields
 DEMOTED = 7  # its required child's score, times `tie_breaker` where its first child matches
+COMBINING = SUM, BEST, DEMOTED
 
 
 class SearchField(Struct):
@@ -71,5 +73,3 @@ class Clause(Struct):
     given: Given
     position: int  # a slot's, in its phrase
     repeat_group: int  # slots of a sloppy phrase that could stand on the same word have the same
-    gap_start: int  # a range of points leaves out the longitudes from here on, round the globe...
-    gap_width: int  # ...for this many steps

@@ -6,23 +6,24 @@ leads of its own: that in which the branch is the best, and the others count onl
 
 import numpy as np
 
-from tamis.native import F64, I32, U64, Array, Float32, Growable, Struct, UInt64, float32, inlined, kernel, reserve
+from tamis.native import F32, F64, I32, U64, Array, Float32, Growable, Struct, UInt64, float32, inlined, kernel, reserve
 from tamis.query.evaluator.bm25 import best_score
 from tamis.query.evaluator.clauses import (
     BEST,
     BM25,
+    BM25F,
+    COMBINING,
     CONSTANT,
-    DEMOTED,
     GIVEN,
     NO_NODE,
     PROHIBITED,
     REQUIRED,
-    SUM,
     UNSCORED,
 )
 from tamis.query.evaluator.state import NO_ROWS, POSITIONS, POSTINGS, Evaluator, Node
 
 ROUNDING_ALLOWANCE = 1 + 16 * float(np.finfo(np.float32).eps)
+BOUNDED_NORMS = 96  # greater ones, of texts of 4,000 terms and more, are bounded as the last of these
 MOST_CASES = 16
 MOST_SHARED_WORK = 1.0  # the tie breaker times the number of branches: past this, cases repeat too much of each other
 
@@ -36,6 +37,7 @@ class Lead(Struct):
     impacts: UInt64  # in the window
     window_bound: Float32
     rest: float  # the most that the leads after it, and the base, add in the current window
+    rest_by_norm: F64  # the same for rows that have at least that norm in a term's field
 
 
 class Case(Struct):
@@ -58,8 +60,10 @@ class Pruner(Struct):
     is_candidate: Growable[U64]
     is_chosen: Growable[U64]  # by any case
     may_match: Growable[U64]
+    is_open: Growable[U64]  # to being proposed in the current case
     partial_scores: Growable[F64]  # by row
-    rest_by_norm: Growable[F64]  # of the lead that is being scanned
+    rest_space: Growable[F64]
+    strengths: Growable[F32]
 
 
 @inlined
@@ -77,14 +81,14 @@ def is_needed_by(nodes: Array[Node], index: int, branch: int) -> bool:
 
 @kernel
 def add_lead(pruner: Pruner, nodes: Array[Node], index: int, is_term: bool, weight: Float32, branch: int) -> None:
-    """Keeps the leads in order: constant ones, which cannot be probed, then terms by falling bound."""
+    """Keeps the leads in order, by falling bound."""
     node, bound, place = nodes[index], weight, len(pruner.leads)
     if is_term and len(node.postings.impacts):
-        bound = best_score(weight, node.postings.impacts[0], node.clause.field.inverse_norms, 0)
+        bound = best_score(weight, node.postings.impacts[0], node.clause.field.inverse_norms)
     first = pruner.lead_total - place
     pruner.lead_total += 1
     pruner.leads = leads = pruner.lead_space[first : pruner.lead_total]
-    while place and leads[place - 1].is_term and (not is_term or leads[place - 1].bound < bound):
+    while place and leads[place - 1].bound < bound:
         leads[place] = leads[place - 1]
         place -= 1
     lead = leads[place]
@@ -109,7 +113,7 @@ def is_in_base(node: Node) -> bool:
 
 @inlined
 def has_leads(node: Node) -> bool:
-    return node.clause.scoring not in (UNSCORED, SUM, BEST, DEMOTED) and node.source != NO_ROWS and not is_in_base(node)
+    return node.clause.scoring in (CONSTANT, BM25, BM25F, GIVEN) and node.source != NO_ROWS and not is_in_base(node)
 
 
 @kernel
@@ -168,10 +172,10 @@ def choose_leads(pruner: Pruner, evaluator: Evaluator) -> None:
     for index in range(len(nodes)):
         node = nodes[index]
         has_phrase |= node.source == POSITIONS
-        has_condition |= index > 0 and node.clause.role in (REQUIRED, PROHIBITED)
+        has_condition |= (index > 0 and node.clause.role in (REQUIRED, PROHIBITED)) or node.clause.parameter > 1
         pruner.base += node.weight if is_in_base(node) else 0.0
         promotion *= max(node.clause.tie_breaker, 1.0)
-        if node.clause.scoring in (SUM, BEST, DEMOTED):
+        if node.clause.scoring in COMBINING:
             roundings += count_roundings(nodes, node)
         elif node.clause.scoring == BM25 and node.end > index + 1 and node.clause.parameter:
             roundings += 2  # its score comes from a sum of frequencies

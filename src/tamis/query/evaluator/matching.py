@@ -1,6 +1,6 @@
 """Narrows the selected rows to those that match."""
 
-from tamis.native import U64, UInt64, copy, fill, kernel, trailing_zeros, unsigned
+from tamis.native import U64, copy, fill, kernel, reserve, trailing_zeros, unsigned
 from tamis.query.evaluator.clauses import ALTERNATIVE, NO_NODE, OPTIONAL, PROHIBITED, REQUIRED
 from tamis.query.evaluator.column_ranges import can_look_up, check_undecided_rows, drop_blocks_outside
 from tamis.query.evaluator.phrase import phrase_frequency
@@ -16,6 +16,7 @@ from tamis.query.evaluator.state import (
 )
 from tamis.query.evaluator.window import mark_leaf, select_possible, window_marks
 from tamis.segment.bitmap import WORD_SHIFT, bit_of, count_bits, without_lowest_bit
+from tamis.segment.encoding import bits_needed
 from tamis.segment.postings import find_row
 
 # What it costs to test one row, in units of marking one.
@@ -78,34 +79,33 @@ def match_leaf(evaluator: Evaluator, index: int) -> None:
 
 
 @kernel
-def rows_with_enough_alternatives(evaluator: Evaluator, node: Node, slot: int) -> UInt64:
-    found, untested = unsigned(0), node.bits[slot]
-    while untested:
-        bit = bit_of(trailing_zeros(untested))
-        untested ^= bit
-        count, index = 0, node.first_child
-        while index != NO_NODE:
-            child = evaluator.nodes[index]
-            count += child.clause.role == ALTERNATIVE and child.bits[slot] & bit != 0
-            index = child.next_sibling
-        found |= bit if count >= node.clause.parameter else unsigned(0)
-    return found
-
-
-@kernel
 def require_alternatives(evaluator: Evaluator, node: Node) -> None:
-    bits, union = bits_of(evaluator, node), evaluator.marks[: len(evaluator.words)]
+    """Counts the alternatives of 64 rows at once, with a word for each binary digit.
+
+    The counters start so high that they overflow at the number required.
+    """
+    bits, required = bits_of(evaluator, node), node.clause.parameter
+    digit_count, carries = bits_needed(required - 1), evaluator.marks[: len(bits)]
+    evaluator.counters = counters = reserve(evaluator.counters, digit_count * len(bits))
+    for digit in range(digit_count):
+        fill(counters[digit * len(bits) : (digit + 1) * len(bits)], unsigned(-(-required >> digit & 1)))
+    fill(bits, 0)
     index = node.first_child
     while index != NO_NODE:
         child = evaluator.nodes[index]
-        child_bits = child.bits
-        for slot in range(len(bits) if child.clause.role == ALTERNATIVE else 0):
-            union[slot] |= child_bits[slot]
+        if child.clause.role == ALTERNATIVE and child.estimate:
+            added = child.bits
+            for digit in range(digit_count):
+                digits = counters[digit * len(bits) :]
+                for slot in range(len(bits)):
+                    carried = digits[slot] & added[slot]
+                    digits[slot] ^= added[slot]
+                    carries[slot] = carried
+                added = carries
+            for slot in range(len(bits)):
+                bits[slot] |= added[slot]
         index = child.next_sibling
-    copy(bits, union)
-    fill(union, 0)
-    for slot in range(len(bits) if node.clause.parameter > 1 else 0):
-        bits[slot] = rows_with_enough_alternatives(evaluator, node, slot)
+    fill(carries, 0)
 
 
 @kernel
@@ -135,10 +135,10 @@ def match_rows(evaluator: Evaluator, top: int) -> None:
             index = node.first_child
             copy(nodes[index].bits, bits_of(evaluator, node))
             continue
-        if node.estimate:
-            match_leaf(evaluator, index)
-        else:
+        if not node.estimate:
             fill(bits_of(evaluator, node), 0)
+        elif index != evaluator.selecting_leaf:
+            match_leaf(evaluator, index)
         while index != top:
             node = nodes[index]
             parent = nodes[node.clause.parent]

@@ -8,6 +8,7 @@ from tamis.query.evaluator.clauses import (
     BM25,
     BM25F,
     BOOLEAN,
+    COMBINING,
     EVERYTHING,
     EXISTS,
     EXPANDED_KINDS,
@@ -16,6 +17,7 @@ from tamis.query.evaluator.clauses import (
     NOTHING,
     NUMBER_RANGES,
     PHRASE,
+    POINTS,
     PRECOMPUTED,
     REQUIRED,
     TERM,
@@ -25,6 +27,7 @@ from tamis.query.evaluator.clauses import (
 from tamis.query.evaluator.expansion import add_range, expand_precomputed, expand_terms
 from tamis.query.evaluator.state import (
     ALL_ROWS,
+    BATCH_ROWS,
     BITMAP,
     CHILDREN,
     COLUMN,
@@ -78,6 +81,20 @@ def weigh_term(evaluator: Evaluator, index: int) -> None:
 
 
 @kernel
+def make_room_for_scores(evaluator: Evaluator) -> None:
+    batch, sum_count = evaluator.batch, 0
+    batch.rows, batch.slots = reserve(batch.rows, BATCH_ROWS), reserve(batch.slots, BATCH_ROWS)
+    batch.scores, batch.places = reserve(batch.scores, BATCH_ROWS), reserve(batch.places, BATCH_ROWS)
+    for node in evaluator.nodes:
+        sum_count += BATCH_ROWS if node.clause.scoring in COMBINING else 0
+    evaluator.sum_space = spare_sums = reserve(evaluator.sum_space, sum_count)
+    fill(reinterpret(spare_sums[:sum_count], np.uint8), 0)
+    for node in evaluator.nodes:
+        if node.clause.scoring in COMBINING:
+            node.sums, spare_sums = spare_sums[:BATCH_ROWS], spare_sums[BATCH_ROWS:]
+
+
+@kernel
 def open_query(
     evaluator: Evaluator, clauses: Array[Clause], operands: Bytes, segments: Array[SegmentRows], stop_flag: Bytes
 ) -> None:
@@ -105,6 +122,7 @@ def open_query(
         while ancestor != NO_NODE:
             evaluator.nodes[ancestor].end = index + 1
             ancestor = clauses[ancestor].parent
+    make_room_for_scores(evaluator)
 
 
 @kernel
@@ -126,8 +144,10 @@ def open_leaf(evaluator: Evaluator, index: int) -> None:
                 node.source, node.cost = POSTINGS, node.postings.doc_freq
         elif kind == EXISTS:
             node.source, node.bitmap = BITMAP if len(field.present) else ALL_ROWS, field.present
-        elif kind == NUMBER_RANGES:
+        elif kind in (NUMBER_RANGES, POINTS):
             bounds = reinterpret(node.operand, np.int64)
+            if kind == POINTS:
+                bounds, node.area = bounds[:2], bounds[2:]
             for low in range(0, len(bounds), 2):
                 add_range(evaluator, node, bounds[low], bounds[low + 1])
             node.source = COLUMN

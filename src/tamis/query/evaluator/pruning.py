@@ -10,24 +10,26 @@ import numpy as np
 
 from tamis.native import (
     F32,
-    Float32,
     UInt64,
+    copy,
     fill,
     float32,
     inlined,
     kernel,
+    prefetch,
     reserve,
     trailing_zeros,
     unsigned,
 )
-from tamis.query.evaluator.bm25 import best_score, bm25, least_norm_of
+from tamis.query.evaluator.bm25 import bm25, least_norm_of
 from tamis.query.evaluator.clauses import GIVEN
 from tamis.query.evaluator.expansion import count_given_below
-from tamis.query.evaluator.leads import Lead, Pruner, can_beat, choose_leads
+from tamis.query.evaluator.leads import BOUNDED_NORMS, Lead, Pruner, can_beat, choose_leads
 from tamis.query.evaluator.matching import match_rows
 from tamis.query.evaluator.state import WINDOW_WORDS, Evaluator, Node, field_of
-from tamis.query.evaluator.window import select_possible, select_rows
-from tamis.segment.bitmap import WORD_SHIFT, bit_of, has_bit, set_bit, without_lowest_bit
+from tamis.query.evaluator.window import select_possible, select_rows, window_part
+from tamis.query.evaluator.window_bounds import bound_by_norm, rest_for
+from tamis.segment.bitmap import WORD_SHIFT, bit_of, count_bits, has_bit, set_bit, without_lowest_bit, words_for
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.segment.encoding import read_packed
 from tamis.segment.postings import (
@@ -38,14 +40,15 @@ from tamis.segment.postings import (
     enter_block_for_ranks,
     find_row,
     frequency_at,
-    impacts_of_ranks,
     norm_at,
     repeats_before,
 )
 
-UNKNOWN = -1.0
-MOST_LEADS_TO_REFINE = 8
-PROBE_COST = 12  # of looking a row up, in units of scoring the next posting
+NO_FREQUENCY = 0
+# What it costs to look a row up, in units of passing over a posting.
+PROBE_COST = 16
+BITMAP_PROBE_COST = 2
+PROPOSING_PROBE_COST = 4
 
 
 @kernel
@@ -56,80 +59,37 @@ def open_pruner(pruner: Pruner, evaluator: Evaluator) -> None:
     pruner.is_candidate = reserve(pruner.is_candidate, WINDOW_WORDS)
     pruner.is_chosen = reserve(pruner.is_chosen, WINDOW_WORDS)
     pruner.may_match = reserve(pruner.may_match, WINDOW_WORDS)
-    pruner.rest_by_norm = reserve(pruner.rest_by_norm, 256)
+    pruner.is_open = reserve(pruner.is_open, WINDOW_WORDS)
+    pruner.strengths = reserve(pruner.strengths, BOUNDED_NORMS)
+    pruner.rest_space = reserve(pruner.rest_space, len(evaluator.nodes) * BOUNDED_NORMS)
     fill(pruner.is_candidate, 0)
     fill(pruner.is_chosen, 0)
     choose_leads(pruner, evaluator)
 
 
-@kernel
-def bound_window(pruner: Pruner, evaluator: Evaluator) -> int:
-    """Bounds each lead in the window. Returns the number of postings of the leads that could propose rows."""
-    total_work = 0
-    for case in pruner.cases[: pruner.case_count]:
-        rest, work = pruner.base, 0
-        for place in range(len(case.leads) - 1, -1, -1):
-            lead = case.leads[place]
-            node = evaluator.nodes[lead.node]
-            lead.rest, lead.window_bound = rest, lead.weight if node.estimate else float32(0)
-            if lead.is_term and node.estimate:
-                lead.impacts = impacts_of_ranks(node.postings, node.first_rank, node.end_rank)
-                lead.window_bound = best_score(lead.weight, lead.impacts, node.clause.field.inverse_norms, 0)
-            rest += lead.window_bound
-            work = 0 if lead.is_required else work
-            work += node.estimate if can_beat(pruner, rest) else 0
-        total_work += work
-    return total_work
-
-
-@kernel
-def refine_rest(pruner: Pruner, evaluator: Evaluator, place: int, norm: int) -> float:
-    field = evaluator.nodes[pruner.leads[place].node].clause.field
-    rest = pruner.base
-    for lead in pruner.leads[place + 1 :]:
-        node = evaluator.nodes[lead.node]
-        if lead.is_term and node.estimate and node.clause.field.number == field.number:
-            rest += best_score(lead.weight, lead.impacts, field.inverse_norms, norm)
-        else:
-            rest += lead.window_bound
-    return rest
-
-
 @inlined
-def rest_for(pruner: Pruner, evaluator: Evaluator, place: int, norm: int) -> float:
-    """A lead's `rest` for rows of at least this norm, which the later leads in the same field share."""
-    if pruner.rest_by_norm[norm] == UNKNOWN:
-        pruner.rest_by_norm[norm] = refine_rest(pruner, evaluator, place, norm)
-    return float(pruner.rest_by_norm[norm])
-
-
-@inlined
-def block_can_beat(pruner: Pruner, evaluator: Evaluator, place: int, impacts: UInt64, inverse_norms: F32) -> bool:
-    for frequency_class in range(IMPACT_CLASSES):
-        norm = least_norm_of(impacts, frequency_class)
-        if norm != NO_IMPACT:
-            score = bm25(pruner.leads[place].weight, GREATEST_FREQUENCY_OF_CLASS[frequency_class], inverse_norms[norm])
-            if can_beat(pruner, score + rest_for(pruner, evaluator, place, norm)):
-                return True
-    return False
+def propose(pruner: Pruner, row: int, score: float) -> None:
+    set_bit(pruner.is_candidate, row)
+    pruner.partial_scores[row] = score
+    pruner.candidates[pruner.candidate_count] = row
+    pruner.candidate_count += 1
 
 
 @inlined
 def credit(pruner: Pruner, row: int, score: float, may_propose: bool) -> None:
     if has_bit(pruner.is_candidate, row):
         pruner.partial_scores[row] += score
-    elif may_propose and has_bit(pruner.may_match, row):
-        set_bit(pruner.is_candidate, row)
-        pruner.partial_scores[row] = score
-        pruner.candidates[pruner.candidate_count] = row
-        pruner.candidate_count += 1
+    elif may_propose and has_bit(pruner.is_open, row):
+        propose(pruner, row, score)
 
 
 @kernel
-def run_constant_lead(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
-    select_possible(evaluator, lead.node)
+def run_constant_lead(pruner: Pruner, evaluator: Evaluator, lead: Lead, may_propose: bool) -> None:
+    if may_propose:
+        select_possible(evaluator, lead.node)
+    else:
+        select_rows(evaluator, evaluator.nodes[lead.node], pruner.is_candidate)
     match_rows(evaluator, lead.node)
-    may_propose = can_beat(pruner, lead.weight + lead.rest)
     for slot in range(len(evaluator.words)):
         bits, first_row = evaluator.nodes[lead.node].bits[slot], (evaluator.words[slot] << WORD_SHIFT) - evaluator.start
         while bits:
@@ -146,58 +106,130 @@ def run_given_lead(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
 
 
 @inlined
-def score_posting(evaluator: Evaluator, node: Node, weight: Float32, index: int, row: int) -> Float32:
-    inverse_norm = node.clause.field.inverse_norms[norm_at(field_of(evaluator, node).norms, row)]
-    return bm25(weight, float32(frequency_at(node.postings, index)), inverse_norm)
+def score_posting(node: Node, lead: Lead, index: int, norm: int) -> float:
+    return bm25(lead.weight, float32(frequency_at(node.postings, index)), node.clause.field.inverse_norms[norm])
 
 
 @kernel
-def probe_candidates(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
-    node = evaluator.nodes[lead.node]
-    for candidate in pruner.candidates[: pruner.candidate_count]:
-        row = evaluator.start + candidate
-        if find_row(node.postings, row):
-            pruner.partial_scores[candidate] += score_posting(evaluator, node, lead.weight, node.postings.index, row)
-        elif lead.is_required:
-            pruner.partial_scores[candidate] = -np.inf
-
-
-@kernel
-def scan_postings(pruner: Pruner, evaluator: Evaluator, place: int, may_propose: bool, credits_all: bool) -> None:
-    """Proposes rows. With `credits_all` it also adds to the scores of the candidates, and so can skip no block."""
-    lead, start = pruner.leads[place], evaluator.start
-    node, weight = evaluator.nodes[lead.node], lead.weight
-    postings, inverse_norms, norms = node.postings, node.clause.field.inverse_norms, field_of(evaluator, node).norms
-    refines = 0 < len(pruner.leads) - place - 1 <= MOST_LEADS_TO_REFINE
-    fill(pruner.rest_by_norm, -np.inf if not may_propose else UNKNOWN if refines else lead.rest)
-    may_skip = len(postings.impacts) > 0 and not credits_all
-    if may_skip and not block_can_beat(pruner, evaluator, place, lead.impacts, inverse_norms):
+def credit_candidates(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
+    """Looks them up in the term's postings or goes through those, whichever is less work."""
+    node, start, scores = evaluator.nodes[lead.node], evaluator.start, pruner.partial_scores
+    postings, norms, is_candidate = node.postings, field_of(evaluator, node).norms, pruner.is_candidate
+    probe_cost = BITMAP_PROBE_COST if len(postings.bitmap) else PROBE_COST
+    if lead.is_required or pruner.candidate_count * probe_cost < node.estimate:
+        for candidate in pruner.candidates[: pruner.candidate_count]:
+            if find_row(postings, start + candidate):
+                scores[candidate] += score_posting(node, lead, postings.index, norm_at(norms, start + candidate))
+            elif lead.is_required:
+                scores[candidate] = -np.inf
         return
     first_block, end_block = blocks_of_ranks(node.first_rank, node.end_rank)
     for block in range(first_block, end_block):
-        if may_skip and not block_can_beat(pruner, evaluator, place, postings.impacts[block + 1], inverse_norms):
-            continue
+        first, end = enter_block_for_ranks(postings, block, node.first_rank, node.end_rank)
+        rows, width, base = postings.rows, postings.row_width, postings.base_row - start
+        for index in range(first, end):
+            row = base + read_packed(rows, width, index)
+            if has_bit(is_candidate, row):
+                scores[row] += score_posting(node, lead, index, norm_at(norms, start + row))
+
+
+@inlined
+def least_promising_frequency(pruner: Pruner, lead: Lead, impacts: UInt64, inverse_norms: F32) -> int:
+    """Among the postings that the impacts describe, or NO_FREQUENCY."""
+    for frequency_class in range(IMPACT_CLASSES):
+        norm = least_norm_of(impacts, frequency_class)
+        if norm != NO_IMPACT:
+            score = bm25(lead.weight, GREATEST_FREQUENCY_OF_CLASS[frequency_class], inverse_norms[norm])
+            if can_beat(pruner, score + rest_for(lead.rest_by_norm, norm)):
+                return 1 + int(GREATEST_FREQUENCY_OF_CLASS[frequency_class - 1]) if frequency_class else 1
+    return NO_FREQUENCY
+
+
+@inlined
+def offer_posting(pruner: Pruner, lead: Lead, row: int, score: float, norm: int) -> None:
+    is_promising = can_beat(pruner, score + rest_for(lead.rest_by_norm, norm))
+    if is_promising and has_bit(pruner.is_open, row) and not has_bit(pruner.is_candidate, row):
+        propose(pruner, row, score)
+
+
+@kernel
+def propose_from_postings(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
+    node, start, weight = evaluator.nodes[lead.node], evaluator.start, lead.weight
+    postings, inverse_norms, norms = node.postings, node.clause.field.inverse_norms, field_of(evaluator, node).norms
+    first_block, end_block = blocks_of_ranks(node.first_rank, node.end_rank)
+    for block in range(first_block, end_block):
+        least = 1
+        if len(postings.impacts):
+            least = least_promising_frequency(pruner, lead, postings.impacts[block + 1], inverse_norms)
+            if least == NO_FREQUENCY:
+                continue
+            prefetch(postings.blocks, postings.block_offsets[min(block + 1, end_block - 1)])
         first, end = enter_block_for_ranks(postings, block, node.first_rank, node.end_rank)
         rows, repeats, base = postings.rows, postings.repeats, postings.base_row
         row_width, repeat_width = postings.row_width, postings.repeat_width
         earlier_repeats = repeats_before(postings, first)
         for index in range(first, end):
-            row, repeat_total = base + read_packed(rows, row_width, index), read_packed(repeats, repeat_width, index)
-            norm = norm_at(norms, row)
-            score = bm25(weight, float32(1 + repeat_total - earlier_repeats), inverse_norms[norm])
-            earlier_repeats = repeat_total
-            is_promising = can_beat(pruner, score + rest_for(pruner, evaluator, place, norm))
-            if credits_all or (is_promising and not has_bit(pruner.is_candidate, row - start)):
-                credit(pruner, row - start, score, is_promising)
+            repeat_total = read_packed(repeats, repeat_width, index)
+            frequency, earlier_repeats = 1 + repeat_total - earlier_repeats, repeat_total
+            if frequency >= least:
+                row = base + read_packed(rows, row_width, index)
+                norm = norm_at(norms, row)
+                offer_posting(pruner, lead, row - start, bm25(weight, float32(frequency), inverse_norms[norm]), norm)
 
 
 @kernel
-def drop_hopeless(pruner: Pruner, rest: float) -> None:
-    kept = 0
-    for candidate in pruner.candidates[: pruner.candidate_count]:
-        is_kept = can_beat(pruner, pruner.partial_scores[candidate] + rest)
-        pruner.candidates[kept] = candidate
-        pruner.is_candidate[candidate >> WORD_SHIFT] ^= unsigned(0) if is_kept else bit_of(candidate)
+def propose_from_open_rows(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
+    node, start = evaluator.nodes[lead.node], evaluator.start
+    norms, bitmap = field_of(evaluator, node).norms, window_part(evaluator, node.postings.bitmap)
+    for word in range(len(bitmap)):
+        unseen = pruner.is_open[word] & bitmap[word]
+        while unseen:
+            row = (word << WORD_SHIFT) + trailing_zeros(unseen)
+            unseen = without_lowest_bit(unseen)
+            find_row(node.postings, start + row)
+            norm = norm_at(norms, start + row)
+            offer_posting(pruner, lead, row, score_posting(node, lead, node.postings.index, norm), norm)
+
+
+@kernel
+def close_rows_that_lack_terms(pruner: Pruner, evaluator: Evaluator, place: int) -> None:
+    """A row that is proposed from this lead on must hold each dense term without which it could not make it."""
+    bound, is_open = pruner.leads[place].window_bound + pruner.leads[place].rest, pruner.is_open
+    for later in pruner.leads[place + 1 :]:
+        postings = evaluator.nodes[later.node].postings
+        is_needed = later.is_required or not can_beat(pruner, bound - later.window_bound)
+        if is_needed and later.is_term and len(postings.bitmap):
+            bitmap = window_part(evaluator, postings.bitmap)
+            for word in range(len(bitmap)):
+                is_open[word] &= bitmap[word]
+
+
+@kernel
+def propose_rows(pruner: Pruner, evaluator: Evaluator, place: int) -> None:
+    lead = pruner.leads[place]
+    node, is_open = evaluator.nodes[lead.node], pruner.is_open[: words_for(evaluator.end - evaluator.start)]
+    if least_promising_frequency(pruner, lead, lead.impacts, node.clause.field.inverse_norms) == NO_FREQUENCY:
+        return
+    if node.estimate > len(is_open):
+        close_rows_that_lack_terms(pruner, evaluator, place)
+    if len(node.postings.bitmap) and count_bits(is_open) * PROPOSING_PROBE_COST < evaluator.end - evaluator.start:
+        propose_from_open_rows(pruner, evaluator, lead)
+    else:
+        propose_from_postings(pruner, evaluator, lead)
+
+
+@kernel
+def drop_hopeless(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
+    """Follows the lead's credit, and comes before its proposals."""
+    candidates, scores, is_candidate, kept = pruner.candidates, pruner.partial_scores, pruner.is_candidate, 0
+    node = evaluator.nodes[lead.node]
+    for candidate in candidates[: pruner.candidate_count]:
+        rest = lead.rest
+        if lead.is_term:
+            rest = rest_for(lead.rest_by_norm, norm_at(field_of(evaluator, node).norms, evaluator.start + candidate))
+        is_kept = can_beat(pruner, scores[candidate] + rest)
+        candidates[kept] = candidate
+        is_candidate[candidate >> WORD_SHIFT] ^= unsigned(0) if is_kept else bit_of(candidate)
         kept += is_kept
     pruner.candidate_count = kept
 
@@ -208,22 +240,20 @@ def find_candidates(pruner: Pruner, evaluator: Evaluator) -> None:
     pruner.candidate_count, may_propose = 0, True
     for place in range(len(pruner.leads)):
         lead = pruner.leads[place]
-        postings_count = evaluator.nodes[lead.node].estimate
+        node = evaluator.nodes[lead.node]
         may_propose &= can_beat(pruner, lead.window_bound + lead.rest)
-        if not postings_count or not (may_propose or pruner.candidate_count):
+        if not node.estimate or not (may_propose or pruner.candidate_count):
             continue
         if lead.is_term:
-            credits_all = pruner.candidate_count * PROBE_COST > postings_count and not lead.is_required
-            if not credits_all:
-                probe_candidates(pruner, evaluator, lead)
-            if may_propose or credits_all:
-                scan_postings(pruner, evaluator, place, may_propose, credits_all)
-        elif evaluator.nodes[lead.node].clause.scoring == GIVEN:
+            credit_candidates(pruner, evaluator, lead)
+        elif node.clause.scoring == GIVEN:
             run_given_lead(pruner, evaluator, lead)
         else:
-            run_constant_lead(pruner, evaluator, lead)
-        if lead.is_required or not can_beat(pruner, lead.rest):  # else every candidate could still make it
-            drop_hopeless(pruner, lead.rest)
+            run_constant_lead(pruner, evaluator, lead, may_propose)
+        if lead.is_required or not can_beat(pruner, lead.rest):  # else nearly every candidate could still make it
+            drop_hopeless(pruner, evaluator, lead)
+        if lead.is_term and may_propose:
+            propose_rows(pruner, evaluator, place)
         may_propose &= not lead.is_required  # rows without it do not match
 
 
@@ -233,12 +263,17 @@ def select_competitive(pruner: Pruner, evaluator: Evaluator, is_matched: bool) -
 
     Follows `bound_window` and, if `is_matched`, `find_matches`.
     """
-    fill(pruner.may_match, unsigned(0) if is_matched else ~unsigned(0))
-    for slot in range(len(evaluator.words) if is_matched else 0):
-        pruner.may_match[evaluator.words[slot] - (evaluator.start >> WORD_SHIFT)] = evaluator.nodes[0].bits[slot]
+    live = window_part(evaluator, evaluator.segments[evaluator.segment].live)
+    may_match = pruner.may_match[: len(live)] if is_matched else live
+    if is_matched:
+        fill(may_match, 0)
+        for slot in range(len(evaluator.words)):
+            may_match[evaluator.words[slot] - (evaluator.start >> WORD_SHIFT)] = evaluator.nodes[0].bits[slot]
     chosen_count = 0
     for case in pruner.cases[: pruner.case_count]:
         pruner.leads = case.leads
+        copy(pruner.is_open, may_match)
+        bound_by_norm(pruner, evaluator, case)
         find_candidates(pruner, evaluator)
         for candidate in pruner.candidates[: pruner.candidate_count]:
             set_bit(pruner.is_chosen, candidate)

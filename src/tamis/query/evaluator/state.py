@@ -1,6 +1,6 @@
 """All that the evaluator keeps while it runs. One `Evaluator` serves query after query, reusing its space."""
 
-from tamis.native import I64, U64, Array, Bytes, Float32, Growable, Struct, inlined
+from tamis.native import F32, I32, I64, U64, Array, Bytes, Float32, Growable, Struct, inlined
 from tamis.query.evaluator.clauses import Clause
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.segment.field import Field
@@ -9,6 +9,7 @@ from tamis.segment.terms import TermFinder
 from tamis.view.lookup import SegmentRows
 
 WINDOW_WORDS = CHUNK_ROWS // 64  # a window lies within one chunk of a column
+BATCH_ROWS = 192  # are scored together
 
 # Where a node's matches come from in the current segment, cheapest to test first.
 NO_ROWS = 0
@@ -18,6 +19,24 @@ POSTINGS = 3
 CHILDREN = 4
 COLUMN = 5
 POSITIONS = 6  # its children, and then their positions
+
+
+class Sums(Struct):
+    """Of the scores of a node's children in one row."""
+
+    required: float
+    other: float
+    best: Float32
+
+
+class Batch(Struct):
+    """Matches that are scored together. The arrays are longer than their count."""
+
+    count: int
+    rows: Growable[I32]
+    slots: Growable[I32]  # of each row's word among the selected ones
+    scores: Growable[F32]
+    places: Growable[I32]
 
 
 class Node(Struct):
@@ -41,6 +60,7 @@ class Node(Struct):
     bitmap: U64
     first_range: int  # where its ranges of column values lie in the evaluator's `ranges`
     end_range: int
+    area: I64  # empty unless its values are points
 
     # In the current window:
     estimate: int  # how many rows match, at about the most. Zero is never a guess.
@@ -51,12 +71,12 @@ class Node(Struct):
     leads: bool
     bits: U64  # one word for each selected word: first the rows to test, then those that match
 
-    # In the current row:
-    required_sum: float
-    other_sum: float
-    best: Float32
-    frequency: Float32  # kept, with the norm, for explanations
+    # In the current batch:
+    sums: Array[Sums]  # for each row, if it combines scores; all zero between batches
+    frequency: Float32  # of a lone row; kept, with the norm, for explanations
     norm: int
+
+    # In the current row:
     position_index: int
     position_end: int
     position: int  # less the term's own position in the phrase
@@ -78,10 +98,14 @@ class Evaluator(Struct):
     end: int
     words: I64  # the selected words of the segment, ascending
     marks: U64  # a bitmap of the window, all zero between uses
+    selecting_leaf: int  # one that is known to match all the selected rows, or NO_NODE
+    counters: Growable[U64]
+    batch: Batch
 
     node_space: Growable[Array[Node]]
     word_space: Growable[I64]
     bit_space: Growable[U64]
+    sum_space: Growable[Array[Sums]]
 
 
 @inlined

@@ -99,7 +99,7 @@ def select_rows(evaluator: Evaluator, node: Node, rows: U64) -> None:
     for word in range(len(live)):
         words[count], bits[count] = first_word + word, rows[word] & live[word]
         count += rows[word] & live[word] != 0
-    evaluator.words = words[:count]
+    evaluator.words, evaluator.selecting_leaf = words[:count], NO_NODE
 
 
 @kernel
@@ -109,6 +109,7 @@ def select_possible(evaluator: Evaluator, top: int) -> None:
     if nodes[top].estimate >= MATCHES_PER_WORD_TO_LEAD * len(marks):
         select_rows(evaluator, nodes[top], window_part(evaluator, evaluator.segments[evaluator.segment].live))
         return
+    leaf_count = last_leaf = 0
     for index in range(top, nodes[top].end):
         node = nodes[index]
         if index == top:
@@ -117,7 +118,9 @@ def select_possible(evaluator: Evaluator, top: int) -> None:
             parent = nodes[node.clause.parent]
             is_chosen = node.clause.role == ALTERNATIVE if parent.leader == NO_NODE else parent.leader == index
             node.leads = parent.leads and is_chosen
-        if node.leads and node.estimate:
+        if node.leads and node.estimate and not node.child_count:
             mark_leaf(evaluator, node)
+            leaf_count, last_leaf = leaf_count + 1, index
     select_rows(evaluator, nodes[top], marks)
+    evaluator.selecting_leaf = last_leaf if leaf_count == 1 else NO_NODE
     fill(marks, 0)
