@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 HAYSTACK := .venv/haystack/installed
 # The tests of the packages that hold or drive kernels.
 KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits aggs search))
@@ -9,7 +11,7 @@ SERVICE_TESTS := tests/cluster tests/faults tests/repair tests/mysql tests/ui
 .PHONY: run test test-services test-rest lint format install
 
 # Options go in ARGS: make run ARGS="--port 9201"
-run: $(INSTALLED)
+run: $(RUNNABLE)
 	exec $(BIN)/tamis serve $(ARGS)
 
 # The tests with etcd, MariaDB or a browser spend much of their time waiting, so they run beside the others.
@@ -38,9 +40,13 @@ format: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(RUNNABLE): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(PIP_INSTALL) --editable .
+	touch $@
+
+$(INSTALLED): $(RUNNABLE)
+	$(PIP_INSTALL) --editable '.[dev]'
 	touch $@
 
 # Haystack needs version 7 of Elasticsearch's client, so its test has an environment of its own.
