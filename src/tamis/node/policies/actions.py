@@ -55,6 +55,10 @@ class Subject:
         await put_settings(self.node, self.context, [self.index], changes, preserve_existing=False)
 
     @property
+    def serves(self) -> bool:
+        return all(shard.active for shard in index_health(self.node, self.index))
+
+    @property
     def takes_stream_writes(self) -> bool:
         backing = self.index.metadata.backing
         return backing is not None and self.node.names.for_writing(backing.stream) is self.index
@@ -108,7 +112,8 @@ class RollOver(Action, frozen=True):
 
         if not is_done():
             _check_target(node, index, target)
-            await roll_over(node, context, RolloverRequest(target, conditions=self.conditions))
+            if subject.serves:  # a new index is looked at before its primaries have started
+                await roll_over(node, context, RolloverRequest(target, conditions=self.conditions))
         return is_done()
 
 
@@ -158,7 +163,7 @@ class Allocate(Action, frozen=True):
 
     async def run(self, subject: Subject) -> bool:
         await subject.put_settings(self._changes())
-        return all(shard.active for shard in index_health(subject.node, subject.index))
+        return subject.serves
 
 
 class ForceMerge(Action, frozen=True):
