@@ -25,10 +25,10 @@ METRES_PER_UNIT = {
 _DISTANCE = re.compile(r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s*([a-zA-Z]*)\s*", re.ASCII)
 
 
-def read_distance(value: Any, default_unit: str = "m") -> float:
+def read_distance(value: Any) -> float:
     """In metres, from a number or from text such as `12km`."""
     match = _DISTANCE.fullmatch(str(value))
-    if match is None or (unit := match[2] or default_unit) not in METRES_PER_UNIT:
+    if match is None or (unit := match[2] or "m") not in METRES_PER_UNIT:
         raise ParseError(f"failed to parse distance [{str(value)[:100]}]: it takes a number and a unit, as in [12km]")
     return float(match[1]) * METRES_PER_UNIT[unit]
 

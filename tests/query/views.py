@@ -8,9 +8,9 @@ from tamis.shard.operations import ShardId, Write
 from tamis.shard.shard import Shard
 
 
-def view_of(folder, properties, segments, analysis=None):
+def view_of(folder, properties, segments):
     """`segments` are lists of documents."""
-    mapping = Mapping({"properties": properties}, IndexSettings({"analysis": analysis} if analysis else {}))
+    mapping = Mapping({"properties": properties}, IndexSettings({}))
     shard = Shard.create(folder / "shard", ShardId("test", "uuid", 0), mapping)
     for number, documents in enumerate(segments):
         sources = [json.dumps(document).encode() for document in documents]

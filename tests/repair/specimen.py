@@ -107,6 +107,6 @@ def repair(path):
     return repairs
 
 
-def shard_folder(path, index="notes"):
+def shard_folder(path):
     folder = DataFolder(path)
-    return next(folder.shard_path(saved.uuid, 0) for saved in folder.saved_metadata() if saved.name == index)
+    return next(folder.shard_path(saved.uuid, 0) for saved in folder.saved_metadata() if saved.name == "notes")

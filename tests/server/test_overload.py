@@ -19,8 +19,8 @@ JSON = {"content-type": "application/json"}
 MEGABYTE = 1 << 20
 
 
-async def statuses_of(member, method, target, count, body=b"{}"):
-    replies = await asyncio.gather(*(member.api.handle(method, target, JSON, body) for _ in range(count)))
+async def statuses_of(member, method, target, count):
+    replies = await asyncio.gather(*(member.api.handle(method, target, JSON, b"{}") for _ in range(count)))
     return [reply.status for reply in replies]
 
 

@@ -22,8 +22,8 @@ def make_mapping(settings=None, definition=FIELDS):
     return Mapping(definition, IndexSettings(settings))
 
 
-def open_leading(path, mapping, shard_id=SHARD_ID, **options):
-    shard = Shard.open(path, shard_id, mapping, **options)
+def open_leading(path, mapping, **options):
+    shard = Shard.open(path, SHARD_ID, mapping, **options)
     shard.take_over()
     return shard
 

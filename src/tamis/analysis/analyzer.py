@@ -1,7 +1,7 @@
 """A chain of components. Queries and `_analyze` pass one text through it, and indexing passes a field's many texts."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -11,7 +11,7 @@ from tamis.analysis.components import CharFilter, Component, TokenFilter, Tokeni
 from tamis.analysis.deadline import seconds_for, without_time_limit
 from tamis.analysis.offsets import Correction, apply_edits, to_utf16
 from tamis.analysis.tokens import MAX_TOKENS, Token, TokenBatch, TokenStream, too_many_tokens
-from tamis.analysis.unicode import SUPPLEMENTARY_CHARACTER
+from tamis.analysis.unicode import SUPPLEMENTARY_CHARACTER, utf16_length
 from tamis.native import Strings
 from tamis.settings import IndexSettings
 
@@ -65,6 +65,21 @@ class Analyzer(Component):
             for token in stream.tokens:
                 token.start_offset, token.end_offset = correct(token.start_offset), correct(token.end_offset)
         return stream
+
+    def tokens_of_values(
+        self, texts: Iterable[str], position_gap: int, max_tokens: int = MAX_TOKENS
+    ) -> Iterator[Token]:
+        """Numbered on from text to text, as in a field with several values."""
+        position = offset = 0
+        for text in texts:
+            stream = self.stream(text, max_tokens)
+            for token in stream.tokens:
+                token.position += position
+                token.start_offset += offset
+                token.end_offset += offset
+                yield token
+            position += stream.position_end + position_gap
+            offset += utf16_length(text) + 1
 
     def normalize(self, text: str) -> str:
         """Applies only the steps that make sense on part of a word, such as the start of one."""

@@ -8,11 +8,8 @@ import msgspec
 from tamis.analysis.analyzer import Analyzer, filter_characters
 from tamis.analysis.registry import Analysis
 from tamis.analysis.tokens import MAX_TOKENS, Token
-from tamis.analysis.unicode import utf16_length
 from tamis.errors import IllegalArgumentError, MalformedContentError, ValidationError
 from tamis.settings import IndexSettings
-
-_OFFSET_GAP = 1  # between the texts of an array
 
 
 class _Request(msgspec.Struct, forbid_unknown_fields=True):
@@ -91,24 +88,15 @@ class _Run(msgspec.Struct):
     attributes: list[str]
 
     def tokens(self, analyzer: Analyzer) -> Iterator[Token]:
-        """Numbered as if the texts were the values of one field."""
-        count = position = offset = 0
-        for text in self.texts:
-            stream = analyzer.stream(text, max(MAX_TOKENS, self.max_token_count))
-            count += len(stream.tokens)
+        tokens = analyzer.tokens_of_values(self.texts, self.position_gap, max(MAX_TOKENS, self.max_token_count))
+        for count, token in enumerate(tokens, start=1):
             if count > self.max_token_count:
                 raise IllegalArgumentError(
                     "The number of tokens produced by calling _analyze has exceeded the allowed maximum of "
                     f"[{self.max_token_count}]. This limit can be set by changing the [index.analyze.max_token_count] "
                     "index level setting."
                 )
-            for token in stream.tokens:
-                token.position += position
-                token.start_offset += offset
-                token.end_offset += offset
-                yield token
-            position += stream.position_end + self.position_gap
-            offset += utf16_length(text) + _OFFSET_GAP
+            yield token
 
     def explain(self, analyzer: Analyzer) -> dict[str, Any]:
         if not analyzer.is_custom:

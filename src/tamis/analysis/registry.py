@@ -55,10 +55,6 @@ class Analysis:
     def updateable_analyzers(self) -> list[str]:
         return [name for name, analyzer in self._analyzers.items() if analyzer.is_updateable]
 
-    def defines(self, name: str) -> bool:
-        """Whether the index's settings define an analyzer of this name."""
-        return name in self._analyzers
-
     def analyzer(self, name: str) -> Analyzer:
         if name in self._analyzers:
             return self._analyzers[name]

@@ -1,7 +1,6 @@
 """The file in which a connector remembers how far it has come."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ import filelock
 import msgspec
 import platformdirs
 
+from tamis import durable
 from tamis.errors import IllegalArgumentError
 
 State = TypeVar("State")
@@ -40,7 +40,7 @@ class Checkpoint(Generic[State]):
 
     def __enter__(self) -> Self:
         with self._explained():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            durable.make_folder(self.path.parent)
             self._lock.acquire()
         return self
 
@@ -59,18 +59,8 @@ class Checkpoint(Generic[State]):
 
     def save(self, state: State) -> None:
         envelope = _Envelope(self._format, self._version, msgspec.Raw(msgspec.json.encode(state)))
-        draft = Path(f"{self.path}.new")
         with self._explained():
-            with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(msgspec.json.encode(envelope))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            durable.replace(self.path, msgspec.json.encode(envelope), mode=0o600)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -11,7 +11,6 @@
 Each JSON file is an object with `format`, the `record` and the `crc` (CRC-32) of the record's bytes.
 """
 
-import os
 import shutil
 import zlib
 from collections.abc import Collection
@@ -22,6 +21,7 @@ from typing import TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
+from tamis import durable
 from tamis.cluster.records import IndexMetadata, Record, new_id
 from tamis.errors import CorruptFileError, TamisError, UnknownFormatError
 
@@ -64,7 +64,7 @@ class DataFolder:
 
     def acquire(self) -> None:
         try:
-            _make_folder(self._indices)
+            durable.make_folder(self._indices)
             self._lock.acquire(blocking=False)
         except Timeout:
             raise FolderError(f"the data folder [{self.path}] is in use by another node") from None
@@ -83,14 +83,14 @@ class DataFolder:
 
     def make_security_folder(self) -> None:
         try:
-            _make_folder(self.security_path)
+            durable.make_folder(self.security_path)
             self.security_path.chmod(0o700)
         except OSError as problem:
             raise FolderError(f"cannot use [{self.security_path}]: {problem.strerror}") from None
 
     def write_secret(self, path: Path, content: bytes) -> None:
         self.make_security_folder()
-        _replace(path, content, mode=0o600)
+        durable.replace(path, content, mode=0o600)
 
     def request_password_reset(self, reset: PasswordReset) -> None:
         try:
@@ -116,7 +116,7 @@ class DataFolder:
 
     def forget_node_id(self) -> None:
         self.identity_path.unlink(missing_ok=True)
-        _sync(self.path)
+        durable.sync(self.path)
 
     def store_files(self) -> list[Path]:
         return sorted(self.path.glob(f"{self.store_path.name}*"))
@@ -128,8 +128,8 @@ class DataFolder:
     def set_aside(self, path: Path, shelf: Path) -> None:
         if path.exists():
             target = shelf / path.relative_to(self.path)
-            _make_folder(target.parent)
-            move_durably(path, target)
+            durable.make_folder(target.parent)
+            durable.move(path, target)
 
     def shard_paths(self) -> list[Path]:
         return sorted(self._indices.glob("*/[0-9]*"))
@@ -145,7 +145,7 @@ class DataFolder:
 
     def save_metadata(self, metadata: IndexMetadata) -> None:
         path = self.metadata_path(metadata.uuid)
-        _make_folder(path.parent)
+        durable.make_folder(path.parent)
         _write(path, metadata)
 
     def saved_metadata(self, except_for: Collection[str] = ()) -> list[IndexMetadata]:
@@ -161,30 +161,12 @@ class DataFolder:
         if path.exists():
             (path / "index.json").unlink(missing_ok=True)  # first, so that a half-removed index is never rebuilt
             shutil.rmtree(path)
-            _sync(self._indices)
-
-
-def move_durably(source: Path, target: Path) -> None:
-    shutil.move(source, target)
-    _sync(target.parent)
-    _sync(source.parent)
+            durable.sync(self._indices)
 
 
 def _write(path: Path, record: Record) -> None:
     encoded = msgspec.json.encode(record)
-    _replace(path, msgspec.json.encode(_Envelope(FORMAT_VERSION, zlib.crc32(encoded), msgspec.Raw(encoded))))
-
-
-def _replace(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """Atomically and durably, unless the file already says the same."""
-    if path.exists() and path.read_bytes() == content:
-        return
-    draft = path.with_suffix(".tmp")
-    draft.touch(mode)
-    draft.write_bytes(content)
-    _sync(draft)
-    draft.replace(path)
-    _sync(path.parent)
+    durable.replace(path, msgspec.json.encode(_Envelope(FORMAT_VERSION, zlib.crc32(encoded), msgspec.Raw(encoded))))
 
 
 def _read(path: Path, record_type: type[R]) -> R:
@@ -200,18 +182,3 @@ def _read(path: Path, record_type: type[R]) -> R:
     if envelope.format != FORMAT_VERSION:
         raise UnknownFormatError(path, envelope.format, FORMAT_VERSION)
     return msgspec.json.decode(envelope.record, type=record_type)
-
-
-def _make_folder(path: Path) -> None:
-    if not path.is_dir():
-        _make_folder(path.parent)
-        path.mkdir(exist_ok=True)
-        _sync(path.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

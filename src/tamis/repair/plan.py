@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from tamis import durable
 from tamis.cluster.records import new_id
 from tamis.cluster.service import Edit
 from tamis.cluster.sqlite_store import SqliteStore
 from tamis.cluster.store import Values
-from tamis.node.folder import Identity, move_durably
+from tamis.node.folder import Identity
 from tamis.node.holdings import records_from_folder
 from tamis.node.index import Index
 from tamis.node.state_file import opened_state_file
@@ -102,7 +103,7 @@ class _Planner:
 
         def replace() -> None:
             self._set_aside(shard.path)
-            move_durably(draft, shard.path)
+            durable.move(draft, shard.path)
 
         action = f"rebuild it with [{salvage.document_count:,}] documents"
         return Repair(subject, action, replace, salvage.other_losses, salvage.lost_ids)

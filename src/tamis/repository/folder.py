@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from tamis import durable
 from tamis.shard.disk import Disk
 
 _DISK = Disk()
@@ -29,12 +30,12 @@ class FolderStorage:
 
     def write(self, path: str, data: bytes | memoryview) -> None:
         target = self._root / path
-        _make_folder(target.parent)
+        durable.make_folder(target.parent)
         with target.open("xb") as file:
             file.write(data)
             file.flush()
             _DISK.sync(file.fileno())
-        _DISK.sync_folder(target.parent)
+        durable.sync(target.parent)
 
     def claim(self, path: str, data: bytes) -> None:
         draft, target = f"{path}.{secrets.token_hex(8)}", self._root / path
@@ -45,7 +46,7 @@ class FolderStorage:
             raise FileExistsError(path) from None
         finally:
             self.remove([draft])
-        _DISK.sync_folder(target.parent)
+        durable.sync(target.parent)
 
     def read(self, path: str) -> bytes:
         return (self._root / path).read_bytes()
@@ -61,10 +62,3 @@ class FolderStorage:
     def remove(self, paths: Collection[str]) -> None:
         for path in paths:
             _DISK.remove(self._root / path)
-
-
-def _make_folder(path: Path) -> None:
-    if not path.exists():
-        _make_folder(path.parent)
-        _DISK.make_folder(path)
-        _DISK.sync_folder(path.parent)

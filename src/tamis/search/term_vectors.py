@@ -58,16 +58,8 @@ def term_vectors(view: View, source: bytes, options: VectorOptions, is_indexed: 
 
 def _by_term(texts: list[str], analyzer: Analyzer, position_gap: int) -> dict[str, list[Token]]:
     tokens: defaultdict[str, list[Token]] = defaultdict(list)
-    position = offset = 0
-    for text in texts:
-        stream = analyzer.stream(text)
-        for token in stream.tokens:
-            token.position += position
-            token.start_offset += offset
-            token.end_offset += offset
-            tokens[token.term].append(token)
-        position += stream.position_end + position_gap
-        offset += len(text.encode("utf-16-le")) // 2 + 1
+    for token in analyzer.tokens_of_values(texts, position_gap):
+        tokens[token.term].append(token)
     return tokens
 
 

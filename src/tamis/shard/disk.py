@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from tamis import durable
+
 if sys.platform == "darwin":
     import fcntl
 
@@ -39,11 +41,7 @@ class Disk:
             os.fdatasync(descriptor)
 
     def sync_folder(self, path: Path) -> None:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        durable.sync(path)
 
     def link(self, source: Path, target: Path) -> None:
         target.hardlink_to(source)

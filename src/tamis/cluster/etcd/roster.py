@@ -5,7 +5,6 @@ after one, a node whose key has gone is spared: it has one lease's time to come 
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import Iterable, Mapping
 
@@ -18,8 +17,6 @@ from tamis.cluster.patience import patience
 from tamis.cluster.records import MASTER_KEY, Election, NodeRecord
 from tamis.cluster.store import Changes, Entry, Mirror
 from tamis.errors import IllegalArgumentError
-
-logger = logging.getLogger(__name__)
 
 
 class Roster:

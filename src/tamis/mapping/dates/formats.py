@@ -71,8 +71,8 @@ class DateFormat:
             raise IllegalArgumentError(f"failed to parse date field [{text}] with format [{self.pattern}]")
         return nanos
 
-    def try_parse(self, text: str, *, round_up: bool = False, zone: tzinfo = UTC) -> int | None:
-        nanos = self._read(text, round_up, zone)
+    def try_parse(self, text: str) -> int | None:
+        nanos = self._read(text, round_up=False, zone=UTC)
         return None if nanos is None else nanos // NANOS_PER_MILLI
 
     def _read(self, text: str, round_up: bool, zone: tzinfo) -> int | None:

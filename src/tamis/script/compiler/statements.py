@@ -20,7 +20,7 @@ class Exit(Enum):
     RETURN = "return"
 
 
-BREAK, CONTINUE, RETURN = Exit
+BREAK, RETURN = Exit.BREAK, Exit.RETURN
 
 
 def compile_block(node: nodes.Block, scope: Scope) -> Code:

@@ -46,11 +46,11 @@ class Constant(Opaque):
         return self.name
 
 
-def define_enum(name: str, names: list[str], extends: str = "") -> list[Constant]:
+def define_enum(name: str, names: list[str]) -> list[Constant]:
     kind = type(name, (Constant,), {"__slots__": ()})
     members = {member: kind(member, ordinal) for ordinal, member in enumerate(names)}
     define(name, {"static def valueOf(String)": lambda member: list(members.values())[names.index(member)]})
-    define(name, extends=f"Enum {extends}", instances=(kind,), constants=members)
+    define(name, extends="Enum", instances=(kind,), constants=members)
     return list(members.values())
 
 
