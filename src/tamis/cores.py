@@ -6,8 +6,11 @@ that has not begun. So a busy machine loses nothing. A result must not depend on
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextvars import copy_context
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, Self, TypeVar
 
@@ -15,6 +18,7 @@ T = TypeVar("T")
 ItemT = TypeVar("ItemT")
 
 USABLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+SECONDS_BETWEEN_LOOKS = 0.001  # for free cores, by one piece of work
 limit = USABLE  # of the threads that compute at once in this process
 at_work: set[int] = set()  # threads that want a core, even while they wait for the GIL
 
@@ -40,6 +44,7 @@ class Helpers(Generic[T]):
     def __init__(self, work: Callable[[], T]) -> None:
         self._work = work
         self._calls: list[Future[T]] = []
+        self._next_look = 0.0
         self.results: list[T] = []
 
     def __enter__(self) -> Self:
@@ -52,13 +57,14 @@ class Helpers(Generic[T]):
 
     def recruit(self, most: int) -> None:
         """Adds one for each free core, up to `most` in all."""
-        if len(self._calls) < most:
+        if len(self._calls) < most and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + SECONDS_BETWEEN_LOOKS
             for _ in range(min(free_count(), most - len(self._calls))):
                 if len(_THREADS) < USABLE:
                     _THREADS.append(thread := threading.Thread(target=_serve, name="tamis-helper", daemon=True))
                     thread.start()
                 self._calls.append(Future())
-                _CALLS.put((self._calls[-1], self._work))
+                _CALLS.put((self._calls[-1], partial(copy_context().run, self._work)))
 
 
 def _serve() -> None:

@@ -6,7 +6,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from tamis import cores
+from tamis.aggs import feed
+from tamis.query import match_set
 from tests.api.harness import Client
+from tests.cores.splitting import always_split
 
 COUNT = 75_000
 START = 1_700_000_000_000
@@ -22,6 +26,7 @@ def log(tmp_path_factory):
         "status": chance.choice([200, 301, 404, 500], COUNT, p=[0.8, 0.05, 0.1, 0.05]),
         "user": np.char.add("u", (chance.zipf(1.2, COUNT) % 50_000).astype(str)),
         "trace": chance.integers(0, 40_000, COUNT) * 10**14,
+        "level": chance.choice(["info", "warn", "error"], COUNT, p=[0.9, 0.09, 0.01]),
     }
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     body = "".join(
@@ -29,7 +34,7 @@ def log(tmp_path_factory):
         for row in rows
     )
     types = {"at": "date", "took": "double", "status": "short", "user": "keyword", "trace": "long", "both": "long"}
-    mappings = {"properties": {name: {"type": kind} for name, kind in types.items()}}
+    mappings = {"properties": {name: {"type": kind} for name, kind in (types | {"level": "keyword"}).items()}}
     for shards in (1, 3):
         client.ok("PUT", f"/s{shards}", {"settings": {"number_of_shards": shards}, "mappings": mappings})
         assert not client.ok("POST", f"/s{shards}/_bulk?refresh=true&filter_path=errors", body)["errors"]
@@ -71,7 +76,7 @@ def test_dates_are_counted_and_routed_alike(window):
     assert counts(tenths) == [pair for pair in counted(columns["at"] // 100 * 100) if pair[1] > 1]
 
 
-@pytest.mark.parametrize("field", ["user", "trace", "status"])
+@pytest.mark.parametrize("field", ["user", "trace", "status", "level"])
 def test_top_terms_are_exact_however_flat_their_counts(window, field):
     result, columns = window
     top = result({"terms": {"field": field, "size": 30}})
@@ -169,3 +174,45 @@ def test_ranks_and_hdr_percentiles_are_close(window):
         assert list(ranks.values()) == pytest.approx([100 * (took <= value).mean() for value in (5, 20, 1e6)], abs=0.2)
     found = result({"percentiles": {"field": "took", "percents": [1, 50, 99], "hdr": {}}})["values"]
     assert list(found.values()) == pytest.approx(np.percentile(took, [1, 50, 99], method="inverted_cdf"), rel=1e-3)
+
+
+@pytest.mark.parametrize("field", ["took", "status", "at"])
+def test_ranges_and_extremes_of_runs_are_exact(window, field):
+    result, columns = window
+    values = columns[field]
+    low, middle, high = np.percentile(values, [10, 60, 97], method="lower").tolist()
+    spans = [(None, middle), (low, high), (middle, middle), (middle, None)]
+    ranges = result({"range": {"field": field, "ranges": [{"from": start, "to": end} for start, end in spans]}})
+    for bucket in ranges["buckets"]:
+        is_inside = (values >= bucket.get("from", -np.inf)) & (values < bucket.get("to", np.inf))
+        assert bucket["doc_count"] == is_inside.sum()
+    assert [result({kind: {"field": field}})["value"] for kind in ("min", "max")] == [values.min(), values.max()]
+
+
+def test_helpers_change_no_digit(log, monkeypatch):
+    client, _ = log
+    metrics = {
+        "sums": {"extended_stats": {"field": "took"}},
+        "mean": {"avg": {"field": "trace"}},
+        "spread": {"percentiles": {"field": "took"}},
+        "traces": {"cardinality": {"field": "trace"}},
+        "users": {"cardinality": {"field": "user"}},
+        "count": {"value_count": {"field": "both"}},
+    }
+    buckets = {
+        "statuses": {"terms": {"field": "status"}},
+        "bars": {"date_histogram": {"field": "at", "fixed_interval": "5h"}},
+        "spans": {"range": {"field": "took", "ranges": [{"to": 20}, {"from": 10}]}},
+        "kinds": {"filters": {"filters": [{"term": {"level": "warn"}}], "other_bucket": True}},
+        "page": {"composite": {"sources": [{name: {"terms": {"field": name}}} for name in ("level", "trace")]}},
+    }
+    aggregations = metrics | {name: kind | {"aggs": metrics} for name, kind in buckets.items()}
+    monkeypatch.setattr(match_set, "BATCH_DOCS", 1 << 13)
+    monkeypatch.setattr(feed, "PARTS_AT_ONCE", 5)
+    for query in ({"match_all": {}}, {"range": {"took": {"gte": 5}}}):
+        request = "POST", "/s1/_search?request_cache=false", {"size": 0, "query": query, "aggs": aggregations}
+        monkeypatch.setattr(cores, "free_count", lambda: 0)
+        alone = client.ok(*request)["aggregations"]
+        with monkeypatch.context() as patch:
+            always_split(patch)
+            assert client.ok(*request)["aggregations"] == alone

@@ -5,8 +5,10 @@ import random
 import pytest
 
 from tamis.aggs import feed
+from tamis.query import match_set
 from tests.aggs.model import aggregate, values_of
 from tests.api.harness import Client
+from tests.cores.splitting import always_split
 
 TYPES = {"few": "keyword", "many": "keyword", "tags": "keyword", "small": "integer", "wide": "long", "price": "double"}
 EXAMPLES = {"few": "k1", "many": "m150x", "tags": "t3", "small": 7, "wide": 2**62 + 3, "price": 2.25}
@@ -98,6 +100,8 @@ def test_any_number_of_shards_answers_as_the_model(shop, draw, keeps_feeds, monk
     }
     if not keeps_feeds:
         monkeypatch.setattr(feed, "NOT_FOR_KEEPING", 1 << 60)
+        monkeypatch.setattr(match_set, "BATCH_DOCS", 64)
+        always_split(monkeypatch)
     for seed in range(25):
         chance = random.Random(2 * seed + keeps_feeds)
         aggregations, least = draw(chance), chance.choice((0, 300, 590, 600))

@@ -5,6 +5,7 @@ An aggregation serves all the buckets above it at once. Those are its *owners*, 
 - Its `run` is on the coordinator. There it asks the shards for partial results (`Job.ask`), merges them, and gives a
   result for each owner. The questions of all aggregations that are ready travel together, as one *round*.
 - Its `@on_shards` methods read a `Feed`: batches of (doc, owner) pairs, to accumulate in arrays indexed by owner.
+  Batches come in *lots* that depend only on the matches, so free cores can share a pass (`Feed.shared`).
 - One that makes buckets chooses them first, and then has the shards *route* each pair to its buckets (`Job.below`).
   The pairs that come out are the feed of its sub-aggregations.
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.streams import Stream
 from tamis.aggs.values.source import Source
 from tamis.aggs.wire import on_shards
 from tamis.context import RequestContext
@@ -130,7 +131,7 @@ class Bucketing(Aggregation):
 
 class SingleBucket(Bucketing):
     @on_shards
-    def route(self, feed: Feed) -> Iterator[Rows]:
+    def route(self, feed: Feed) -> Stream[Rows]:
         """Each bucket has its owner's number."""
         raise NotImplementedError
 

@@ -21,8 +21,8 @@ class Collector:
     def __init__(self, request: AggregationRequest, shard: Shard) -> None:
         self._feeds: dict[int, Feed] = {}
         self._request = request
-        self._shard = shard
         self._aggregations = parsed(request, shard.searcher.context)
+        self._shard = shard = shard._replace(may_share=not self._aggregations.has_scripts)
         self.shapes = tuple(source.shape_on(shard) for source in self._aggregations.sources)
         has_scores = any(source.uses_scores(shard) for source in self._aggregations.sources)
         self._feeds[MATCHES] = query_feed(shard, shard.searcher.view, shard.query, has_scores)

@@ -1,12 +1,18 @@
 """What an aggregation reads on a shard: batches of (doc, owner) pairs."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
+from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.aggs.rows import Rows, in_first_bucket
+from tamis import cores
+from tamis.aggs.key_table import add_to_cells
+from tamis.aggs.rows import Rows
+from tamis.aggs.streams import NO_ROWS, Matched, Stream
 from tamis.context import DEFAULT_MEMORY_BUDGET
 from tamis.errors import MemoryBudgetError
 from tamis.hits.fetch import Hit
@@ -14,6 +20,7 @@ from tamis.hits.top_sorted import SortedDocs
 from tamis.mapping.fields.metadata import DOC_COUNT
 from tamis.native import I64
 from tamis.query.dsl import QueryScope, parse_query
+from tamis.query.match_set import LEAST_RUN, MatchSet
 from tamis.query.searcher import Searcher
 from tamis.query.tree import MatchAll, Query
 from tamis.view.view import View
@@ -21,8 +28,11 @@ from tamis.view.view import View
 __all__ = ["Feed", "Rows", "Shard"]
 
 T = TypeVar("T")
+ItemT = TypeVar("ItemT")
 
 NOT_FOR_KEEPING = DEFAULT_MEMORY_BUDGET * 3 // 4
+LEAST_SHARED_LOTS = 4  # with fewer, a helper would hardly have begun before the end
+PARTS_AT_ONCE = 32
 
 
 class Shard(NamedTuple):
@@ -33,6 +43,7 @@ class Shard(NamedTuple):
     query: Query
     order: int  # among the shards of a point in time
     fetch_hits: Callable[[dict[str, Any], View, SortedDocs, list[int]], list[Hit]]  # as a body asks, by their ranks
+    may_share: bool = False  # its work with other threads; a script must stay on one
 
     @property
     def everything(self) -> Query:
@@ -40,44 +51,74 @@ class Shard(NamedTuple):
         return self.scope.alias_filter or MatchAll()
 
 
-class Feed:
-    """Can be read any number of times. No batch is empty."""
+class Feed(Stream[Rows]):
+    """No batch is empty. Lots are kept for the next pass while there is plenty of memory."""
 
     def __init__(
         self,
         shard: Shard,
         view: View,
         owner_count: int,
-        make_batches: Callable[[bool], Iterator[Rows]],
+        make_source: Callable[[bool], Stream[Rows]],
         has_scores: bool = False,
     ) -> None:
-        """`make_batches` is told whether scores are wanted."""
+        """`make_source` is told whether scores are wanted."""
         self.shard = shard
         self.view = view
         self.searcher = shard.searcher.on(view)
         self.context = shard.searcher.context
         self.owner_count = owner_count
         self.has_weights = DOC_COUNT in view.field_names
-        self._make_batches = make_batches
+        self._make_source = make_source
         self.has_scores = has_scores
-        self._kept: list[Rows] | None = None if owner_count else []
+        self._kept: dict[int, list[Rows]] = {}
         self._memos: dict[Hashable, Any] = {}
 
-    def __iter__(self) -> Iterator[Rows]:
-        for rows in self._made() if self._kept is None else self._kept:
-            self.context.raise_if_cancelled()
-            yield rows
+    @property
+    def _source(self) -> Stream[Rows]:
+        return self.memo(Stream, lambda: self._make_source(self.has_scores)) if self.owner_count else NO_ROWS
 
-    def _made(self) -> Iterator[Rows]:
-        kept: list[Rows] = []
-        size = 0
-        for rows in self._make_batches(self.has_scores):
-            if len(rows):
-                size += rows.size
-                kept.append(rows) if size <= self.context.memory_left - NOT_FOR_KEEPING else kept.clear()
-                yield rows
-        if size == sum(rows.size for rows in kept) and self.may_keep(size):
-            self._kept = kept
+    @property
+    def lot_count(self) -> int:  # type: ignore[override]
+        return self._source.lot_count
+
+    @property
+    def matched(self) -> Matched | None:  # type: ignore[override]
+        return None if self.has_weights else self._source.matched
+
+    def lot(self, number: int) -> Iterable[Rows]:
+        self.context.raise_if_cancelled()
+        return self._kept[number] if number in self._kept else self._made(number)
+
+    def _made(self, number: int) -> Iterator[Rows]:
+        kept, is_whole = [], True
+        for rows in filter(len, self._source.lot(number)):
+            if is_whole := is_whole and self.may_keep(rows.size):
+                kept.append(rows)
+            yield rows
+        if is_whole:
+            self._kept[number] = kept
+
+    def shared(self, work: Callable[[Iterator[ItemT]], T], stream: Stream[ItemT]) -> list[T]:
+        """What `work` makes of each thread's share of the items. Put together, it must not depend on the shares."""
+        return self._on_free_cores(lambda numbers: work(stream.lots(numbers)), range(stream.lot_count))
+
+    def in_parts(self, work: Callable[[Iterator[ItemT]], T], stream: Stream[ItemT], size: int) -> Iterator[T]:
+        """What `work` makes of each `size` lots, in order. For results that depend on how they are put together."""
+
+        def work_on(firsts: Iterator[int]) -> list[tuple[int, T]]:
+            return [(at, work(stream.lots(range(at, min(at + size, stream.lot_count))))) for at in firsts]
+
+        firsts = range(0, stream.lot_count, size)
+        for start in range(0, len(firsts), PARTS_AT_ONCE):
+            results = dict(chain(*self._on_free_cores(work_on, firsts[start : start + PARTS_AT_ONCE])))
+            yield from map(results.__getitem__, sorted(results))
+
+    def _on_free_cores(self, work: Callable[[Iterator[int]], T], numbers: range) -> list[T]:
+        if len(numbers) * numbers.step >= LEAST_SHARED_LOTS and self.shard.may_share:
+            with suppress(MemoryBudgetError):  # each thread takes memory of its own, and one alone may have enough
+                return cores.share(work, numbers, len(numbers))
+        return [work(iter(numbers))]
 
     def may_keep(self, size: int) -> bool:
         """Reserves memory, if there is plenty, for what could also be worked out again."""
@@ -92,7 +133,7 @@ class Feed:
     def with_scores(self) -> "Feed":
         if self.has_scores:
             return self
-        return self.memo(Feed, lambda: Feed(self.shard, self.view, self.owner_count, self._make_batches, True))
+        return self.memo(Feed, lambda: Feed(self.shard, self.view, self.owner_count, self._make_source, True))
 
     def whole(self) -> Rows:
         """All the batches as one, for what cannot be done a batch at a time."""
@@ -106,11 +147,11 @@ class Feed:
         """The matches at this feed's level, in one bucket."""
         return query_feed(self.shard, self.view, query, self.has_scores)
 
-    def derived(self, owner_count: int, route: Callable[["Feed"], Iterator[Rows]], view: View | None = None) -> "Feed":
-        def make_batches(needs_scores: bool) -> Iterator[Rows]:
+    def derived(self, owner_count: int, route: Callable[["Feed"], Stream[Rows]], view: View | None = None) -> "Feed":
+        def make_source(needs_scores: bool) -> Stream[Rows]:
             return route(self.with_scores() if needs_scores else self)
 
-        return Feed(self.shard, view or self.view, owner_count, make_batches, self.has_scores)
+        return Feed(self.shard, view or self.view, owner_count, make_source, self.has_scores)
 
     def memo(self, key: Hashable, work_out: Callable[[], T]) -> T:
         """Keeps something from one round to the next."""
@@ -121,6 +162,7 @@ class Feed:
 
     def clear(self) -> None:
         self._memos.clear()
+        self._kept.clear()
 
     def reserve(self, size: int) -> None:
         self.context.reserve(size, "an aggregation")
@@ -134,11 +176,19 @@ class Feed:
     def parse_query(self, body: Any) -> Query:
         return parse_query(body, self.shard.scope)
 
-    def matcher(self, query: Query) -> Callable[[I64], NDArray[np.bool_]]:
-        """Runs the query once, to tell for any docs whether they match."""
+    def match_set(self, query: Query) -> MatchSet:
+        """Of all the docs at this feed's level."""
         found = self.searcher.match_set(query, needs_scores=False)
         self.reserve(found.size)
-        return found.has
+        return found
+
+    def runs_apart(self, summarise: Callable[[range], T | None]) -> tuple[list[T], Stream[Rows]]:
+        """What the index tells about runs of the one owner's docs, and the rows for which it has given None."""
+        if (matched := self.matched) is None:
+            return [], self
+        told = {run: summarise(run) for run in matched.runs() if len(run) >= LEAST_RUN}
+        found = {run: summary for run, summary in told.items() if summary is not None}
+        return list(found.values()), matched.rows(left_out=list(found)) if found else self
 
     def weights(self, rows: Rows) -> I64 | None:
         """How many documents each row counts for, if any says so in its `_doc_count`."""
@@ -148,29 +198,34 @@ class Feed:
         return column.reduce(np.maximum, column.values, 1)
 
     def doc_counts(self) -> I64:
-        return self.counts(self)
+        shortcut = None if self.has_weights else self._source.shortcut
+        if shortcut is None:
+            return self.counts(self)
+        known, rest = shortcut()
+        return known + self.counts(rest) if rest.lot_count else known
 
-    def counts(self, batches: Iterable[Rows], weighted: bool = True) -> I64:
+    def counts(self, stream: Stream[Rows], weighted: bool = True) -> I64:
         """The number of rows of each owner."""
-        counts = self.accumulators(np.int64)
-        for rows in batches:
-            weights = self.weights(rows) if weighted else None
-            if weights is None and self.owner_count == 1:
-                counts += len(rows)
-            else:
-                np.add.at(counts, rows.owners, 1 if weights is None else weights)
-        return counts
+
+        def count(batches: Iterator[Rows]) -> I64:
+            counts = self.accumulators(np.int64)
+            for rows in batches:
+                weights = self.weights(rows) if weighted else None
+                if weights is None and self.owner_count == 1:
+                    counts += len(rows)
+                else:
+                    add_to_cells(counts, 0, self.owner_count, rows.owners, rows.owners, weights)
+            return counts
+
+        return reduce(np.add, self.shared(count, stream))
 
 
 def query_feed(shard: Shard, view: View, query: Query, has_scores: bool) -> Feed:
     searcher = shard.searcher.on(view)
 
-    def make_batches(needs_scores: bool) -> Iterator[Rows]:
-        found = searcher.match_set(query, needs_scores)
-        for cut in found.cuts():
-            docs = range(cut.start, cut.end) if cut.is_run else found.docs(cut)
-            yield Rows(docs, in_first_bucket(cut.size), found.scores_of(cut), ascends=True)
-            if searcher.context.must_stop():
-                return
+    def make_source(needs_scores: bool) -> Stream[Rows]:
+        matches = searcher.match_set(query, needs_scores)
+        searcher.context.reserve(matches.size, "an aggregation")
+        return Matched(matches, searcher.context).stream()
 
-    return Feed(shard, view, 1, make_batches, has_scores)
+    return Feed(shard, view, 1, make_source, has_scores)

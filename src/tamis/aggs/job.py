@@ -4,7 +4,7 @@ Aggregations are coroutines, but no event loop runs them. One that waits for the
 drives it, and is sent the answers.
 """
 
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable, Sequence
 from itertools import accumulate, islice, pairwise
 from types import coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -13,6 +13,7 @@ import numpy as np
 
 from tamis.aggs.base import Aggregation, MultiBucket, Path, Result, Siblings
 from tamis.aggs.feed import Feed, Rows
+from tamis.aggs.streams import Stream
 from tamis.aggs.wire import Call, Route
 from tamis.context import RequestContext
 from tamis.errors import BadRequestError
@@ -87,7 +88,7 @@ class Job:
     def below(
         self,
         bucket_count: int,
-        route: Callable[Concatenate[Feed, Arguments], Iterator[Rows]],
+        route: Callable[Concatenate[Feed, Arguments], Stream[Rows]],
         *arguments: Arguments.args,
         **_: Arguments.kwargs,
     ) -> "Level":
@@ -95,7 +96,7 @@ class Job:
         return self._level(Route(self._call(route, arguments), bucket_count))
 
     def below_each(
-        self, bucket_count: int, route: Callable[..., Iterator[Rows]], arguments: Iterable[tuple[Any, ...]]
+        self, bucket_count: int, route: Callable[..., Stream[Rows]], arguments: Iterable[tuple[Any, ...]]
     ) -> "Level":
         """The same, with arguments for each shard."""
         return self._level(Route(self._call(route, EachShard(arguments)), bucket_count))

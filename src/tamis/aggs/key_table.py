@@ -45,29 +45,34 @@ class KeyTable:
 
     def add(self, owners: I64, codes: I64, amounts: I64 | None = None) -> None:
         """Adds 1, or its amount, to the number of each pair."""
-        self._serve(len(codes))
+        self.expect(len(codes))
         if self._cells is None:
             self._add_hashed(owners, codes, NOTHING if amounts is None else amounts)
-        elif (
-            amounts is None and len(self._cells) <= SMALL_ARRAY and len(codes) >= max(len(self._cells), LEAST_FOR_LANES)
-        ):
-            _count_in_lanes(
-                self._cells, np.zeros(len(self._cells) * LANES, np.int32), self._least, self._span, owners, codes
-            )
         else:
-            _add_to_cells(self._cells, self._least, self._span, owners, codes, NOTHING if amounts is None else amounts)
+            add_to_cells(self._cells, self._least, self._span, owners, codes, amounts)
+
+    def absorb(self, other: "KeyTable") -> "KeyTable":
+        """Adds the numbers of another that was made alike."""
+        if self._cells is not None and other._cells is not None:
+            self._cells += other._cells
+            self._rows_served += other._rows_served
+        else:
+            self.add(*other.entries())
+        return self
 
     def _add_hashed(self, owners: I64, codes: I64, amounts: I64) -> None:
         done = 0
+        self.make_room(len(codes))
         while done < len(codes):
-            self.make_room(len(codes))
             added, self.used = _add_to_slots(self.slots, self.used, owners[done:], codes[done:], amounts[done:])
             done += added
+            self.make_room(len(codes))
 
     def look_up(self, owners: I64, codes: I64) -> tuple[I64 | None, I64]:
-        """The places of the pairs that have a number, or None if all do, and their numbers less one."""
-        self._serve(len(codes))
-        self.make_room(0)
+        """The places of the pairs that have a number, or None if all do, and their numbers less one.
+
+        It changes nothing, so threads may share a table that has been added to.
+        """
         places, numbers = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
         cells = NOTHING if self._cells is None else self._cells
         count = _look_up(cells, self._least, self._span, self.slots, owners, codes, places, numbers)
@@ -106,7 +111,7 @@ class KeyTable:
         self._context.release(self._size)
         self._size = size
 
-    def _serve(self, row_count: int) -> None:
+    def expect(self, row_count: int) -> None:
         """Turns to an array once that pays."""
         self._rows_served += row_count
         count = self._cell_count
@@ -118,6 +123,14 @@ class KeyTable:
             if self.used:
                 _add_to_cells(cells, self._least, self._span, *self.entries())
             self._cells, self.slots = cells, _NO_SLOTS
+
+
+def add_to_cells(cells: I64, least: int, span: int, owners: I64, codes: I64, amounts: I64 | None) -> None:
+    """Each owner has `span` cells, of which the first is for the code `least`."""
+    if amounts is None and len(cells) <= SMALL_ARRAY and len(codes) >= max(len(cells), LEAST_FOR_LANES):
+        _count_in_lanes(cells, np.zeros(len(cells) * LANES, np.int32), least, span, owners, codes)
+    else:
+        _add_to_cells(cells, least, span, owners, codes, NOTHING if amounts is None else amounts)
 
 
 @inlined

@@ -25,6 +25,7 @@ class Aggregations:
         for number, aggregation in enumerate(self.all):
             aggregation.number = number
         self.sources = [source for aggregation in self.all for source in aggregation.sources]
+        self.has_scripts = any(source.script is not None for source in self.sources)
         _check_places(self.top, ())
 
 

@@ -1,6 +1,7 @@
 """Buckets by key: counting the rows of each (owner, key) pair, merging the shards' counts, and routing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,17 @@ from numpy.typing import NDArray
 
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.key_table import KeyTable
+from tamis.aggs.rows import in_first_bucket
+from tamis.aggs.streams import NO_ROWS, Stream
 from tamis.aggs.values.base import Extent, Flags, Values, double_codes, flip_negative
 from tamis.aggs.values.shape import MIXED_TYPES
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields.base import MAX_INT64
 from tamis.native import I64, entry_point, inlined, kernel
 
-Keyed = Iterable[tuple[Rows, I64]]  # batches, with a code for each row; a (doc, owner) pair has no code twice
+ROWS_PER_LOT = 1 << 13  # a low guess, to choose a table by
+
+Keyed = Stream[tuple[Rows, I64]]  # batches, with a code for each row; a (doc, owner) pair has no code twice
 
 
 class Tally(NamedTuple):
@@ -41,31 +46,48 @@ def sorted_entries(table: KeyTable) -> Tally:
 
 
 def counted(feed: Feed, keyed: Keyed, extent: Extent | None) -> KeyTable:
-    table = KeyTable(feed.context, feed.owner_count, extent)
-    for rows, codes in keyed:
-        table.add(rows.owners, codes, feed.weights(rows))
+    def count(batches: Iterator[tuple[Rows, I64]]) -> KeyTable:
+        table = KeyTable(feed.context, feed.owner_count, extent)
+        for rows, codes in batches:
+            table.add(rows.owners, codes, feed.weights(rows))
+        return table
+
+    return reduce(KeyTable.absorb, feed.shared(count, keyed))
+
+
+def counted_values(feed: Feed, values: Values) -> KeyTable:
+    """The docs that have each."""
+    runs, rest = feed.runs_apart(values.count_run)
+    table = counted(feed, rest.map(values.distinct), values.extent)
+    for codes, counts in runs:
+        table.add(in_first_bucket(len(codes)), codes, counts)
     return table
 
 
 def route_by_key(
     feed: Feed, keyed: Keyed, owners: I64, codes: I64, is_known: Flags | None = None, extent: Extent | None = None
-) -> Iterator[Rows]:
+) -> Stream[Rows]:
     """Bucket i takes the rows of `owners[i]` that have `codes[i]`, unless that is not known on this shard."""
     is_wanted = np.ones(len(codes), np.bool_) if is_known is None else is_known
     if extent is not None:
         is_wanted = is_wanted & (codes >= extent[0]) & (codes <= extent[1])
-    wanted = np.flatnonzero(is_wanted)
+    [wanted] = is_wanted.nonzero()
     if not len(wanted):
-        return
+        return NO_ROWS
     table = KeyTable(feed.context, feed.owner_count, extent)
+    table.expect(keyed.lot_count * ROWS_PER_LOT)
     table.add(owners[wanted], codes[wanted], wanted + 1)
-    for rows, own_codes in keyed:
+
+    def routed(batch: tuple[Rows, I64]) -> Rows:
+        rows, own_codes = batch
         places, buckets = table.look_up(rows.owners, own_codes)
-        yield rows.with_owners(buckets) if places is None else rows.take(places, buckets)
+        return rows.with_owners(buckets) if places is None else rows.take(places, buckets)
+
+    return keyed.map(routed)
 
 
-def route_by_values(feed: Feed, values: Values, owners: I64, keys: NDArray[Any]) -> Iterator[Rows]:
-    return route_by_key(feed, map(values.distinct, feed), owners, *values.codes_of(keys), values.extent)
+def route_by_values(feed: Feed, values: Values, owners: I64, keys: NDArray[Any]) -> Stream[Rows]:
+    return route_by_key(feed, feed.map(values.distinct), owners, *values.codes_of(keys), values.extent)
 
 
 def empty_pairs(owner_count: int, keys: NDArray[Any]) -> Tally:

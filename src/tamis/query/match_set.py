@@ -21,7 +21,7 @@ from tamis.native import (
     trailing_zeros,
     unsigned,
 )
-from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, bit_of, has_bit, without_lowest_bit
+from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, bit_of, count_bits, has_bit, without_lowest_bit
 
 BATCH_DOCS = 1 << 16
 LEAST_RUN = 1 << 14  # a shorter one is not worth a batch of its own
@@ -71,6 +71,11 @@ class MatchSet(NamedTuple):
         flags = np.empty(len(docs), np.uint8)
         _read_marks(self.bitmap, docs, flags)
         return flags.view(np.bool_)
+
+    def narrowed(self, other: "MatchSet", keeps_marked: bool) -> "MatchSet":
+        """Those that are among the others, or else those that are not. They lose their scores."""
+        bitmap = np.empty_like(self.bitmap)
+        return MatchSet(bitmap, _intersect(self.bitmap, other.bitmap, keeps_marked, bitmap), self.scores[:0])
 
     def union(self, other: "MatchSet") -> "MatchSet":
         """They have no doc in common."""
@@ -162,6 +167,14 @@ def _list_docs(bitmap: U64, start: int, docs: I64) -> None:
 def _read_marks(bitmap: U64, docs: I64, flags: U8) -> None:
     for index in range(len(docs)):
         flags[index] = has_bit(bitmap, docs[index])
+
+
+@entry_point
+def _intersect(left: U64, right: U64, keeps_marked: bool, both: U64) -> int:
+    inversion = unsigned(0) if keeps_marked else ~unsigned(0)
+    for word in range(len(both)):
+        both[word] = left[word] & (right[word] ^ inversion)
+    return count_bits(both)
 
 
 @entry_point

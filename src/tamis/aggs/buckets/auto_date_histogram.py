@@ -1,7 +1,6 @@
 """`auto_date_histogram`: each owner gets the finest interval at which its dates fit the wanted number of buckets."""
 
 import math
-from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
 from tamis.aggs.rounding import CALENDAR_UNITS, LIMIT, Rounding
+from tamis.aggs.streams import Stream
 from tamis.aggs.values.base import NOTHING
 from tamis.aggs.values.shape import Kind, Shape
 from tamis.aggs.values.source import Source, SourceOptions
@@ -98,5 +98,5 @@ class AutoDateHistogram(MultiBucket):
         return least, greatest
 
     @on_shards
-    def route(self, feed: Feed, owners: I64, starts: F64) -> Iterator[Rows]:
+    def route(self, feed: Feed, owners: I64, starts: F64) -> Stream[Rows]:
         return Edges(feed.owner_count, owners, starts).route(feed, self._source.on(feed))

@@ -1,6 +1,5 @@
 """What `terms` shares with the other aggregations that count every term and then choose some."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from tamis.aggs.census import BYTES_PER_LISTED, Listing
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job, Level
 from tamis.aggs.key_table import KeyTable
-from tamis.aggs.tally import Tally, counted, route_by_values
+from tamis.aggs.streams import Stream
+from tamis.aggs.tally import Tally, counted_values, route_by_values
 from tamis.aggs.values.base import Values
 from tamis.aggs.values.source import Source
 from tamis.aggs.wire import on_shards
@@ -38,7 +38,7 @@ class ByTerm(MultiBucket):
         if kept:
             return kept[0]
         values = self.values(feed)
-        found = self.accepted(feed, Tally(*counted(feed, map(values.distinct, feed), values.extent).entries()))
+        found = self.accepted(feed, Tally(*counted_values(feed, values).entries()))
         if feed.may_keep(len(found.keys) * BYTES_PER_ENTRY):
             kept.append(found)
         return found
@@ -73,5 +73,5 @@ class ByTerm(MultiBucket):
         return counts
 
     @on_shards
-    def route(self, feed: Feed, owners: I64, keys: NDArray[Any]) -> Iterator[Rows]:
+    def route(self, feed: Feed, owners: I64, keys: NDArray[Any]) -> Stream[Rows]:
         return route_by_values(feed, self.values(feed), owners, keys)

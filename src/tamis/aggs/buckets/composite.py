@@ -5,7 +5,7 @@ first beginnings of keys, since each of those leads to a bucket.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from tamis.aggs.buckets.composite_steps import Start, Step
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import Parameters, read_parameters
+from tamis.aggs.streams import Stream
 from tamis.aggs.tally import joined_keys, ranked
 from tamis.aggs.values.base import Flags, Values
 from tamis.aggs.wire import on_shards
@@ -99,7 +100,7 @@ class Composite(MultiBucket):
         return Page(columns, found.counts)
 
     @on_shards
-    def route(self, feed: Feed, columns: list[Column]) -> Iterator[Rows]:
+    def route(self, feed: Feed, columns: list[Column]) -> Stream[Rows]:
         """The keys are in order, so those that begin alike are neighbours."""
         owners = np.zeros(len(columns[0].is_missing), np.int64)
         for step, (keys, is_missing) in zip(self._steps(feed), columns, strict=True):
@@ -113,7 +114,7 @@ class Composite(MultiBucket):
             is_new = (np.diff(owners, prepend=-1) != 0) | (np.diff(ranks, prepend=-2) != 0)
             feed = feed.derived(int(is_new.sum()), partial(step.route, owners[is_new], codes[is_new], is_known[is_new]))
             owners = np.cumsum(is_new) - 1
-        return iter(feed)
+        return feed
 
     async def run(self, job: Job) -> list[Result]:
         if self._size > job.max_buckets:
@@ -167,10 +168,11 @@ class Composite(MultiBucket):
         return Page(columns_kept, counts[: self._size])
 
 
-def _having_all(needed: list[Values], feed: Feed) -> Iterator[Rows]:
-    for batch in feed:
-        rows = batch
+def _having_all(needed: list[Values], feed: Feed) -> Stream[Rows]:
+    def narrowed(rows: Rows) -> Rows:
         for values in needed:
             if len(rows) and (places := values.read(rows)[0]) is not None:
                 rows = rows.take(np.bincount(places, minlength=len(rows)) > 0)
-        yield rows
+        return rows
+
+    return feed.map(narrowed)

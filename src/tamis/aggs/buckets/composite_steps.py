@@ -1,6 +1,7 @@
 """One source of a `composite` aggregation on a shard: the first keys that it adds to the beginnings found so far."""
 
 from collections.abc import Iterator
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from tamis.aggs.buckets.composite_sources import Part
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.key_table import SMALL_ARRAY, KeyTable
-from tamis.aggs.tally import Tally, best_of_each, counted, route_by_key
+from tamis.aggs.streams import Stream
+from tamis.aggs.tally import Keyed, Tally, best_of_each, counted, counted_values, route_by_key
 from tamis.aggs.values.base import Extent, Flags, Values, distinct_rows
 from tamis.aggs.values.stored import with_default
 from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
@@ -45,16 +47,25 @@ class Step:
         codes, is_known = self.values.codes_of(np.fromiter([key], object, 1))
         return codes.item(), is_known.item()
 
-    def route(self, owners: I64, codes: I64, is_known: Flags | None, feed: Feed) -> Iterator[Rows]:
+    def route(self, owners: I64, codes: I64, is_known: Flags | None, feed: Feed) -> Stream[Rows]:
         return route_by_key(feed, self._keyed(feed), owners, codes, is_known, self._extent)
 
     def first_pairs(self, feed: Feed, size: int, start: Start | None) -> Tally:
-        """In order. Where there can be many, rows beyond the first that are known so far are not even counted."""
-        if self._extent and (self._extent[1] - self._extent[0]) * feed.owner_count < SMALL_ARRAY:
-            return self._first(Tally(*counted(feed, self._keyed(feed), self._extent).entries()), size, start)
+        """In order."""
+        if not (self._extent and (self._extent[1] - self._extent[0]) * feed.owner_count < SMALL_ARRAY):
+            count_first = partial(self._count_first, feed, size, start)
+            table = reduce(KeyTable.absorb, feed.shared(count_first, self._keyed(feed)))
+        elif self.part.has_missing:
+            table = counted(feed, self._keyed(feed), self._extent)
+        else:
+            table = counted_values(feed, self.values)
+        return self._first(Tally(*table.entries()), size, start)
+
+    def _count_first(self, feed: Feed, size: int, start: Start | None, batches: Iterator[tuple[Rows, I64]]) -> KeyTable:
+        """Rows beyond the first pairs that are known so far are not even counted."""
         low = MIN_INT64 if start is None or start.code is None else start.code ^ self._flip
         table, limit, look = KeyTable(feed.context, feed.owner_count, None), NO_LIMIT, FIRST_LOOK
-        for rows, codes in self._keyed(feed):
+        for rows, codes in batches:
             weights, done = feed.weights(rows), 0
             while done < len(codes):
                 end, look = min(done + look, len(codes)), min(look * LOOK_GROWTH, MAX_INT64)
@@ -68,17 +79,16 @@ class Step:
                     found = self._first(Tally(*table.entries()), size, start)
                     table, limit = KeyTable(feed.context, feed.owner_count, None), self._limit(found, size)
                     table.add(*found)
-        return self._first(Tally(*table.entries()), size, start)
+        return table
 
     def begins_with(self, found: Tally, start: Start) -> bool:
         return bool(len(found.keys) and found.owners[0] == 0 and self._compare(found.keys[:1], start) == 0)
 
-    def _keyed(self, feed: Feed) -> Iterator[tuple[Rows, I64]]:
-        for rows in feed:
-            if self.part.has_missing:
-                yield distinct_rows(rows, *with_default(len(rows), *self.values.read(rows), self.missing))
-            else:
-                yield self.values.distinct(rows)
+    def _keyed(self, feed: Feed) -> Keyed:
+        return feed.map(self._with_missing if self.part.has_missing else self.values.distinct)
+
+    def _with_missing(self, rows: Rows) -> tuple[Rows, I64]:
+        return distinct_rows(rows, *with_default(len(rows), *self.values.read(rows), self.missing))
 
     def _limit(self, found: Tally, size: int) -> tuple[int, int]:
         """An owner and a flipped code beyond which nothing can be among the first."""

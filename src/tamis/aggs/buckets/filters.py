@@ -1,23 +1,24 @@
 """`filters` and `adjacency_matrix`: a bucket for each of some queries, and for each pair of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tamis.aggs.base import MultiBucket, Result
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import Parameters, read_parameters
+from tamis.aggs.streams import NO_ROWS, Matched, Stream
 from tamis.aggs.tally import Keyed, Tally, merge_tallies, route_by_key, tally
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
 from tamis.native import I64
 from tamis.query.limits import MAX_CLAUSES
+from tamis.query.match_set import MatchSet
 
 Clause = dict[str, Any]
-Mask = NDArray[np.bool_]
 
 
 class FiltersOptions(Parameters, kw_only=True):
@@ -40,8 +41,8 @@ class ByQueries(MultiBucket):
         named = sorted(filters.items()) if isinstance(filters, dict) else list(enumerate(filters))
         self.names, self.queries = [str(name) for name, _ in named], [query for _, query in named]
 
-    def matchers(self, feed: Feed) -> list[Callable[[I64], Mask]]:
-        return feed.memo(self, lambda: [feed.matcher(feed.parse_query(query)) for query in self.queries])
+    def match_sets(self, feed: Feed) -> list[MatchSet]:
+        return feed.memo(self, lambda: [feed.match_set(feed.parse_query(query)) for query in self.queries])
 
 
 class Filters(ByQueries):
@@ -61,16 +62,28 @@ class Filters(ByQueries):
         return [{"buckets": each} for each in job.by_owner(await job.below(count, self.route).counted(buckets))]
 
     @on_shards
-    def route(self, feed: Feed) -> Iterator[Rows]:
-        matchers, width = self.matchers(feed), len(self.names)
-        for rows in feed:
-            is_other = np.ones(len(rows), np.bool_)
-            for number, matches in enumerate(matchers):
-                does_match = matches(rows.docs)
-                is_other &= ~does_match
-                yield _moved(rows.take(does_match), width, number)
-            if self._has_other:
-                yield _moved(rows.take(is_other), width, width - 1)
+    def route(self, feed: Feed) -> Stream[Rows]:
+        match_sets = self.match_sets(feed)
+        if feed.matched and not feed.has_scores:
+            return self._route_bitmap(feed.matched, match_sets)
+        return feed.flat_map(partial(self._route_batch, match_sets))
+
+    def _route_bitmap(self, matched: Matched, match_sets: list[MatchSet]) -> Stream[Rows]:
+        buckets = list(map(matched.narrowed, match_sets))
+        if self._has_other:
+            buckets.append(reduce(partial(Matched.narrowed, keeps_marked=False), match_sets, matched))
+        stream = Stream.joined([bucket.rows(number) for number, bucket in enumerate(buckets)])
+        stream.shortcut = lambda: (np.array([bucket.matches.total for bucket in buckets]), NO_ROWS)
+        return stream
+
+    def _route_batch(self, match_sets: list[MatchSet], rows: Rows) -> Iterator[Rows]:
+        is_other, width = np.ones(len(rows), np.bool_), len(self.names)
+        for number, wanted in enumerate(match_sets):
+            does_match = wanted.has(rows.docs)
+            is_other &= ~does_match
+            yield _moved(rows.take(does_match), width, number)
+        if self._has_other:
+            yield _moved(rows.take(is_other), width, width - 1)
 
     def keyed_buckets(self, buckets: list[Result]) -> dict[str, Result] | list[Result]:
         """Those without a name lose their keys too, but stay in a list."""
@@ -111,15 +124,18 @@ class AdjacencyMatrix(ByQueries):
         return tally(feed, self._keyed(feed), (0, len(self.names) ** 2))
 
     @on_shards
-    def route(self, feed: Feed, owners: I64, codes: I64) -> Iterator[Rows]:
+    def route(self, feed: Feed, owners: I64, codes: I64) -> Stream[Rows]:
         return route_by_key(feed, self._keyed(feed), owners, codes, extent=(0, len(self.names) ** 2))
 
     def _keyed(self, feed: Feed) -> Keyed:
-        matchers = self.matchers(feed)
-        for batch in feed:
-            for first, matches in enumerate(matchers):
+        match_sets = self.match_sets(feed)
+
+        def pairs(batch: Rows) -> Iterator[tuple[Rows, I64]]:
+            for first, wanted in enumerate(match_sets):
                 feed.context.raise_if_cancelled()
-                rows = batch.take(matches(batch.docs))
-                for second in range(first, len(matchers)) if len(rows) else ():
-                    both = rows.take(matchers[second](rows.docs))
-                    yield both, np.full(len(both), first * len(matchers) + second)
+                rows = batch.take(wanted.has(batch.docs))
+                for second in range(first, len(match_sets)) if len(rows) else ():
+                    both = rows.take(match_sets[second].has(rows.docs))
+                    yield both, np.full(len(both), first * len(match_sets) + second)
+
+        return feed.flat_map(pairs)

@@ -1,7 +1,7 @@
 """`histogram` and `date_histogram`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,11 +12,11 @@ from tamis.aggs.base import MultiBucket, Result
 from tamis.aggs.buckets.intervals import DateIntervals, Intervals, NumberIntervals, RangeIntervals
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
-from tamis.aggs.key_table import KeyTable
 from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.order import BY_KEY, BucketOrder
 from tamis.aggs.rounding import LIMIT, Rounding, read_duration, read_interval
-from tamis.aggs.tally import Tally, merge_tallies, route_by_values, sorted_entries
+from tamis.aggs.streams import Stream
+from tamis.aggs.tally import Tally, counted_values, merge_tallies, route_by_values, sorted_entries
 from tamis.aggs.values.base import Values, spans
 from tamis.aggs.values.shape import DATES, NUMERIC, Kind, Shape, double_text
 from tamis.aggs.values.source import Source, SourceOptions
@@ -86,16 +86,13 @@ class AnyHistogram(MultiBucket):
     @on_shards
     def count(self, feed: Feed, hard: Ends) -> Tally:
         intervals = self._intervals_on(feed, hard)
-        table = KeyTable(feed.context, feed.owner_count, intervals.extent)
-        for owners, codes, weights in intervals.weighted(feed):
-            table.add(owners, codes, weights)
-        found = sorted_entries(table)
+        found = sorted_entries(counted_values(feed, intervals))
         found = found._replace(keys=intervals.keys(found.keys))
         is_bounded = self._options.hard_bounds is None or isinstance(intervals, RangeIntervals)
         return found if is_bounded else found.take(self.within(found.keys, hard))
 
     @on_shards
-    def route(self, feed: Feed, hard: Ends, owners: I64, keys: NDArray[Any]) -> Iterator[Rows]:
+    def route(self, feed: Feed, hard: Ends, owners: I64, keys: NDArray[Any]) -> Stream[Rows]:
         return route_by_values(feed, self._intervals_on(feed, hard), owners, keys)
 
     def _intervals_on(self, feed: Feed, hard: Ends) -> Intervals:

@@ -1,6 +1,5 @@
 """The intervals of histograms on a shard: which one each value falls in."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,13 @@ from numpy.typing import NDArray
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.rounding import Rounding
 from tamis.aggs.tally import without_repeats
-from tamis.aggs.values.base import EMPTY_EXTENT, Extent, Flags, Values, distinct_rows, spans
+from tamis.aggs.values.base import EMPTY_EXTENT, Extent, Flags, Values, distinct_rows, occurring, spans
 from tamis.aggs.values.shape import Kind, Shape
-from tamis.aggs.values.stored import StoredNumbers, StoredRanges
+from tamis.aggs.values.stored import StoredRanges
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields import NumbersField
 from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
-from tamis.native import F64, I64, Array, entry_point, inlined
-from tamis.segment.columns import BLOCK_ROWS, CHUNK_SHIFT, block_bounds, value_at
-from tamis.segment.field import Field
-from tamis.view.lookup import SegmentRows, segment_of
+from tamis.native import F64, I64, entry_point, inlined
 
 LOCATED_AT_ONCE = 64  # dates, which mostly share an interval
 WHOLE = 1 << 53  # from here on, all doubles are whole
@@ -33,12 +29,6 @@ class Intervals(Values):
         super().__init__(shape)
         self.inner = inner
         self.is_complete = inner.is_complete
-
-    def weighted(self, feed: Feed) -> Iterator[tuple[I64, I64, I64 | None]]:
-        """Owners, codes and how many documents each pair stands for."""
-        for batch in feed:
-            rows, codes = self.distinct(batch)
-            yield rows.owners, codes, feed.weights(rows)
 
 
 class NumberIntervals(Intervals):
@@ -115,23 +105,10 @@ class DateIntervals(Intervals):
         codes = self._starts.searchsorted(instants)
         return codes, self._starts[codes] == instants
 
-    def weighted(self, feed: Feed) -> Iterator[tuple[I64, I64, I64 | None]]:
-        """Dates mostly come in order, so a run of matches is counted a block at a time."""
-        inner, starts = self.inner, self._starts
-        is_plain = (
-            inner.is_complete and inner.shape.kind is Kind.DATE and feed.owner_count == 1 and not feed.has_weights
-        )
-        if not (is_plain and isinstance(inner, StoredNumbers) and inner.holds_codes and starts is not None):
-            yield from super().weighted(feed)
-            return
-        counts = np.zeros(len(starts), np.int64)
-        for rows in feed:
-            if rows.run:
-                _count_run(inner.reader.segments, inner.reader.fields, rows.run.start, rows.run.stop, starts, counts)
-            else:
-                yield rows.owners, self.read(rows)[1], None
-        codes = np.flatnonzero(counts)
-        yield np.zeros(len(codes), np.int64), codes, counts[codes]
+    def count_run(self, run: range) -> tuple[I64, I64] | None:
+        if self._starts is None or self.inner.shape.kind is not Kind.DATE:
+            return None
+        return occurring(self.inner.count_between(run, self._starts[:-1]))
 
 
 class RangeIntervals(Intervals):
@@ -201,27 +178,3 @@ def _locate(starts: I64, all_instants: I64, all_places: I64) -> None:
             if not starts[place] <= instants[index] < starts[place + 1]:
                 place = _place_of(starts, instants[index])
             places[index] = place
-
-
-@entry_point
-def _count_run(
-    segments: Array[SegmentRows], fields: Array[Field], doc: int, end: int, starts: I64, counts: I64
-) -> None:
-    """Every doc has one value."""
-    segment = place = 0
-    while doc < end:
-        segment = segment_of(segments, segment, doc)
-        row, column = doc - segments[segment].base, fields[segment].column
-        chunk = column.chunks[row >> CHUNK_SHIFT]
-        size = min(BLOCK_ROWS - row % BLOCK_ROWS, segments[segment].count - row, end - doc)
-        least, greatest = block_bounds(column, chunk, row)
-        if starts[place] <= least and greatest < starts[place + 1]:
-            counts[place] += size
-        else:
-            first = row & ((1 << CHUNK_SHIFT) - 1)
-            for index in range(first, first + size):
-                instant = value_at(column, chunk, index)
-                if not starts[place] <= instant < starts[place + 1]:
-                    place = _place_of(starts, instant)
-                counts[place] += 1
-        doc += size

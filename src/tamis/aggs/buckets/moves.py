@@ -3,7 +3,7 @@
 They are `global`, `nested`, `reverse_nested`, `children` and `parent`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from tamis.aggs.base import Aggregation, Siblings, SingleBucket
 from tamis.aggs.feed import Feed
 from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.rows import NO_SCORES, Rows
+from tamis.aggs.streams import NO_ROWS, Stream
 from tamis.aggs.values.base import spans
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
@@ -48,8 +49,8 @@ class Global(SingleBucket):
             )
 
     @on_shards
-    def route(self, feed: Feed) -> Iterator[Rows]:
-        return iter(feed.of_query(feed.shard.everything))
+    def route(self, feed: Feed) -> Stream[Rows]:
+        return feed.of_query(feed.shard.everything)
 
 
 class Nested(SingleBucket):
@@ -63,13 +64,16 @@ class Nested(SingleBucket):
         return feed.view.at(self._path) if self._path else feed.view
 
     @on_shards
-    def route(self, feed: Feed) -> Iterator[Rows]:
+    def route(self, feed: Feed) -> Stream[Rows]:
         view = feed.view
-        if view.mapping.tree.is_nested(self._path) and _lies_inside(self._path, view.path):
-            for rows in feed:
-                starts, objects = view.objects_inside(rows.docs, self._path)
-                holders = rows.take(np.arange(len(rows)).repeat(np.diff(starts)))
-                yield Rows(objects, holders.owners, holders.scores)
+
+        def objects_of(rows: Rows) -> Rows:
+            starts, objects = view.objects_inside(rows.docs, self._path)
+            holders = rows.take(np.arange(len(rows)).repeat(np.diff(starts)))
+            return Rows(objects, holders.owners, holders.scores)
+
+        is_inside = view.mapping.tree.is_nested(self._path) and _lies_inside(self._path, view.path)
+        return feed.map(objects_of) if is_inside else NO_ROWS
 
 
 class ReverseNested(SingleBucket):
@@ -91,11 +95,12 @@ class ReverseNested(SingleBucket):
         return feed.view.at(self._path)
 
     @on_shards
-    def route(self, feed: Feed) -> Iterator[Rows]:
-        if not self._path or feed.view.mapping.tree.is_nested(self._path):
-            rows = feed.whole()
-            holders = self.inner_view(feed).holders(rows.docs) if feed.view.path else rows.docs
-            yield _without_repeats(feed, Rows(holders, rows.owners, rows.scores))
+    def route(self, feed: Feed) -> Stream[Rows]:
+        if self._path and not feed.view.mapping.tree.is_nested(self._path):
+            return NO_ROWS
+        rows = feed.whole()
+        holders = self.inner_view(feed).holders(rows.docs) if feed.view.path else rows.docs
+        return Stream.of(_without_repeats(feed, Rows(holders, rows.owners, rows.scores)))
 
 
 class Family(SingleBucket):
@@ -106,7 +111,7 @@ class Family(SingleBucket):
         self.reads_other_docs = True
 
     @on_shards
-    def route(self, feed: Feed) -> Iterator[Rows]:
+    def route(self, feed: Feed) -> Stream[Rows]:
         sources, targets = feed.memo(self, lambda: self._links(feed))
         rows = feed.whole()
         firsts = sources.searchsorted(rows.docs)
@@ -114,7 +119,7 @@ class Family(SingleBucket):
         feed.reserve(int(counts.sum()) * BYTES_PER_LINK)
         docs = targets[spans(firsts, counts)]
         scores = np.ones(len(docs), np.float32) if feed.has_scores else NO_SCORES
-        yield _without_repeats(feed, Rows(docs, rows.owners.repeat(counts), scores))
+        return Stream.of(_without_repeats(feed, Rows(docs, rows.owners.repeat(counts), scores)))
 
     def _links(self, feed: Feed) -> tuple[I64, I64]:
         """The docs that it comes from, ascending, and the doc that each leads to."""

@@ -10,7 +10,7 @@ from tamis.aggs.base import Result
 from tamis.aggs.buckets.terms import Options, Terms
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.options import read_parameters
-from tamis.aggs.tally import Tally, counted
+from tamis.aggs.tally import Tally, counted_values
 from tamis.aggs.values.base import NOTHING, Flags, Values, tuples_of
 from tamis.aggs.values.shape import KEYS, Kind, Shape, double_text
 from tamis.aggs.values.source import Source, SourceOptions
@@ -132,4 +132,4 @@ def _known_codes(feed: Feed, values: Values) -> I64:
     """At least those that occur."""
     if values.extent is not None and values.extent[1] - values.extent[0] < NARROW_EXTENT:
         return values.extent[0] + np.arange(values.extent[1] - values.extent[0] + 1)
-    return sorted_distinct(counted(feed, map(values.distinct, feed), values.extent).entries()[1])
+    return sorted_distinct(counted_values(feed, values).entries()[1])

@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.rows import in_first_bucket
+from tamis.aggs.streams import Stream
 from tamis.aggs.tally import without_repeats
 from tamis.aggs.values.base import Values, double_codes
 from tamis.aggs.values.shape import ADDRESS_BYTES, double_text
@@ -103,13 +105,15 @@ class Range(MultiBucket):
         return {"key": "-".join(names) if span.key is None else span.key} | ends
 
     @on_shards
-    def route(self, feed: Feed, spans: list[tuple[Any, Any]]) -> Iterator[Rows]:
+    def route(self, feed: Feed, spans: list[tuple[Any, Any]]) -> Stream[Rows]:
         values = self.source.on(feed)
-        layers = _layers([
+        bounds = [
             (MIN_INT64 if low is None else self.bound(feed, low), BEYOND if high is None else self.bound(feed, high))
             for low, high in spans
-        ])  # fmt: skip
-        for batch in feed:
+        ]
+        layers = _layers(bounds)
+
+        def routed(batch: Rows) -> Stream[Rows]:
             rows, codes = values.codes(batch)
             measures = self.measures(feed, values, codes)
             for starts, all_numbers in layers:
@@ -120,6 +124,21 @@ class Range(MultiBucket):
                 if rows is not batch:
                     inside, numbers = without_repeats(inside, numbers)
                 yield inside.with_owners(numbers if feed.owner_count == 1 else inside.owners * len(spans) + numbers)
+
+        def shortcut() -> tuple[I64, Stream[Rows]]:
+            runs, rest = feed.runs_apart(lambda run: self.count_run(values, run, bounds))
+            return sum(runs, np.zeros(feed.owner_count * len(spans), np.int64)), rest.flat_map(routed)
+
+        stream = feed.flat_map(routed)
+        stream.shortcut = shortcut if feed.matched else None
+        return stream
+
+    def count_run(self, values: Values, run: range, bounds: list[tuple[int, int]]) -> I64 | None:
+        starts = sorted({MIN_INT64, *chain(*bounds)} - {BEYOND})
+        if (counts := values.count_between(run, np.array(starts))) is None:
+            return None
+        below = dict(zip([*starts, BEYOND], accumulate(counts.tolist(), initial=0), strict=True))
+        return np.array([max(below[high] - below[low], 0) for low, high in bounds])
 
     def measures(self, feed: Feed, values: Values, codes: I64) -> I64:
         """What bounds are compared with."""
@@ -192,6 +211,9 @@ class GeoDistance(Range):
     def measures(self, feed: Feed, values: Values, codes: I64) -> I64:
         origin = GeoPointField("origin", {}, feed.view.mapping.tree.environment).read_place(self._origin)
         return double_codes(self._distance(*origin, *values.places(codes)) / self._metres)
+
+    def count_run(self, values: Values, run: range, bounds: list[tuple[int, int]]) -> None:
+        """No index is by distance."""
 
     def bound(self, feed: Feed, end: Any) -> int:
         return int(double_codes(np.array([end]))[0])

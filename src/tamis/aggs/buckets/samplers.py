@@ -10,6 +10,7 @@ from tamis.aggs.base import SingleBucket
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.ranking import best_rows, score_merits
+from tamis.aggs.streams import Stream
 from tamis.aggs.tally import best_of_each, ranked
 from tamis.aggs.values.source import KEYS, Source, SourceOptions
 from tamis.aggs.wire import on_shards
@@ -38,10 +39,10 @@ class Sampler(SingleBucket):
         self.size = read_parameters(self.type, body, SamplerOptions).shard_size
 
     @on_shards
-    def route(self, feed: Feed) -> Iterator[Rows]:
+    def route(self, feed: Feed) -> Stream[Rows]:
         batches = ((rows, [score_merits(rows)]) for rows in self.eligible(feed.with_scores()))
         sample = best_rows(feed, batches, self.size)
-        yield sample.take(np.argsort(sample.docs, kind="stable"))
+        return Stream.of(sample.take(np.argsort(sample.docs, kind="stable")))
 
     def eligible(self, feed: Feed) -> Iterator[Rows]:
         return iter(feed)

@@ -6,7 +6,6 @@ they count each term that could be among the best and that they have not offered
 """
 
 import sys
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job, Level
 from tamis.aggs.options import read_parameters
 from tamis.aggs.order import BY_COUNT, KEY, BucketOrder
+from tamis.aggs.streams import Stream
 from tamis.aggs.tally import (
     Tally,
     best_of_each,
@@ -130,9 +130,9 @@ class Terms(ByTerm):
         return self.listing(everything, self.entries(everything))
 
     @on_shards
-    def route_listed(self, feed: Feed, owners: I64, codes: I64, is_known: Flags) -> Iterator[Rows]:
+    def route_listed(self, feed: Feed, owners: I64, codes: I64, is_known: Flags) -> Stream[Rows]:
         values = self.values(feed)
-        return route_by_key(feed, map(values.distinct, feed), owners, codes, is_known, values.extent)
+        return route_by_key(feed, feed.map(values.distinct), owners, codes, is_known, values.extent)
 
     async def run(self, job: Job) -> list[Result]:
         options = self._options

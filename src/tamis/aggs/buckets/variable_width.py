@@ -5,7 +5,6 @@ Each shard cuts its sorted values into many small clusters, and the coordinator 
 
 import heapq
 import math
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -17,6 +16,7 @@ from tamis.aggs.buckets.edges import Edges, finite_values
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
+from tamis.aggs.streams import Stream
 from tamis.aggs.values.source import NUMERIC, Source, SourceOptions
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
@@ -90,7 +90,7 @@ class VariableWidthHistogram(MultiBucket):
         return table
 
     @on_shards
-    def route(self, feed: Feed, owners: I64, starts: F64) -> Iterator[Rows]:
+    def route(self, feed: Feed, owners: I64, starts: F64) -> Stream[Rows]:
         return Edges(feed.owner_count, owners, starts).route(feed, self._source.on(feed))
 
 

@@ -4,6 +4,7 @@ The result depends only on the set of values, and so not on how they are spread 
 """
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from numpy.typing import NDArray
 from tamis.aggs.base import Metric, Path, Result
 from tamis.aggs.feed import Feed
 from tamis.aggs.job import Job
-from tamis.aggs.key_table import KeyTable, Slot, cell_of, slot_for
+from tamis.aggs.key_table import KeyTable, Slot, slot_for
 from tamis.aggs.options import read_parameters
+from tamis.aggs.tally import counted_values
 from tamis.aggs.values.source import ANY, Source, SourceOptions
 from tamis.aggs.wire import on_shards
 from tamis.context import RequestContext
@@ -22,7 +24,7 @@ from tamis.native import F64, I64, U8, Array, entry_point, inlined, leading_zero
 
 MAX_THRESHOLD = 40_000
 LEAST_PRECISION = 10
-MOST_FLAGS = 1 << 20  # with so few (owner, code) pairs, it is quicker to find the different ones before hashing them
+MOST_PAIRS = 1 << 20  # with so few (owner, code) pairs, it is quicker to find the different ones before hashing them
 EXACT = -1  # the row of registers of an owner that has none
 _MIXERS = 0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53
 
@@ -103,26 +105,30 @@ class Cardinality(Metric):
 
     @on_shards
     def sketch(self, feed: Feed) -> Sketch:
-        values, sets = self.source.on(feed), Sets(feed.context, feed.owner_count, self._threshold)
-        least, greatest = values.extent or (0, MOST_FLAGS)
-        span = greatest - least + 1
-        is_seen = np.zeros(span * feed.owner_count, np.uint8) if span * feed.owner_count <= MOST_FLAGS else None
-        for rows, all_codes in map(values.codes, feed):
-            owners, codes = rows.owners, all_codes
-            if is_seen is not None:
-                owners, codes = np.empty_like(codes), np.empty_like(codes)
-                count = _keep_unseen(is_seen, least, span, rows.owners, all_codes, owners, codes)
-                owners, codes = owners[:count], codes[:count]
-            sets.add(owners, codes if values.dictionary is None else values.dictionary.hashes(codes))
+        values = self.source.on(feed)
+
+        def sketch_of(batches: Iterable[tuple[I64, I64]]) -> Sketch:
+            sets = Sets(feed.context, feed.owner_count, self._threshold)
+            for owners, codes in batches:
+                sets.add(owners, codes if values.dictionary is None else values.dictionary.hashes(codes))
+            return sets.sketch()
+
+        least, greatest = values.extent or (0, MOST_PAIRS)
+        if (greatest - least + 1) * feed.owner_count <= MOST_PAIRS:
+            return sketch_of([counted_values(feed, values).entries()[:2]])
+        batches = feed.map(values.codes).map(lambda batch: (batch[0].owners, batch[1]))
+        return self._merged(feed.shared(sketch_of, batches), feed.context, feed.owner_count)
+
+    def _merged(self, sketches: list[Sketch], context: RequestContext, owner_count: int) -> Sketch:
+        if len(sketches) == 1:
+            return sketches[0]
+        sets = Sets(context, owner_count, self._threshold)
+        for sketch in sketches:
+            sets.merge(sketch)
         return sets.sketch()
 
     async def _counts(self, job: Job) -> I64:
-        merged, *others = await job.ask(self.sketch)
-        if others:
-            sets = Sets(job.context, job.owner_count, self._threshold)
-            for sketch in (merged, *others):
-                sets.merge(sketch)
-            merged = sets.sketch()
+        merged = self._merged(await job.ask(self.sketch), job.context, job.owner_count)
         counts = np.bincount(merged.owners, minlength=job.owner_count)
         for owner, registers in zip(merged.large_owners.tolist(), merged.registers, strict=True):
             counts[owner] = max(round(_estimate(registers)), self._threshold + 1)
@@ -145,17 +151,6 @@ def _estimate(registers: NDArray[np.uint8]) -> float:
         sigma += share * 2**step
     harmonic: float = size * sigma + sum(count / 2**rank for rank, count in enumerate(others, 1))
     return size * size / (2 * math.log(2)) / harmonic
-
-
-@entry_point
-def _keep_unseen(is_seen: U8, least: int, span: int, owners: I64, codes: I64, new_owners: I64, new_codes: I64) -> int:
-    count = 0
-    for index in range(len(codes)):
-        cell = cell_of(len(is_seen), least, span, owners, codes, index)
-        new_owners[count], new_codes[count] = owners[index], codes[index]
-        count += 1 - is_seen[cell]
-        is_seen[cell] = 1
-    return count
 
 
 @inlined

@@ -1,16 +1,18 @@
 """`min`, `max`, `sum`, `avg`, `value_count`, `stats` and `extended_stats`."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from tamis.aggs.base import Metric, Node, Path, Result
 from tamis.aggs.feed import Feed
 from tamis.aggs.job import Job
-from tamis.aggs.key_table import LANES, LEAST_FOR_LANES
+from tamis.aggs.key_table import LANES
 from tamis.aggs.options import read_parameters
+from tamis.aggs.rows import Rows, in_first_bucket
 from tamis.aggs.values.shape import Shape
 from tamis.aggs.values.source import ANY, NUMERIC, Source, SourceOptions
 from tamis.aggs.wire import on_shards
@@ -18,6 +20,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.native import F64, I64, Array, Struct, entry_point, inlined
 
 MOST_OWNERS_IN_LANES = 64
+OWNERS_PER_LOT = 1 << 11  # with more, totals for each lot would cost more than its rows
 BLOCK = 128  # values
 
 Columns = dict[str, Any]  # an array for each name, with an item for each owner
@@ -35,6 +38,11 @@ class Totals(Struct):
 
 _NO_TOTALS = np.array([0, math.inf, -math.inf, 0, 0, 0, 0])
 _MEMBERS = list(Totals.__annotations__)
+_EXTREMES = {"least", "greatest"}
+
+
+def _as_totals(table: F64) -> Array[Totals]:
+    return cast(Array[Totals], table.view(Totals.dtype).ravel())
 
 
 class ValueCount(Metric):
@@ -44,7 +52,9 @@ class ValueCount(Metric):
     @on_shards
     def count(self, feed: Feed) -> I64:
         values = self.source.on(feed)
-        return feed.counts((rows if values.is_complete else values.codes(rows)[0] for rows in feed), weighted=False)
+        if values.is_complete and not feed.has_weights:
+            return feed.doc_counts()
+        return feed.counts(feed.map(lambda rows: values.codes(rows)[0]), weighted=False)
 
     async def run(self, job: Job) -> list[Result]:
         return [{"value": count} for count in np.add.reduce(await job.ask(self.count)).tolist()]
@@ -60,20 +70,31 @@ class Summary(Metric):
 
     @on_shards
     def totals(self, feed: Feed, members: list[str]) -> F64:
-        """For each of these members of `Totals`, each of some lanes, and each owner."""
-        values, table = self.source.on(feed), feed.accumulators(width=len(_NO_TOTALS))[np.newaxis]
+        """For each of these members of `Totals`, and each owner."""
+        values, table = self.source.on(feed), feed.accumulators(width=len(_NO_TOTALS))
         table[:] = _NO_TOTALS
-        for batch in feed:
-            rows, doubles = values.doubles(batch)
-            if len(table) == 1 and feed.owner_count <= MOST_OWNERS_IN_LANES and len(rows) >= LEAST_FOR_LANES:
-                table = np.concatenate((table, np.full((LANES - 1, *table.shape[1:]), _NO_TOTALS)))
-            totals: Any = table.view(Totals.dtype).ravel()
-            _add_values(totals, feed.owner_count * (len(table) > 1), rows.owners, doubles, self.wants_squares)
-        return table.transpose(2, 0, 1)[[_MEMBERS.index(member) for member in members]]
+        extremes, rest = feed.runs_apart(values.extremes) if _EXTREMES.issuperset(members) else ([], feed)
+        for codes in extremes:
+            _add_values(_as_totals(table), 0, in_first_bucket(2), values.as_doubles(codes), False)
+        lots_per_part = feed.owner_count // OWNERS_PER_LOT + 1
+        for part in feed.in_parts(partial(self._part_totals, feed), rest.map(values.doubles), lots_per_part):
+            _add_totals(_as_totals(table), part)
+        return table.T[[_MEMBERS.index(member) for member in members]]
+
+    def _part_totals(self, feed: Feed, batches: Iterator[tuple[Rows, F64]]) -> Array[Totals]:
+        """For each of some lanes, and each owner."""
+        has_lanes = feed.owner_count <= MOST_OWNERS_IN_LANES
+        feed.context.check_room(feed.owner_count * _NO_TOTALS.nbytes, "an aggregation")
+        table = np.empty((feed.owner_count * (LANES if has_lanes else 1), len(_NO_TOTALS)))
+        table[:] = _NO_TOTALS
+        totals = _as_totals(table)
+        for rows, doubles in batches:
+            _add_values(totals, feed.owner_count * has_lanes, rows.owners, doubles, self.wants_squares)
+        return totals
 
     async def columns(self, job: Job, names: Sequence[str]) -> Columns:
         members = sorted({member for name in names for member in _COLUMNS[name][0]})
-        parts = dict(zip(members, np.concatenate(await job.ask(self.totals, members), axis=1), strict=True))
+        parts = dict(zip(members, np.array(await job.ask(self.totals, members)).swapaxes(0, 1), strict=True))
         return {name: _COLUMNS[name][1](*map(parts.get, _COLUMNS[name][0])) for name in names}
 
     async def sort_values(self, job: Job, path: Path) -> F64:
@@ -238,6 +259,18 @@ def _block_sum(values: F64) -> float:
         first, second = first + values[index], second + values[index + 1]
         third, fourth = third + values[index + 2], fourth + values[index + 3]
     return (first + second) + (third + fourth)
+
+
+@entry_point
+def _add_totals(totals: Array[Totals], lanes: Array[Totals]) -> None:
+    for index in range(len(lanes)):
+        own, other = totals[index % len(totals)], lanes[index]
+        own.count += other.count
+        own.least, own.greatest = min(own.least, other.least), max(own.greatest, other.greatest)
+        own.sum, lost = _two_sum(own.sum, other.sum)
+        own.sum_error += other.sum_error + lost
+        own.squares, lost = _two_sum(own.squares, other.squares)
+        own.squares_error += other.squares_error + lost
 
 
 @entry_point

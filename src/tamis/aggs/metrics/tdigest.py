@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.aggs.feed import Feed
+from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.values.base import NOTHING, Values, double_codes
 from tamis.native import (
     F64,
@@ -32,8 +32,8 @@ from tamis.segment.sorting import Sorter, prepare_sorter, sort_by_key
 EXACT_VALUES = 20  # times the compression, as in Elasticsearch
 FEW_VALUES = 24
 MOST_BINS = 1 << 11
-VALUES_PER_OWNER = 1 << 15
-MOST_AT_ONCE = 1 << 19
+MOST_LOTS_AT_ONCE = 8
+MOST_UNMERGED = 1 << 19  # centroids
 BYTES_PER_CENTROID = 64
 
 
@@ -95,30 +95,24 @@ class Ranges(Struct):
 
 
 def digest(feed: Feed, values: Values, compression: float) -> Digests:
-    parts = [Digests(NOTHING, np.zeros(0), np.zeros(0), compression)]
-    for owners, doubles in _portions(feed, values):
+    """Lots are joined until each owner has many values: the more they are, the less of them need sorting."""
+
+    def digest_part(batches: Iterator[tuple[Rows, F64]]) -> Digests:
+        portions = [(rows.owners, doubles) for rows, doubles in batches] or [(NOTHING, np.zeros(0))]
+        owners, doubles = portions[0] if len(portions) == 1 else map(np.concatenate, zip(*portions, strict=True))
         feed.context.check_room(len(doubles) * BYTES_PER_CENTROID, "a t-digest")
-        parts.append(_centroids(feed.owner_count, owners, doubles, compression))
-        feed.reserve(len(parts[-1].means) * BYTES_PER_CENTROID)
-        count = sum(len(part.means) for part in parts)
-        if count > 2 * max(len(parts[0].means), MOST_AT_ONCE):
+        return _centroids(feed.owner_count, owners, doubles, compression)
+
+    parts, count = [Digests(NOTHING, np.zeros(0), np.zeros(0), compression)], 0
+    for part in feed.in_parts(digest_part, feed.map(values.doubles), min(feed.owner_count // 2 + 1, MOST_LOTS_AT_ONCE)):
+        feed.reserve(len(part.means) * BYTES_PER_CENTROID)
+        parts.append(part)
+        count += len(part.means)
+        if count > 2 * max(len(parts[0].means), MOST_UNMERGED):
             parts = [merge_digests(parts, compression)]
             feed.context.release((count - len(parts[0].means)) * BYTES_PER_CENTROID)
-    return merge_digests([part for part in parts if len(part.means)] or parts, compression)
-
-
-def _portions(feed: Feed, values: Values) -> Iterator[tuple[I64, F64]]:
-    """Batches, joined until each owner has many values: the more they are, the less of them need sorting."""
-    owners, doubles = [], []
-    for batch in feed:
-        rows, own = values.doubles(batch)
-        owners.append(rows.owners)
-        doubles.append(own)
-        if sum(map(len, doubles)) >= min(feed.owner_count * VALUES_PER_OWNER, MOST_AT_ONCE):
-            yield (owners[0], own) if len(owners) == 1 else (np.concatenate(owners), np.concatenate(doubles))
-            owners, doubles = [], []
-    if owners:
-        yield np.concatenate(owners), np.concatenate(doubles)
+            count = len(parts[0].means)
+    return merge_digests([part for part in parts if len(part.means)] or parts[:1], compression)
 
 
 def _centroids(owner_count: int, owners: I64, values: F64, compression: float) -> Digests:

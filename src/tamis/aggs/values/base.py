@@ -69,6 +69,18 @@ class Values:
         places, codes = self.read(rows)
         return places, self.as_doubles(codes)
 
+    def count_run(self, run: range) -> tuple[I64, I64] | None:
+        """Codes and how many of these docs have each, if the index tells that sooner than `read` would."""
+        return None
+
+    def count_between(self, run: range, starts: I64) -> I64 | None:
+        """The same for the codes from each of the ascending `starts` up to the next. No code is below the first."""
+        return None
+
+    def extremes(self, run: range) -> I64 | None:
+        """The same for their least and greatest code."""
+        return None
+
     def codes(self, rows: Rows) -> tuple[Rows, I64]:
         """A row for each value."""
         places, codes = self.read(rows)
@@ -132,6 +144,14 @@ def distinct_rows(rows: Rows, places: I64 | None, codes: I64) -> tuple[Rows, I64
         is_first = np.append(True, ~is_repeat)
         places, codes = places[is_first], codes[is_first]
     return rows.take(places), codes
+
+
+def occurring(counts: I64 | None, least: int = 0) -> tuple[I64, I64] | None:
+    """From a count for each code to what `Values.count_run` gives."""
+    if counts is None:
+        return None
+    [places] = counts.nonzero()
+    return places + least, counts[places]
 
 
 def spans(starts: I64, counts: I64) -> I64:

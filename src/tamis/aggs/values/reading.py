@@ -51,6 +51,8 @@ class ColumnReader:
         columns = [_chunks_of(field) for field in self.fields]
         chunks = np.concatenate([Chunk.array(0), *columns])
         self.is_complete = all(map(len, columns)) and bool((chunks["rows_offset"] == ABSENT).all())
+        self.has_range_index = self.is_complete and bool((chunks["order_offset"] != ABSENT).all())
+        self.has_postings = bool((self.fields["postings"]["length"] >= self.fields["terms"]["count"]).all())
         self._values_per_row = chunks["value_count"].sum() / max(view.row_count, 1)
         self.extent: Extent = EMPTY_EXTENT
         if chunks["value_count"].any():
@@ -68,7 +70,7 @@ class ColumnReader:
         """As `Values.read`. Ordinals become the codes of `terms`."""
         count = len(rows)
         wanted = NOTHING if rows.run else rows.docs, rows.ascends, rows.run.start if rows.run else 0, count
-        arguments = Stretch(), self.segments, self.fields, NO_TERMS if terms is None else terms.segments, *wanted
+        arguments = Stretch.array(1), self.segments, self.fields, NO_TERMS if terms is None else terms.segments, *wanted
         if self.is_complete:
             codes = np.empty(count, np.int64)
             _read_values(*arguments, NOTHING, codes)
@@ -204,7 +206,7 @@ def _leading_run(docs: I64) -> int:
 
 @entry_point
 def _read_values(
-    stretch: Stretch,
+    room: Array[Stretch],
     segments: Array[SegmentRows],
     fields: Array[Field],
     terms: Array[SegmentTerms],
@@ -216,6 +218,7 @@ def _read_values(
     codes: I64,
 ) -> int:
     """Reads `docs`, or else a run. Returns how many values there are, even if they did not all fit."""
+    stretch = room[0]
     start = total = segment = 0
     while start < count:
         doc = docs[start] if len(docs) else run_start + start

@@ -6,9 +6,10 @@ import numpy as np
 from msgspec import structs
 
 from tamis.aggs.rows import Rows
-from tamis.aggs.values.base import Values, double_codes
+from tamis.aggs.values.base import Values, double_codes, occurring
 from tamis.aggs.values.dictionaries import FieldTerms, ListedTerms, PrefixedTerms, WithTerm
 from tamis.aggs.values.reading import ColumnReader
+from tamis.aggs.values.run_counts import TermWalker, count_between, count_terms, find_extremes
 from tamis.aggs.values.shape import TERMS, Kind, Shape
 from tamis.context import RequestContext
 from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
@@ -17,7 +18,13 @@ from tamis.mapping.fields.boolean import TRUE
 from tamis.mapping.fields.keywords import FlattenedKey
 from tamis.mapping.fields.ranges import END_SIZE, RangeField
 from tamis.native import F64, I64
+from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.view import View
+
+# What it costs to count a term's postings in a segment, in units of reading and counting one row.
+WHOLE_SEGMENT_COST = 12
+PARTIAL_SEGMENT_COST = 100
+ROWS_PER_COUNTED_NUMBER = 64
 
 
 class Unmapped(Values):
@@ -32,22 +39,41 @@ class StoredNumbers(Values):
         super().__init__(shape)
         self._field = field
         self._context = context
-        self.reader = ColumnReader.of(view, field.name)
-        self.is_complete = self.reader.is_complete
+        self._reader = ColumnReader.of(view, field.name)
+        self.is_complete = self._reader.is_complete
         self.holds_codes = field.type == "double" or not (shape.kind is Kind.DOUBLE or field.type == "date_nanos")
-        low, high = self.extent = self.reader.extent
+        low, high = self.extent = self._reader.extent
         if low <= high and not self.holds_codes:
             self.extent = tuple(self._as_codes(np.array([low, high])).tolist())
 
     def read(self, rows: Rows) -> tuple[I64 | None, I64]:
-        places, encoded = self.reader.read(rows, self._context)
+        places, encoded = self._reader.read(rows, self._context)
         return places, encoded if self.holds_codes else self._as_codes(encoded)
 
     def read_doubles(self, rows: Rows) -> tuple[I64 | None, F64]:
         if self.shape.kind is not Kind.DOUBLE:
             return super().read_doubles(rows)
-        places, encoded = self.reader.read(rows, self._context)
+        places, encoded = self._reader.read(rows, self._context)
         return places, self._field.as_doubles(encoded)
+
+    def count_run(self, run: range) -> tuple[I64, I64] | None:
+        least, greatest = self._reader.extent
+        if (greatest - least) * ROWS_PER_COUNTED_NUMBER > min(len(run), CHUNK_ROWS):
+            return None
+        return occurring(self.count_between(run, least + np.arange(greatest - least + 1)), least)
+
+    def count_between(self, run: range, starts: I64) -> I64 | None:
+        if not (self._reader.has_range_index and self.holds_codes):
+            return None
+        counts = np.zeros(len(starts), np.int64)
+        count_between(self._reader.segments, self._reader.fields, run.start, run.stop, starts, counts)
+        return counts
+
+    def extremes(self, run: range) -> I64 | None:
+        if not self._reader.has_range_index:
+            return None
+        encoded = np.array(find_extremes(self._reader.segments, self._reader.fields, run.start, run.stop))
+        return encoded if self.holds_codes else self._as_codes(encoded)
 
     def _as_codes(self, encoded: I64) -> I64:
         if self.shape.kind is Kind.DOUBLE:
@@ -63,6 +89,9 @@ class StoredTerms(Values):
         self.is_complete = self._reader.is_complete
         self.dictionary = self._terms = FieldTerms.of(view, field.name, context)
         self.extent = 0, len(self._terms) - 1
+        self._has_postings = field.type in ("keyword", "ip") and field.index and self._reader.has_postings
+        self._terms_per_row = len(self._terms.segment_codes) / max(view.row_count, 1)
+        self._row_count = view.row_count
         if isinstance(field, FlattenedKey):
             self.dictionary = PrefixedTerms(self._terms, field.term(""))
 
@@ -71,6 +100,15 @@ class StoredTerms(Values):
 
     def distinct(self, rows: Rows) -> tuple[Rows, I64]:
         return self.codes(rows)
+
+    def count_run(self, run: range) -> tuple[I64, I64] | None:
+        cut_ends = (run.start > 0) + (run.stop < self._row_count)
+        cost = WHOLE_SEGMENT_COST * self._terms_per_row * len(run) + PARTIAL_SEGMENT_COST * cut_ends * len(self._terms)
+        if not self._has_postings or cost > len(run):
+            return None
+        reader, counts = self._reader, np.zeros(len(self._terms), np.int64)
+        count_terms(TermWalker(), reader.segments, reader.fields, self._terms.segments, run.start, run.stop, counts)
+        return occurring(counts)
 
 
 class StoredBooleans(StoredTerms):
