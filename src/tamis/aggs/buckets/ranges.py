@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
@@ -113,7 +113,7 @@ class Range(MultiBucket):
         ]
         layers = _layers(bounds)
 
-        def routed(batch: Rows) -> Stream[Rows]:
+        def routed(batch: Rows) -> Iterator[Rows]:
             rows, codes = values.codes(batch)
             measures = self.measures(feed, values, codes)
             for starts, all_numbers in layers:
