@@ -6,6 +6,7 @@ import pytest
 
 from tamis.api.elastic import bulk_body
 from tamis.api.elastic.actions import Defaults
+from tamis.api.elastic.bulk_runs import count_lines
 from tamis.errors import TamisError
 
 FORMS = [
@@ -47,6 +48,7 @@ def random_body(chance):
 
 
 def assert_read_alike(body, monkeypatch):
+    assert count_lines(body.encode()) == body.count("\n")
     in_runs = outcome(body.encode())
     monkeypatch.setattr(bulk_body, "ALIKE_BEFORE_RUN", len(body))
     assert in_runs == outcome(body.encode())

@@ -6,7 +6,19 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from tamis.native import I64, Bytes, Struct, brief_entry_point, inlined, load_u64, trailing_zeros, unsigned
+from tamis.native import (
+    I64,
+    Bytes,
+    Struct,
+    UInt64,
+    brief_entry_point,
+    inlined,
+    load_u64,
+    popcount,
+    reinterpret,
+    trailing_zeros,
+    unsigned,
+)
 from tamis.segment.encoding import Output, put_bytes, written
 
 MAX_RUN = 1024  # items
@@ -16,7 +28,7 @@ _ID_VALUE = re.compile(rb'"_id"\s*:\s*("[^"\\]*"|\d+)(?=\s*[,}])')
 _SEPARATOR = np.frombuffer(b",\n", np.uint8)
 _decode_ids = msgspec.json.Decoder(list[str | int]).decode
 _LINE_BREAK = ord("\n")
-_ONES, _HIGH_BITS, _LINE_BREAKS = (0x0101010101010101 * byte for byte in (1, 0x80, _LINE_BREAK))
+_LOW_BITS, _LINE_BREAKS = (0x0101010101010101 * byte for byte in (0x7F, _LINE_BREAK))
 
 
 class Run(NamedTuple):
@@ -70,8 +82,10 @@ def count_lines(body: bytes) -> int:
 
 @brief_entry_point
 def _count_line_breaks(body: Bytes) -> int:
-    count = 0
-    for byte in body:
+    words, count = reinterpret(body, np.uint64), 0
+    for word in words:
+        count += popcount(_line_breaks_in(word))
+    for byte in body[8 * len(words) :]:
         count += byte == _LINE_BREAK
     return count
 
@@ -106,12 +120,18 @@ def _starts_with(text: Bytes, head: Bytes) -> bool:
 
 
 @inlined
+def _line_breaks_in(word: UInt64) -> UInt64:
+    """The high bit of each byte that is one."""
+    differences, low_bits = word ^ unsigned(_LINE_BREAKS), unsigned(_LOW_BITS)
+    return ~((differences & low_bits) + low_bits | differences | low_bits)
+
+
+@inlined
 def _line_end(body: Bytes, offset: int) -> int:
     while offset + 8 <= len(body):
-        word = load_u64(body, offset) ^ unsigned(_LINE_BREAKS)
-        zero_bytes = (word - unsigned(_ONES)) & ~word & unsigned(_HIGH_BITS)
-        if zero_bytes:
-            return offset + (trailing_zeros(zero_bytes) >> 3)
+        line_breaks = _line_breaks_in(load_u64(body, offset))
+        if line_breaks:
+            return offset + (trailing_zeros(line_breaks) >> 3)
         offset += 8
     while body[offset] != _LINE_BREAK:
         offset += 1
