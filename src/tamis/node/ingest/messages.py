@@ -24,3 +24,10 @@ class Ingested(Struct):
     dropped: list[int] = []
     errors: dict[int, TamisError] = {}
     usage: dict[str, Usage] = {}  # by pipeline
+
+    def absorb(self, other: "Ingested") -> None:
+        """Takes the outcomes of other operations."""
+        self.operations |= other.operations
+        self.moved |= other.moved
+        self.dropped += other.dropped
+        self.errors |= other.errors

@@ -1,8 +1,10 @@
 """A node's pipelines: where they run, and what they have done."""
 
+import asyncio
 from collections import Counter
 from typing import Any
 
+from tamis import cores
 from tamis.cluster.service import Cluster
 from tamis.context import RequestContext
 from tamis.ingest.stats import Tally, Usage
@@ -39,12 +41,10 @@ class Pipelines:
         self._current += sizes
         try:
             with self.total.running(sizes.total()):
-                done = await self._pool.run(self._run, self.compiled, context, groups, sizes.total() >= LARGE_BULK)
+                done = await self._run_in_parts(context, groups, sizes.total())
         finally:
             self._current -= sizes
         self.total.failed += len(done.errors)
-        for name, usage in done.usage.items():
-            self._usage.setdefault(name, Usage()).absorb(usage)
         return done
 
     def close(self) -> None:
@@ -67,6 +67,18 @@ class Pipelines:
 
         return {"processors": [{"type": kind} for kind in PROCESSORS]}
 
+    async def _run_in_parts(self, context: RequestContext, groups: list[Group], size: int) -> Ingested:
+        """One bulk goes to several processes, so that a single client has all the cores."""
+        count = 1 if self._processes is None else min(self._pool.threads, cores.limit, size // LARGE_BULK)
+        parts = _divided(groups, count) if count > 1 else [groups]
+        runs = [self._pool.run(self._run, self.compiled, context, part, size >= LARGE_BULK) for part in parts]
+        done = Ingested()
+        for part in await asyncio.gather(*runs):
+            done.absorb(part)
+            for name, usage in part.usage.items():
+                self._usage.setdefault(name, Usage()).absorb(usage)
+        return done
+
     def _run(self, compiled: Compiled, context: RequestContext, groups: list[Group], is_large: bool) -> Ingested:
         from tamis.node.ingest.running import run_groups  # the processors take a moment to import
 
@@ -75,3 +87,13 @@ class Pipelines:
             if done is not None:
                 return done
         return run_groups(compiled, context, groups)
+
+
+def _divided(groups: list[Group], count: int) -> list[list[Group]]:
+    """Each part gets its share of every group, since pipelines differ in cost."""
+    parts: list[list[Group]] = [[] for _ in range(count)]
+    for group in groups:
+        items = list(group.operations.items())
+        for number, part in enumerate(parts[: len(items)]):
+            part.append(Group(group.choice, dict(items[number::count])))
+    return parts
