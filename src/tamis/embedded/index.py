@@ -21,6 +21,7 @@ Sort = str | Mapping[str, Any]
 BATCH_BYTES = 4 << 20
 BATCH_DOCUMENTS = 20_000
 REJECTIONS_IN_MESSAGE = 5
+_MAPPINGS = dict, Mapping  # the first is by far the quicker to tell
 ALL_OR_NOTHING = SearchOptions(allow_partial=False)
 
 
@@ -193,13 +194,15 @@ def _document(source: bytes | None) -> dict[str, Any]:
 
 
 def _id_of(document: Any, field: str) -> Any:
-    id = document.get(field) if isinstance(document, Mapping) else getattr(document, field, None)
+    id = document.get(field) if isinstance(document, _MAPPINGS) else getattr(document, field, None)
     if id is None:
         raise DocumentParsingError(f"the document has no [{field}] to take its id from")
     return id
 
 
 def _id_text(id: Id) -> str:
+    if type(id) is int or (type(id) is str and id.isascii()):
+        return str(id)
     plain = as_json_value(id)  # it may be a UUID, or one of NumPy's integers
     if type(plain) not in (str, int):
         raise IllegalArgumentError(f"an id must be a string or an integer, not [{id!r}]")
