@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tamis.analysis import batches
 from tamis.analysis.filters.shingles import FixedShingles
 from tamis.analysis.registry import Analysis
 from tamis.analysis.tokens import REMOVED
@@ -21,6 +22,7 @@ PIECES = [
     "ing",
     "<b>",
     "abcdefgh",
+    "中文ｶﾞの",
     " ",
     " ",
 ]
@@ -48,6 +50,24 @@ CHAINS = {
     "pattern with groups": chain({"type": "pattern", "pattern": "(a)|( )|\\b"}),
     "group of a pattern": chain({"type": "pattern", "pattern": "(a*)|Z", "group": 1}),
     "longest matches": chain({"type": "simple_pattern", "pattern": "[a-z]*"}),
+    "cjk": Analysis().analyzer("cjk"),
+    "cjk unigrams": chain(
+        filters=["stop", {"type": "cjk_bigram", "output_unigrams": True, "ignored_scripts": ["han"]}]
+    ),
+    "cjk after grams": chain(filters=["ngram", "cjk_bigram"]),
+    "flat delimiter graph": chain(
+        "whitespace",
+        [
+            "stop",
+            {"type": "word_delimiter_graph", "catenate_all": True, "preserve_original": True},
+            "lowercase",
+            "flatten_graph",
+        ],
+    ),
+    "flat catenations": chain(
+        "whitespace",
+        [{"type": "word_delimiter_graph", "generate_word_parts": False, "catenate_words": True}, "flatten_graph"],
+    ),
     "marks": chain(filters=["keyword_repeat", "porter_stem"]),
     "char filter": chain(char_filters=["html_strip"]),
 }
@@ -69,8 +89,44 @@ def test_a_batch_has_the_synonyms_of_several_words():
     for _ in range(150):
         rules = [words(1, 3) + generator.choice([", ", " => "]) + words(1, 4) for _ in range(3)]
         before = generator.choice([["stop"], [{"type": "synonym", "synonyms": ["b, c"]}]])
-        analyzer = chain(filters=[*before, {"type": "synonym", "synonyms": rules}])
-        assert_same_tokens(analyzer, [words(0, 12, "abcdef") for _ in range(8)])
+        for kind, *after in (["synonym"], ["synonym_graph"], ["synonym_graph", "uppercase", "flatten_graph"]):
+            analyzer = chain(filters=[*before, {"type": kind, "synonyms": rules}, *after])
+            assert_same_tokens(analyzer, [words(0, 12, "abcdef") for _ in range(8)])
+
+
+def test_grams_are_made_in_pieces(monkeypatch):
+    monkeypatch.setattr(batches, "PIECE_BYTES", 8)
+    assert_same_tokens(chain("ngram"), ["", "abcabc", "é", "a longer text", "", "", "abc", "bcd", "cde"])
+
+
+SETS = [
+    ",",
+    " ",
+    "-",
+    r"\W+",
+    r"\s",
+    r"\.",
+    r"\p{L}+",
+    r"\P{Lower}+",
+    "[a-z]+",
+    r"[^\w']+",
+    r"[\d,:-]",
+    r"[\^#]+",
+    "中+",
+]
+
+
+@pytest.mark.parametrize("source", SETS)
+def test_a_set_of_characters_cuts_as_its_pattern_does(source):
+    generator = random.Random(source)
+    texts = ["".join(generator.choices(PIECES, k=30)) for _ in range(30)] + ["a" * 1000]
+    for group in (-1, 0) if source.endswith("+") else (-1,):
+        as_set, as_pattern = (
+            chain({"type": "pattern", "pattern": each, "group": group}) for each in (source, f"(?:{source})")
+        )
+        assert as_pattern.may_refuse and not as_set.may_refuse
+        assert list(map(as_set.tokens, texts)) == list(map(as_pattern.tokens, texts))
+        assert_same_tokens(as_set, texts)
 
 
 def assert_same_tokens(analyzer, texts):

@@ -75,7 +75,7 @@ def test_a_text_may_not_grow_without_bound():
     analyzer = chain(char_filters=[{"type": "mapping", "mappings": ["a => " + "a" * 100]}] * 5)
     assert analyzer.may_refuse
     with pytest.raises(IllegalArgumentError, match="would make the text longer"):
-        analyzer.check("a")
+        analyzer.prepare("a")
 
 
 @pytest.mark.parametrize(

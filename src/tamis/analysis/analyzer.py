@@ -6,7 +6,8 @@ from copy import copy
 from functools import cached_property
 from typing import Self
 
-from tamis.analysis.batches import batch_of, decoded, encoded, filter_distinct_terms
+from tamis.analysis.batch_chain import analyze_together
+from tamis.analysis.batches import batch_of, decoded, encoded
 from tamis.analysis.components import CharFilter, Component, TokenFilter, Tokenizer
 from tamis.analysis.deadline import seconds_for, without_time_limit
 from tamis.analysis.offsets import Correction, apply_edits, to_utf16
@@ -34,7 +35,7 @@ class Analyzer(Component):
         self.filters = filters
         self.char_filters = char_filters
         self.position_gap = position_gap  # between the values of a field
-        # If so, `check` a text before promising to index it.
+        # If so, `prepare` a text before promising to index it.
         self.may_refuse = bool(char_filters) or tokenizer.may_refuse or self._filters_need_check
         self.is_updateable = any(step.is_updateable for step in filters)
 
@@ -90,14 +91,22 @@ class Analyzer(Component):
                 text = token_filter.normalize(text)
         return text
 
-    def check(self, text: str) -> None:
-        """Raises IllegalArgumentError if a step takes too long over the text, makes it too long or fails on it."""
+    @property
+    def makes_long_terms(self) -> bool:  # type: ignore[override]
+        return any(step.makes_long_terms for step in (self.tokenizer, *self.filters))
+
+    def prepare(self, text: str) -> str:
+        """Applies the char filters.
+
+        Raises IllegalArgumentError if any step takes too long over the text, makes it too long or fails on it.
+        """
         text, _ = filter_characters(text, self.char_filters)
         max_tokens = MAX_TOKENS + _MAX_GROWTH * len(text)
         if self._filters_need_check:
             self._tokenize_and_filter(text, max_tokens)
         elif self.tokenizer.may_refuse:
             self.tokenizer.check(text, max_tokens)
+        return text
 
     def check_limits(self, settings: IndexSettings) -> None:
         for step in (self.tokenizer, *self.filters):
@@ -108,12 +117,16 @@ class Analyzer(Component):
             step.check_installed()
 
     def analyze(self, texts: Strings) -> TokenBatch:
-        """The tokens of texts that are valid UTF-8 and have passed `check`."""
-        with without_time_limit():
-            if self.char_filters:
+        """The tokens of texts that are valid UTF-8 and have been accepted."""
+        if self.char_filters:
+            with without_time_limit():
                 texts = encoded([filter_characters(text, self.char_filters)[0] for text in decoded(texts)])
-            takes_batches = all(map(_takes_batches, self.filters))
-            if takes_batches and (batch := self._filter_all(self.tokenizer.tokenize_all(texts))):
+        return self.analyze_prepared(texts)
+
+    def analyze_prepared(self, texts: Strings) -> TokenBatch:
+        """The same for what `prepare` has made of them."""
+        with without_time_limit():
+            if batch := analyze_together(self.tokenizer, self.filters, texts):
                 return batch
             return batch_of(self._tokenize_and_filter(text, sys.maxsize) for text in decoded(texts))
 
@@ -125,21 +138,6 @@ class Analyzer(Component):
         for token_filter in self.filters:
             token_filter.apply(stream)
         return stream
-
-    def _filter_all(self, batch: TokenBatch) -> TokenBatch | None:
-        for index, token_filter in enumerate(self.filters):
-            if token_filter.marks_keywords:  # a batch has no place for marks, so the rest must run in one go
-                rest = self.filters[index:]
-                is_possible = all(step.context_free for step in rest)
-                return filter_distinct_terms(batch, *(step.apply for step in rest)) if is_possible else None
-            if (filtered := token_filter.apply_all(batch)) is None:
-                return None
-            batch = filtered
-        return batch
-
-
-def _takes_batches(token_filter: TokenFilter) -> bool:
-    return token_filter.context_free or type(token_filter).apply_all is not TokenFilter.apply_all
 
 
 def filter_characters(text: str, char_filters: Iterable[CharFilter]) -> tuple[str, list[Correction]]:

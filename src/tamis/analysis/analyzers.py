@@ -10,7 +10,7 @@ from tamis.analysis.filters.stemming import SNOWBALL, STEMMERS
 from tamis.analysis.filters.terms import ChangeCase, Rewrite, fold_to_ascii
 from tamis.analysis.normalization import LOWERCASE_BY_LANGUAGE
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.patterns import PatternTokenizer, read_pattern
+from tamis.analysis.patterns import pattern_tokenizer
 from tamis.analysis.tokenizers import GrammarTokenizer, KeywordTokenizer
 from tamis.analysis.words import stop_words
 
@@ -43,7 +43,7 @@ def classic(parameters: Parameters) -> Analyzer:
 
 def pattern(parameters: Parameters) -> Analyzer:
     case = [LOWERCASE] if parameters.flag("lowercase", True) else []
-    return Analyzer(PatternTokenizer(read_pattern(parameters, r"\W+")), [*case, *stop_filter(parameters, "_none_")])
+    return Analyzer(pattern_tokenizer(parameters, has_groups=False), [*case, *stop_filter(parameters, "_none_")])
 
 
 def fingerprint(parameters: Parameters) -> Analyzer:

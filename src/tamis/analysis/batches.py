@@ -4,7 +4,7 @@ import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ import numpy as np
 from tamis.analysis.tokens import REMOVED, Token, TokenBatch, TokenStream
 from tamis.analysis.vocabulary import intern
 from tamis.native import I32, I64, PADDING, U8, Bytes, Strings, copy, entry_point, string_at
+
+PIECE_BYTES = 1 << 20
 
 
 class Expansion(NamedTuple):
@@ -68,6 +70,28 @@ def concatenated(first: Strings, second: Strings) -> Strings:
     end = first.offsets[-1]
     data = np.concatenate([first.data[:end], second.data[second.offsets[0] :]])
     return Strings(data, np.concatenate([first.offsets, second.offsets[1:] - second.offsets[0] + end]))
+
+
+def characters_of(terms: Strings) -> tuple[Strings, I64]:
+    """Their characters, and the index of each term's first; last, the number of them all."""
+    first, end = terms.offsets[0], terms.offsets[-1]
+    starts = np.append(np.flatnonzero(terms.data[first:end] & 0xC0 != 0x80) + first, end)
+    return Strings(terms.data, starts), np.searchsorted(starts, terms.offsets)
+
+
+def in_pieces(tokenize: Callable[[Strings], TokenBatch], texts: Strings) -> TokenBatch:
+    """For a step that takes much memory for each character."""
+    edges = [0, *(np.flatnonzero(np.diff(texts.offsets[:-1] // PIECE_BYTES)) + 1).tolist(), len(texts)]
+    batches = [tokenize(texts.between(start, stop)) for start, stop in pairwise(edges)]
+    if len(batches) == 1:
+        return batches[0]
+    new_ids, terms = intern(Strings.joined([batch.terms for batch in batches]))
+    first_term = first_token = 0
+    for place, batch in enumerate(batches):
+        own_ids = new_ids[first_term : first_term + len(batch.terms)]
+        batches[place] = renumbered(batch, terms, own_ids)._replace(token_ends=batch.token_ends + first_token)
+        first_term, first_token = first_term + len(batch.terms), first_token + len(batch.term_ids)
+    return TokenBatch(terms, *map(np.concatenate, zip(*(batch[1:] for batch in batches), strict=True)))
 
 
 def renumbered(batch: TokenBatch, terms: Strings, new_ids: I32) -> TokenBatch:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from tamis.analysis import extras
 from tamis.analysis.batches import batch_of, decoded, filter_distinct_terms
-from tamis.analysis.tokens import TokenBatch, TokenStream
+from tamis.analysis.tokens import Layout, TokenBatch, TokenStream
 from tamis.native import Strings
 from tamis.settings import IndexSettings
 
 
 class Component:
     name = ""  # as the settings or the request call it
+    makes_long_terms = True  # it may make one that is too long for an index, which must then be looked for
     may_refuse = False  # it may fail on a text: it runs a user's pattern or script, say
     extra: str | None = None  # of the package, which holds its library
     warnings: tuple[str, ...] = ()  # about its definition
@@ -62,6 +63,9 @@ class TokenFilter(Component, ABC):
     # A context-free filter changes, marks, drops or multiplies a token by its term and mark alone, and moves none.
     # Indexing then runs it once for each distinct term instead of once for each token.
     context_free = False
+    only_rewrites = False  # it changes terms, and nothing else
+    only_removes = False  # it drops tokens, and moves no others
+    reads_layout = False  # so a batch goes to `apply_laid_out`
     marks_keywords = False
     uses_keyword_mark = False
     multiplies = False  # it makes several tokens of one, so the rules of a synonym filter cannot go through it
@@ -75,3 +79,10 @@ class TokenFilter(Component, ABC):
     def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
         """The same for many texts whose tokens have no marks, or None if it must see them one at a time."""
         return filter_distinct_terms(batch, self.apply) if self.context_free else None
+
+    def apply_laid_out(self, batch: TokenBatch, layout: Layout) -> TokenBatch:
+        raise NotImplementedError
+
+    def flattened(self) -> "TokenFilter | None":
+        """For batches, which have no position lengths: one filter that does for this one and `flatten_graph`."""
+        return None

@@ -27,6 +27,10 @@ _ASCII_CLASSES = {
     r"\p{Digit}": "[0-9]", r"\p{Alnum}": "[0-9A-Za-z]", r"\p{Punct}": r"[!-/:-@\[-`{-~]", r"\p{Space}": r"[\x20\t-\r]",
 }  # fmt: skip
 _PIECE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\[pPx]\{\w{1,40}\}|\\k<\w{1,40}>|\\.|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
+_ESCAPED_MEMBERS = r"\\[dDsSwWtnr]|\\[pP]\{\w{1,40}\}|\\[!-/:-@\[-`{-~]"
+_ONE_SET = re.compile(
+    rf"(?P<set>{_ESCAPED_MEMBERS}|[^\\\[\](){{}}.*+?^$|&~-]|-|\[\^?+(?:{_ESCAPED_MEMBERS}|[^\\\[\]])++\])(?P<repeated>\+?)"
+)
 _REPLACEMENT_PIECE = re.compile(
     r"\\(?P<escaped>.)|\$(?P<number>\d{1,9})|\$\{(?P<name>\w+)\}|[^\\$]+|(?P<stray>.)", re.S
 )
@@ -78,6 +82,12 @@ class JavaPattern:
         raise IllegalArgumentError(f"[{piece[0]}] in the replacement [{piece.string[:200]}] names no group")
 
 
+def character_set(source: str) -> tuple[str, bool] | None:
+    """If the pattern is one set of characters: that as a member of a class of `regex`, and whether it is repeated."""
+    found = _ONE_SET.fullmatch(source)
+    return found and (_translate_pieces(found["set"], _ASCII_CLASSES), bool(found["repeated"]))
+
+
 def _too_slow(text: str, seconds: float | None) -> IllegalArgumentError:
     return IllegalArgumentError(
         f"a regular expression took more than [{seconds:.1f}s] on a text of [{len(text)}] characters"
@@ -90,12 +100,15 @@ def _translate(source: str, flags: str) -> str:
         raise IllegalArgumentError(f"Unknown regex flag [{min(unknown)}]")
     if "LITERAL" in names:
         source = re.escape(source)
-    pieces = list(_PIECE.finditer(source))
-    if _expanded_size(pieces) > _MAX_EXPANDED_SIZE:
+    if _expanded_size(list(_PIECE.finditer(source))) > _MAX_EXPANDED_SIZE:
         raise ValueError(f"with its repetitions written out, it is longer than [{_MAX_EXPANDED_SIZE}]")
     classes = {} if names & _UNICODE_CLASS_FLAGS else _ASCII_CLASSES
     switches = "".join(_INLINE_FLAGS.get(name, "") for name in names)
-    return f"(?{switches}-f)" + "".join(classes.get(piece[0]) or _translate_piece(piece[0]) for piece in pieces)
+    return f"(?{switches}-f)" + _translate_pieces(source, classes)
+
+
+def _translate_pieces(source: str, classes: dict[str, str]) -> str:
+    return "".join(classes.get(piece[0]) or _translate_piece(piece[0]) for piece in _PIECE.finditer(source))
 
 
 def _translate_piece(piece: str) -> str:

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.analysis.batches import Expansion, expanded, join_runs, ranks
+from tamis.analysis.batches import Expansion, characters_of, expanded, in_pieces, join_runs, ranks
 from tamis.analysis.components import TokenFilter, Tokenizer
 from tamis.analysis.parameters import Parameters
 from tamis.analysis.tokenizers import CHARACTER_CLASSES, CharacterRuns, KeywordTokenizer, escaped
 from tamis.analysis.tokens import Token, TokenBatch, TokenStream, too_many_tokens
 from tamis.errors import IllegalArgumentError
-from tamis.native import Strings
+from tamis.native import I64, Strings
 from tamis.settings import IndexSettings
 from tamis.settings.values import MAX_INT
 
@@ -30,19 +30,24 @@ class Grams(NamedTuple):
 
     def of_all(self, terms: Strings) -> Expansion:
         """Terms of one length share their spans."""
-        first, end = terms.offsets[0], terms.offsets[-1]
-        character_starts = np.append(np.flatnonzero(terms.data[first:end] & 0xC0 != 0x80) + first, end)
-        term_starts = np.searchsorted(character_starts, terms.offsets)
+        characters, term_starts = characters_of(terms)
         lengths, kinds = np.unique(np.diff(term_starts), return_inverse=True)
-        tables = [np.array(self.spans(length), np.int64).reshape(-1, 2) for length in lengths.tolist()]
+        tables = self._tables(lengths.tolist())
         table_sizes = np.array([len(table) for table in tables], np.int64)
         counts = table_sizes[kinds]
         rows = np.repeat((np.cumsum(table_sizes) - table_sizes)[kinds], counts) + ranks(counts)
         starts, ends = np.concatenate([*tables, np.empty((0, 2), np.int64)])[rows].T
-        characters = Strings(terms.data, character_starts)
         members = np.arange(len(characters), dtype=np.int32)
         ids, grams = join_runs(characters, members, np.repeat(term_starts[:-1], counts) + starts, ends - starts)
         return Expansion(grams, ids, counts)
+
+    def _tables(self, lengths: list[int]) -> list[I64]:
+        """The spans for each length. Without originals, they are those of the longest that fit."""
+        if self.keeps_original:
+            return [_table(self.spans(length)) for length in lengths]
+        longest = _table(self.spans(max(lengths, default=0)))
+        beginnings = (longest[: length * len(self.lengths)] for length in lengths)
+        return [spans[spans[:, 1] <= length] for spans, length in zip(beginnings, lengths, strict=True)]
 
     def check_limits(self, settings: IndexSettings) -> None:
         if not self.edge and (spread := len(self.lengths) - 1) > settings.max_ngram_diff:
@@ -51,6 +56,10 @@ class Grams(NamedTuple):
                 f"[{settings.max_ngram_diff}] but was [{spread}]. This limit can be set by changing the "
                 "[index.max_ngram_diff] index level setting."
             )
+
+
+def _table(spans: list[tuple[int, int]]) -> I64:
+    return np.array(spans, np.int64).reshape(-1, 2)
 
 
 class GramFilter(TokenFilter):
@@ -97,6 +106,9 @@ class GramTokenizer(Tokenizer):
         return TokenStream(tokens, len(tokens))
 
     def tokenize_all(self, texts: Strings) -> TokenBatch:
+        return self._tokenize_piece(texts) if self._grams.edge else in_pieces(self._tokenize_piece, texts)
+
+    def _tokenize_piece(self, texts: Strings) -> TokenBatch:
         runs = self._runs.tokenize_all(texts)
         grams = self._grams.of_all(runs.terms)
         steps, shifts = ranks(grams.counts).astype(np.int32), (grams.counts - 1).astype(np.int32)

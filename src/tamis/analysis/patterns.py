@@ -7,10 +7,12 @@ from tamis.analysis.batches import batch_of_terms, decoded
 from tamis.analysis.components import TokenFilter, Tokenizer
 from tamis.analysis.deadline import seconds_for
 from tamis.analysis.filters.terms import Multiply, Rewrite
-from tamis.analysis.java_regex import JavaPattern
+from tamis.analysis.java_regex import JavaPattern, character_set
 from tamis.analysis.parameters import Parameters
+from tamis.analysis.tokenizers import CharacterRuns
 from tamis.analysis.tokens import Token, TokenBatch, TokenStream
 from tamis.native import Strings
+from tamis.settings.values import MAX_INT
 
 _SPLIT = -1
 _MAX_PATH_CHARACTERS = 1 << 24  # in all the tokens of one path, which grow with the square of its depth
@@ -75,21 +77,35 @@ class PathTokenizer(Tokenizer):
         return TokenStream([Token(text[start:end], 0, start, end) for start, end in spans], int(bool(spans)))
 
 
-def pattern_tokenizer(parameters: Parameters) -> Tokenizer:
-    pattern = read_pattern(parameters, r"\W+")
-    return PatternTokenizer(pattern, parameters.integer("group", _SPLIT, _SPLIT, pattern.compiled.groups))
+def pattern_tokenizer(parameters: Parameters, has_groups: bool = True) -> Tokenizer:
+    source, flags = parameters.text("pattern", r"\W+"), parameters.text("flags", "")
+    pattern = JavaPattern(source, flags)
+    group = parameters.integer("group", _SPLIT, _SPLIT, pattern.compiled.groups) if has_groups else _SPLIT
+    return _as_runs(source, group, flags) or PatternTokenizer(pattern, group)
 
 
 def simple_pattern(parameters: Parameters) -> Tokenizer:
-    return PatternTokenizer(_longest_matching(parameters), group=0)
+    pattern = _longest_matching(parameters)
+    return _as_runs(parameters.text("pattern", ""), group=0) or PatternTokenizer(pattern, group=0)
 
 
 def simple_pattern_split(parameters: Parameters) -> Tokenizer:
-    return PatternTokenizer(_longest_matching(parameters))
+    pattern = _longest_matching(parameters)
+    return _as_runs(parameters.text("pattern", ""), _SPLIT) or PatternTokenizer(pattern)
+
+
+def _as_runs(source: str, group: int, flags: str = "") -> Tokenizer | None:
+    """Most patterns, such as `,` or `\\W+`, only name a set of characters. That needs no engine, and no deadline."""
+    if flags or (found := character_set(source)) is None:
+        return None
+    members, is_repeated = found
+    if group == _SPLIT:
+        return CharacterRuns(f"^{members}", MAX_INT)
+    return CharacterRuns(members, MAX_INT) if is_repeated else None
 
 
 def replace_filter(parameters: Parameters) -> TokenFilter:
-    pattern = read_pattern(parameters)
+    pattern = JavaPattern(parameters.text("pattern"), parameters.text("flags", ""))
     fill, count = pattern.replacer(parameters.text("replacement", "")), None if parameters.flag("all", True) else 1
 
     def replace(term: str) -> str:
@@ -105,10 +121,6 @@ def replace_filter(parameters: Parameters) -> TokenFilter:
 def capture_filter(parameters: Parameters) -> TokenFilter:
     patterns = [JavaPattern(source) for source in parameters.verbatim("patterns")]
     return _refusing(Multiply(_captures(patterns, parameters.flag("preserve_original", True))))
-
-
-def read_pattern(parameters: Parameters, default: str | None = None) -> JavaPattern:
-    return JavaPattern(parameters.text("pattern", default), parameters.text("flags", ""))
 
 
 def _captures(patterns: list[JavaPattern], keeps_original: bool) -> Callable[[str], Iterable[str]]:
@@ -127,5 +139,5 @@ def _longest_matching(parameters: Parameters) -> JavaPattern:
 
 
 def _refusing(token_filter: TokenFilter) -> TokenFilter:
-    token_filter.may_refuse = True
+    token_filter.may_refuse = token_filter.makes_long_terms = True
     return token_filter

@@ -11,6 +11,7 @@ from tamis.analysis.vocabulary import ABSENT, Vocabulary, add, clear, expect, fi
 from tamis.native import (
     I32,
     I64,
+    U8,
     U16,
     Bytes,
     Growable,
@@ -65,6 +66,25 @@ def scan_texts(scanner: Scanner, texts: Strings) -> TokenBatch:
     token_ends, position_ends = np.empty(len(texts), np.int64), np.empty(len(texts), np.int32)
     count = _scan_texts(scanner, texts, _Workspace(), vocabulary, term_ids, positions, token_ends, position_ends)
     return TokenBatch(vocabulary.strings(), term_ids[:count], positions[:count], token_ends, position_ends)
+
+
+def locate_tokens(scanner: Scanner, texts: Strings) -> tuple[I64, I64, U8]:
+    """The start and end within its text, and the rule, of each token of `scan_texts`."""
+    starts, ends, rules = np.empty(texts.size, np.int64), np.empty(texts.size, np.int64), np.empty(texts.size, np.uint8)
+    count = _locate_tokens(scanner, texts, starts, ends, rules)
+    return starts[:count], ends[:count], rules[:count]
+
+
+@entry_point
+def _locate_tokens(scanner: Scanner, texts: Strings, starts: I64, ends: I64, rules: U8) -> int:
+    count = 0
+    for index in range(len(texts.offsets) - 1):
+        start, end, rule = _next_token(scanner, string_at(texts, index), 0)
+        while rule != NO_RULE:
+            starts[count], ends[count], rules[count] = start, end, rule
+            count += 1
+            start, end, rule = _next_token(scanner, string_at(texts, index), end)
+    return count
 
 
 @entry_point

@@ -11,9 +11,9 @@ from tamis.analysis.case import LOWER
 from tamis.analysis.char_filters import read_rule
 from tamis.analysis.components import Tokenizer
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.scanner import Scanner, scan_text, scan_texts
+from tamis.analysis.scanner import Scanner, locate_tokens, scan_text, scan_texts
 from tamis.analysis.tables import cached_table
-from tamis.analysis.tokens import Token, TokenBatch, TokenStream
+from tamis.analysis.tokens import Layout, Token, TokenBatch, TokenStream
 from tamis.analysis.vocabulary import intern
 from tamis.native import Strings
 
@@ -35,6 +35,7 @@ class GrammarTokenizer(Tokenizer):
     ) -> None:
         self._grammar = grammar
         self._max_token_length = max_token_length
+        self.makes_long_terms = max_token_length > DEFAULT_MAX_TOKEN_LENGTH
 
     @cached_property
     def _scanner(self) -> Scanner:
@@ -58,6 +59,9 @@ class GrammarTokenizer(Tokenizer):
     def tokenize_all(self, texts: Strings) -> TokenBatch:
         return scan_texts(self._scanner, texts)
 
+    def lay_out(self, texts: Strings) -> Layout:
+        return Layout(*locate_tokens(self._scanner, texts), self._types)
+
 
 class CharacterRuns(GrammarTokenizer):
     """Runs of the characters in a set of the user's choosing."""
@@ -76,6 +80,9 @@ class LowercaseTokenizer(GrammarTokenizer):
 
     def tokenize_all(self, texts: Strings) -> TokenBatch:
         return super().tokenize_all(LOWER.convert_all(texts))
+
+    def lay_out(self, texts: Strings) -> Layout:
+        return super().lay_out(LOWER.convert_all(texts))
 
 
 class KeywordTokenizer(Tokenizer):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from tamis.errors import IllegalArgumentError
-from tamis.native import I32, I64, Strings
+from tamis.native import I32, I64, U8, Strings
 
 REMOVED = -1
 MAX_TOKENS = 1_000_000  # in a text that is not being indexed
@@ -68,3 +68,12 @@ class TokenBatch(NamedTuple):
     positions: I32  # per token, from 0 within its text
     token_ends: I64  # per text: one past its last token
     position_ends: I32  # per text: the position that a further token would get
+
+
+class Layout(NamedTuple):
+    """For each token of a batch as its tokenizer made it."""
+
+    starts: I64  # in bytes
+    ends: I64
+    types: U8  # indexes of `type_names`
+    type_names: list[str]

@@ -128,7 +128,11 @@ def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldE
         writer.write_vectors([elements], len(elements) // len(rows))
     else:
         assert isinstance(values, Strings)
-        tokens = spec.analyzer.analyze(values) if spec.analyzer else _one_token_each(values, are_unique=spec.name == ID)
+        tokens = (
+            spec.analyzer.analyze_prepared(values)
+            if spec.analyzer
+            else _one_token_each(values, are_unique=spec.name == ID)
+        )
         ordinals = invert(writer, spec, rows, tokens, row_count)
         if spec.column:
             assert len(tokens.term_ids) == len(rows), "a column needs one term for each value"

@@ -18,7 +18,8 @@ from tamis.settings.values import MAX_INT
 class Remove(TokenFilter):
     """Leaves a hole for each token that it drops, so that phrases do not match across it."""
 
-    context_free = True
+    context_free = only_removes = True
+    makes_long_terms = False
 
     def __init__(self, is_unwanted: Callable[[str], bool]) -> None:
         self._is_unwanted = is_unwanted

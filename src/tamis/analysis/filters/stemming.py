@@ -19,7 +19,8 @@ from tamis.analysis.words import word_test
 
 
 class Porter(TokenFilter):
-    context_free = True
+    context_free = only_rewrites = True
+    makes_long_terms = False
     uses_keyword_mark = True
 
     def apply(self, stream: TokenStream) -> None:

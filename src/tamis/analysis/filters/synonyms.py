@@ -67,6 +67,25 @@ class SynonymFilter(TokenFilter):
         originals, stream.tokens = stream.tokens, []
         self._substitute(self._matches(originals), stream)
 
+    def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
+        """Only the tokens from where a rule's first two words stand go through `apply`."""
+        if self.context_free:
+            return super().apply_all(batch)
+        batch, (reaches, second_words) = compacted(batch), self._outline
+        terms, ids = decoded(batch.terms), batch.term_ids
+        may_start = np.array([(term,) in self._table for term in terms], bool)[ids]
+        may_start[:-1] |= np.array([term in second_words for term in terms], bool)[ids[1:]]
+        lengths = np.array([reaches.get(term, 0) for term in terms], np.int64)[ids] * may_start
+        return filter_stretches(batch, terms, lengths, self.apply)
+
+    @cached_property
+    def _outline(self) -> tuple[dict[str, int], set[str]]:
+        """How many tokens the rules that start with a word can touch, and the second words of all rules."""
+        reaches: dict[str, int] = {}
+        for source, found in self._table.items():
+            reaches[source[0]] = max(reaches.get(source[0], 0), len(source), *map(len, found.phrases))
+        return reaches, {source[1] for source in self._table if len(source) > 1}
+
     @abstractmethod
     def _substitute(self, matches: Iterator[tuple[list[Token], Replacements | None]], stream: TokenStream) -> None: ...
 
@@ -87,25 +106,6 @@ class SynonymFilter(TokenFilter):
 
 class StackedSynonyms(SynonymFilter):
     """Lays the words of a synonym over the tokens from its match on, so longer ones overlap what follows."""
-
-    def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
-        """Only the tokens from where a rule's first two words stand go through `apply`."""
-        if self.context_free:
-            return super().apply_all(batch)
-        batch, (reaches, second_words) = compacted(batch), self._outline
-        terms, ids = decoded(batch.terms), batch.term_ids
-        may_start = np.array([(term,) in self._table for term in terms], bool)[ids]
-        may_start[:-1] |= np.array([term in second_words for term in terms], bool)[ids[1:]]
-        lengths = np.array([reaches.get(term, 0) for term in terms], np.int64)[ids] * may_start
-        return filter_stretches(batch, terms, lengths, self.apply)
-
-    @cached_property
-    def _outline(self) -> tuple[dict[str, int], set[str]]:
-        """How many tokens the rules that start with a word can touch, and the second words of all rules."""
-        reaches: dict[str, int] = {}
-        for source, found in self._table.items():
-            reaches[source[0]] = max(reaches.get(source[0], 0), len(source), *map(len, found.phrases))
-        return reaches, {source[1] for source in self._table if len(source) > 1}
 
     def _substitute(self, matches: Iterator[tuple[list[Token], Replacements | None]], stream: TokenStream) -> None:
         slots: list[tuple[Token, bool]] = []  # each token, and whether it stays
@@ -136,6 +136,18 @@ class StackedSynonyms(SynonymFilter):
 class SynonymGraph(SynonymFilter):
     """Gives each synonym a path of its own, from the position before its match to the one after."""
 
+    _flattens = False
+
+    def apply(self, stream: TokenStream) -> None:
+        super().apply(stream)
+        if self._flattens:
+            FlattenGraph().apply(stream)
+
+    def flattened(self) -> Self:
+        both = copy(self)
+        both._flattens = not self.context_free  # single words make no graph
+        return both
+
     def _substitute(self, matches: Iterator[tuple[list[Token], Replacements | None]], stream: TokenStream) -> None:
         shift = 0
         for words, found in matches:
@@ -164,8 +176,8 @@ class FlattenGraph(TokenFilter):
     """Puts parallel paths on top of one another: a node's new position is the length of the longest path to it."""
 
     def apply(self, stream: TokenStream) -> None:
-        depths = {0: 0}
-        last_node = 0
+        last_node = stream.tokens[0].position if stream.tokens else 0
+        depths = {last_node: last_node}
         for token in stream.tokens:
             start, end = token.position, token.position + token.position_length
             if start not in depths:  # it follows a hole

@@ -26,7 +26,8 @@ _WHITESPACE = " \t\n\v\f\r\x1c\x1d\x1e\x1f\u1680\u2028\u2029\u205f\u3000" + "".j
 
 
 class Rewrite(TokenFilter):
-    context_free = True
+    context_free = only_rewrites = True
+    makes_long_terms = False
 
     def __init__(self, rewrite: Callable[[str], str], normalizes: bool = False, triggers: bytes | None = None) -> None:
         """If there are `triggers`, a term whose UTF-8 has none of these bytes stays as it is."""

@@ -1,9 +1,9 @@
 """Splits terms such as `PowerShot-500's` at punctuation, changes of case and digits, and joins the parts again."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,14 @@ class _Part(NamedTuple):
     end_step: int
 
 
+class _KindDigits(dict[int, str]):
+    """A table for `str.translate`."""
+
+    def __missing__(self, code_point: int) -> str:
+        digit = str(_kind_of(chr(code_point)))
+        return self.setdefault(code_point, digit) if code_point <= 0xFFFF else digit
+
+
 class WordDelimiter(TokenFilter):
     multiplies = True
 
@@ -52,6 +60,7 @@ class WordDelimiter(TokenFilter):
         self._spares_keywords = is_graph and flag("ignore_keywords")
         self._protected = frozenset(parameters.lines("protected_words"))
         self._kinds = dict(_read_kind(parameters, rule) for rule in parameters.lines("type_table", splits=False))
+        self._kind_digits = _KindDigits({ord(character): str(kind) for character, kind in self._kinds.items()})
 
     def apply(self, stream: TokenStream) -> None:
         originals, stream.tokens = stream.tokens, []
@@ -84,6 +93,10 @@ class WordDelimiter(TokenFilter):
             return None
         return expanded(batch, Expansion(terms, ids, counts, steps, shifts))
 
+    def flattened(self) -> TokenFilter | None:
+        """Each step of a long part is also that of a short one, so flattening moves nothing."""
+        return self if self._is_graph else None
+
     def _shift(self, parts: list[_Part]) -> int:
         """How far the following tokens move. Only in a graph does a term that has no parts leave a hole."""
         return parts[-1].step if parts else 0 if self._is_graph else -1
@@ -92,7 +105,7 @@ class WordDelimiter(TokenFilter):
         """None if the term stays as it is."""
         if term in self._protected or (term.isalpha() and term.isascii() and term.islower() and not self._kinds):
             return None
-        words = list(self._words(term))
+        words = self._words(term)
         if len(words) == 1 and words[0][:2] == (0, len(term)):
             return None
         parts = [_joined(term, words, 0, 1)] if len(words) == 1 else self._parts(term, words)
@@ -123,18 +136,25 @@ class WordDelimiter(TokenFilter):
             parts.append(_joined(term, words, 0, max(step, 1)))
         return parts
 
-    def _words(self, term: str) -> Iterator[_Word]:
-        kinds = [*(self._kinds.get(character, _kind_of(character)) for character in term), _DELIMITER]
-        start = 0
-        while start < len(term):
-            end = start + 1
-            if kinds[start] != _DELIMITER:
-                while kinds[end] != _DELIMITER and not self._breaks(kinds[end - 1], kinds[end]):
-                    end += 1
-                yield _Word(start, end, _ALPHA if kinds[start] in (_LOWER, _UPPER) else kinds[start])
-                is_possessive = kinds[end - 1] & _ALPHA and term[end : end + 2] in ("'s", "'S") and not kinds[end + 2]
-                end += 2 if is_possessive and self._stems_possessive else 0
-            start = end
+    def _words(self, term: str) -> list[_Word]:
+        kinds = term.translate(self._kind_digits)
+        words, start = [], 0
+        while found := self._word_pattern.search(kinds, start):
+            first, start = found.span()
+            kind = int(kinds[first])
+            words.append(_Word(first, start, _ALPHA if kind in (_LOWER, _UPPER) else kind))
+            if self._stems_possessive and term.startswith(("'s", "'S"), start):
+                is_possessive = int(kinds[start - 1]) & _ALPHA and not int(kinds[start + 2 : start + 3] or _DELIMITER)
+                start += 2 * bool(is_possessive)
+        return words
+
+    @cached_property
+    def _word_pattern(self) -> re.Pattern[str]:
+        """For the digits of a term's kinds."""
+        kinds = sorted(set(_KINDS.values()) - {_DELIMITER})
+        followers = {kind: "".join(str(after) for after in kinds if not self._breaks(kind, after)) for kind in kinds}
+        steps = "|".join(f"{kind}+(?=[{after}])" for kind, after in followers.items())
+        return re.compile(f"(?:{steps})*[^{_DELIMITER}]")
 
     def _breaks(self, before: int, after: int) -> bool:
         if before & after:
@@ -154,7 +174,6 @@ def _joined(term: str, words: list[_Word], step: int, end_step: int) -> _Part:
     )
 
 
-@lru_cache(maxsize=4096)
 def _kind_of(character: str) -> int:
     if ord(character) > 0xFFFF:
         return _ALPHA | _DIGIT  # so that an emoji, say, is never cut off

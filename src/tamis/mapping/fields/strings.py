@@ -1,5 +1,6 @@
 """`text` and `keyword`."""
 
+from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from tamis.analysis.components import TokenFilter
 from tamis.analysis.filters.shingles import FixedShingles
 from tamis.analysis.ngrams import prefixes
 from tamis.errors import IllegalArgumentError, MapperParsingError
-from tamis.mapping.fields.base import MAX_TERM_BYTES, Environment, Form, Shortcut, TermsField
+from tamis.mapping.fields.base import MAX_TERM_BYTES, Entry, Environment, Form, Identity, Shortcut, TermsField
 from tamis.mapping.parameters import (
     Definition,
     Parameter,
@@ -63,18 +64,24 @@ class StringField(TermsField):
         return _as_text(value).encode()
 
     def encode(self, value: Any) -> bytes | None:
+        return _as_text(value).encode()
+
+    def entries(self, value: Any, document: Identity) -> Iterable[Entry]:
         """Segments hold what the analyzer makes of this, so that is checked here, while the document can be refused."""
-        encoded = _as_text(value).encode()
+        text = _as_text(value)
         if self.analyzer is not None and self.analyzer.may_refuse:
-            self.analyzer.check(_as_text(value))
+            text = self.analyzer.prepare(text)
+        encoded = text.encode()
         if len(encoded) > MAX_TERM_BYTES and self.spec is not None:
             self._check_terms(encoded)
-        return encoded
+        return [(self, encoded)]
 
     def _check_terms(self, encoded: bytes) -> None:
         longest = len(encoded)
         if self.analyzer is not None:
-            tokens = self.analyzer.analyze(Strings.of([encoded]))
+            if not self.analyzer.makes_long_terms:
+                return
+            tokens = self.analyzer.analyze_prepared(Strings.of([encoded]))
             longest = np.diff(tokens.terms.offsets)[tokens.term_ids[tokens.term_ids >= 0]].max(initial=0)
         if longest > MAX_TERM_BYTES:
             raise IllegalArgumentError(
