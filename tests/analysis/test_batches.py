@@ -13,7 +13,7 @@ from tamis.analysis.registry import Analysis
 from tamis.analysis.tokens import REMOVED
 from tamis.analysis.vocabulary import intern
 from tamis.native import Strings
-from tests.analysis.chains import chain
+from tests.analysis.chains import chain, terms
 
 PIECES = [
     *"aZéİȺ19 _.,:'\"#-אア中한ก\u0301\u200d\ufe0f\u20e3😀🏻🇫\n\0",
@@ -94,6 +94,12 @@ def test_a_batch_has_the_synonyms_of_several_words():
             assert_same_tokens(analyzer, [words(0, 12, "abcdef") for _ in range(8)])
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("simple_pattern", ["ab", "c"]), ("simple_pattern_split", ["1 "])])
+def test_simple_patterns_can_be_sets_too(kind, expected):
+    analyzer = chain({"type": kind, "pattern": "[a-z]+"})
+    assert terms(analyzer, "ab1 c") == expected and not analyzer.may_refuse
+
+
 def test_grams_are_made_in_pieces(monkeypatch):
     monkeypatch.setattr(batches, "PIECE_BYTES", 8)
     assert_same_tokens(chain("ngram"), ["", "abcabc", "é", "a longer text", "", "", "abc", "bcd", "cde"])
@@ -133,11 +139,11 @@ def assert_same_tokens(analyzer, texts):
     with_neighbours = Strings.of([b"before", *(text.encode() for text in texts), b"after"])
     batch = analyzer.analyze(Strings(with_neighbours.data, with_neighbours.offsets[1:-1]))
 
-    terms = batch.terms.to_list()
+    dictionary = batch.terms.to_list()
     bounds = pairwise([0, *batch.token_ends])
     for text, (start, end), position_end in zip(texts, bounds, batch.position_ends, strict=True):
         tokens = zip(batch.term_ids[start:end], batch.positions[start:end], strict=True)
-        found = [(terms[term_id].decode(), position) for term_id, position in tokens if term_id != REMOVED]
+        found = [(dictionary[term_id].decode(), position) for term_id, position in tokens if term_id != REMOVED]
         stream = analyzer.stream(text)
         assert found == [(token.term, token.position) for token in stream.tokens]
         assert position_end == stream.position_end

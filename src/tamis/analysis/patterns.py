@@ -84,14 +84,14 @@ def pattern_tokenizer(parameters: Parameters, has_groups: bool = True) -> Tokeni
     return _as_runs(source, group, flags) or PatternTokenizer(pattern, group)
 
 
-def simple_pattern(parameters: Parameters) -> Tokenizer:
-    pattern = _longest_matching(parameters)
-    return _as_runs(parameters.text("pattern", ""), group=0) or PatternTokenizer(pattern, group=0)
+def simple_pattern(parameters: Parameters, group: int = 0) -> Tokenizer:
+    source = parameters.text("pattern", "")
+    pattern = _longest_matching(source)
+    return _as_runs(source, group) or PatternTokenizer(pattern, group)
 
 
 def simple_pattern_split(parameters: Parameters) -> Tokenizer:
-    pattern = _longest_matching(parameters)
-    return _as_runs(parameters.text("pattern", ""), _SPLIT) or PatternTokenizer(pattern)
+    return simple_pattern(parameters, _SPLIT)
 
 
 def _as_runs(source: str, group: int, flags: str = "") -> Tokenizer | None:
@@ -133,9 +133,9 @@ def _captures(patterns: list[JavaPattern], keeps_original: bool) -> Callable[[st
     return captures
 
 
-def _longest_matching(parameters: Parameters) -> JavaPattern:
+def _longest_matching(source: str) -> JavaPattern:
     """Like an automaton, it takes the longest of the alternatives, and never matches nothing."""
-    return JavaPattern(f"(?ps)(?:{parameters.text('pattern', '')})(?<!\\G)")
+    return JavaPattern(f"(?ps)(?:{source})(?<!\\G)")
 
 
 def _refusing(token_filter: TokenFilter) -> TokenFilter:

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from tamis.analysis.batches import Expansion, compacted, decoded, encoded, expanded, shares_positions
 from tamis.analysis.char_filters import read_rule
@@ -23,13 +24,13 @@ _KINDS = {
 }  # fmt: skip
 
 
-class _Word(NamedTuple):
+class _Word(Struct, gc=False):
     start: int
     end: int
     kind: int
 
 
-class _Part(NamedTuple):
+class _Part(Struct, gc=False):
     term: str
     start: int
     end: int
@@ -74,7 +75,7 @@ class WordDelimiter(TokenFilter):
                 stream.tokens.append(token)
                 continue
             is_exact = self._adjusts_offsets and token.end_offset - token.start_offset == len(token.term)
-            for term, start, end, step, end_step in parts:
+            for term, start, end, step, end_step in map(astuple, parts):
                 base = token.start_offset
                 span = (base + start, base + end) if is_exact else (base, token.end_offset)
                 length = end_step - step if self._is_graph else 1
@@ -106,10 +107,13 @@ class WordDelimiter(TokenFilter):
         if term in self._protected or (term.isalpha() and term.isascii() and term.islower() and not self._kinds):
             return None
         words = self._words(term)
-        if len(words) == 1 and words[0][:2] == (0, len(term)):
+        if len(words) != 1:
+            parts = self._parts(term, words)
+            parts.sort(key=lambda part: (part.step, part.start, -part.end if self._is_graph else part.end))
+        elif (word := words[0]).end - word.start < len(term):
+            parts = [_Part(term[word.start : word.end], word.start, word.end, 0, 1)]
+        else:
             return None
-        parts = [_joined(term, words, 0, 1)] if len(words) == 1 else self._parts(term, words)
-        parts.sort(key=lambda part: (part.step, part.start, -part.end if self._is_graph else part.end))
         if self._keeps_original:
             parts.insert(0, _Part(term, 0, len(term), 0, max((part.end_step for part in parts), default=1)))
         return parts
