@@ -10,6 +10,7 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from tamis.errors import CancelledError, MemoryBudgetError
+from tamis.gauges import Gauge
 
 DEFAULT_MEMORY_BUDGET = 512 << 20
 UNCOUNTED_BYTES = 1 << 20  # of each request, so that small ones get past those that have taken the node's memory
@@ -21,10 +22,14 @@ class NodeMemory:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self.claimed = 0
+        self.claims = Gauge()
         self.refusals = 0
         self.overdrafts = 0  # requests that went over their own budget
         self.lock = threading.Lock()
+
+    @property
+    def claimed(self) -> int:
+        return self.claims.total
 
     def claim(self, size: int, purpose: str) -> None:
         if self.claimed + size > self.limit:
@@ -34,18 +39,18 @@ class NodeMemory:
                 f"[indices.breaker.total.limit] allows [{self.limit}]",
                 durability="TRANSIENT",
             )
-        self.claimed += size
+        self.claims.add(size)
 
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
         """For what exists already, and so cannot be refused."""
         with self.lock:
-            self.claimed += size
+            self.claims.add(size)
         try:
             yield
         finally:
             with self.lock:
-                self.claimed -= size
+                self.claims.add(-size)
 
 
 class RequestContext:
@@ -95,7 +100,8 @@ class RequestContext:
         """Work that outlives this, such as a kernel that has yet to stop, is held only to the request's budget."""
         if (memory := self._node_memory) is not None:
             with memory.lock:
-                memory.claimed -= self._claimed
+                if self._claimed:
+                    memory.claims.add(-self._claimed)
                 self._node_memory = None
 
     def for_part(self) -> "RequestContext":

@@ -10,7 +10,7 @@ from tamis.cli.check import check
 from tamis.errors import TamisError
 from tamis.node.folder import DataFolder
 from tamis.segment.file import FileReader
-from tamis.server.certificates import server_context
+from tamis.server.certificates import prepare
 from tamis.settings import NodeSettings
 from tests.api.harness import Client
 from tests.repair import specimen
@@ -137,10 +137,10 @@ def test_the_readable_records_of_a_damaged_state_are_kept(data, trial):
 
 def test_a_damaged_authority_is_made_anew(data, capsys):
     folder = DataFolder(data)
-    server_context(NodeSettings({}), folder)
+    prepare(NodeSettings({}), folder)
     check(data)
     flip(folder.authority_key_path, -60)
     check(data, repair=True, yes=True)
     assert "clients must trust the new" in capsys.readouterr().out
-    server_context(NodeSettings({}), folder)
+    prepare(NodeSettings({}), folder)
     assert specimen.problems(data) == []

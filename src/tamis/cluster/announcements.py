@@ -6,6 +6,7 @@ and they hold new requests back until they have applied it. Hearing is quick eve
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from tamis.cluster.service import Cluster
@@ -21,6 +22,7 @@ class Announcements:
         self._transport = transport
         self._revision = 0  # the latest that was announced and may not be applied yet
         self._awaited_until = 0.0
+        self.on_note: Callable[[int], None] = lambda _: None
         transport.serve(self)
 
     @property
@@ -47,6 +49,7 @@ class Announcements:
     def note(self, revision: int) -> None:
         if revision > max(self._revision, self._cluster.state.revision):
             self._revision, self._awaited_until = revision, time.monotonic() + CATCHING_UP_SECONDS
+            self.on_note(revision)
 
 
 @action()

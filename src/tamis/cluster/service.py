@@ -41,6 +41,7 @@ class Cluster:
     def __init__(self, store: Store, apply: Callable[[ClusterState], Awaitable[None]]) -> None:
         self.state = ClusterState()
         self.incarnation = new_id()
+        self.on_state: Callable[[ClusterState], None] = lambda _: None  # called before anyone can act on it
         self._store = store
         self._apply = apply
         self._applying = asyncio.Lock()
@@ -54,7 +55,7 @@ class Cluster:
     async def start(self) -> None:
         """Returns once the present state is applied."""
         watch = self._store.watch()
-        await self._advance(await anext(watch))
+        await self.advance(await anext(watch))
         self._follower = asyncio.create_task(self._follow(watch))
 
     async def stop(self) -> None:
@@ -111,11 +112,11 @@ class Cluster:
     async def _follow(self, watch: AsyncIterator[Changes]) -> None:
         try:
             async for changes in watch:
-                await self._advance(changes)
+                await self.advance(changes)
         except Exception:  # such as a record from a later release
             logger.critical("This node cannot read the cluster state, and follows it no further", exc_info=True)
 
-    async def _advance(self, changes: Changes) -> None:
+    async def advance(self, changes: Changes) -> None:
         async with self._applying:
             state = self.state.after(changes)
             try:
@@ -123,4 +124,5 @@ class Cluster:
             except Exception:
                 logger.exception("Could not apply revision %d of the cluster state", state.revision)
             self.state = state
+            self.on_state(state)
             self._applied.notify()

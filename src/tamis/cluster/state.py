@@ -31,7 +31,7 @@ from tamis.cluster.records import (
     TransientSettings,
 )
 from tamis.cluster.shard_record import ShardRecord
-from tamis.cluster.store import Changes
+from tamis.cluster.store import Changes, Entry
 from tamis.errors import TamisError
 from tamis.settings.base import RawValue
 
@@ -106,6 +106,18 @@ class ClusterState:
     def global_records(self) -> Iterator[Record]:
         kinds = (kind for kind, record_type in _RECORD_TYPES.items() if record_type.is_global)
         return (record for kind in kinds for record in getattr(self, kind).values())
+
+    def changed_under(self, prefix: str) -> set[str]:
+        return {key.removeprefix(prefix) for key in self.changed if key.startswith(prefix)}
+
+    def as_changes(self, keys: Collection[str]) -> Changes:
+        """What gives another state these keys as they are here."""
+
+        def entry(key: str) -> Entry:
+            kind, _, name = key.partition("/")
+            return Entry(msgspec.json.encode(getattr(self, kind)[name]), self.revisions[key])
+
+        return Changes(self.revision, {key: entry(key) if key in self.revisions else None for key in keys})
 
     def after(self, changes: Changes) -> "ClusterState":
         """Records that did not change stay the same objects, so `is` tells what did."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from tamis.cluster.transport import action
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.fields.strings import TextField
@@ -12,6 +13,7 @@ from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.shard_calls import shard_action
 from tamis.query.filter_cache import forget_filters
+from tamis.shard.operations import ShardId
 from tamis.shard.shard import Shard
 
 
@@ -32,7 +34,19 @@ async def clear_caches(
 
 @shard_action()
 async def _clear_shard(node: Node, shard: Shard, which: Caches, _context: RequestContext) -> None:
+    _forget(node, shard, which)
+    await node.workers.ask(_clear_in_worker, (shard.id, which))
+
+
+@action()
+async def _clear_in_worker(node: Node, wanted: tuple[ShardId, Caches]) -> None:
+    shard_id, which = wanted
+    if shard := node.names.open_copy(shard_id):
+        _forget(node, shard, which)
+
+
+def _forget(node: Node, shard: Shard, which: Caches) -> None:
     if which.request:
         node.request_cache.forget(shard.usage.cache)
     if which.query:
-        forget_filters(shard.view)
+        forget_filters(node.folder.shard_path(shard.id.index_uuid, shard.id.number))

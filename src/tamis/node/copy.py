@@ -273,6 +273,7 @@ class Copy:
             shard.set_mapping(self._index.mapping)
         self._role, self._index.shards[self.id.number] = role, shard
         self._node.ledger.shards[shard] = self.recovery
+        self._node.workers.bulletins.add_shard(shard)
         self._node.maintenance.add(shard, role)
 
     def _end_role(self) -> None:
@@ -281,6 +282,7 @@ class Copy:
         if role is None:
             return
         del self._index.shards[self.id.number]
+        self._node.workers.bulletins.remove_shard(self.id)
         role.close()
         if isinstance(role, Primary):
             self._must_close = True

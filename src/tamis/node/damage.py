@@ -9,12 +9,11 @@ from tamis.shard.operations import ShardId
 
 def report_if_damaged(node: Node, holder: str, index: Index, number: int, error: TamisError) -> None:
     if isinstance(error, CorruptFileError):
-        node.transport.tell(holder, _note_damage, (ShardId(index.name, index.uuid, number), error))
+        node.transport.tell(holder, note_damage, (ShardId(index.name, index.uuid, number), error))
 
 
 @action()
-async def _note_damage(node: Node, report: tuple[ShardId, TamisError]) -> None:
+async def note_damage(node: Node, report: tuple[ShardId, TamisError]) -> None:
     shard_id, error = report
-    index = node.indices.get(shard_id.index)
-    if index is not None and index.uuid == shard_id.index_uuid and shard_id.number in index.shards:
-        node.maintenance.report_damage(index.shards[shard_id.number], error)
+    if shard := node.names.open_copy(shard_id):
+        node.maintenance.report_damage(shard, error)

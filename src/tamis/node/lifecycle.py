@@ -48,7 +48,7 @@ class Lifecycle:
 
     async def reconcile(self, state: ClusterState) -> None:
         node = self._node
-        names, shards = _changed(state, "indices/"), _changed(state, "shards/")
+        names, shards = state.changed_under("indices/"), state.changed_under("shards/")
         await self.await_removals()
         known = [self._by_uuid[node.indices[name].uuid] for name in names & node.indices.keys()]
         retired = [held for held in known if not held.index.is_in(state)]
@@ -61,7 +61,7 @@ class Lifecycle:
         for held in retired:
             node.names.remove(held.index)
             del self._by_uuid[held.index.uuid]
-        deleted = _changed(state, "tombstones/") & state.tombstones.keys()
+        deleted = state.changed_under("tombstones/") & state.tombstones.keys()
         if retired or deleted:
             self._removals = asyncio.create_task(self._remove(retired, deleted))
         for metadata in (state.indices[name] for name in names & state.indices.keys()):
@@ -116,13 +116,9 @@ class Lifecycle:
 
     def _take_metadata(self, metadata: IndexMetadata) -> Index:
         node = self._node
-        if (index := node.indices.get(metadata.name)) is None:
-            index = Index(metadata)
+        index = node.names.follow(metadata)
+        if index.uuid not in self._by_uuid:
             self._by_uuid[index.uuid] = _Held(node, index)
-        else:
-            node.names.unlink(index)
-            index.follow(metadata)
-        node.names.add(index)
         for shard in index.shards.values():
             node.maintenance.review(shard)
         return index
@@ -134,7 +130,3 @@ class Lifecycle:
                 return
             held.copies[number] = Copy(node, held.index, held.folder, record)
         held.copies[number].follow(record)
-
-
-def _changed(state: ClusterState, prefix: str) -> set[str]:
-    return {key.removeprefix(prefix) for key in state.changed if key.startswith(prefix)}

@@ -101,6 +101,9 @@ class Maintenance:
         if upkeep.note_search():
             await upkeep.catch_up()
 
+    def lease_until(self, shard: Shard) -> float:
+        return self._upkeep(shard).role.lease_until()
+
     async def refresh(self, shard: Shard) -> None:
         role = await self._run(shard, self._pools.refresh, shard.refresh)
         await role.await_shown()

@@ -10,11 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tamis.cluster.index_parts import Alias
+from tamis.cluster.records import IndexMetadata
 from tamis.errors import IllegalArgumentError, IndexNotFoundError, TamisError
 from tamis.node.blocks import IndexClosedError, Level, check_index_blocks
 from tamis.node.index import Index
 from tamis.node.name_syntax import InvalidIndexNameError, is_remote, is_wildcard, with_dates
 from tamis.node.security.access import permits, require
+from tamis.shard.operations import ShardId
+from tamis.shard.shard import Shard
 from tamis.wildcards import matches
 
 _STATES = {
@@ -86,6 +89,20 @@ class Names:
 
     def __contains__(self, name: str) -> bool:
         return name in self.indices or name in self.aliases or name in self.streams
+
+    def follow(self, metadata: IndexMetadata) -> Index:
+        """Adds the index, or brings the one of that name up to date."""
+        if (index := self.indices.get(metadata.name)) is None:
+            index = Index(metadata)
+        else:
+            self.unlink(index)
+            index.follow(metadata)
+        self.add(index)
+        return index
+
+    def open_copy(self, shard: ShardId) -> Shard | None:
+        index = self.indices.get(shard.index)
+        return index.shards.get(shard.number) if index is not None and index.uuid == shard.index_uuid else None
 
     def add(self, index: Index) -> None:
         self.indices[index.name] = index

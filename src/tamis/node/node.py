@@ -37,6 +37,8 @@ from tamis.node.snapshots.site import Snapshots
 from tamis.node.state_file import opened_state_file
 from tamis.node.tasks import Tasks
 from tamis.node.visits import Visits
+from tamis.node.workers.board import OWNER
+from tamis.node.workers.team import Workers
 from tamis.search.cache import RequestCache
 from tamis.settings import NodeSettings
 from tamis.settings.remote import check_remotes
@@ -48,33 +50,25 @@ class Node:
     """Made by `await Node.start(settings)`, on any thread's loop. It handles no signal; alone, it opens no socket."""
 
     def __init__(self, settings: NodeSettings, folder: DataFolder, store: Store, http_address: str | None) -> None:
-        self.startup_settings = settings
-        self.settings = settings  # with the cluster's settings on top
+        node_id = folder.node_id()
+        self._prepare_searches(settings, node_id, store, Transport(node_id), OWNER)
         self.folder = folder
-        self.id = folder.node_id()
-        self.name = settings.node_name or socket.gethostname()
         self.started_at = time.time()
         self.http_address = http_address  # if there is a server
-        self.names = Names()
-        self.indices: Mapping[str, Index] = self.names.indices
-        self.cluster = Cluster(store, self._apply)
-        self.transport = Transport(self.id)
-        self.transport.serve(self)
         self.announcements = Announcements(self.cluster, self.transport)
+        self.announcements.on_note = self.workers.bulletins.post_announcement
+        self.cluster.on_state = self.workers.bulletins.post_state
         self.record = identity.describe(self)
         self.isolation = Isolation(self.cluster, self.transport, self.record)
         self.membership = Membership(self, store)
         self.disks = DiskWatch(self.transport, partial(disk_usage.measure, self))
         self.master = Master(self.cluster, self.transport, self.disks, lambda: self.settings)
-        self.pools = Pools(settings)
-        self.memory = NodeMemory(settings.total_memory_limit)
         self.visits = Visits(self.memory)
-        self.pipelines = Pipelines(self.cluster, self.pools.ingest, may_start_processes=http_address is not None)
+        self.pipelines: Pipelines = Pipelines(
+            self.cluster, self.pools.ingest, may_start_processes=http_address is not None
+        )
         self.pins = Pins()
         self.ledger = Ledger()
-        self.http_usage = HttpUsage()
-        self.request_cache = RequestCache(settings.request_cache_size)
-        self.tasks = Tasks(self.id)
         self.http = HttpClient()
         self.request_ids = RequestIds()
         self.maintenance = Maintenance(settings, self.pools)
@@ -84,6 +78,26 @@ class Node:
         self.lifecycle = Lifecycle(self)
         self.snapshots = Snapshots(self)
         self._resources = AsyncExitStack()
+
+    def _prepare_searches(
+        self, settings: NodeSettings, node_id: str, store: Store, transport: Transport, process_number: int
+    ) -> None:
+        """The parts that a search worker's mirror has too."""
+        self.startup_settings = settings
+        self.settings = settings  # with the cluster's settings on top
+        self.id = node_id
+        self.name = settings.node_name or socket.gethostname()
+        self.names = Names()
+        self.indices: Mapping[str, Index] = self.names.indices
+        self.cluster = Cluster(store, self._apply)
+        self.transport = transport
+        self.transport.serve(self)
+        self.pools = Pools(settings)
+        self.memory = NodeMemory(settings.total_memory_limit)
+        self.http_usage = HttpUsage()
+        self.request_cache = RequestCache(settings.request_cache_size)
+        self.tasks = Tasks(node_id, process_number)
+        self.workers = Workers(self)
 
     @classmethod
     async def start(cls, settings: NodeSettings, http_address: str | None = None) -> Self:
@@ -107,6 +121,7 @@ class Node:
             await node.lifecycle.settle()
             resources.push_async_callback(node.http.close)
             resources.push_async_callback(node.tasks.close)
+            resources.push_async_callback(node.workers.close)
             node._resources = resources.pop_all()
         return node
 
@@ -146,6 +161,9 @@ class Node:
 
     async def _apply(self, state: ClusterState) -> None:
         self.membership.follow(state)
+        self._take_settings(state)
+        await self.lifecycle.reconcile(state)
+
+    def _take_settings(self, state: ClusterState) -> None:
         self.settings = self.startup_settings.updated(state.identity.persistent | state.transient_settings)
         self.memory.limit = self.settings.total_memory_limit
-        await self.lifecycle.reconcile(state)

@@ -1,7 +1,7 @@
 """Finds tasks on all nodes, and waits for them or cancels them there."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -47,10 +47,12 @@ class TaskFilter(Struct):
     wait_seconds: float | None = None  # for the tasks to end
 
     def select(self, node: Node) -> list[Task]:
-        found = [task for task in node.tasks.running() if self._accepts(task.info)]
+        """In this process."""
+        return [task for task in node.tasks.running() if self._accepts(task.info)]
+
+    def check_found(self, found: Sized) -> None:
         if self.task is not None and not found:
             raise NotFoundError(f"task [{self.task}] is missing")
-        return found
 
     def _accepts(self, task: TaskInfo) -> bool:
         return (
@@ -109,13 +111,33 @@ async def visit_tasks(
 
 @action(cancellable=True)
 async def _list(node: Node, wanted: TaskFilter) -> list[TaskInfo]:
-    return await _reports(wanted.select(node), wanted.wait_seconds)
+    return await _in_every_process(node, wanted, _list_here)
 
 
 @action()
 async def _cancel(node: Node, wanted: TaskFilter) -> list[TaskInfo]:
-    chosen = [task for task in wanted.select(node) if task.info.cancellable]
-    if wanted.task is not None and not chosen:
+    return await _in_every_process(node, wanted, _cancel_here)
+
+
+async def _in_every_process(
+    node: Node, wanted: TaskFilter, visit: Action[TaskFilter, list[TaskInfo]]
+) -> list[TaskInfo]:
+    own, of_workers = await asyncio.gather(visit.function(node, wanted), node.workers.ask(visit, wanted))
+    found = own + [task for tasks in of_workers for task in tasks]
+    wanted.check_found(found)
+    return found
+
+
+@action(cancellable=True)
+async def _list_here(node: Node, wanted: TaskFilter) -> list[TaskInfo]:
+    return await _reports(wanted.select(node), wanted.wait_seconds)
+
+
+@action()
+async def _cancel_here(node: Node, wanted: TaskFilter) -> list[TaskInfo]:
+    found = wanted.select(node)
+    chosen = [task for task in found if task.info.cancellable]
+    if wanted.task is not None and found and not chosen:
         raise IllegalArgumentError(f"task [{wanted.task}] doesn't support cancellation")
     for task in chosen:
         node.tasks.cancel(task)

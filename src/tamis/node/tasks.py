@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 BY_USER = "by user request"
 CLOSING_SECONDS = 5.0  # for background tasks to note how far they got, when their node stops
+_IDS_PER_PROCESS = 10**14  # few enough that JavaScript reads every id exactly
 
 OPAQUE_ID: ContextVar[str | None] = ContextVar("opaque_id", default=None)  # the request's `X-Opaque-Id`
 _current: ContextVar[int | None] = ContextVar("task", default=None)
@@ -92,11 +93,12 @@ class Task(msgspec.Struct):
 class Tasks:
     """Lives on the event loop."""
 
-    def __init__(self, node_id: str) -> None:
+    def __init__(self, node_id: str, process_number: int = 0) -> None:
         self._node_id = node_id
         self._running: dict[int, Task] = {}
         self._background: set[asyncio.Task[None]] = set()
-        self._ids = itertools.count(time.time_ns() // 1000)  # stored results go by id, so no run may repeat one
+        # Stored results go by id, so no run may repeat one.
+        self._ids = itertools.count(time.time_ns() // 1000 + process_number * _IDS_PER_PROCESS)
 
     def run(
         self, action: str, description: str, work: Awaitable[T], job: Job | None = None, cancellable: bool = True

@@ -36,6 +36,8 @@ class Role(Protocol):
     async def secure_lease(self) -> None:
         """Raises unless the copy may be searched."""
 
+    def lease_until(self) -> float: ...
+
     async def await_shown(self) -> None:
         """Waits until no copy can answer a search with less than this one does."""
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +38,9 @@ class _Cache:
             while self._size > CACHE_BYTES:
                 self._size -= _size_of(*self._entries.popitem(last=False))
 
-    def forget(self, segments: Container[Path]) -> None:
+    def forget(self, folder: Path) -> None:
         with self._lock:
-            for key in [key for key in self._entries if key[0] and key[0][0] in segments]:
+            for key in [key for key in self._entries if key[0] and key[0][0].parent == folder]:
                 self._size -= _size_of(key, self._entries.pop(key))
 
 
@@ -52,8 +51,8 @@ def _size_of(key: tuple[Any, str], rows: I32) -> int:
 _CACHE = _Cache()
 
 
-def forget_filters(view: View) -> None:
-    _CACHE.forget({segment.path for segment in view.segments})
+def forget_filters(shard_folder: Path) -> None:
+    _CACHE.forget(shard_folder)
 
 
 class CachedFilter(Deferred):

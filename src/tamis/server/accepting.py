@@ -4,8 +4,6 @@ import asyncio
 import logging
 import socket
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
 
 logger = logging.getLogger(__name__)
 
@@ -15,12 +13,10 @@ PAUSE_SECONDS = 1.0
 
 
 class Acceptor:
-    def __init__(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol], tls: dict[str, Any]) -> None:
+    def __init__(self, listener: socket.socket, admit: Callable[[socket.socket], None]) -> None:
         self._listener = listener
-        self._protocol = protocol
-        self._tls = tls
+        self._admit = admit
         self._loop = asyncio.get_running_loop()
-        self._handshakes: set[asyncio.Task[None]] = set()
         self._resumption: asyncio.TimerHandle | None = None
         listener.setblocking(False)
         listener.listen(BACKLOG)
@@ -29,9 +25,8 @@ class Acceptor:
     def close(self) -> None:
         self._loop.remove_reader(self._listener)
         self._listener.close()
-        for pending in (*self._handshakes, self._resumption):
-            if pending is not None:
-                pending.cancel()
+        if self._resumption is not None:
+            self._resumption.cancel()
 
     def _resume(self) -> None:
         self._loop.add_reader(self._listener, self._accept)
@@ -47,10 +42,4 @@ class Acceptor:
                 self._loop.remove_reader(self._listener)
                 self._resumption = self._loop.call_later(PAUSE_SECONDS, self._resume)
                 return
-            handshake = self._loop.create_task(self._connect(connection))
-            self._handshakes.add(handshake)
-            handshake.add_done_callback(self._handshakes.discard)
-
-    async def _connect(self, connection: socket.socket) -> None:
-        with suppress(OSError):  # the client has left, stalled or spoken no TLS
-            await self._loop.connect_accepted_socket(self._protocol, connection, **self._tls)
+            self._admit(connection)

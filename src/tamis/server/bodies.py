@@ -55,7 +55,7 @@ class BodyReader:
                         self._check(max(size + len(chunk), sent_size), len(chunk))
                         chunks.append(chunk)
                         size += len(chunk)
-                        self._usage.body_bytes += len(chunk)
+                        self._usage.body_bytes.add(len(chunk))
                 request.unread.clear()
                 if request.is_complete:
                     break
@@ -65,7 +65,7 @@ class BodyReader:
             if inflater and sent_size:
                 inflater.finish()
         except BaseException as problem:
-            self._usage.body_bytes -= size
+            self._usage.body_bytes.add(-size)
             if isinstance(problem, TimeoutError):
                 raise BodyTimeoutError(self._node.settings.read_timeout) from None
             if isinstance(problem, zlib.error):
@@ -74,7 +74,7 @@ class BodyReader:
         return b"".join(chunks)
 
     def release(self, body: bytes) -> None:
-        self._usage.body_bytes -= len(body)
+        self._usage.body_bytes.add(-len(body))
 
     def _invite(self, connection: Connection, request: HttpRequest) -> None:
         """Refuses by the announced length, before the client sends it."""
@@ -87,8 +87,8 @@ class BodyReader:
         settings = self._node.settings
         if size > settings.max_content_length:
             raise BodyTooLargeError(settings.max_content_length)
-        if size > SMALL_BODY and self._usage.body_bytes + added > settings.inflight_requests_limit:
-            self._usage.refused_bodies += 1
+        if size > SMALL_BODY and self._usage.body_bytes.total + added > settings.inflight_requests_limit:
+            self._usage.counts.refused_bodies += 1
             limit = format_byte_size(settings.inflight_requests_limit)
             raise MemoryBudgetError(
                 f"request bodies in flight would exceed [network.breaker.inflight_requests.limit], [{limit}]",

@@ -3,6 +3,7 @@
 The authority lasts, so clients go on trusting it. The certificate is new at each start, since addresses change.
 """
 
+import logging
 import socket
 import ssl
 from datetime import UTC, datetime, timedelta
@@ -21,9 +22,12 @@ from tamis.errors import CorruptFileError, IllegalArgumentError
 from tamis.node.folder import DataFolder
 from tamis.settings import NodeSettings
 
+logger = logging.getLogger(__name__)
+
 AUTHORITY_LIFE = timedelta(days=30 * 365)
 CERTIFICATE_LIFE = timedelta(days=820)  # Apple's systems accept no more than 825
 CLOCK_SKEW = timedelta(days=1)
+_ISSUED_NAME = "http.pem"
 _USAGES = (
     *("digital_signature", "content_commitment", "key_encipherment", "data_encipherment", "key_agreement"),
     *("key_cert_sign", "crl_sign", "encipher_only", "decipher_only"),
@@ -42,10 +46,17 @@ class _Identity(NamedTuple):
         return self.certificate.public_bytes(serialization.Encoding.PEM)
 
 
-def server_context(settings: NodeSettings, folder: DataFolder) -> ssl.SSLContext:
+def prepare(settings: NodeSettings, folder: DataFolder) -> None:
+    """Call once at each start, before any of the node's processes asks for a `server_context`."""
     if settings.tls_key and not settings.tls_certificate:
         raise IllegalArgumentError(f"[{NodeSettings.tls_key.name}] needs [{NodeSettings.tls_certificate.name}]")
-    certificate = settings.tls_certificate or _issue(settings, folder)
+    if not settings.tls_certificate:
+        _issue(settings, folder)
+        logger.info("Clients must trust the certificate authority in [%s]", folder.authority_path)
+
+
+def server_context(settings: NodeSettings, folder: DataFolder) -> ssl.SSLContext:
+    certificate = settings.tls_certificate or folder.security_path / _ISSUED_NAME
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     try:
@@ -62,16 +73,15 @@ def _refuse_encrypted_key() -> NoReturn:
     raise IllegalArgumentError(f"the key in [{NodeSettings.tls_key.name}] must not be encrypted")
 
 
-def _issue(settings: NodeSettings, folder: DataFolder) -> Path:
+def _issue(settings: NodeSettings, folder: DataFolder) -> None:
     authority = _authority(folder)
     folder.write_secret(folder.authority_path, authority.public_pem())
     extensions = [
         x509.SubjectAlternativeName(_own_names(settings)),
         x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
     ]
-    path = folder.security_path / "http.pem"
+    path = folder.security_path / _ISSUED_NAME
     folder.write_secret(path, _sign("Tamis node", extensions, authority).pem() + authority.public_pem())
-    return path
 
 
 def _authority(folder: DataFolder) -> _Identity:

@@ -2,37 +2,64 @@
 
 import asyncio
 import math
+import socket
+import ssl
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 from tamis.api.elastic.app import error_reply
 from tamis.api.router import Reply
 from tamis.cluster.patience import patience
 from tamis.node.node import Node
+from tamis.server.habits import FIRST_PATIENCE, Habits
 from tamis.server.parsing import HttpRequest, RequestParser
 from tamis.server.replies import PIECE_BYTES, encode_head
 
 IDLE_SECONDS = 3600  # between requests; a client's pool does not expect its connections to be closed soon
 LINGER_SECONDS = 10  # for a client that has been refused to finish sending
+HANDSHAKE_SECONDS = 60
+SHUTDOWN_GRACE_SECONDS = 3
 READ_AHEAD_BYTES = 1 << 20
 
 Handler = Callable[["Connection", HttpRequest], Awaitable[Reply]]
+Detour = Callable[["Connection", HttpRequest, bytes], Awaitable[Reply]]  # answers a request, here or elsewhere
 
 
 class Server:
-    """The open connections of a process. Called, it makes one."""
+    """The open connections of a process."""
 
-    def __init__(self, node: Node, handle: Handler) -> None:
+    def __init__(self, node: Node, handle: Handler, tls: ssl.SSLContext | None, detour: Detour | None = None) -> None:
         self.node = node
         self.handle = handle
+        self.detour = detour  # that each connection begins with
         self.connections: set[Connection] = set()  # also those whose clients have gone, while their writes go on
         self.is_closing = False
+        self._handshakes: set[asyncio.Task[None]] = set()
+        self._tls: dict[str, Any] = {}
+        if tls is not None:
+            self._tls = {"ssl": tls, "ssl_handshake_timeout": min(node.settings.read_timeout, HANDSHAKE_SECONDS)}
 
-    def __call__(self) -> "Connection":
-        return Connection(self)
+    @property
+    def size(self) -> int:
+        return len(self.connections) + len(self._handshakes)
+
+    def adopt(self, client: socket.socket, patience: int | None) -> None:
+        """A connection that has just been accepted has no patience. Any other comes from a process of this node."""
+
+        async def connect() -> None:
+            with suppress(OSError):  # the client has left, stalled or spoken no TLS
+                loop = asyncio.get_running_loop()
+                await loop.connect_accepted_socket(lambda: Connection(self, patience), client, **self._tls)
+
+        if self.is_closing:
+            client.close()
+        else:
+            handshake = asyncio.create_task(connect())
+            self._handshakes.add(handshake)
+            handshake.add_done_callback(self._handshakes.discard)
 
     async def end_stalled(self) -> None:
         """One check of all connections now and then costs less than a timer for each request."""
@@ -43,14 +70,16 @@ class Server:
                 if connection.deadline < now:
                     connection.transport.abort()
 
-    async def close(self, grace_seconds: float) -> None:
+    async def close(self) -> None:
         """Lets the requests under way finish."""
         self.is_closing = True
+        for handshake in self._handshakes:
+            handshake.cancel()
         for connection in self.connections:
             if connection.deadline < math.inf:
                 connection.transport.close()
         if self.connections:
-            _, late = await asyncio.wait([each.task for each in self.connections], timeout=grace_seconds)
+            _, late = await asyncio.wait([each.task for each in self.connections], timeout=SHUTDOWN_GRACE_SECONDS)
             for task in late:
                 task.cancel()
             await asyncio.gather(*late, return_exceptions=True)
@@ -59,13 +88,20 @@ class Server:
 class Connection(asyncio.Protocol):
     transport: asyncio.Transport
     task: asyncio.Task[None]
-    is_surplus: bool  # it came when `http.max_connections` were open
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, patience: int | None) -> None:
         self._server = server
         self._node = server.node
         self._loop = asyncio.get_running_loop()
-        self.deadline = time.monotonic() + self._node.settings.read_timeout  # for the next head; none during a request
+        self._is_fresh, now = patience is None, time.monotonic()
+        self.is_surplus = False  # it came when `http.max_connections` were open
+        # For the next head; there is none during a request.
+        self.deadline = now + (self._node.settings.read_timeout if self._is_fresh else IDLE_SECONDS)
+        self.latest: HttpRequest | None = None  # until whoever places connections has seen it
+        self.habits = Habits(patience or FIRST_PATIENCE, used_at=now)
+        self.detour = server.detour
+        self.departure: Callable[[Connection], bool] | None = None
+        self.is_forwarding = False  # another process has the request, and must learn if the client goes
         self._parser = RequestParser()
         self._received: deque[bytes] = deque()
         self._received_bytes = 0
@@ -76,16 +112,19 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         usage = self._node.http_usage
         self.transport = cast(asyncio.Transport, transport)
-        self.is_surplus = usage.open >= self._node.settings.max_connections
-        usage.open += 1
-        usage.opened += 1
+        if self._is_fresh:
+            self.is_surplus = usage.open.total >= self._node.settings.max_connections
+            usage.counts.opened += 1
+        usage.open.add(1)
         self.task = self._loop.create_task(self._serve())
         self._server.connections.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_lost = True
-        self._node.http_usage.open -= 1
+        self._node.http_usage.open.add(-1)
         self._node.tasks.cancel_within(self.task)
+        if self.is_forwarding:
+            self.task.cancel()
         self._wake()
 
     def data_received(self, data: bytes) -> None:
@@ -100,6 +139,11 @@ class Connection(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._can_write = True
+        self._wake()
+
+    def depart(self, give: Callable[["Connection"], bool]) -> None:
+        """Once it is between requests, has `give` pass it to another process. If that fails, it stays."""
+        self.departure = give
         self._wake()
 
     async def read_more(self, deadline: float) -> None:
@@ -148,13 +192,21 @@ class Connection(asyncio.Protocol):
             else:
                 if parser.is_within_request:
                     self.deadline = min(self.deadline, time.monotonic() + self._node.settings.read_timeout)
+                elif self.departure is not None and self._has_departed(self.departure):
+                    return
                 await self._next_change()
+
+    def _has_departed(self, give: Callable[["Connection"], bool]) -> bool:
+        if self.transport.is_closing() or self.transport.get_write_buffer_size():
+            return False
+        self.departure = None
+        return give(self)
 
     async def _answer(self, request: HttpRequest) -> bool:
         """Returns whether the connection stays open."""
-        started = time.monotonic()
+        started, self.latest = time.monotonic(), request
         reply = await self._server.handle(self, request)
-        self._node.http_usage.note_reply(reply.status, time.monotonic() - started)
+        self._node.http_usage.counts.note_reply(reply.status, time.monotonic() - started)
         keep_alive = request.keep_alive and request.is_complete and not self._server.is_closing
         await self._send(
             encode_head(reply, keep_alive, request.version), b"" if request.method == "HEAD" else reply.body

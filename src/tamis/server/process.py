@@ -28,12 +28,17 @@ GC_THRESHOLD = 100_000
 
 
 def run(settings: NodeSettings) -> None:
+    tune_interpreter()
+    uvloop.run(_serve_until_stopped(settings))
+
+
+def tune_interpreter() -> None:
+    """Call once all is imported."""
     faulthandler.enable()  # a crash in a kernel or a library leaves a trace
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     gc.freeze()
     gc.set_threshold(GC_THRESHOLD)
     allow_many_open_files()  # every connection and every shard's log holds a descriptor
-    uvloop.run(_serve_until_stopped(settings))
 
 
 async def _serve_until_stopped(settings: NodeSettings) -> None:

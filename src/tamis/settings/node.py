@@ -23,6 +23,7 @@ from tamis.settings.values import (
     watermark,
 )
 
+MAX_SEARCH_WORKERS = 64
 _ALLOCATION = "cluster.routing.allocation"
 
 
@@ -74,6 +75,7 @@ class NodeSettings(Settings):
     config_path = Setting("path.conf", "config", str, Change.AT_START)  # holds the files that analyzers name
     repository_paths = Setting("path.repo", "", _folders, Change.AT_START)  # those that may hold snapshots
     processors = Setting("node.processors", "0", integer(), Change.AT_START)  # 0: all that the process may use
+    search_workers = Setting("node.search_workers", "0", integer(0, MAX_SEARCH_WORKERS), Change.AT_START)
     log_format = Setting("logger.format", "text", choice("text", "json"), Change.AT_START)
     log_level = Setting("logger.level", "INFO", choice("DEBUG", "INFO", "WARN", "ERROR"), Change.AT_START)
 

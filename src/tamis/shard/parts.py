@@ -1,16 +1,19 @@
 """Segments with their delete marks, and how a finished merge fits into those of a later moment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tamis.mapping.mapping import Mapping
 from tamis.native import I32, U64
 from tamis.segment.bitmap import bitmap_of, cardinality, flags_of
 from tamis.segment.graphs import Graphs
 from tamis.segment.reader import Segment
 from tamis.view.manifest import SegmentFiles
+from tamis.view.view import View
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +50,36 @@ class Part:
         graphs = {self.files.graphs: self.graphs} if self.files.graphs and self.graphs else {}
         return {self.name: self.segment, **graphs}
 
+    def within(self, files: SegmentFiles) -> "Part":
+        """Without graphs that those files of its segment have replaced."""
+        if files.graphs == self.files.graphs:
+            return self
+        return replace(self, files=SegmentFiles(self.name, self.files.deletions), graphs=None)
+
     def deleted_mask(self) -> NDArray[np.bool_]:
         """For each row, whether it is deleted."""
         if self.deletions is None:
             return np.zeros(self.segment.row_count, np.bool_)
         return flags_of(self.deletions, self.segment.row_count)
+
+
+def open_parts(folder: Path, named: Sequence[SegmentFiles], known: Sequence[Part]) -> list[Part]:
+    """Opens no file again that a `known` part has."""
+    segments = {part.name: part.segment for part in known}
+    graphs = {part.files.graphs: part.graphs for part in known}
+    unchanged = {part.files: part for part in known}
+
+    def open_part(files: SegmentFiles) -> Part:
+        segment = segments.get(files.segment) or Segment(folder / files.segment)
+        own_graphs = graphs.get(files.graphs) or files.open_graphs(folder)
+        return Part.of(files, segment, files.read_deletions(folder), own_graphs)
+
+    return [unchanged.get(files) or open_part(files) for files in named]
+
+
+def view_of(parts: Sequence[Part], mapping: Mapping) -> View:
+    segments, deletions = [part.segment for part in parts], [part.deletions for part in parts]
+    return View(segments, deletions, mapping, [part.graphs for part in parts])
 
 
 def deleted_during_merge(sources: Sequence[Part], parts: Sequence[Part], places: I32 | None = None) -> U64 | None:

@@ -254,6 +254,9 @@ class Shard:
     def remembers_requests(self) -> bool:
         return bool(self._history.requests)
 
+    def watch_views(self, on_publish: Callable[[Manifest], None]) -> None:
+        self._store.watch(on_publish)
+
     def stats(self) -> ShardStats:
         parts = self._store.current.parts
         return ShardStats(

@@ -22,7 +22,7 @@ from tamis.shard.commit import Commit
 from tamis.shard.errors import DiskFullError
 from tamis.shard.folder import TEMPORARY_SUFFIX, Folder
 from tamis.shard.ordering import build_in_order, sorted_places
-from tamis.shard.parts import Part, after_merge, deleted_during_merge
+from tamis.shard.parts import Part, after_merge, deleted_during_merge, open_parts, view_of
 from tamis.view import manifest as manifests
 from tamis.view.manifest import Manifest, SegmentFiles
 from tamis.view.view import View
@@ -69,6 +69,7 @@ class Store:
         self._view_on_disk: Manifest | None = None
         self._committing: set[str] = set()
         self._held: set[str] = set()
+        self._on_publish: Callable[[Manifest], None] = lambda _: None
         self.committed = committed
         self.current = self._open(committed)
         self.published = self._surviving_view() or self.current
@@ -82,17 +83,7 @@ class Store:
                 self.current = self.published = self._rewritten(self.published)
 
     def _open(self, manifest: Manifest, known: Sequence[Part] = ()) -> Contents:
-        segments = {part.name: part.segment for part in known}
-        graphs = {part.files.graphs: part.graphs for part in known}
-        unchanged = {part.files: part for part in known}
-
-        def open_part(files: SegmentFiles) -> Part:
-            segment = segments.get(files.segment) or Segment(self._folder.path / files.segment)
-            own_graphs = graphs.get(files.graphs) or files.open_graphs(self._folder.path)
-            return Part.of(files, segment, files.read_deletions(self._folder.path), own_graphs)
-
-        parts = [unchanged.get(files) or open_part(files) for files in manifest.segments]
-        return self._contents(parts, manifest.checkpoint)
+        return self._contents(open_parts(self._folder.path, manifest.segments, known), manifest.checkpoint)
 
     def _surviving_view(self) -> Contents | None:
         """What searches saw before a restart, if it is whole. It need not be indexed, or copied, a second time."""
@@ -191,6 +182,12 @@ class Store:
         with self._lock:
             self._publish(self.current)
 
+    def watch(self, on_publish: Callable[[Manifest], None]) -> None:
+        """It is told of the present view, and of each later one before any search in this process can see it."""
+        with self._lock:
+            self._on_publish = on_publish
+            on_publish(self.published.manifest)
+
     def hold_files(self) -> set[str]:
         """Sweeps away half-received files. Returns the names of the rest, which stay until the next `install`."""
         with self._lock:
@@ -276,9 +273,7 @@ class Store:
         return drafts[-1]
 
     def _contents(self, parts: Sequence[Part], checkpoint: int) -> Contents:
-        segments, deletions = [part.segment for part in parts], [part.deletions for part in parts]
-        view = View(segments, deletions, self._mapping, [part.graphs for part in parts])
-        files = tuple(part.files for part in parts)
+        view, files = view_of(parts, self._mapping), tuple(part.files for part in parts)
         return Contents(tuple(parts), view, Manifest(checkpoint, self.primary_term, self._encoded_mapping, files))
 
     def _install(self, parts: Sequence[Part], checkpoint: int) -> None:
@@ -292,6 +287,7 @@ class Store:
         self._folder.put(manifests.view_name(self._generation + 1), contents.manifest.encode(), durable=False)
         self._folder.remove([manifests.view_name(self._generation)])
         self._generation += 1
+        self._on_publish(contents.manifest)
         self.published, self._view_on_disk = contents, contents.manifest
         self._remove_unused()
 

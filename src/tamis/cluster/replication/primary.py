@@ -172,9 +172,12 @@ class Primary:
     async def secure_lease(self) -> None:
         now = time.monotonic()
         self._raise_unless_serving()
-        if self._counted and self._lease_until() < now + LEASE_SECONDS / 4:
+        if self._counted and self.lease_until() < now + LEASE_SECONDS / 4:
             self._renew_lease(now)
             await self.await_replicas(-1, durable=False)
+
+    def lease_until(self) -> float:
+        return min((feed.promised_at for feed in self._counted), default=math.inf) + LEASE_SECONDS
 
     async def await_shown(self) -> None:
         """Returns once every replica shows what this copy does, or may no longer search."""
@@ -279,7 +282,7 @@ class Primary:
         await self._until(lambda: feed.shown >= max(self._announced, 1) and feed.visible >= visible)
         if not self.is_serving or feed not in self._counted:
             return 0.0
-        feed.lease_until = max(feed.lease_until, self._lease_until())
+        feed.lease_until = max(feed.lease_until, self.lease_until())
         return feed.lease_until - time.monotonic()
 
     async def _await_replicas(self, seq_no: int, durable: bool, since: float) -> None:
@@ -312,9 +315,6 @@ class Primary:
     def _enqueue(self, entry: Entry) -> None:
         for feed in self._feeds.values():
             feed.enqueue(entry)
-
-    def _lease_until(self) -> float:
-        return min(feed.promised_at for feed in self._counted) + LEASE_SECONDS
 
     def _renew_lease(self, since: float) -> None:
         for feed in self._counted:

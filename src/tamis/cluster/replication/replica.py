@@ -139,6 +139,9 @@ class Replica:
             reason = f"the replica of {self.shard.id} cannot tell from its primary that it is up to date"
             raise ShardUnavailableError(reason, **self.shard.id.error_details())
 
+    def lease_until(self) -> float:
+        return self._lease_until
+
     async def secure_log(self) -> None:
         """A replica builds nothing, so there is nothing to wait for."""
 

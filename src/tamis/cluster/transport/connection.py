@@ -50,6 +50,7 @@ class Connection(asyncio.Protocol):
 
     _transport: asyncio.Transport
     _heartbeat: asyncio.TimerHandle
+    gives_up = True  # on a peer that has fallen silent
 
     def __init__(self, peer_name: str, traffic: Traffic) -> None:
         self.peer_name = peer_name
@@ -126,7 +127,7 @@ class Connection(asyncio.Protocol):
 
     def _beat(self) -> None:
         self._heartbeat = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._beat)
-        self._silent_heartbeats += self._is_reading
+        self._silent_heartbeats += self._is_reading and self.gives_up
         if self._silent_heartbeats > MAX_SILENT_HEARTBEATS:
             self.close(f"it has been silent for [{MAX_SILENT_HEARTBEATS * HEARTBEAT_SECONDS:g}s]")
         else:

@@ -36,6 +36,18 @@ class Heat(Struct):
 
 @action(cancellable=True)
 async def sample_threads(node: Node, sampling: Sampling) -> Heat:
+    own, of_workers = await asyncio.gather(_sample_process(node, sampling), node.workers.ask(sample_threads, sampling))
+    threads = own.threads + [
+        HotThread(f"search-worker/{thread.name}", thread.cpu_seconds, thread.stacks)
+        for heat in of_workers
+        for thread in heat.threads
+    ]
+    threads.sort(key=lambda thread: thread.cpu_seconds, reverse=True)
+    shown = [thread for thread in threads if thread.cpu_seconds or not sampling.ignores_idle]
+    return Heat(own.seconds, shown[: sampling.threads])
+
+
+async def _sample_process(node: Node, sampling: Sampling) -> Heat:
     seen = defaultdict[int | None, Counter[Stack]](Counter)
     started, before = time.monotonic(), thread_cpu_seconds()
     for _ in range(sampling.snapshots):
@@ -47,9 +59,7 @@ async def sample_threads(node: Node, sampling: Sampling) -> Heat:
         HotThread(thread.name, used.get(thread.native_id or 0, 0), seen[thread.ident].most_common())
         for thread in threading.enumerate()
     ]
-    threads.sort(key=lambda thread: thread.cpu_seconds, reverse=True)
-    shown = [thread for thread in threads if thread.cpu_seconds or not sampling.ignores_idle]
-    return Heat(time.monotonic() - started, shown[: sampling.threads])
+    return Heat(time.monotonic() - started, threads)
 
 
 def _stacks() -> dict[int, Stack]:

@@ -3,7 +3,10 @@
 from bisect import bisect_left
 from collections import Counter
 
+from msgspec import Struct, field
+
 from tamis.cluster.replication.recovery import Recovery
+from tamis.gauges import Gauge
 from tamis.node.monitoring.figures import Figures, add_up, work_done
 from tamis.shard.shard import Shard
 
@@ -23,19 +26,34 @@ class Ledger:
             self.past_work = add_up([self.past_work, work_done(shard.stats(), shard.usage)])
 
 
+class HttpCounts(Struct):
+    opened: int = 0
+    refused_bodies: int = 0
+    replies: dict[int, int] = {}  # by status
+    # How many requests fell under each bound, and over the last.
+    latencies: list[int] = field(default_factory=lambda: [0] * (len(LATENCY_BOUNDS) + 1))
+    seconds: float = 0.0
+
+    def note_reply(self, status: int, seconds: float) -> None:
+        self.replies[status] = self.replies.get(status, 0) + 1
+        self.latencies[bisect_left(LATENCY_BOUNDS, seconds)] += 1
+        self.seconds += seconds
+
+    def add(self, other: "HttpCounts") -> None:
+        self.opened += other.opened
+        self.refused_bodies += other.refused_bodies
+        self.replies = dict(Counter(self.replies) + Counter(other.replies))
+        self.latencies = [own + more for own, more in zip(self.latencies, other.latencies, strict=True)]
+        self.seconds += other.seconds
+
+
 class HttpUsage:
     """Kept by the server, if there is one."""
 
     def __init__(self) -> None:
-        self.open = 0
-        self.opened = 0
-        self.body_bytes = 0  # of the requests under way
-        self.refused_bodies = 0
-        self.replies = Counter[int]()  # by status
-        self.latencies = [0] * (len(LATENCY_BOUNDS) + 1)  # how many requests fell under each bound, and over the last
-        self.seconds = 0.0
-
-    def note_reply(self, status: int, seconds: float) -> None:
-        self.replies[status] += 1
-        self.latencies[bisect_left(LATENCY_BOUNDS, seconds)] += 1
-        self.seconds += seconds
+        self.counts = HttpCounts()
+        self.open = Gauge()
+        self.body_bytes = Gauge()  # of the requests under way
+        # What connections are placed by:
+        self.load = Gauge()
+        self.cpu = Gauge()

@@ -5,7 +5,6 @@ import resource
 import shutil
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -18,13 +17,11 @@ LEAST_CPU_INTERVAL = 1.0  # seconds; the system counts in ticks, of which a shor
 class _CpuShare:
     """Of all the processors' time since it was last read, or at first since the start."""
 
-    def __init__(self, read_busy_and_total: Callable[[], tuple[float, float]]) -> None:
-        self._read = read_busy_and_total
+    def __init__(self) -> None:
         self._busy = self._total = 0.0
         self._percent = 0
 
-    def percent(self) -> int:
-        busy, total = self._read()
+    def percent(self, busy: float, total: float) -> int:
         if total - self._total >= LEAST_CPU_INTERVAL * (os.cpu_count() or 1):
             self._percent = min(round(100 * (busy - self._busy) / (total - self._total)), 100)
             self._busy, self._total = busy, total
@@ -37,18 +34,14 @@ def _machine_times() -> tuple[float, float]:
     return total - times["idle"] - times.get("iowait", 0), total
 
 
-def _process_times() -> tuple[float, float]:
-    return time.process_time(), (time.time() - psutil.Process().create_time()) * (os.cpu_count() or 1)
-
-
-_MACHINE_CPU, _PROCESS_CPU = _CpuShare(_machine_times), _CpuShare(_process_times)
+_MACHINE_CPU, _PROCESS_CPU = _CpuShare(), _CpuShare()
 
 
 def os_figures() -> Figures:
     memory, swap = psutil.virtual_memory(), psutil.swap_memory()
     loads = {span: round(load, 2) for span, load in zip(("1m", "5m", "15m"), os.getloadavg(), strict=True)}
     return {
-        "cpu": {"percent": _MACHINE_CPU.percent(), "load_average": loads},
+        "cpu": {"percent": _MACHINE_CPU.percent(*_machine_times()), "load_average": loads},
         "mem": memory_figures(memory.total, memory.available),
         "swap": {"total_in_bytes": swap.total, "free_in_bytes": swap.free, "used_in_bytes": swap.used},
     }
@@ -60,15 +53,23 @@ def memory_figures(total: int, free: int) -> Figures:
     return sizes | {"free_percent": free_percent, "used_percent": 100 - free_percent}
 
 
-def process_figures() -> Figures:
+def process_figures(workers_cpu_seconds: float) -> Figures:
+    cpu_seconds, processors = time.process_time() + workers_cpu_seconds, os.cpu_count() or 1
+    percent = _PROCESS_CPU.percent(cpu_seconds, (time.time() - psutil.Process().create_time()) * processors)
+    return {
+        "id": os.getpid(),
+        "max_file_descriptors": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
+        "cpu": {"percent": percent, "total_in_millis": millis(cpu_seconds)},
+        **process_holdings(),
+    }
+
+
+def process_holdings() -> Figures:
     process = psutil.Process()
     memory = process.memory_info()
     return {
-        "id": process.pid,
         "open_file_descriptors": process.num_fds(),
-        "max_file_descriptors": resource.getrlimit(resource.RLIMIT_NOFILE)[0],
         "threads": threading.active_count(),
-        "cpu": {"percent": _PROCESS_CPU.percent(), "total_in_millis": millis(time.process_time())},
         "mem": {"total_virtual_in_bytes": memory.vms, "resident_in_bytes": memory.rss},
     }
 

@@ -71,7 +71,7 @@ def _breakers(node: Node) -> Figures:
     limits_sizes_and_trips = {
         "parent": (memory.limit, memory.claimed, memory.refusals),
         "request": (settings.request_memory_limit, memory.claimed, memory.overdrafts),
-        "inflight_requests": (settings.inflight_requests_limit, http.body_bytes, http.refused_bodies),
+        "inflight_requests": (settings.inflight_requests_limit, http.body_bytes.total, http.counts.refused_bodies),
         "indexing_buffers": (settings.index_buffer_size, maintenance.buffered, maintenance.refusals),
     }
     return {
@@ -104,14 +104,14 @@ def _discovery(_node: Node) -> Figures:
 
 _OF_THE_MACHINE: dict[str, Callable[[Node], Figures]] = {  # these read files, and so run on a thread
     "os": lambda _: machine.os_figures(),
-    "process": lambda _: machine.process_figures(),
+    "process": lambda node: machine.process_figures(node.workers.cpu_seconds),
     "fs": lambda node: machine.disk_figures(Path(node.settings.data_path)),
 }
 _OF_THE_NODE: dict[str, Callable[[Node], Figures]] = {
     "jvm": _runtime,
     "thread_pool": _thread_pools,
     "transport": _transport,
-    "http": lambda node: {"current_open": node.http_usage.open, "total_opened": node.http_usage.opened},
+    "http": lambda node: {"current_open": node.http_usage.open.total, "total_opened": node.http_usage.counts.opened},
     "breakers": _breakers,
     "discovery": _discovery,
     "ingest": lambda node: node.pipelines.stats(),
@@ -122,6 +122,7 @@ SECTIONS = (INDICES, *_OF_THE_MACHINE, *_OF_THE_NODE)
 
 @action(cancellable=True)
 async def measure_node(node: Node, inquiry: Inquiry) -> NodeReport:
+    await node.workers.collect_counts()
     report = NodeReport(millis(time.time()), {}, [])
     for name in inquiry.sections:
         if name == INDICES:
@@ -133,7 +134,27 @@ async def measure_node(node: Node, inquiry: Inquiry) -> NodeReport:
             report.figures[name] = _OF_THE_NODE[name](node)
         else:
             report.figures[name] = {"timestamp": report.timestamp, **await _ask_the_system(node, name)}
+    if sections := [name for name in inquiry.sections if name in ("thread_pool", "process")]:
+        report.figures = _with_shares(report.figures, await node.workers.ask(_measure_worker, sections))
     return report
+
+
+@action()
+async def _measure_worker(node: Node, sections: list[str]) -> Figures:
+    """What it holds at present. What it has counted is collected."""
+    shares: Figures = {}
+    if "process" in sections:
+        shares["process"] = machine.process_holdings()
+    if "thread_pool" in sections:
+        shares["thread_pool"] = {
+            name: pool | {"completed": 0, "rejected": 0} for name, pool in _thread_pools(node).items()
+        }
+    return shares
+
+
+def _with_shares(figures: Figures, shares: list[Figures]) -> Figures:
+    shared = {name for share in shares for name in share}
+    return figures | add_up([{name: figures[name] for name in shared}, *shares])
 
 
 async def _ask_the_system(node: Node, section: str) -> Figures:

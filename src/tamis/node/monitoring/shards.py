@@ -102,6 +102,7 @@ def by_index(copies: Iterable[CopyReport]) -> dict[str, list[CopyReport]]:
 
 @shard_action()
 async def _measure_copy(node: Node, shard: Shard, detail: Detail, _context: RequestContext) -> CopyReport:
+    await node.workers.collect_counts()
     return await node.pools.management.run(_report, node, detail, shard)
 
 

@@ -126,7 +126,9 @@ async def rethrottle(node: Node, task: TaskId, rate: float) -> FoundTasks:
 
 @action()
 async def _rethrottle(node: Node, question: _NewRate) -> list[TaskInfo]:
-    [task] = question.wanted.select(node)
+    found = question.wanted.select(node)
+    question.wanted.check_found(found)
+    [task] = found
     if not isinstance(task.job, Reindexing | Worker):
         raise IllegalArgumentError(f"task [{task.info.name}] doesn't support this operation")
     task.job.rethrottle(question.rate)

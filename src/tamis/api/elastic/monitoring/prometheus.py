@@ -94,7 +94,7 @@ _SERIES = (
 async def metrics(node: Node, _request: Request) -> Response:
     report = await node.transport.call(node.id, measure_node, Inquiry(SECTIONS, lists_copies=True))
     found, _ = await cluster_health(node, [], EVERY_INDEX, local=True)
-    health, usage = summarize_health(node, found, human=False), node.http_usage
+    health, usage = summarize_health(node, found, human=False), node.http_usage.counts
     figures = report.figures | {
         "health": health,
         "status": {status.name.lower(): int(status is found.status) for status in Status},

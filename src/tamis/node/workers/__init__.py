@@ -1,0 +1,14 @@
+"""What lets other processes answer a node's searches.
+
+The *owner* is the process that holds the data folder. A *worker* runs the same handlers and operations on a *mirror* of
+the node: its cluster state, and the published views of its shards, mapped from the same files.
+
+- The owner posts each change as a *bulletin*, and raises a *generation* in shared memory, before it acknowledges the
+  change. A worker serves no request until it has applied that generation.
+- A worker searches a shard under a short *permit* from the owner, which stands for the copy's lease and keeps the shard
+  from counting as search-idle.
+- Whatever a mirror lacks raises `OwnerNeeded`. The request has changed nothing, so the owner answers it anew.
+- A worker holds nothing that outlasts a request but its counts, which the owner collects.
+
+`server.workers` starts the processes and gives them connections.
+"""

@@ -1,0 +1,45 @@
+"""The memory that a node's processes share."""
+
+import mmap
+import os
+import tempfile
+from typing import TYPE_CHECKING
+
+from tamis.settings.node import MAX_SEARCH_WORKERS
+
+if TYPE_CHECKING:
+    from tamis.node.node import Node
+
+OWNER = 0  # its number among the processes
+_ROW_CELLS = 16  # so that no two processes write to one cache line
+_SIZE = (1 + MAX_SEARCH_WORKERS) * _ROW_CELLS * 8
+
+
+class Board:
+    """The generation, and then a row for each process."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        cells = memoryview(mmap.mmap(descriptor, _SIZE)).cast("q")
+        self.generation, self._rows = cells[:1], cells[_ROW_CELLS:]
+
+    @classmethod
+    def create(cls) -> "Board":
+        if hasattr(os, "memfd_create"):  # which needs no folder that can be written to
+            descriptor = os.memfd_create("tamis-board")
+        else:
+            with tempfile.TemporaryFile() as file:
+                descriptor = os.dup(file.fileno())
+        os.ftruncate(descriptor, _SIZE)
+        return cls(descriptor)
+
+    def join(self, node: "Node", number: int) -> None:
+        usage = node.http_usage
+        with node.memory.lock:
+            for column, gauge in enumerate((node.memory.claims, usage.open, usage.body_bytes, usage.load, usage.cpu)):
+                gauge.share(self._rows[column::_ROW_CELLS], number)
+
+    def vacate(self, number: int) -> None:
+        """Of a process that has ended."""
+        for cell in range(number * _ROW_CELLS, (number + 1) * _ROW_CELLS):
+            self._rows[cell] = 0

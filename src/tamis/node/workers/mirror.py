@@ -1,0 +1,117 @@
+"""The node as a worker has it."""
+
+import asyncio
+import math
+from collections.abc import Awaitable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from tamis.cluster.announcements import Announcements
+from tamis.cluster.service import Cluster
+from tamis.cluster.state import ClusterState
+from tamis.cluster.store import Pulse
+from tamis.cluster.transport import Action, Transport
+from tamis.cluster.transport.actions import Answer, Question
+from tamis.errors import TamisError
+from tamis.node.folder import DataFolder
+from tamis.node.index import Index
+from tamis.node.node import Node
+from tamis.node.workers.board import Board
+from tamis.node.workers.bulletins import Bulletin, Files, read_bulletins
+from tamis.node.workers.link import Link
+from tamis.node.workers.shards import MirroredShard, OwnerNeeded, OwnersPart, Permits
+from tamis.settings import NodeSettings
+from tamis.shard.operations import ShardId
+from tamis.shard.shard import Shard
+
+_OWNERS_PART: Any = OwnersPart()
+
+
+class _OwnCalls(Transport):
+    """Reaches no other node, and so would always rather search a copy that is here."""
+
+    def call(
+        self, node_id: str, action: Action[Question, Answer], question: Question, deadline: float = math.inf
+    ) -> Awaitable[Answer]:
+        if node_id != self._node_id:
+            raise OwnerNeeded
+        return self._run(action, question)
+
+    def tell(self, node_id: str, action: Action[Question, None], question: Question) -> None:
+        if node_id == self._node_id:
+            super().tell(node_id, action, question)
+
+
+class _News(Announcements):
+    """Every request asks whether its node is behind. A mirror also is while a bulletin is on its way."""
+
+    def __init__(self, cluster: Cluster, transport: Transport, board: Board) -> None:
+        super().__init__(cluster, transport)
+        self._posted = board.generation
+        self._applied = -1
+        self._progress = Pulse()
+
+    @property
+    def is_behind(self) -> bool:
+        return self._applied < self._posted[0] or self._cluster.state.revision < self._revision
+
+    async def catch_up(self) -> None:
+        await self.await_bulletins()
+        await super().catch_up()
+
+    async def await_bulletins(self) -> None:
+        posted = self._posted[0]
+        await self._progress.wait_for(lambda: self._applied >= posted)
+
+    def note_applied(self, bulletin: Bulletin) -> None:
+        self.note(bulletin.announced)
+        self._applied = bulletin.generation
+        self._progress.notify()
+
+
+class Mirror(Node):
+    announcements: _News
+    pins = replication = http = _OWNERS_PART  # scrolls and points in time, realtime reads, remote clusters
+
+    def __init__(self, settings: NodeSettings, node_id: str, number: int, board: Board) -> None:
+        self.folder = DataFolder(Path(settings.data_path))
+        self._prepare_searches(settings, node_id, _OWNERS_PART, _OwnCalls(node_id), number)
+        self.announcements = _News(self.cluster, self.transport, board)
+        self.owner = Link(self, self.name, gives_up=False)
+        self.maintenance = cast(Any, Permits(self.owner, self.announcements.await_bulletins))
+        board.join(self, number)
+
+    async def follow(self, bulletins: asyncio.StreamReader) -> None:
+        """Until the owner has gone."""
+        async for bulletin in read_bulletins(bulletins):
+            if bulletin.state is not None:
+                await self.cluster.advance(bulletin.state)
+            for shard_id, files in bulletin.views:
+                self._take_view(shard_id, files)
+            self.announcements.note_applied(bulletin)
+
+    async def _apply(self, state: ClusterState) -> None:
+        self._take_settings(state)
+        names = state.changed_under("indices/")
+        for name in names & self.indices.keys():
+            if not self.indices[name].is_in(state):
+                self.names.remove(self.indices[name])
+        for name in names & state.indices.keys():
+            with suppress(TamisError):  # the owner has said why it cannot be read
+                self.names.follow(state.indices[name])
+
+    def _take_view(self, shard_id: ShardId, files: Files | None) -> None:
+        index = self.indices.get(shard_id.index)
+        if index is None or index.uuid != shard_id.index_uuid:
+            return
+        if files is None:
+            index.shards.pop(shard_id.number, None)
+        else:
+            self._mirrored(index, shard_id).set_files(files)
+
+    def _mirrored(self, index: Index, shard_id: ShardId) -> MirroredShard:
+        if shard_id.number not in index.shards:
+            folder = self.folder.shard_path(index.uuid, shard_id.number)
+            index.shards[shard_id.number] = cast(Shard, MirroredShard(shard_id, folder, index.mapping))
+        return cast(MirroredShard, index.shards[shard_id.number])

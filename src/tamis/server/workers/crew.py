@@ -1,0 +1,144 @@
+"""Starts, replaces and stops the worker processes."""
+
+import asyncio
+import logging
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+
+import msgspec
+
+from tamis.cluster.patience import patience
+from tamis.node.workers.board import OWNER, Board
+from tamis.node.workers.link import Link
+from tamis.server.connections import SHUTDOWN_GRACE_SECONDS, Server
+from tamis.server.protection import Protection
+from tamis.server.workers.handover import Handover
+from tamis.server.workers.orders import Channels, Orders
+
+logger = logging.getLogger(__name__)
+
+FIRST_PAUSE_SECONDS = 0.25  # before a worker is replaced; it doubles for as long as they end young
+LONGEST_PAUSE_SECONDS = 60.0
+
+
+class Worker:
+    """One that is ready."""
+
+    def __init__(self, number: int, link: Link, handover: Handover) -> None:
+        self.number = number
+        self.link = link
+        self.handover = handover
+        self.needed_at = time.monotonic()
+
+
+class Crew:
+    def __init__(self, server: Server, protection: Protection, is_pinned: bool) -> None:
+        self.ready: dict[int, Worker] = {}  # by number
+        self._server = server
+        self._node = server.node
+        self._protection = protection
+        self._is_pinned = is_pinned
+        self._board: Board | None = None
+        self._posts: dict[int, asyncio.Task[None]] = {}  # each keeps one worker going, until it is cancelled
+
+    def __len__(self) -> int:
+        """With those that are starting or stopping."""
+        return len(self._posts)
+
+    def grow(self, size: int) -> None:
+        if self._board is None:
+            self._board = Board.create()
+            self._board.join(self._node, OWNER)
+        for number in range(1, size + 1):
+            if len(self) < size and number not in self._posts:
+                self._posts[number] = asyncio.create_task(self._keep_going(number, self._board))
+
+    def dismiss(self, number: int) -> None:
+        if not self._posts[number].cancelling():
+            self._posts[number].cancel()
+
+    async def close(self) -> None:
+        for number in self._posts:
+            self.dismiss(number)
+        await asyncio.gather(*self._posts.values(), return_exceptions=True)
+        if self._board is not None:
+            os.close(self._board.descriptor)
+
+    async def _keep_going(self, number: int, board: Board) -> None:
+        pause = FIRST_PAUSE_SECONDS
+        try:
+            while True:
+                started = time.monotonic()
+                try:
+                    logger.warning(
+                        "Search worker %d has ended with status [%d]", number, await self._run(number, board)
+                    )
+                except OSError as problem:  # the system may have no room for another
+                    logger.warning("Could not start search worker %d: %s", number, problem)
+                if time.monotonic() - started > LONGEST_PAUSE_SECONDS:
+                    pause = FIRST_PAUSE_SECONDS
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+        finally:
+            del self._posts[number]
+
+    async def _run(self, number: int, board: Board) -> int:
+        """Returns the process's status."""
+        with ExitStack() as sockets:
+            pairs = [[*map(sockets.enter_context, socket.socketpair())] for _ in Channels._fields]
+            own, theirs = (Channels(*ends) for ends in zip(*pairs, strict=True))
+            process = self._spawn(number, board, theirs)
+            try:
+                for end in (theirs.bulletins, theirs.asking, theirs.answering):
+                    end.close()
+                own.bulletins.setblocking(False)
+                if await asyncio.get_running_loop().sock_recv(own.bulletins, 1):  # it is ready
+                    await self._employ(number, board, own, process)
+            finally:
+                process.kill()
+                await asyncio.to_thread(process.communicate)
+                board.vacate(number)
+                Handover(theirs.connections, self._server.adopt).close()  # those that it never took
+            return process.returncode
+
+    def _spawn(self, number: int, board: Board, ends: Channels) -> "subprocess.Popen[bytes]":
+        """The worker ends when its input closes, and so however this process does."""
+        node, descriptors = self._node, [end.fileno() for end in ends]
+        orders = Orders(
+            node.startup_settings.raw, node.id, number, self._protection, self._is_pinned, board.descriptor, descriptors
+        )
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tamis.server.workers", str(number)],
+            stdin=subprocess.PIPE,
+            pass_fds=[board.descriptor, *descriptors],
+            start_new_session=True,  # a terminal's Ctrl-C is for the owner, which then stops it in good order
+        )
+        assert process.stdin is not None
+        with suppress(BrokenPipeError):
+            os.write(process.stdin.fileno(), msgspec.json.encode(orders) + b"\n")
+        return process
+
+    async def _employ(self, number: int, board: Board, own: Channels, process: "subprocess.Popen[bytes]") -> None:
+        """Until the worker ends. If this is cancelled, it first lets the worker finish its requests."""
+        workers, link = self._node.workers, Link(self._node, f"search worker {number}", gives_up=True)
+        await link.open(own.asking, own.answering)
+        with ExitStack() as duties:
+            duties.callback(link.close)
+            workers.bulletins.subscribe(own.bulletins, board.generation)
+            duties.callback(workers.bulletins.unsubscribe, own.bulletins)
+            duties.enter_context(workers.including(link))
+            handover = Handover(own.connections, self._server.adopt)
+            duties.callback(handover.close)
+            self.ready[number] = Worker(number, link, handover)
+            logger.info("Search worker %d is ready, as process [%d]", number, process.pid)
+            try:
+                await link.closed.wait()
+            finally:
+                del self.ready[number]
+                process.terminate()
+                async with patience(SHUTDOWN_GRACE_SECONDS + 1):
+                    await link.closed.wait()

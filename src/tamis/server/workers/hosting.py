@@ -1,0 +1,85 @@
+"""A worker's choices: which requests it answers, and which connections it gives back."""
+
+import asyncio
+import socket
+import ssl
+import time
+from collections.abc import Iterable
+
+from tamis.api.router import Reply
+from tamis.node.workers.mirror import Mirror
+from tamis.node.workers.shards import OwnerNeeded
+from tamis.server.connections import Connection, Server
+from tamis.server.gateway import Gateway
+from tamis.server.parsing import HttpRequest
+from tamis.server.workers.forwarding import forward
+from tamis.server.workers.handover import Handover
+from tamis.server.workers.loads import LOOK_SECONDS, Loads
+from tamis.server.workers.orders import Orders
+from tamis.server.workers.routes import is_search
+
+FORWARDING_COST = 4  # in searches: a connection stays while no more than one request in five is forwarded
+MOST_CREDIT = 3 * FORWARDING_COST
+UNUSED_SECONDS = 30.0  # after which a connection goes back, so that a worker that nobody needs can stop
+
+
+class Host:
+    def __init__(self, node: Mirror, orders: Orders, channel: socket.socket, tls: ssl.SSLContext | None) -> None:
+        self._node = node
+        self._number = orders.number
+        self._gives_back = tls is None and not orders.is_pinned
+        self._gateway = Gateway(node, orders.protection)
+        self.server = Server(node, self._gateway.handle, tls, self._answer)
+        self._handover = Handover(channel, self.server.adopt)
+        self._loads = Loads(self.server, orders.number)
+        self._loads.show(0)
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            in_use = self._loads.look()
+            self._loads.show(len(in_use))
+            if self._gives_back:
+                unused_since = time.monotonic() - UNUSED_SECONDS
+                self._give_back(each for each in self.server.connections if each.habits.used_at < unused_since)
+                if self._loads.are_settled and (excess := self._excess()):
+                    self._give_back(in_use[:excess])
+                    self._loads.show(len(in_use) - excess)
+                    self._loads.note_move()
+
+    async def close(self) -> None:
+        """Lets the requests under way finish."""
+        if self._gives_back:
+            self._give_back(self.server.connections)
+            await asyncio.sleep(0)
+        self._handover.close()
+        await self.server.close()
+
+    def _give_back(self, connections: Iterable[Connection]) -> None:
+        for connection in connections:
+            connection.depart(self._handover.give)
+
+    def _excess(self) -> int:
+        """Only the busiest process gives some up at a time. The owner passes them on."""
+        loads = self._loads.of_all()
+        is_busiest = max(loads, key=loads.__getitem__) == self._number
+        return (loads[self._number] - min(loads.values())) // 2 if is_busiest else 0
+
+    async def _answer(self, connection: Connection, request: HttpRequest, body: bytes) -> Reply:
+        habits = connection.habits
+        if is_search(request):
+            try:
+                answer = await self._gateway.dispatch(request, body)
+            except OwnerNeeded:
+                pass
+            else:
+                habits.credit = min(habits.credit + 1, MOST_CREDIT)
+                return answer
+        habits.credit -= FORWARDING_COST
+        if habits.credit < 0 and self._gives_back:
+            habits.note_return()
+            self._give_back([connection])
+        reply = await forward(self._node.owner, connection, request, body)
+        assert reply is not None
+        return reply

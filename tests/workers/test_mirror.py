@@ -1,0 +1,259 @@
+"""A worker answers as its owner would. The owner runs in this process, and changes reach it without a socket."""
+
+import asyncio
+import random
+import sys
+from contextlib import closing
+
+import pytest
+
+from tamis.connectors.client import basic_authorization
+from tamis.errors import CorruptFileError
+from tests.api.harness import Client
+from tests.cluster.nodes import eventually
+from tests.security.site import PASSWORD, SIGN_IN, role
+from tests.workers.lines import ONE_WORKER, Line, forwarded, pinned, workers_of
+
+__all__ = ["forwarded"]
+
+MAX_CONNECTIONS = 6
+
+
+@pytest.fixture(scope="module")
+def owner(tmp_path_factory):
+    settings = SIGN_IN | ONE_WORKER | {"http.max_connections": MAX_CONNECTIONS}
+    with closing(Client(tmp_path_factory.mktemp("owner"), settings)) as client, pinned(client) as port:
+        password = client.node.folder.first_password_path.read_text().strip()
+        client.port, client.connect = port, lambda: Line(port, basic_authorization("elastic", password))
+        yield client
+
+
+@pytest.fixture
+def line(owner):
+    eventually(lambda: not owner.node.http_usage.open.total)
+    with owner.connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def held(owner, monkeypatch):
+    """An index whose searches wait until they are cancelled. `held` lists those that are waiting."""
+    waiting = []
+
+    async def wait_for_ever(shard):
+        waiting.append(shard)
+        try:
+            await asyncio.Event().wait()
+        finally:
+            waiting.remove(shard)
+
+    owner.call("PUT", "/held")
+    monkeypatch.setattr(owner.node.maintenance, "before_search", wait_for_ever)
+    return waiting
+
+
+def search_stats(client, index):
+    return client.ok("GET", f"/{index}/_stats?groups=*")["_all"]["total"]
+
+
+def test_no_read_is_stale(owner, line, forwarded):
+    chance, expected = random.Random(11), set()
+    owner.ok("PUT", "/fresh", {"settings": {"number_of_shards": 2}})
+    for number in range(150):
+        id_, writer, is_apart = str(chance.randrange(30)), chance.choice([owner, line]), chance.random() < 0.3
+        target = f"/fresh/_doc/{id_}" + ("" if is_apart else "?refresh")
+        if id_ in expected and chance.random() < 0.4:
+            writer.ok("DELETE", target)
+            expected.remove(id_)
+        else:
+            writer.ok("PUT", target, {f"field{number // 10}": number})
+            expected.add(id_)
+        if is_apart:
+            writer.ok("POST", "/fresh/_refresh")
+        assert line.ids("fresh") == expected
+        assert line.ids("fresh", {"term": {f"field{number // 10}": number}}) == {id_} & expected
+    assert sum("_search" in target for target in forwarded) < 30  # only if a merge has just removed a file
+
+
+def test_changes_to_an_index_hold_at_once(owner, line, forwarded):
+    for number in range(3):
+        owner.ok("PUT", f"/changing/_doc/{number}?refresh", {"n": number})
+        assert line.ids("changing") == {str(number)}
+        owner.ok("PUT", "/changing/_alias/none", {"filter": {"term": {"n": -1}}})
+        assert line.ids("none") == set()
+        owner.ok("PUT", "/changing/_mapping", {"properties": {"m": {"type": "alias", "path": "n"}}})
+        assert line.ids("changing", {"term": {"m": number}}) == {str(number)}
+        owner.ok("PUT", "/changing/_settings", {"max_result_window": 5})
+        assert line.call("GET", "/changing/_search")[0] == 400
+        owner.ok("PUT", "/changing/_block/read")
+        assert line.refusal("GET", "/changing/_count")[1] == "cluster_block_exception"
+        owner.ok("PUT", "/changing/_settings", {"blocks.read": None, "max_result_window": None})
+        owner.ok("POST", "/changing/_close")
+        assert line.refusal("GET", "/changing/_count")[1] == "index_closed_exception"
+        owner.ok("POST", "/changing/_open")
+        assert line.ids("changing") == {str(number)}
+        owner.ok("DELETE", "/changing")
+        assert line.refusal("GET", "/changing/_count")[1] == "index_not_found_exception"
+    assert not forwarded
+
+
+def test_a_bulletin_may_be_larger_than_a_socket_takes(owner, line):
+    owner.ok("PUT", "/wide", {"mappings": {"_meta": {"padding": "x" * 900_000}}})
+    owner.ok("PUT", "/wide/_doc/1?refresh", {})
+    assert line.ids("wide") == {"1"}
+    owner.ok("DELETE", "/wide")
+
+
+def test_a_search_wakes_an_idle_shard(owner, line, forwarded):
+    owner.ok("PUT", "/idle", {"settings": {"search.idle.after": "0s"}})
+    assert line.ids("idle") == set()
+    owner.ok("PUT", "/idle/_doc/1", {})
+    eventually(lambda: line.ids("idle"))
+    assert not forwarded
+
+
+def test_revoked_access_ends_at_once(owner, line, forwarded):
+    owner.ok("PUT", "/secret/_doc/1?refresh", {})
+    line.ok("PUT", "/_security/role/reader", role(read="secret"))
+    line.ok("PUT", "/_security/user/reader", {"password": PASSWORD, "roles": ["reader"]})
+    key = line.ok("POST", "/_security/api_key", {"name": "key"})
+    with Line(owner.port, basic_authorization("reader", PASSWORD)) as reader:
+        assert reader.ids("secret") == {"1"}
+        assert reader.call("PUT", "/secret/_doc/2", {})[0] == 403
+        line.ok("PUT", "/_security/role/reader", role(read="other"))
+        assert reader.call("GET", "/secret/_search")[0] == 403
+        line.ok("PUT", "/_security/user/reader/_password", {"password": "another one"})
+        assert reader.call("GET", "/secret/_search")[0] == 401
+    with Line(owner.port, f"ApiKey {key['encoded']}") as holder:
+        assert holder.ids("secret") == {"1"}
+        line.ok("DELETE", "/_security/api_key", {"ids": [key["id"]]})
+        assert holder.call("GET", "/secret/_search")[0] == 401
+    assert "/secret/_search" not in forwarded
+
+
+def test_the_owner_answers_what_needs_more_than_views(owner, line, forwarded):
+    for id_ in "123":
+        owner.ok("PUT", f"/paged/_doc/{id_}?refresh", {"friends": ["2"]})
+    scroll_id = line.ok("POST", "/paged/_search?scroll=1m&size=2")["_scroll_id"]
+    pit = {"pit": {"id": line.ok("POST", "/paged/_pit?keep_alive=1m")["id"]}}
+    lookup = {"terms": {"_id": {"index": "paged", "id": "1", "path": "friends"}}}
+    owner.ok("DELETE", "/paged/_doc/3?refresh")
+    with owner.connect() as other:
+        assert len(other.ok("POST", "/_search/scroll", {"scroll_id": scroll_id})["hits"]["hits"]) == 1
+        assert other.ok("POST", "/_search", pit)["hits"]["total"]["value"] == 3
+        assert other.ids("paged", lookup) == {"2"}
+        replies = other.ok("POST", "/paged/_msearch", [{}, {}, {}, {"query": lookup}])["responses"]
+        assert [reply["hits"]["total"]["value"] for reply in replies] == [2, 1]
+    forwarded.clear()
+    assert line.ok("GET", "/solr/paged/select?q=*:*")["response"]["numFound"] == 2
+    assert len(line.ok("POST", "/paged/_msearch", [{}, {}, {}, {}])["responses"]) == 2
+    assert not forwarded
+
+
+def test_figures_cover_the_worker(owner, line, forwarded):
+    def node_figures():
+        [figures] = owner.ok("GET", "/_nodes/stats")["nodes"].values()
+        return figures
+
+    owner.ok("PUT", "/counted/_doc/1?refresh", {"n": 1})
+    line.ids("counted")
+    before = node_figures()
+    for _ in range(3):
+        line.ok("POST", "/counted/_search", {"stats": ["mine"]})
+        line.ok("POST", "/counted/_search", {"size": 0, "aggs": {"top": {"max": {"field": "n"}}}})
+    totals, after = search_stats(owner, "counted"), node_figures()
+    assert (totals["search"]["query_total"], totals["search"]["groups"]["mine"]["query_total"]) == (7, 3)
+    assert (totals["request_cache"]["hit_count"], totals["request_cache"]["miss_count"]) == (2, 1)
+    assert after["indices"]["search"]["query_total"] - before["indices"]["search"]["query_total"] == 6
+    assert after["thread_pool"]["search"]["completed"] - before["thread_pool"]["search"]["completed"] >= 6
+    assert after["http"]["current_open"] == 1
+    assert after["process"]["mem"]["resident_in_bytes"] > workers_of()[0].parent().memory_info().rss
+    assert totals["request_cache"]["memory_size_in_bytes"] > 0
+    owner.ok("POST", "/counted/_cache/clear")
+    assert search_stats(owner, "counted")["request_cache"]["memory_size_in_bytes"] == 0
+    line.call("GET", "/counted/_search?size=x")
+    assert 'tamis_http_requests_total{status="400"}' in owner.ok("GET", "/_metrics")
+    assert not forwarded
+
+
+def test_a_search_can_be_listed_and_cancelled(owner, line, held):
+    line.send("GET", "/held/_search")
+    eventually(lambda: held)
+    [task] = owner.ok("GET", "/_tasks?actions=*search&group_by=none&detailed")["tasks"]
+    name = f"{task['node']}:{task['id']}"
+    assert (task["node"], task["description"]) == (owner.node.id, "held")
+    assert not owner.ok("GET", f"/_tasks/{name}")["completed"]
+    owner.ok("POST", f"/_tasks/{name}/_cancel")
+    assert line.receive()[1]["error"]["type"] == "task_cancelled_exception"
+    assert owner.call("GET", f"/_tasks/{name}")[0] == 404
+
+
+@pytest.mark.parametrize("target", ["/held/_search", "/held/_search?scroll=1m"], ids=["answered", "forwarded"])
+def test_a_search_stops_when_its_client_goes(line, held, target):
+    line.send("GET", target)
+    eventually(lambda: held)
+    line.close()
+    eventually(lambda: not held)
+
+
+def test_limits_cover_all_processes(owner, line):
+    owner.ok("PUT", "/limited/_doc/1?refresh", {})
+    line.ids("limited")
+    usage = owner.node.http_usage
+    usage.open.add(MAX_CONNECTIONS - 1)
+    usage.body_bytes.add(1 << 30)
+    try:
+        with owner.connect() as surplus:
+            assert "http.max_connections" in surplus.refusal("GET", "/limited/_search")[2]
+        assert line.refusal("POST", "/limited/_search", {"stats": ["x" * 20_000]})[1] == "circuit_breaking_exception"
+    finally:
+        usage.open.add(1 - MAX_CONNECTIONS)
+        usage.body_bytes.add(-1 << 30)
+
+
+def test_damage_reaches_the_owner(owner, line, monkeypatch):
+    reports = []
+    monkeypatch.setattr(owner.node.maintenance, "report_damage", lambda _, error: reports.append(error))
+    owner.ok("PUT", "/damaged/_doc/1?refresh", {"word": "unmistakable"})
+    [path] = owner.node.folder.shard_path(owner.node.indices["damaged"].uuid, 0).glob("*.seg")
+    with path.open("r+b") as file:
+        file.write(path.read_bytes().replace(b"unmistakable", b"unmistakabl!"))
+    assert line.call("GET", "/damaged/_search?q=word:unmistakable")[0] == 500
+    assert isinstance(eventually(lambda: reports)[0], CorruptFileError)
+    owner.ok("DELETE", "/damaged")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's mapped files")
+def test_an_idle_worker_lets_go_of_removed_files(owner, line):
+    for id_ in "12":
+        owner.ok("PUT", f"/merged/_doc/{id_}?refresh", {})
+    [worker], uuid = workers_of(), owner.node.indices["merged"].uuid
+
+    def mapped():
+        return [each for each in worker.memory_maps() if uuid in each.path]
+
+    for change in (("POST", "/merged/_forcemerge?max_num_segments=1"), ("DELETE", "/merged")):
+        assert line.ids("merged") == {"1", "2"}
+        assert mapped()
+        owner.ok(*change)
+        eventually(lambda: not mapped())
+
+
+def test_a_killed_worker_is_replaced(owner, line, forwarded):
+    line.ok("PUT", "/surviving/_doc/1?refresh", {})
+    line.ok("GET", "/surviving/_search?size=0")
+    assert search_stats(owner, "surviving")["request_cache"]["memory_size_in_bytes"]
+    [killed] = workers_of()
+    killed.kill()
+    eventually(lambda: not owner.node.http_usage.open.total)
+    totals = search_stats(owner, "surviving")
+    assert (totals["search"]["query_total"], totals["request_cache"]["memory_size_in_bytes"]) == (1, 0)
+    owner.ok("PUT", "/surviving/_doc/2?refresh", {})
+
+    def is_replaced():
+        with owner.connect() as connection:
+            assert connection.ids("surviving") == {"1", "2"}
+            return owner.node.http_usage.open.cells[1]
+
+    eventually(is_replaced, 120)
+    assert "/surviving/_search" not in forwarded
