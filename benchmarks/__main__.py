@@ -20,6 +20,7 @@ COMMANDS = {
     "corpora": ("corpora", "Build a corpus of long documents in six languages, or one with 400 fields."),
     "startup": ("startup", "Time the first and later starts, and measure idle memory."),
     "soak": ("soak", "Offer a node twice the load that it can serve."),
+    "workers": ("workers", "Compare the throughput of one search process and two."),
     "analyzers": ("features.analyzers", "Load with the english analyzer and with the standard one."),
     "backups": ("features.backups", "Race snapshots and restores."),
     "ingest": ("features.ingest", "Race a grok and date pipeline."),
