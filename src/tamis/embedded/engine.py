@@ -12,9 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, TypeVarTuple
 
-import uvloop
-
 from tamis.context import RequestContext
+from tamis.embedded.loop import LendingLoop
 from tamis.errors import TamisError
 from tamis.native.warm import warm
 from tamis.node import broadcast
@@ -37,7 +36,7 @@ class DatabaseClosedError(TamisError):
 
 
 class Engine:
-    """`call` and `close` are for users' threads. All else belongs to the node's loop."""
+    """`call`, `read` and `close` are for users' threads. All else belongs to the node's loop."""
 
     def __init__(self, path: str | os.PathLike[str] | None, settings: dict[str, Any]) -> None:
         self._process_id = os.getpid()
@@ -74,6 +73,20 @@ class Engine:
         finally:
             with self._lock:
                 self._calls.discard(future)
+
+    def read(self, function: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments) -> T:
+        """A `call` that changes nothing, and so may run on the caller's thread."""
+
+        async def run() -> T:
+            if self._closed:
+                raise DatabaseClosedError("the database is closed")
+            return await function(*arguments)
+
+        may_borrow = not self._unrefreshed and os.getpid() == self._process_id
+        task = self._loop.begin_here(run) if may_borrow else None
+        if task is None:
+            return self.call(function, *arguments)
+        return task.result() if task.done() else self.call(asyncio.ensure_future, task)
 
     def close(self) -> None:
         with self._lock:
@@ -132,8 +145,8 @@ def _load_kernels() -> None:
     warm(logger.warning)  # a warning, so that the one slow start explains itself with logging left unconfigured
 
 
-def _start_loop(resources: ExitStack) -> asyncio.AbstractEventLoop:
-    loop = uvloop.new_event_loop()
+def _start_loop(resources: ExitStack) -> LendingLoop:
+    loop = LendingLoop()
     resources.callback(loop.close)
     thread = threading.Thread(target=loop.run_forever, name="tamis-node", daemon=True)
     thread.start()

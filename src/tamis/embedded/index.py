@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
+from msgspec import Raw
+
 from tamis.embedded.engine import Engine
 from tamis.embedded.results import Hit, Hits
 from tamis.embedded.values import as_json_value, decode, encode
@@ -83,7 +85,7 @@ class Index:
     def get(self, id: Id) -> dict[str, Any] | None:
         engine = self._engine
         lookup = reading.Lookup(self.name, _id_text(id))
-        found = engine.call(reading.get, engine.node, engine.new_context(), lookup, reading.Freshness())
+        found = engine.read(reading.get, engine.node, engine.new_context(), lookup, reading.Freshness())
         return None if found is None else _document(found.source)
 
     def update(self, id: Id, changes: Mapping[str, Any]) -> None:
@@ -115,19 +117,17 @@ class Index:
             body["sort"] = [_sort_clause(clause) for clause in clauses]
         if fields is not None:
             body["_source"] = fields or False
-        result = self._engine.call(self._search, parse_search(as_json_value(body)))
-        hits = (
-            Hit(cast(str, hit.id), cast(float | None, hit.score), _document(bytes(hit.source))) for hit in result.hits
-        )
+        result = self._engine.read(self._search, parse_search(as_json_value(body)))
+        hits = [Hit(cast(str, hit.id), cast(float | None, hit.score), _document(hit.source)) for hit in result.hits]
         return Hits(hits, result.page.total)
 
     def aggregate(self, aggregations: Mapping[str, Any], query: Query = None) -> dict[str, Any]:
         """Takes what the REST API does under `aggs`, and returns what it does under `aggregations`."""
         body = {"query": _dsl(query), "size": 0, "track_total_hits": False, "aggs": aggregations}
-        return _document(self._engine.call(self._search, parse_search(as_json_value(body))).aggregations or b"{}")
+        return _document(self._engine.read(self._search, parse_search(as_json_value(body))).aggregations or b"{}")
 
     def count(self, query: Query = None) -> int:
-        return self._engine.call(self._search, parse_count({"query": as_json_value(_dsl(query))})).page.total
+        return self._engine.read(self._search, parse_count({"query": as_json_value(_dsl(query))})).page.total
 
     def __len__(self) -> int:
         return self.count()
@@ -189,7 +189,7 @@ def _source(document: Any) -> bytes:
     return source
 
 
-def _document(source: bytes | None) -> dict[str, Any]:
+def _document(source: bytes | Raw | None) -> dict[str, Any]:
     return decode(source) if source else {}
 
 

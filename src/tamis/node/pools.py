@@ -140,8 +140,8 @@ class Pool:
     def _has_time(self) -> bool:
         if self._share_ends is not None:
             return time.monotonic() < self._share_ends
-        self._share_ends = time.monotonic() + LOOP_SHARE_SECONDS
         asyncio.get_running_loop().call_soon(self._end_turn)
+        self._share_ends = time.monotonic() + LOOP_SHARE_SECONDS
         return True
 
     def _end_turn(self) -> None:

@@ -1,0 +1,87 @@
+"""An event loop on a thread of its own, which other threads may borrow while it sleeps.
+
+Handing a search to the loop's thread and back takes as long as the search does.
+"""
+
+import asyncio
+import selectors
+import threading
+from collections import deque
+from collections.abc import Callable, Coroutine
+from contextvars import Context
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class _Sleep(selectors.DefaultSelector):
+    """Whoever runs the loop's callbacks holds the baton. The loop's own thread lets go of it only here."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.baton = threading.Lock()
+        self.is_asleep = False
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        self.is_asleep = timeout != 0
+        self.baton.release()
+        try:
+            return super().select(timeout)
+        finally:
+            self.is_asleep = False  # first, or borrowers could keep the baton among themselves
+            self.baton.acquire()
+
+
+class LendingLoop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        self._sleep = _Sleep()
+        self._borrowed: deque[asyncio.Handle] | None = None  # what the borrower has scheduled, and will run
+        super().__init__(self._sleep)
+        self.set_debug(False)  # which would check each call's thread
+
+    def run_forever(self) -> None:
+        with self._sleep.baton:
+            super().run_forever()
+
+    def begin_here(self, begin: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T] | None:
+        """Runs a task on this thread until it ends or has to wait. None if the loop, or this thread's own, is busy.
+
+        Ctrl-C can interrupt the task anywhere, so it must change nothing.
+        """
+        if not self._sleep.is_asleep or asyncio._get_running_loop() is not None:
+            return None
+        with self._sleep.baton:
+            if not self._sleep.is_asleep:
+                return None
+            ready: deque[asyncio.Handle] = deque()
+            task = None
+            try:
+                self._borrowed = ready
+                asyncio._set_running_loop(self)
+                task = self.create_task(begin())
+                while ready:
+                    if not (handle := ready.popleft()).cancelled():
+                        handle._run()
+                return task
+            finally:
+                self._borrowed = None
+                asyncio._set_running_loop(None)
+                if task is not None and task.done() and not task.cancelled():
+                    task.exception()  # or an interrupt would be logged as well as raised
+                for handle in ready:
+                    self.call_soon_threadsafe(handle._run)
+
+    def call_soon(
+        self, callback: Callable[..., object], *arguments: Any, context: Context | None = None
+    ) -> asyncio.Handle:  # type: ignore[override]
+        if self._borrowed is None:
+            return super().call_soon(callback, *arguments, context=context)
+        self._borrowed.append(handle := asyncio.Handle(callback, arguments, self, context))
+        return handle
+
+    def call_at(
+        self, when: float, callback: Callable[..., object], *arguments: Any, context: Context | None = None
+    ) -> asyncio.TimerHandle:  # type: ignore[override]
+        if self._borrowed is not None:
+            self.call_soon_threadsafe(int)  # wakes the loop, which may have meant to sleep for longer
+        return super().call_at(when, callback, *arguments, context=context)
