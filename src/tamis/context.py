@@ -87,7 +87,7 @@ class RequestContext:
         self.stop_flag = bytearray(1)  # a buffer, so that kernels can poll it without the GIL
         self.stored_scripts: Mapping[str, Any] = _NO_SCRIPTS  # as they were when this node took the work up
         self.held: dict[object, Any] = {}  # what shards keep from one phase of the request to the next
-        self.queries: dict[object, Any] = {}  # as one shard has read them, for the others of its index
+        self.queries: dict[object, Any] = {}  # as one shard has read them, for the others that are like it
         self.visits: dict[tuple[str, Any], str] = {}  # by node and shard, the names under which other nodes keep theirs
 
     def __enter__(self) -> Self:

@@ -25,6 +25,21 @@ def scores(api, target):
     return {hit["_id"]: hit["_score"] for hit in hits(api, target, WHALE_TALE)}
 
 
+def test_indices_that_are_alike_share_a_query_unless_it_depends_on_which_they_are(api):
+    for name, kind in (("a", "text"), ("b", "text"), ("c", "keyword"), ("d", "text")):
+        fill(api, name, {f"{name}1": {"word": "Whale"}, f"{name}2": {"word": "whale"}}, {"word": kind}, shards=2)
+    api.ok("PUT", "/d/_settings", {"query.default_field": "other"})
+    api.ok("PUT", "/b/_alias/second", {"filter": {"ids": {"values": ["b2"]}}})
+
+    def found(target, query):
+        return sorted(ids(api, f"/{target}/_search", {"query": query}))
+
+    assert found("a,b,c,d", {"query_string": {"query": "Whale"}}) == ["a1", "a2", "b1", "b2", "c1"]
+    assert found("a,b", {"term": {"_index": "b"}}) == ["b1", "b2"]
+    assert found("a,b", {"bool": {"must_not": {"prefix": {"_index": "b"}}}}) == ["a1", "a2"]
+    assert found("a,second", {"match": {"word": "whale"}}) == ["a1", "a2", "b2"]
+
+
 def test_dfs_gives_the_scores_of_one_shard(library):
     assert scores(library, "/four/_search?search_type=dfs_query_then_fetch") == scores(library, "/one/_search")
     assert scores(library, "/four/_search") != scores(library, "/one/_search")

@@ -1,10 +1,13 @@
 """An index's mapping: which fields it has, and how it treats those it has not."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from typing import Any, Self, TypeVar
+
+import msgspec
 
 from tamis.analysis.registry import Analysis
 from tamis.errors import BadRequestError, IllegalArgumentError, MapperParsingError
@@ -27,6 +30,8 @@ from tamis.settings import IndexSettings
 from tamis.wildcards import matches
 
 OptionsT = TypeVar("OptionsT", SourceOptions, RoutingOptions)
+
+IDENTITY = {each.name for each in (IndexSettings.uuid, IndexSettings.provided_name, IndexSettings.creation_date)}
 
 
 class Mapping:
@@ -82,6 +87,15 @@ class Mapping:
         concrete = self._all_indexed | self.fields | self.tree.metadata_fields
         targets = {name: concrete[alias.path] for name, alias in self.aliases.items() if alias.path in concrete}
         self._listed_fields, self._all_fields = targets | self.fields, targets | concrete
+        vars(self).pop("likeness", None)
+
+    @cached_property
+    def likeness(self) -> object:
+        """Equal for the mappings of indices that differ only in who they are, as those from one template do."""
+        if self.runtime:  # which may be a search's own
+            return object()
+        chosen = [entry for entry in self.settings.raw.items() if entry[0] not in IDENTITY]
+        return self.analysis, hashlib.sha256(msgspec.json.encode([self.to_dict(), chosen])).digest()
 
     def with_runtime(self, definitions: Definition) -> Self:
         """With a search's `runtime_mappings`."""

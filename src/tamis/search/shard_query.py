@@ -111,8 +111,10 @@ class ShardQuery:
 
 
 def _read_once(request: SearchRequest, scope: QueryScope, context: RequestContext) -> Query:
-    """The shards of an index share the tree, and what reading it has added to the scope."""
-    key = scope.mapping, id(request)  # the entry keeps the request alive, and so its id unique
+    """Shards that would read it alike share the tree, and what reading it has added to the scope."""
+    common = scope.mapping.likeness, id(request)  # the entry keeps the request alive, and so its id unique
+    own = common, scope.index_name
+    key = own if scope.alias_filter is not None or own in context.queries else common
     query: Query
     if key in context.queries:
         _, query, named, inner_hits = context.queries[key]
@@ -121,7 +123,12 @@ def _read_once(request: SearchRequest, scope: QueryScope, context: RequestContex
     else:
         query = parse_query(request.query, scope)
         if not scope.retrieved:
-            context.queries[key] = request, query, scope.named.copy(), scope.inner_hits.copy()
+            context.queries[own if scope.names_read else key] = (
+                request,
+                query,
+                scope.named.copy(),
+                scope.inner_hits.copy(),
+            )
     return query
 
 

@@ -84,7 +84,7 @@ def _equals(field: FieldType, value: Scalar, scope: QueryScope) -> Query:
     if isinstance(field, NumbersField):
         return _number_range(field, *field.equal_range(value, scope.now_millis))
     if field.name == INDEX:
-        return _all_if(wildcards.matches(show(value), scope.index_name))
+        return _all_if(wildcards.matches(show(value), scope.read_index_name()))
     if isinstance(field, IpField) and "/" in show(value):
         return TermRange(field.name, *network_range(show(value)))
     return _at_any_level(field, _one_term(field, field.term(value)), scope)
@@ -103,7 +103,7 @@ def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) 
         reader.count_clauses(len(wider))
         return _union([NumberSet(field.name, numbers), *wider] if numbers else wider)
     if field.name == INDEX:
-        return _all_if(any(wildcards.matches(show(value), scope.index_name) for value in values))
+        return _all_if(any(wildcards.matches(show(value), scope.read_index_name()) for value in values))
     if isinstance(field, BooleanField):
         return _truth_values(field, {field.term(value) for value in values})
     networks = {value for value in values if "/" in show(value)} if isinstance(field, IpField) else set()
@@ -141,7 +141,7 @@ def starts_with(
 ) -> Query:
     term = _string_field(field, "prefix").term(short_enough("prefix", prefix, scope))
     if field.name == INDEX:
-        return _all_if(scope.index_name.encode().startswith(term.lower() if case_insensitive else term))
+        return _all_if(scope.read_index_name().encode().startswith(term.lower() if case_insensitive else term))
     query, is_plain = TermRange(field.name, term, term + BEYOND_UTF8), not (case_insensitive or rewrite)
     if is_plain and isinstance(field, TextField) and field.prefix_field and len(term.decode()) in field.prefix_lengths:
         by_prefix = ConstantScore(Term(field.prefix_field.name, term))

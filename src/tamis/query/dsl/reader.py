@@ -44,6 +44,11 @@ class QueryScope(Struct, frozen=True):
     named: dict[str, Query] = field(default_factory=dict)  # reading adds each query that has a `_name`
     inner_hits: dict[str, InnerHits] = field(default_factory=dict)  # and each that has those, by their name
     retrieved: list[Retrieved] = field(default_factory=list)  # and each whose matches are chosen across shards
+    names_read: list[str] = field(default_factory=list)  # and the index's name, if a query depends on it
+
+    def read_index_name(self) -> str:
+        self.names_read.append(self.index_name)
+        return self.index_name
 
     def check_expensive(self, kind: str) -> None:
         if not self.allows_expensive:

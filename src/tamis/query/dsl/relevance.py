@@ -184,7 +184,7 @@ def _read_random_score(body: dict[str, Any], reader: QueryReader) -> Function:
     if field is None or not field.doc_values:
         raise IllegalArgumentError(f"[random_score] needs a field with doc values, unlike [{options.field}]")
     seed = reader.scope.now_millis if options.seed is None else options.seed
-    salted = zlib.crc32(f"{seed} {reader.scope.index_name}".encode())
+    salted = zlib.crc32(f"{seed} {reader.scope.read_index_name()}".encode())
     return functions.RandomScore(salted, field.name, holds_terms=not isinstance(field, NumbersField))
 
 
