@@ -1,11 +1,9 @@
-"""The third group of searches: what a dashboard asks about a window of time, and whether two answers agree."""
+"""What a dashboard asks about a window of time."""
 
-import math
 import random
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Any
 
 from benchmarks.corpus import Corpus
 from benchmarks.queries import Body, Queries
@@ -13,8 +11,7 @@ from benchmarks.queries import Body, Queries
 FEW_VALUES = 200  # in the sample
 BARS = 60  # of a date histogram, at most
 INTERVAL_SECONDS = {"1m": 60, "5m": 300, "10m": 600, "30m": 1800, "1h": 3600, "3h": 10_800, "12h": 43_200, "1d": 86_400}
-SUM_TOLERANCE = 1e-9
-SKETCH_TOLERANCES = {"different": 0.06, "spread": 0.05}  # by the aggregation's name
+FEWEST_RANKED = 100_000  # values of a field: among few, the servers interpolate percentiles by different rules
 
 
 class AggregationQueries(Queries):
@@ -24,6 +21,8 @@ class AggregationQueries(Queries):
         super().__init__(corpus, chance)
         self._few = [field for field in self._keywords if len(set(self._values[field])) <= FEW_VALUES]
         self._many = [field for field in self._keywords if field not in self._few] + corpus.fields("ip")
+        fewest_in_sample = FEWEST_RANKED * len(self._sample) / len(corpus.lines)
+        self._plentiful = [field for field in self._unordered if len(self._values[field]) >= fewest_in_sample]
         self._suits = self._time in corpus.fields("date") and len(self._few) > 1 and bool(self._many)
 
     def classes(self) -> dict[str, Callable[[], Body]]:
@@ -39,9 +38,11 @@ class AggregationQueries(Queries):
                 *self._chance.sample((self._bars(interval), self._terms(self._few, 5)), 2)
             ),
             "cardinality": lambda _: {"different": {"cardinality": {"field": self._chance.choice(self._many)}}},
-            "percentiles": lambda _: {"spread": {"percentiles": self._number() | {"percents": [25, 50, 75, 90, 95]}}},
+            "percentiles": lambda _: {"spread": self._percentiles()},
             "composite": lambda _: {"page": self._composite()},
         }
+        if not self._plentiful:
+            del draws["percentiles"]
         return {name: partial(self._search, draw) for name, draw in draws.items()} if self._suits else {}
 
     def _search(self, draw: Callable[[str], Body]) -> Body:
@@ -58,11 +59,11 @@ class AggregationQueries(Queries):
         zone = self._chance.choice(("UTC", "Europe/Paris", "America/New_York"))
         return {"date_histogram": {"field": self._time, kind: interval, "time_zone": zone}}
 
-    def _number(self) -> Body:
-        return {"field": self._chance.choice(self._unordered)}
+    def _percentiles(self) -> Body:
+        return {"percentiles": {"field": self._chance.choice(self._plentiful), "percents": [25, 50, 75, 90, 95]}}
 
     def _nested(self, *levels: Body) -> Body:
-        inner: Body = {"numbers": {"stats": self._number()}}
+        inner: Body = {"numbers": {"stats": {"field": self._chance.choice(self._unordered)}}}
         for level in reversed(levels):
             inner = {"level": level | {"aggs": inner}}
         return inner
@@ -74,28 +75,6 @@ class AggregationQueries(Queries):
         if self._chance.random() < 0.5 and all(field in document for field in fields):
             page["after"] = {field: document[field] for field in fields}
         return {"composite": page}
-
-
-def aggregation_difference(ours: Body, theirs: Body) -> str | None:
-    if any(reply["timed_out"] or reply["_shards"]["failed"] for reply in (ours, theirs)):
-        return "a reply is partial"
-    tolerance = max(SKETCH_TOLERANCES.get(name, SUM_TOLERANCE) for name in ours["aggregations"])
-    return _difference(ours["aggregations"], theirs["aggregations"], "aggregations", tolerance)
-
-
-def _difference(ours: Any, theirs: Any, path: str, tolerance: float) -> str | None:
-    if isinstance(ours, list) and isinstance(theirs, list):
-        # OpenSearch 3.5 gives some date histograms empty buckets from outside the window.
-        ours, theirs = (dict(enumerate(each for each in buckets if each["doc_count"])) for buckets in (ours, theirs))
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        if ours.keys() != theirs.keys():
-            return f"only one server has {path}.{min(ours.keys() ^ theirs.keys())}"
-        differences = (_difference(ours[key], theirs[key], f"{path}.{key}", tolerance) for key in ours)
-        return next(filter(None, differences), None)
-    is_measured = isinstance(ours, int | float) and isinstance(theirs, int | float) and not path.endswith(".key")
-    if ours == theirs or (is_measured and math.isclose(ours, theirs, rel_tol=tolerance)):
-        return None
-    return f"{path} is {ours} and {theirs}"
 
 
 def _seconds(date: str | int) -> float:

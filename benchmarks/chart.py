@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks.figures import MEAN, Figure, Results
 from benchmarks.report import read_results
 
-PANELS = {"median": "Median, or as named", "p99": "p99", "throughput": "Throughput, 8 connections"}
+PANELS = {"median": "Median latency, or as named", "p99": "p99 latency", "throughput": "Throughput, 8 connections"}
 TICKS = (0.5, 1, 2, 4, 8, 16, 32)
-LABEL_WIDTH, PANEL_WIDTH, GAP, ROW_HEIGHT, TOP = 170, 210, 30, 17, 102
+LABEL_WIDTH, PANEL_WIDTH, GAP, ROW_HEIGHT, TOP = 170, 196, 46, 17, 102
 WIDTH = LABEL_WIDTH + len(PANELS) * (PANEL_WIDTH + GAP)
 # A shape as well as a colour tells the corpora apart. These colours show on both backgrounds.
 MARKS = (
@@ -66,7 +66,9 @@ def _tables(runs: list[Results]) -> dict[str, dict[str, Row]]:
 
 
 def _heading(runs: list[Results]) -> Iterator[str]:
-    yield _text(10, 18, f"How many times better Tamis is than {runs[0].peer}. Further right is better.", "bold")
+    yield _text(
+        10, 18, f"How many times better Tamis is than {runs[0].peer}. Ratios beyond the scale are at its ends.", "bold"
+    )
     step = (WIDTH - 90) / len(runs)
     for number, run in enumerate(runs):
         yield _mark(15 + number * step, 42, number) + _text(26 + number * step, 42, run.title)

@@ -1,4 +1,4 @@
-"""The second group of searches: term expansion, query syntax, relevance tuning, highlighting and paging."""
+"""Searches beyond the common ones: term expansion, query syntax, relevance tuning, highlighting and paging."""
 
 import random
 import string

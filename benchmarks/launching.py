@@ -38,11 +38,12 @@ class Launch(NamedTuple):
                     os.killpg(process.pid, ending)
 
     def wait_for(self, path: str, process: subprocess.Popen[bytes] | None = None) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        started = time.monotonic()
         while not self._answers(path):
-            if time.monotonic() > deadline or (process and process.poll() is not None):
+            waited = time.monotonic() - started
+            if waited > PATIENCE_SECONDS or (process and process.poll() is not None):
                 raise BenchmarkError(f"{self.url}{path} was never answered")
-            time.sleep(POLL_SECONDS)
+            time.sleep(max(POLL_SECONDS, waited / 100))  # or the asking would slow a long start
 
     def _answers(self, path: str) -> bool:
         with suppress(ConnectionError, BenchmarkError), closing(Connection(self.url)) as connection:

@@ -1,6 +1,7 @@
 """Times rivals on the same requests, so that the machine's changes of pace fall on all alike."""
 
 import gc
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from benchmarks.report import say
 
 TURN_REQUESTS = 10
+FEWEST_TIMED = 100
 
 Request = TypeVar("Request")
 
@@ -21,11 +23,17 @@ class Timings(NamedTuple):
     replies: list[list[Any]]
 
 
-def in_turns(rivals: Sequence[Callable[[Request], Any]], requests: Sequence[Request]) -> Timings:
+def in_turns(
+    rivals: Sequence[Callable[[Request], Any]], requests: Sequence[Request], patience: float = math.inf
+) -> Timings:
+    """After `patience` seconds the remaining requests are left out, once there are enough for a p99."""
     gc.freeze()  # a collection of the corpus's objects would land in some request's time
     timings = Timings([[] for _ in rivals], [[] for _ in rivals])
     order = list(zip(rivals, *timings, strict=True))
+    deadline = time.monotonic() + patience
     for start in range(0, len(requests), TURN_REQUESTS):
+        if start >= FEWEST_TIMED and time.monotonic() > deadline:
+            break
         for ask, seconds, replies in order:
             for request in requests[start : start + TURN_REQUESTS]:
                 started = time.perf_counter()

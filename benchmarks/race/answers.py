@@ -8,13 +8,15 @@ SCORE_TOLERANCE = 1e-5
 PAGE_SIZE = 10
 MOST_FRAGMENTS = 5
 DISTANCE_TOLERANCE = 1e-6
+SUM_TOLERANCE = 1e-9
+SKETCH_TOLERANCES = {"different": 0.06, "spread": 0.05}  # by the aggregation's name
 
 Reply = dict[str, Any]
 
 
 def search_difference(ours: Reply, theirs: Reply, page_size: int = PAGE_SIZE) -> str | None:
     """Hits that tie may come in any order, and a full page may end with any of those that tie for its last place."""
-    if any(reply["timed_out"] or reply["_shards"]["failed"] for reply in (ours, theirs)):
+    if _is_partial(ours) or _is_partial(theirs):
         return "a reply is partial"
     totals = [reply["hits"].get("total") for reply in (ours, theirs)]
     if totals[0] != totals[1]:
@@ -47,6 +49,13 @@ def scroll_difference(ours: list[Reply], theirs: list[Reply]) -> str | None:
         {hit["_id"]: hit["_source"] for page in pages for hit in page["hits"]["hits"]} for pages in (ours, theirs)
     ]
     return None if sources[0] == sources[1] else "the documents differ"
+
+
+def aggregation_difference(ours: Reply, theirs: Reply) -> str | None:
+    if _is_partial(ours) or _is_partial(theirs):
+        return "a reply is partial"
+    tolerance = max(SKETCH_TOLERANCES.get(name, SUM_TOLERANCE) for name in ours["aggregations"])
+    return _tree_difference(ours["aggregations"], theirs["aggregations"], "aggregations", tolerance)
 
 
 def get_difference(ours: Reply, theirs: Reply) -> str | None:
@@ -83,6 +92,25 @@ def audit_of(body: dict[str, Any], ours: Reply, theirs: Reply) -> tuple[dict[str
 
 def query_of(body: dict[str, Any]) -> Any:
     return body.get("query", {"match_all": {}})
+
+
+def _is_partial(reply: Reply) -> bool:
+    return bool(reply["timed_out"] or reply["_shards"]["failed"])
+
+
+def _tree_difference(ours: Any, theirs: Any, path: str, tolerance: float) -> str | None:
+    if isinstance(ours, list) and isinstance(theirs, list):
+        # OpenSearch 3.5 gives some date histograms empty buckets from outside the window.
+        ours, theirs = (dict(enumerate(each for each in buckets if each["doc_count"])) for buckets in (ours, theirs))
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        if ours.keys() != theirs.keys():
+            return f"only one server has {path}.{min(ours.keys() ^ theirs.keys())}"
+        differences = (_tree_difference(ours[key], theirs[key], f"{path}.{key}", tolerance) for key in ours)
+        return next(filter(None, differences), None)
+    is_measured = isinstance(ours, int | float) and isinstance(theirs, int | float) and not path.endswith(".key")
+    if ours == theirs or (is_measured and math.isclose(ours, theirs, rel_tol=tolerance)):
+        return None
+    return f"{path} is {ours} and {theirs}"
 
 
 def _with_hits(reply: Reply, hits: list[Reply]) -> Reply:

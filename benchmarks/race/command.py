@@ -44,6 +44,8 @@ class Effort:
     ----------
     requests
         The number of timed requests in each class.
+    patience
+        The seconds after which a class makes do with fewer, but 100 at least.
     warm_up
         The most seconds to spend on warming up, shared among the classes.
     saturate
@@ -52,7 +54,8 @@ class Effort:
         The seconds for which each server is searched during a load.
     """
 
-    requests: int = 500
+    requests: int = 1000
+    patience: float = 10
     warm_up: float = 60
     saturate: int = 2
     busy: float = 10
@@ -118,6 +121,7 @@ class Race:
         self._places = Places(corpus.folder, len(corpus.lines)) if is_gazetteer(corpus) else None
         self._effort = effort
         self._skip_load = skip_load
+        self._sample_sizes: list[int] = []
         self._chance = random.Random(contest.results.seed)
 
     def run(self, classes: str | None, queries_file: Path | None) -> None:
@@ -149,6 +153,8 @@ class Race:
         ours, theirs = (server.private_megabytes() for server in contest.servers)
         if ours and theirs:
             whole.append(Figure("private memory", "size", "MB", ours, theirs, MEMORY_TARGET))
+        if sizes := self._sample_sizes:
+            contest.results.notes.append(f"A class was timed on {min(sizes):,} to {max(sizes):,} requests.")
         contest.delete_index(self._scratch)
 
     def _groups(self, common: Queries) -> dict[str, dict[str, Draw]]:
@@ -175,8 +181,8 @@ class Race:
         if with_gazetteer and self._places:
             contest.load(self._gazetteer, self._places.definition, self._places.lines)
         return [
-            Figure("load", "rate", "documents/s", ours, theirs, LOAD_TARGET),
-            Figure("index", "size", "MB", our_size, their_size, SIZE_TARGET),
+            Figure("bulk load", "rate", "documents/s", ours, theirs, LOAD_TARGET),
+            Figure("index on disk", "size", "MB", our_size, their_size, SIZE_TARGET),
         ]
 
     def _measure(self, workload: Workload, target: float) -> list[Figure]:
@@ -185,7 +191,8 @@ class Race:
         if self._effort.saturate and workload.name != "scroll":  # wrk cannot follow a scroll's id
             ours, theirs = self._contest.throughputs(workload, self._effort.saturate)
             rates.append(Figure(workload.name, "throughput", "requests/s", ours, theirs))
-        seconds = self._contest.latencies(workload)
+        seconds = self._contest.latencies(workload, self._effort.patience)
+        self._sample_sizes.append(len(seconds[0]))
         return [median_time(workload.name, seconds, target), tail_time(workload.name, seconds), *rates]
 
     def _documents(self, names: list[str]) -> list[Figure]:

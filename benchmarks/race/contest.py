@@ -1,9 +1,12 @@
 """Gives two servers the same work, in turns, and checks that they answer alike."""
 
+import math
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from heapq import heappop, heappush
 from itertools import cycle, takewhile
 from typing import Any
 
@@ -13,7 +16,7 @@ from benchmarks.corpus import Corpus
 from benchmarks.figures import Results
 from benchmarks.queries import Body
 from benchmarks.race.answers import Reply, audit_of, query_of
-from benchmarks.race.workloads import WARM_UP_REQUESTS, Workload, search_path
+from benchmarks.race.workloads import Workload, search_path
 from benchmarks.report import say
 from benchmarks.server import Server, batched_bodies, bulk_bodies
 from benchmarks.timing import TURN_REQUESTS, Timings, in_turns
@@ -21,6 +24,7 @@ from benchmarks.wrk import saturate
 
 WARM_UP_DOCUMENTS = 100_000
 AUDITED_SEARCHES = 25
+DRAIN_SECONDS = 0.2  # for the requests that wrk leaves unanswered
 PACE_SECONDS = 0.01  # of searches beside a load: back to back, a quick server would drown its own stalls in samples
 
 
@@ -74,25 +78,30 @@ class Contest:
             server.expect_documents(index, expected)
 
     def warm_up(self, workloads: list[Workload], seconds: float) -> int:
-        """Returns how many requests each server has answered."""
+        """Each class gets a like share of the time. Returns how many requests each server has answered."""
         deadline = time.monotonic() + seconds
-        sent = 0
-        while sent < WARM_UP_REQUESTS and time.monotonic() < deadline:
-            for workload in workloads:
-                self._in_turns(workload, workload.warm_up[sent : sent + TURN_REQUESTS])
-            sent += TURN_REQUESTS
-        return sum(len(workload.warm_up[:sent]) for workload in workloads)
+        queue = [(0.0, place, 0) for place in range(len(workloads))]  # a heap of the time spent and requests sent
+        total = 0
+        while queue and time.monotonic() < deadline:
+            spent, place, sent = heappop(queue)
+            if turn := workloads[place].warm_up[sent : sent + TURN_REQUESTS]:
+                timings = in_turns(self._rivals(workloads[place]), turn)
+                heappush(queue, (spent + sum(map(sum, timings.seconds)), place, sent + len(turn)))
+                total += len(turn)
+        return total
 
-    def latencies(self, workload: Workload) -> list[list[float]]:
+    def latencies(self, workload: Workload, patience: float = math.inf) -> list[list[float]]:
         say(f"Timing {workload.name}")
-        timings = self._in_turns(workload, workload.timed)
+        timings = in_turns(self._rivals(workload), workload.timed, patience)
         self._check(workload, timings.replies)
         return timings.seconds
 
     def throughputs(self, workload: Workload, seconds: int) -> list[float]:
         """On the requests that warm up, so that the timed ones stay unseen."""
         requests = workload.warm_up or workload.timed
-        return [saturate(server.url, requests, seconds).rate for server in self.servers]
+        rates = [saturate(server.url, requests, seconds).rate for server in self.servers]
+        time.sleep(DRAIN_SECONDS)
+        return rates
 
     def latencies_while_loading(self, requests: list[bytes], index: str, corpus: Corpus, seconds: float) -> Timings:
         """Each server in turn answers searches, while it takes documents into `index` as fast as it can."""
@@ -106,12 +115,12 @@ class Contest:
             server.settle(index)
         return timings
 
-    def _in_turns(self, workload: Workload, requests: list[bytes]) -> Timings:
-        return in_turns([partial(workload.exchange, server) for server in self.servers], requests)
+    def _rivals(self, workload: Workload) -> list[Callable[[bytes], bytes]]:
+        return [partial(workload.exchange, server) for server in self.servers]
 
     def _check(self, workload: Workload, replies: list[list[bytes]]) -> None:
         audited = workload.audited[:AUDITED_SEARCHES]
-        for place, (request, *pair) in enumerate(zip(workload.timed, *replies, strict=True)):
+        for place, (request, *pair) in enumerate(zip(workload.timed, *replies, strict=False)):
             ours, theirs = map(msgspec.json.decode, pair)
             difference = workload.difference(ours, theirs)
             if not difference and place < len(audited):

@@ -60,7 +60,7 @@ def library(
 
 
 class Tantivy(Channel):
-    """Every field is stored and indexed, texts with positions, and keywords and numbers also as columns."""
+    """Every field is stored. Texts have positions, and keywords and numbers have columns."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -87,8 +87,9 @@ class Tantivy(Channel):
         return page_of(total, [(str(source["id"]), score, source) for score, source in sources])
 
     def _add(self, writer: tantivy.IndexWriter, documents: list[Document]) -> None:
+        schema = self._index.schema
         for document in documents:
-            writer.add_json(msgspec.json.encode(document).decode())  # quicker than through a `Document`
+            writer.add_document(tantivy.Document.from_dict(document, schema))
         writer.commit()
         self._index.reload()
 

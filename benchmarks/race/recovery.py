@@ -64,7 +64,7 @@ def _recover(launch: Launch, corpus: Corpus) -> Recovery:
     started = time.perf_counter()
     with launch.running(SIGKILL), closing(Server(launch.url)) as server:
         seconds_to_answer = time.perf_counter() - started
-        launch.wait_for(f"/{INDEX}/_count")
+        launch.wait_for(f"/_cluster/health/{INDEX}?wait_for_status=green")
         server.call("POST", f"/{INDEX}/_refresh")
         server.expect_documents(INDEX, len(corpus.lines))
         seconds_to_search = time.perf_counter() - started

@@ -9,12 +9,12 @@ from typing import Any
 
 import msgspec
 
-from benchmarks.aggregations import aggregation_difference
 from benchmarks.connection import encode_request
 from benchmarks.corpus import Corpus
 from benchmarks.queries import Body
 from benchmarks.race.answers import (
     PAGE_SIZE,
+    aggregation_difference,
     completion_difference,
     get_difference,
     scroll_difference,

@@ -1,7 +1,14 @@
 import pytest
 
-from benchmarks.aggregations import aggregation_difference
-from benchmarks.race.answers import get_difference, search_difference
+from benchmarks.race.answers import (
+    aggregation_difference,
+    get_difference,
+    mget_difference,
+    page_of,
+    search_difference,
+    unscored_difference,
+    with_only_field,
+)
 
 
 def reply(total=100, key="_score", source=None, timed_out=False, **ranked):
@@ -51,6 +58,30 @@ def test_a_repeated_hit_is_no_tie():
 def test_a_get_is_compared_by_its_document():
     assert get_difference({"_source": {"n": 1}, "_seq_no": 1}, {"_source": {"n": 1}, "_seq_no": 2}) is None
     assert get_difference({"_source": {"n": 1}}, {"_source": {"n": 2}})
+
+
+def test_without_scores_the_totals_sources_and_short_pages_still_count():
+    full, other = ({f"{prefix}{n}": n for n in range(10)} for prefix in "ab")
+    assert unscored_difference(reply(**full), reply(**other)) is None
+    assert unscored_difference(reply(a=2, b=1), reply(b=5, a=4)) is None
+    assert "totals" in unscored_difference(reply(total=70, **full), reply(**full))
+    assert "only one server" in unscored_difference(reply(a=1), reply(b=1))
+    assert "two sources" in unscored_difference(reply(a=1, source=1), reply(a=1, source=2))
+
+
+def test_pages_from_other_interfaces_are_compared_by_one_field():
+    def page(**source):
+        return with_only_field(page_of(1, [("a", 2.0, source)]), "body")
+
+    assert search_difference(page(body="oak", _version_=3), page(body="oak")) is None
+    assert "two sources" in search_difference(page(body="oak"), page(body="elm"))
+
+
+def test_every_document_of_an_mget_is_compared():
+    found, gone = {"_id": "1", "found": True}, {"_id": "1", "found": False}
+    assert mget_difference({"docs": [found, gone]}, {"docs": [found, gone]}) is None
+    assert mget_difference({"docs": [found, gone]}, {"docs": [found, found]}) == "found is False and True"
+    assert mget_difference({"docs": [found]}, {"docs": [found, gone]})
 
 
 def test_aggregations_agree_in_counts_and_nearly_in_estimates():

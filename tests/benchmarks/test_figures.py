@@ -1,6 +1,9 @@
+from xml.etree import ElementTree
+
 import msgspec
 import pytest
 
+from benchmarks.chart import svg
 from benchmarks.figures import Figure, Measure, Results, means, p99
 from benchmarks.report import markdown, misses, publish
 
@@ -48,3 +51,11 @@ def test_a_report_shows_every_miss_and_every_difference(tmp_path):
         assert expected in markdown(saved)
     missed = [line.split("|")[1].strip() for line in misses([saved]).splitlines()[2:]]
     assert missed == ["trees: Common, term, median", "trees: start (s)"]
+
+
+def test_the_chart_puts_a_ratio_under_its_number():
+    run = Results("oak & ash", "Peer", tables={"Common": [Figure("term", "median", "µs", 100, 800)]})
+    shapes = list(ElementTree.fromstring(svg([run])))
+    _, mark = (shape.get("d") for shape in shapes if shape.get("fill"))  # the first is the legend's
+    label = next(shape for shape in shapes if shape.text == "8×")
+    assert mark.startswith(f"M{label.get('x')},")
