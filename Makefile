@@ -4,29 +4,42 @@ RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 HAYSTACK := .venv/haystack/installed
-# The tests of the packages that hold or drive kernels.
-KERNEL_TESTS := $(wildcard $(addprefix tests/,native analysis segment mapping query hits aggs search))
-SERVICE_TESTS := tests/cluster tests/faults tests/repair tests/mysql tests/ui
+PYTEST := $(BIN)/pytest -q -rs
+CLUSTER_TESTS := tests/cluster tests/faults
+KERNEL_TESTS := $(addprefix tests/,native analysis segment mapping query hits aggs search)
+SERVICE_TESTS := tests/repair tests/mysql tests/ui
+COMMAND_TESTS := $(addprefix tests/,cli connectors docs benchmarks django_site)
+TEST_PARTS := test-rest test-cluster test-kernels test-services test-commands
 
-.PHONY: run test test-services test-rest lint format install
+.PHONY: run test $(TEST_PARTS) lint format install
 
 # Options go in ARGS: make run ARGS="--port 9201"
 run: $(RUNNABLE)
 	exec $(BIN)/tamis serve $(ARGS)
 
-# The tests with etcd, MariaDB or a browser spend much of their time waiting, so they run beside the others.
+# Most tests spend half their time waiting for servers and disks, so three parts run at a time, the longest first.
 test: $(INSTALLED) $(HAYSTACK)
 	$(BIN)/tamis warm
-	$(MAKE) --no-print-directory --jobs=2 --keep-going test-services test-rest
+	$(MAKE) --no-print-directory --jobs=3 --keep-going $(TEST_PARTS)
 
-test-services:
-	$(BIN)/pytest -q -rs $(SERVICE_TESTS)
+test-rest:
+	$(PYTEST) $(addprefix --ignore=,$(CLUSTER_TESTS) $(KERNEL_TESTS) $(SERVICE_TESTS) $(COMMAND_TESTS))
+
+test-cluster:
+	$(PYTEST) $(CLUSTER_TESTS)
 
 # Kernels check no bounds in production, so their tests run a second time with the checks on.
-test-rest:
-	$(BIN)/pytest -q -rs $(addprefix --ignore=,$(SERVICE_TESTS))
-	TAMIS_BOUNDS_CHECK=1 $(BIN)/tamis warm
-	TAMIS_BOUNDS_CHECK=1 $(BIN)/pytest -q $(KERNEL_TESTS)
+# They never wait, so they give way to the nodes that must keep their leases.
+test-kernels:
+	nice -n 5 $(PYTEST) $(KERNEL_TESTS)
+	TAMIS_BOUNDS_CHECK=1 nice -n 5 $(BIN)/tamis warm
+	TAMIS_BOUNDS_CHECK=1 nice -n 5 $(PYTEST) $(KERNEL_TESTS)
+
+test-services:
+	$(PYTEST) $(SERVICE_TESTS)
+
+test-commands:
+	$(PYTEST) $(COMMAND_TESTS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
