@@ -175,7 +175,8 @@ def test_helpers_change_no_answer(corpus, monkeypatch):
         in_order = top_sorted(plan, keys, size, count_limit, True, searcher.context)
         docs, scores = searcher.collect(query, needs_scores=True)
         assert searcher.collect(query, needs_scores=False).docs.tobytes() == docs.tobytes()
-        tops = [top._replace(total=min(top.total, count_limit + 1)) for top in (ranked, in_order)]
+        tops = [ranked._replace(total=min(ranked.total, count_limit + 1)), in_order]
+        in_order.total = min(in_order.total, count_limit + 1)
         return tops, docs.tobytes(), scores.tobytes()
 
     for query in corpus.queries()[:40]:
