@@ -4,8 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from tamis.cli.serve import warm
 from tamis.cli.terminal import counted, printable
+from tamis.cli.warm import warm
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.folder import FolderError
 from tamis.repair.plan import Repair, planned

@@ -1,6 +1,5 @@
-"""`tamis cluster` and `tamis detach`."""
+"""`tamis cluster`."""
 
-import asyncio
 import signal
 import subprocess
 import sys
@@ -15,10 +14,10 @@ import urllib3
 from cyclopts import Parameter
 
 from tamis.cli.local_etcd import find_etcd, free_port, start_etcd
-from tamis.cli.serve import check_vacancy, split_override, warm
+from tamis.cli.serve import check_vacancy, split_override
 from tamis.cli.terminal import counted, warn
+from tamis.cli.warm import warm
 from tamis.errors import IllegalArgumentError, TamisError
-from tamis.node.detaching import detach_folder
 from tamis.node.identity import address
 from tamis.server.protection import Protection
 from tamis.settings import NodeSettings
@@ -78,19 +77,6 @@ def cluster(
             flush=True,
         )
         _supervise({settings.node_name: process for settings, process in zip(members, processes, strict=True)})
-
-
-def detach(*, data: Path = Path("data")) -> None:
-    """Make a stopped node's folder leave its cluster.
-
-    It can then be served alone or found a cluster, with the shards that it holds and any writes that they missed lost,
-    or join another cluster, where its indices are dangling.
-
-    Args:
-        data: The data folder.
-    """
-    names = asyncio.run(detach_folder(data))
-    print(f"{data} belongs to no cluster now. It holds shards of: {', '.join(names) or 'no index'}")
 
 
 def _start_node(settings: NodeSettings) -> subprocess.Popen[bytes]:

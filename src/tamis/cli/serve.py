@@ -1,16 +1,13 @@
-"""`tamis serve` and `tamis warm`."""
+"""`tamis serve`."""
 
 import gc
 import logging
-import signal
-import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from tamis.cli.terminal import warn
+from tamis.cli.warm import load_engine
 from tamis.errors import IllegalArgumentError
 from tamis.node.folder import DataFolder
 from tamis.server.logs import configure_logging
@@ -60,26 +57,11 @@ def serve(
     check_vacancy(settings)
     configure_logging(settings)
     gc.disable()  # importing makes many objects and no garbage
-    _warm(logging.getLogger(__name__).warning)
+    load_engine(logging.getLogger(__name__).warning)
     from tamis.server.process import run  # the engine takes a moment to import, and refusals should not wait for it
 
     gc.enable()
     run(settings)
-
-
-def warm() -> None:
-    """Compile every kernel ahead of the first start."""
-    _warm(warn)
-
-
-def _warm(announce: Callable[[str], None]) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))  # unwinds, ending the compilers too
-    from tamis.analysis.registry import derive_tables
-    from tamis.native.warm import warm as load_kernels
-
-    load_kernels(announce)
-    derive_tables()
 
 
 def _read_file(path: Path) -> dict[str, Any]:

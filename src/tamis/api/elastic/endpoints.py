@@ -1,10 +1,8 @@
 """The registry of endpoint modules."""
 
 from tamis.api.elastic import (
-    allocation_explain,
     cat,
     cluster,
-    dangling,
     indices,
     ingest,
     inspection,
@@ -19,7 +17,6 @@ from tamis.api.elastic import (
     reindex,
     relevance,
     remotes,
-    routing,
     scripts,
     search,
     search_templates,
@@ -34,10 +31,8 @@ from tamis.api.elastic import (
 )
 
 ROUTES = [
-    *allocation_explain.routes,
     *cat.routes,
     *cluster.routes,
-    *dangling.routes,
     *indices.routes,
     *ingest.routes,
     *inspection.routes,
@@ -52,7 +47,6 @@ ROUTES = [
     *relevance.routes,
     *remotes.routes,
     *recovery.routes,
-    *routing.routes,
     *scripts.routes,
     *search.routes,
     *search_templates.routes,

@@ -5,7 +5,8 @@ from collections import Counter
 from tamis.api.elastic.cat.columns import CLOCK, STATE_PARAMS, Row, clock_cells, node_cells
 from tamis.api.elastic.cat.indices import all_copies
 from tamis.api.elastic.cat.table import TABLE_PARAMS, Column, Table
-from tamis.api.elastic.cluster import pending_tasks, summarize_health
+from tamis.api.elastic.cluster.health import summarize_health
+from tamis.api.elastic.cluster.pending import pending_tasks
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.router import Routes
 from tamis.cluster.allocation.disks import DiskUsage

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from tamis.api.elastic.cluster.shapes import describe_node, describe_vacancy
 from tamis.api.elastic.messages import Request
 from tamis.api.elastic.router import Body, Routes
-from tamis.api.elastic.routing import describe_node, describe_vacancy
 from tamis.api.elastic.shapes import convert
 from tamis.cluster.allocation import balance, rules
 from tamis.cluster.allocation.commands import find_node

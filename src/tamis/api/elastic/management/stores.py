@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from tamis.api.elastic.cluster.shapes import describe_node
 from tamis.api.elastic.messages import INDEX_OPTIONS, Request
 from tamis.api.elastic.router import Routes
-from tamis.api.elastic.routing import describe_node
 from tamis.cluster.records import NodeRecord
 from tamis.cluster.shard_record import Cause, ShardRecord
 from tamis.errors import IllegalArgumentError, TamisError

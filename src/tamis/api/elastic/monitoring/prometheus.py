@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
-from tamis.api.elastic.cluster import summarize_health
+from tamis.api.elastic.cluster.health import summarize_health
 from tamis.api.elastic.messages import Request, Response
 from tamis.api.elastic.router import Routes
 from tamis.node.health import Status, cluster_health
