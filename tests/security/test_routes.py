@@ -74,7 +74,7 @@ def test_an_operation_that_states_nothing_is_for_superusers(admin, monkeypatch):
     async def indices_in_sight():
         return client.node.resolve(["open*"])
 
-    monkeypatch.setattr(client.api, "_router", Router(routes))
+    monkeypatch.setattr(client.api, "_find_route", Router(routes).find)
     for user, status in ((admin.add_user("all", read="*"), 403), (admin.add_user("all", all="*"), 200)):
         assert client.run(as_user(user.name, lambda: client.api.handle("GET", "/_forgetful", {}, b""))).status == status
         assert bool(client.run(as_user(user.name, indices_in_sight))) == (status == 200)
