@@ -9,9 +9,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextvars import Context
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 class _Sleep(selectors.DefaultSelector):
@@ -72,16 +73,20 @@ class LendingLoop(asyncio.SelectorEventLoop):
                     self.call_soon_threadsafe(handle._run)
 
     def call_soon(
-        self, callback: Callable[..., object], *arguments: Any, context: Context | None = None
-    ) -> asyncio.Handle:  # type: ignore[override]
+        self, callback: Callable[[*Arguments], object], *arguments: *Arguments, context: Context | None = None
+    ) -> asyncio.Handle:
         if self._borrowed is None:
             return super().call_soon(callback, *arguments, context=context)
         self._borrowed.append(handle := asyncio.Handle(callback, arguments, self, context))
         return handle
 
     def call_at(
-        self, when: float, callback: Callable[..., object], *arguments: Any, context: Context | None = None
-    ) -> asyncio.TimerHandle:  # type: ignore[override]
+        self,
+        when: float,
+        callback: Callable[[*Arguments], object],
+        *arguments: *Arguments,
+        context: Context | None = None,
+    ) -> asyncio.TimerHandle:
         if self._borrowed is not None:
             self.call_soon_threadsafe(int)  # wakes the loop, which may have meant to sleep for longer
         return super().call_at(when, callback, *arguments, context=context)
