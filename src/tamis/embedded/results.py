@@ -1,12 +1,12 @@
 """What a search returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+
+class Hit(Struct, frozen=True):
     """A document that matched. `hit["title"]` is short for `hit.source["title"]`."""
 
     id: str

@@ -1,7 +1,8 @@
 """Splits a query string into the tokens of Lucene's classic query parser."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tamis.errors import ParseError
 
@@ -50,7 +51,7 @@ UNFINISHED = {
 }
 
 
-class Token(NamedTuple):
+class Token(Struct, frozen=True, gc=False):
     kind: str
     text: str
     start: int
