@@ -1,6 +1,5 @@
 """Operations that visit every shard of some indices: refresh, flush, force merge and statistics."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
@@ -14,6 +13,7 @@ from tamis.node.blocks import Level, check_blocks
 from tamis.node.index import Index
 from tamis.node.node import Node
 from tamis.node.shard_calls import Question, ShardAction, ask_copy, shard_action
+from tamis.node.together import together
 from tamis.shard.shard import Shard
 from tamis.shard.stats import ShardStats
 
@@ -82,7 +82,7 @@ async def ask_primaries(
             for copy in _serving_copies(node, index, number) or [holder]:
                 outcome.answers[index.name, number, copy] = answer
 
-    await asyncio.gather(*(visit(index, number) for index in indices for number in range(index.shard_count)))
+    await together(visit(index, number) for index in indices for number in range(index.shard_count))
     return outcome
 
 
@@ -106,7 +106,7 @@ async def ask_all_copies(
             outcome.answers[index.name, number, holder] = answer
 
     shards = [(index, number) for index in indices for number in range(index.shard_count)]
-    await asyncio.gather(*(visit(*shard, holder) for shard in shards for holder in _serving_copies(node, *shard)))
+    await together(visit(*shard, holder) for shard in shards for holder in _serving_copies(node, *shard))
     return outcome
 
 

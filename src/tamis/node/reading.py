@@ -1,6 +1,5 @@
 """Gets documents by id."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +17,7 @@ from tamis.node.operations import RoutingMissingError
 from tamis.node.preference import Preference
 from tamis.node.security.access import needs
 from tamis.node.shard_calls import shard_action
+from tamis.node.together import together
 from tamis.node.type_names import has_type
 from tamis.shard.operations import Document
 from tamis.shard.shard import Shard
@@ -101,7 +101,7 @@ async def get_many(
         for place, answer in outcomes.by_position.items():
             answers[positions[place]] = answer
 
-    await asyncio.gather(*(ask(*place, positions) for place, positions in by_shard.items()))
+    await together(ask(*place, positions) for place, positions in by_shard.items())
     return answers
 
 

@@ -35,6 +35,7 @@ from tamis.node.shard_writes import Batch, ShardWrites, write_to_shard
 from tamis.node.streams.administration import create_stream
 from tamis.node.streams.appending import refuse_misdirected
 from tamis.node.streams.built_in import templates_in
+from tamis.node.together import together
 from tamis.node.type_names import check_type, check_type_name, claim_type
 from tamis.settings.values import CopyCount, format_duration
 from tamis.shard.errors import ShardUnavailableError
@@ -74,7 +75,7 @@ async def write(
         for index, batches in by_index.items()
         for number, batch in _by_shard(index, _in_order(batches), written).items()
     ]
-    await (work[0] if len(work) == 1 else asyncio.gather(*work))  # gathering costs two turns of the loop
+    await together(work)
     return written
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -47,7 +48,7 @@ class Folder:
             raise _write_error(self.path, error) from error
 
     def names(self, *suffixes: str) -> set[str]:
-        return {path.name for path in self.path.iterdir() if path.suffix in suffixes}
+        return {name for name in os.listdir(self.path) if name.endswith(suffixes)}  # noqa: PTH208 (paths are slow)
 
     def open(self, name: str, size: int) -> "File":
         """For appending after the first `size` bytes."""

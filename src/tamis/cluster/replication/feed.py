@@ -49,8 +49,9 @@ class Feed:
         self.visible = -1  # the last operation that it shows
         self.promised_at = -math.inf  # when the last message was sent that it has answered
         self.lease_until = -math.inf  # of what it was lent
-        self.wake = Pulse()
+        self.shipment_changed = Pulse()
 
+        self._wake = Pulse()
         self._primary, self._site, self._shard = primary, primary.site, primary.shard
         self._files: set[str] = set()
         self._queue: deque[Entry] = deque()
@@ -75,17 +76,17 @@ class Feed:
         self._queued_bytes += len(entry.operations)
         if self._queued_bytes > MAX_QUEUED_BYTES and not (self.is_counted and self.link):
             self._restart_queue(entry.last_seq_no)
-        self.wake.notify()
+        self._wake.notify()
 
     def want_durable(self, seq_no: int) -> None:
         if seq_no > max(self.durable, self._wanted_durable):
             self._wanted_durable = seq_no
-            self.wake.notify()
+            self._wake.notify()
 
     def want_promise(self, since: float) -> None:
         if since > max(self.promised_at, self._wanted_promise_at):
             self._wanted_promise_at = since
-            self.wake.notify()
+            self._wake.notify()
 
     async def _run(self) -> None:
         while not self._is_closed:
@@ -157,7 +158,7 @@ class Feed:
             elif self.promised_at < self._wanted_promise_at:
                 await self._ask_for_promise(link)
             else:
-                await self.wake.next()
+                await self._wake.next()
 
     async def _send_logged(self, link: Link, logged: Iterator[Entry]) -> None:
         while entries := await self._site.file_threads.run(_take_batch, logged):
@@ -216,7 +217,7 @@ class Feed:
         primary, shard = self._primary, self._shard
         await primary.progress.wait_for(lambda: primary.is_serving)
         while True:
-            await self.wake.wait_for(
+            await self.shipment_changed.wait_for(
                 lambda: self.shown < primary.shipment().number and shard.built_seq_no >= installed_checkpoint
             )
             shipment = primary.shipment()

@@ -159,6 +159,8 @@ class Primary:
             self._raise_unless_serving()
             return
         now = time.monotonic()
+        if self._have_replicas_got(seq_no, durable, since=now - LEASE_SECONDS):
+            return
         async with patience(min(REPLICA_SECONDS, deadline - now)):
             await self._await_replicas(seq_no, durable, since=now - LEASE_SECONDS)
             return
@@ -209,7 +211,7 @@ class Primary:
             number = self.shipment().number
             for feed in self._feeds.values():
                 if feed.shown < number:
-                    feed.wake.notify()
+                    feed.shipment_changed.notify()
         if self.record.losses:
             self.review()
 
@@ -286,19 +288,20 @@ class Primary:
         return feed.lease_until - time.monotonic()
 
     async def _await_replicas(self, seq_no: int, durable: bool, since: float) -> None:
-        def is_safe() -> bool:
-            lacking = False
-            for feed in self._counted:  # which may change, so each is asked anew
-                if durable:
-                    feed.want_durable(seq_no)
-                if (feed.durable if durable else feed.received) < seq_no:
-                    lacking = True
-                elif feed.promised_at < since:
-                    feed.want_promise(since)
-                    lacking = True
-            return not lacking
+        await self._until(partial(self._have_replicas_got, seq_no, durable, since))
 
-        await self._until(is_safe)
+    def _have_replicas_got(self, seq_no: int, durable: bool, since: float) -> bool:
+        """Asks those that have not."""
+        lacking = False
+        for feed in self._counted:  # which may change, so each is asked anew
+            if durable:
+                feed.want_durable(seq_no)
+            if (feed.durable if durable else feed.received) < seq_no:
+                lacking = True
+            elif feed.promised_at < since:
+                feed.want_promise(since)
+                lacking = True
+        return not lacking
 
     async def _await_caught_up(self, feed: Feed) -> None:
         seq_no, number, now = self.shard.max_seq_no, self.shipment().number, time.monotonic()

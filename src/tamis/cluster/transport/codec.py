@@ -4,8 +4,9 @@ Whatever msgspec can decode may cross, and so may a `TamisError`. Two wrappers c
 nothing on a call that stays on its node. Only declared types and errors are ever built: nothing names code to run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
+from operator import or_
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
 import msgspec
@@ -77,14 +78,20 @@ def _to_wire(value: object) -> object:
 
 
 def _from_wire(value_type: Any, value: Any) -> object:
+    return _reader(value_type)(value)
+
+
+@cache
+def _reader(value_type: Any) -> Callable[[Any], object]:
     wrapper, arguments = get_origin(value_type), get_args(value_type)
     if wrapper is Json:
-        return Json(msgspec.json.decode(value, type=arguments[0]))
+        decode_json = msgspec.json.Decoder(arguments[0]).decode
+        return lambda value: Json(decode_json(value))
     if wrapper is Outcomes:
-        results, errors = decoder(tuple[dict[int, arguments[0]], dict[int, TamisError]]).decode(value)  # type: ignore[valid-type]
-        return Outcomes(results | errors)
+        decode_both = decoder(tuple[dict[int, arguments[0]], dict[int, TamisError]]).decode  # type: ignore[valid-type]
+        return lambda value: Outcomes(or_(*decode_both(value)))
     if issubclass(value_type, TamisError):
-        return _rebuild(msgspec.convert(value, _Error, dec_hook=_from_wire))
+        return lambda value: _rebuild(msgspec.convert(value, _Error, dec_hook=_from_wire))
     raise NotImplementedError(f"a [{value_type}] cannot pass between nodes")
 
 

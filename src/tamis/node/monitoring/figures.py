@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from msgspec import to_builtins
+
 from tamis.shard.stats import Meter, ShardStats, Usage
 
 Figures = dict[str, Any]  # each value is a number, or more figures
@@ -19,12 +21,14 @@ def add_up(parts: Iterable[Figures]) -> Figures:
 
 def _add(total: Figures, part: Figures) -> None:
     for name, value in part.items():
-        if isinstance(value, dict):
-            _add(total.setdefault(name, {}), value)
+        if name not in total:
+            total[name] = to_builtins(value)  # a deep copy
+        elif isinstance(value, dict):
+            _add(total[name], value)
         elif name == LOG_AGE:
-            total[name] = min(total[name], value) if name in total else value
+            total[name] = min(total[name], value)
         else:
-            total[name] = total.get(name, 0) + value
+            total[name] += value
 
 
 def figure_at(figures: Figures, path: str) -> Any:

@@ -90,7 +90,7 @@ async def measure_own_copies(node: Node, detail: Detail) -> list[CopyReport]:
 
 
 def total_of(copies: Iterable[CopyReport]) -> Figures:
-    return add_up([NO_SHARDS, *(copy.figures for copy in copies)])
+    return add_up([copy.figures for copy in copies] or [NO_SHARDS])
 
 
 def by_index(copies: Iterable[CopyReport]) -> dict[str, list[CopyReport]]:
