@@ -10,7 +10,7 @@ from tests.shard.helpers import delete, index, make_mapping, open_leading, searc
 
 
 def logged(seq_no, mapping, term=1, time=100.0):
-    return Logged(Operations(term, seq_no, time, [str(seq_no)], [None], [mapping and b"{}"], [1]), mapping)
+    return Logged(Operations(term, seq_no, time, [str(seq_no)], [None], [mapping and b"{}"], [1]), mapping, False)
 
 
 def test_a_run_has_one_term_one_mapping_and_deletes_of_one_moment():

@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast, get_type_hints, overload
 
@@ -38,7 +39,7 @@ class Array(np.ndarray[Any, np.dtype[np.void]], Generic[StructT]):
 if TYPE_CHECKING:  # members may have the names of bytearray's methods
 
     class _Buffer:
-        def __init__(self, size: int) -> None: ...
+        def __init__(self, source: int | memoryview) -> None: ...
         def __buffer__(self, flags: int) -> memoryview: ...
 else:
     _Buffer = bytearray
@@ -130,12 +131,11 @@ class _Table(bytearray):
     referents: object
 
 
-class _Borrowed:
-    """Shows NumPy memory that belongs to `owner`."""
+class _Borrowed(ctypes.Array[ctypes.c_char]):
+    """Shows NumPy the memory from an address on, which belongs to `owner`."""
 
-    def __init__(self, owner: Struct, address: int, size: int) -> None:
-        self.owner = owner
-        self.__array_interface__ = {"data": (address, False), "shape": (size,), "typestr": "|u1", "version": 3}
+    _type_, _length_ = ctypes.c_char, sys.maxsize // 2
+    owner: Struct
 
 
 def _dtype_of(stored: Any) -> np.dtype[Any]:
@@ -160,12 +160,13 @@ def _scalar_member(dtype: np.dtype[Any], offset: int) -> property:
 def _array_member(dtype: np.dtype[Any], offset: int, growable: bool) -> property:
     def read(owner: Struct) -> Any:
         address, length = span = _SPAN.unpack_from(owner, offset)
-        given_span, given = owner._referents.get(offset, (None, None))
-        if span == given_span:
-            return given
+        if (given := owner._referents.get(offset)) and given[0] == span:
+            return given[1]
         if not length:
             return np.empty(0, dtype)
-        return np.asarray(_Borrowed(owner, address, length * dtype.itemsize)).view(dtype)
+        memory = _Borrowed.from_address(address)
+        memory.owner = owner
+        return np.frombuffer(memory, dtype, length)
 
     def write(owner: Struct, array: Any) -> None:
         if array.dtype != dtype or not array.flags.c_contiguous:
@@ -181,10 +182,9 @@ def _struct_member(member_class: type[Struct], offset: int) -> property:
     place = slice(offset, offset + member_class.numba_type.size)
 
     def read(owner: Struct) -> Struct:
-        member = member_class()
-        member._owns_growables = False
-        member._referents[-1] = owner
-        memoryview(member)[:] = memoryview(owner)[place]
+        member = member_class.__new__(member_class)
+        member._owns_growables, member._referents = False, {-1: owner}
+        _Buffer.__init__(member, memoryview(owner)[place])
         return member
 
     def write(owner: Struct, member: Struct) -> None:

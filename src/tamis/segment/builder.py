@@ -23,6 +23,7 @@ from tamis.segment.stored import compress, train_dictionary, write_stored
 
 LEAST_BYTES_TO_COMPRESS = 1 << 19  # at a time
 LEAST_BYTES_TO_SHARE = 1 << 17  # among cores
+LEAST_VALUES_TO_INTERN = 128  # fewer are quicker to sort with their repeats
 
 
 def build_segment(
@@ -143,7 +144,8 @@ def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldE
 
 def _one_token_each(values: Strings, are_unique: bool) -> TokenBatch:
     count = len(values)
-    term_ids, terms = (np.arange(count, dtype=np.int32), values) if are_unique else intern(values)
+    is_worth_interning = count >= LEAST_VALUES_TO_INTERN and not are_unique
+    term_ids, terms = intern(values) if is_worth_interning else (np.arange(count, dtype=np.int32), values)
     return TokenBatch(
         terms=terms,
         term_ids=term_ids,

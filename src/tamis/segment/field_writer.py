@@ -17,6 +17,7 @@ from tamis.segment.traits import TRAITS
 
 ROUND_BYTES = 1 << 20  # of postings; then a kernel returns, so that they can go to the file
 LEAST_TERMS_TO_SIFT = 256
+_NO_VALUES: tuple[I32, I64] = np.zeros(0, np.int32), np.zeros(0, np.int64)
 
 
 class IndexWriter(Struct):
@@ -89,8 +90,9 @@ class FieldWriter:
         if terms.count >= LEAST_TERMS_TO_SIFT and not len(bloom_filter):
             entry.sections["term_traits"] = file.section(terms.traits[: -(-terms.count // WORD_ROWS) * TRAITS])
         entry.detail, entry.term_count, entry.longest_term = int(detail), terms.count, terms.longest
-        entry.rows_with_terms, entry.total_frequency = cardinality(rows_with_terms), writer.postings.total_frequency
-        entry.posting_count = writer.postings.posting_count
+        totals = writer.postings
+        entry.total_frequency, entry.posting_count = totals.total_frequency, totals.posting_count
+        entry.rows_with_terms = cardinality(rows_with_terms)
 
     def write_column(self, pieces: Iterable[tuple[I32, I64]], range_index: bool, keeps_repeats: bool) -> None:
         """Each piece is rows and their values; the rows ascend throughout. Call after `write_index`, if at all."""
@@ -113,21 +115,23 @@ class FieldWriter:
         self.entry.dims = dims
 
     def write_presence(self, has_value: NDArray[np.bool_]) -> None:
-        if not has_value.all():
+        if np.count_nonzero(has_value) < len(has_value):
             self.entry.sections["present"] = self._file.section(bitmap_of(has_value))
 
 
 def _by_chunk(pieces: Iterable[tuple[I32, I64]], row_count: int) -> Iterator[tuple[int, I32, I64]]:
     """Cuts pieces anew at the edges of chunks."""
     unread = iter(pieces)
-    rows: I32 = np.zeros(0, np.int32)
-    values: I64 = np.zeros(0, np.int64)
+    rows, values = _NO_VALUES
     for first_row in range(0, row_count, CHUNK_ROWS):
-        end_row = np.int32(first_row + CHUNK_ROWS)
-        while (not len(rows) or rows[-1] < end_row) and (piece := next(unread, None)):
+        end_row = first_row + CHUNK_ROWS
+        while (not len(rows) or rows.item(-1) < end_row) and (piece := next(unread, None)):
             rows, values = (
                 (np.concatenate((rows, piece[0])), np.concatenate((values, piece[1]))) if len(rows) else piece
             )
-        cut = rows.searchsorted(end_row)
-        yield first_row, rows[:cut], values[:cut]
-        rows, values = rows[cut:], values[cut:]
+        if end_row >= row_count:
+            yield first_row, rows, values
+        else:
+            cut = rows.searchsorted(np.int32(end_row))
+            yield first_row, rows[:cut], values[:cut]
+            rows, values = rows[cut:], values[cut:]

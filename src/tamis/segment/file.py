@@ -68,7 +68,7 @@ class FileWriter:
         self._size = 0
 
     def section(self, array: NDArray[Any]) -> Section:
-        return self.streamed_section([array])
+        return self.streamed_section([array]) if len(array) else Section(self._size, 0, 0)
 
     def streamed_section(self, pieces: Iterable[NDArray[Any]]) -> Section:
         """Each piece is written before the next is asked for, so they may share a buffer."""
@@ -78,7 +78,8 @@ class FileWriter:
             crc = google_crc32c.extend(crc, data)
             self._write(data.data)
         size = self._size - offset
-        self._write(bytes(-size % _ALIGNMENT))
+        if padding := -size % _ALIGNMENT:
+            self._write(bytes(padding))
         return Section(offset, size, crc)
 
     def append(self, part: "FilePart", sections: Iterable[Section]) -> None:

@@ -43,11 +43,11 @@ class Batch:
             Packed.of(logged.ids, logged.routings, stored),
         )
         is_small = len(documents) <= SMALL_OPERATIONS and sum(map(len, filter(None, logged.sources))) <= SMALL_BYTES
-        kept = Logged(logged, scan and scan.mapping) if is_small else None
+        kept = Logged(logged, scan and scan.mapping, all_new) if is_small else None
         return Batch(*stamp, packed, logged.versions, scanned, documents, all_new, kept)
 
     @staticmethod
-    def replayed(logged: Operations, mapping: Mapping | None) -> "Batch":
+    def replayed(logged: Operations, mapping: Mapping | None, all_new: bool) -> "Batch":
         numbers = count()
         documents = [NO_DOCUMENT if source is None else next(numbers) for source in logged.sources]
         ids = [id_ for id_, source in zip(logged.ids, logged.sources, strict=True) if source is not None]
@@ -58,7 +58,7 @@ class Batch:
             if scan.errors:
                 error = next(iter(scan.errors.values()))
                 raise ShardFailedError(f"a logged document can no longer be indexed: {error.reason}") from error
-        return Batch.of(logged, scan, documents, all_new=False)
+        return Batch.of(logged, scan, documents, all_new)
 
     def between(self, start: int, stop: int) -> "Batch":
         return replace(

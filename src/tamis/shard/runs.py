@@ -13,12 +13,14 @@ DELETES_SECONDS = 1.0  # a run has one time, so its deletes may be remembered th
 class Logged(NamedTuple):
     operations: Operations
     mapping: Mapping | None  # that accepted the documents, if there are any
+    all_new: bool  # it only adds documents, whose ids were free
 
 
 class _Run:
     def __init__(self, first: Operations) -> None:
         self.operations = Operations(first.primary_term, first.first_seq_no, first.time, [], [], [], [])
         self.mapping: Mapping | None = None
+        self.all_new = True
         self._size = 0
         self._first_delete_at: float | None = None
 
@@ -29,13 +31,14 @@ class _Run:
         is_timely = self._first_delete_at is None or operations.time <= self._first_delete_at + DELETES_SECONDS
         return is_alike and self._size < RUN_BYTES and (is_timely or None not in operations.sources)
 
-    def add(self, operations: Operations, mapping: Mapping | None) -> None:
+    def add(self, operations: Operations, mapping: Mapping | None, all_new: bool) -> None:
         joined = self.operations
         joined.ids += operations.ids
         joined.routings += operations.routings
         joined.sources += operations.sources
         joined.versions += operations.versions
         self.mapping = mapping or self.mapping
+        self.all_new &= all_new
         self._size += sum(map(len, filter(None, operations.sources))) + sum(map(len, operations.ids))
         if None in operations.sources:
             self._first_delete_at = self._first_delete_at or operations.time
@@ -45,11 +48,11 @@ class _Run:
 def runs_of(entries: Iterable[Logged]) -> Iterator[Logged]:
     """The same operations, which must be consecutive, in fewer pieces."""
     run = None
-    for operations, mapping in entries:
+    for operations, mapping, all_new in entries:
         if run is not None and not run.takes(operations, mapping):
-            yield Logged(run.operations, run.mapping)
+            yield Logged(run.operations, run.mapping, run.all_new)
             run = None
         run = run or _Run(operations)
-        run.add(operations, mapping)
+        run.add(operations, mapping, all_new)
     if run is not None:
-        yield Logged(run.operations, run.mapping)
+        yield Logged(run.operations, run.mapping, run.all_new)

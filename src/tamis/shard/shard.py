@@ -153,9 +153,10 @@ class Shard:
         def read(entry: Entry) -> Logged:
             operations = entry.decode()
             self._history.requests.record(operations)
+            all_new = operations.origin is not None and operations.origin.outcomes is None
             if operations.first_seq_no <= checkpoint:
                 operations = operations.between(checkpoint, NO_CEILING)
-            return Logged(operations, mapping_of(entry.mapping) if entry.mapping else None)
+            return Logged(operations, mapping_of(entry.mapping) if entry.mapping else None, all_new)
 
         for run in runs_of(map(read, self._log.read(checkpoint, self.max_seq_no))):
             self._guard.raise_if_unusable()
