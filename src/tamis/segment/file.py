@@ -23,6 +23,7 @@ VECTORS = "vectors"  # the section of a field that kernels never read
 _TRAILER = struct.Struct("<III8s")  # the footer's size and CRC, the format version, MAGIC
 _ALIGNMENT = 8
 _WRITE_SIZE = 1 << 16  # smaller writes are gathered
+_CHECKSUM_SIZE = 1 << 20
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.mmap.restype = ctypes.c_ssize_t
@@ -61,6 +62,13 @@ class Footer(msgspec.Struct):
     compressed_best: bool = False
 
 
+def _checksum(data: Bytes, crc: int = 0) -> int:
+    """In pieces, since the library keeps the GIL."""
+    for start in range(0, len(data), _CHECKSUM_SIZE):
+        crc = google_crc32c.extend(crc, data[start : start + _CHECKSUM_SIZE])
+    return crc
+
+
 class FileWriter:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
@@ -75,7 +83,7 @@ class FileWriter:
         offset, crc = self._size, 0
         for piece in pieces:
             data = piece.view(np.uint8)
-            crc = google_crc32c.extend(crc, data)
+            crc = _checksum(data, crc)
             self._write(data.data)
         size = self._size - offset
         if padding := -size % _ALIGNMENT:
@@ -140,7 +148,7 @@ class FileReader:
     def section(self, section: Section, name: str) -> Bytes:
         """Kernels trust what they read, so this is the only way to a section's bytes."""
         data = self.data[section.offset : section.offset + section.size]
-        if len(data) != section.size or google_crc32c.value(data) != section.crc:
+        if len(data) != section.size or _checksum(data) != section.crc:
             raise CorruptFileError(self.path, f"the checksum of its {name} is wrong")
         return data
 

@@ -110,6 +110,12 @@ class Segment:
     def live_documents(self, deletions: U64 | None) -> int:
         return self.document_count if deletions is None else cardinality(self.live_roots(deletions))
 
+    def warm(self) -> None:
+        """Opens every part now, so that no search waits for a checksum."""
+        _ = self.stored_reader
+        for name in self.field_entries:
+            self.field(name)
+
     def verify(self) -> None:
         """Checks every checksum now."""
         for name in self._file.footer.sections:

@@ -27,6 +27,8 @@ from tamis.view import manifest as manifests
 from tamis.view.manifest import Manifest, SegmentFiles
 from tamis.view.view import View
 
+LEAST_BYTES_TO_WARM = 8 << 20
+
 _SEGMENT_SUFFIX = ".seg"
 _DELETIONS_SUFFIX = ".del"
 _GRAPHS_SUFFIX = ".hnsw"
@@ -148,7 +150,7 @@ class Store:
                 segments, deletions = [part.segment for part in sources], [part.deletions for part in sources]
                 places = sorted_places(View(segments, deletions, self._mapping))
                 merge_segments(file, segments, deletions, should_stop, places, self.settings.compresses_best)
-            merged = Part.of(SegmentFiles(name), Segment(self._folder.path / name), None)
+            merged = self._new_part(name)
 
             with self._lock:
                 parts = self.current.parts
@@ -231,7 +233,13 @@ class Store:
         name = self._draft_name(_SEGMENT_SUFFIX, drafts)
         with self._folder.creating(name) as file:
             build_in_order(file, additions, dictionary, self._mapping)
-        return Part.of(SegmentFiles(name), Segment(self._folder.path / name), None)
+        return self._new_part(name)
+
+    def _new_part(self, name: str) -> Part:
+        segment = Segment(self._folder.path / name)
+        if segment.size >= LEAST_BYTES_TO_WARM:
+            segment.warm()
+        return Part.of(SegmentFiles(name), segment, None)
 
     def _after_deleting(self, ids: Sequence[str], drafts: list[str]) -> list[Part]:
         """The ids are looked up only now, since a merge may have moved them since they were written."""
