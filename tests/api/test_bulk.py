@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import pytest
 from elasticsearch import helpers
 
@@ -37,6 +38,13 @@ def calls(monkeypatch):
 def test_the_reply_starts_as_shippers_expect(api):
     body = api.send("POST", "/i/_bulk", [{"create": {}}, {"n": 1}]).body
     assert body.startswith(b'{"took":') and b',"errors":false,"items":[{"create":{"_index":"i",' in body
+
+
+def test_a_long_bulk_is_answered_whole_and_in_order(api):
+    lines = [line for n in range(1100) for line in ({"index": {"_id": n}}, {"n": "many" if n == 1050 else n})]
+    reply = msgspec.json.decode(api.send("POST", "/i/_bulk", lines).body)
+    assert [item["index"]["_id"] for item in reply["items"]] == list(map(str, range(1100)))
+    assert reply["errors"] and statuses(reply) == [201] * 1050 + [400] + [201] * 49
 
 
 def test_a_bad_item_fails_alone(api):

@@ -182,6 +182,7 @@ class Pools:
         self.search = Pool("search", search_threads, settings.search_queue_size, only_computes=True)
         self.get = Pool("get", settings.get_threads or processors, settings.get_queue_size)
         self.write = Pool("write", settings.write_threads or processors, settings.write_queue_size)
+        self.write_coordination = Pool("write_coordination", processors)  # reads long bulks, and writes their replies
         self.ingest = Pool("ingest", min(max(processors, 2), 4), settings.write_queue_size)  # each may have a process
         self.sync = Pool("sync", 8)  # these threads wait for the disk
         self.refresh = Pool("refresh", max(processors, 4))

@@ -10,6 +10,9 @@ from tamis.node.operations import NO_COPIES, Copies, Operation, Receipt, UpdateR
 from tamis.shard.operations import WriteResult
 
 STATUS = {"created": 201, "updated": 200, "deleted": 200, "noop": 200, "not_found": 404}
+ITEMS_AT_A_TIME = 512  # are encoded, which holds the GIL
+
+_encode = msgspec.json.Encoder().encode
 
 
 class WriteReply(msgspec.Struct, omit_defaults=True, gc=False):
@@ -54,7 +57,7 @@ class BulkReply(msgspec.Struct, omit_defaults=True, gc=False):
 
     took: int
     errors: bool
-    items: list[Item]
+    items: Raw
     ingest_took: int | None = None
 
 
@@ -78,22 +81,28 @@ def write_reply(
     return reply
 
 
-def bulk_reply(written: Written, took_millis: int) -> BulkReply:
-    reply = BulkReply(took_millis, errors=False, items=[], ingest_took=written.ingest_millis)
-    results, receipts, items = written.results, written.receipts, reply.items
+def bulk_reply(written: Written, took_millis: int) -> bytes:
+    starts = range(0, len(written.operations), ITEMS_AT_A_TIME)
+    items = b",".join([_encode(_items(written, start))[1:-1] for start in starts])
+    has_errors = any(issubclass(kind, TamisError) for kind in set(map(type, written.results.values())))
+    return _encode(BulkReply(took_millis, has_errors, Raw(b"[%b]" % items), written.ingest_millis))
+
+
+def _items(written: Written, start: int) -> list[Item]:
+    results, receipts = written.results, written.receipts
+    items: list[Item] = []
     item: type[Item]
-    for position, operation in enumerate(written.operations):
+    for position, operation in enumerate(written.operations[start : start + ITEMS_AT_A_TIME], start):
         if operation.source is not None:
             item = _Created if operation.create else _Indexed
         else:
             item = _Deleted if operation.update is None else _Updated
         result = results[position]
-        if isinstance(result, TamisError):
-            reply.errors = True
+        if type(result) is not WriteResult and isinstance(result, TamisError):  # the first is quicker to tell
             items.append(item(_failure(operation, result)))
         else:
             items.append(item(write_reply(operation, result, receipts[position], STATUS[result.result])))
-    return reply
+    return items
 
 
 def _add_update(reply: WriteReply, result: UpdateResult) -> None:

@@ -11,7 +11,7 @@ from tamis.api.elastic.bulk_runs import count_lines
 from tamis.api.elastic.messages import Request, Response
 from tamis.api.elastic.router import Body, Routes
 from tamis.api.elastic.source_parameters import SOURCE_PARAMS, source_filter
-from tamis.api.elastic.write_replies import STATUS, BulkReply, bulk_reply, write_reply
+from tamis.api.elastic.write_replies import STATUS, bulk_reply, write_reply
 from tamis.errors import IllegalArgumentError, TamisError
 from tamis.node.ingest.updating import write_one
 from tamis.node.maintenance import RefreshPolicy
@@ -32,6 +32,7 @@ _BULK_PARAMS = (*_WRITE_PARAMS, *SOURCE_PARAMS, "pipeline", "require_alias")
 
 _BULK_TASK = "indices:data/write/bulk"
 _MEMORY_PER_BULK_LINE = 256  # bytes, beside the line itself: for its operation, its result and its reply
+_MOST_LINES_ON_THE_LOOP = 2000  # reading more, or answering them, would keep searches waiting
 _DEFAULT_OPTIONS = WriteOptions()
 _read_op_type = values.choice("index", "create")
 _read_version_type = values.choice(*get_args(VersionType))
@@ -69,15 +70,18 @@ async def delete_document(node: Node, request: Request) -> Response:
 
 @routes.add("PUT POST", "/_bulk", "/{index}/_bulk", "/{index}/{type}/_bulk", params=_BULK_PARAMS, body=Body.REQUIRED)
 @needs(index="create_doc delete")
-async def bulk(node: Node, request: Request) -> BulkReply:
+async def bulk(node: Node, request: Request) -> bytes:
     started = time.monotonic()
-    options = write_options(request)
+    options, body, defaults = write_options(request), request.body, _defaults(request)
     await node.pools.write.take_turn()  # reading the body is much of the work
-    request.context.reserve(count_lines(request.body) * _MEMORY_PER_BULK_LINE, "a bulk request of so many lines")
-    operations, refused = parse_bulk(request.body, _defaults(request))
+    line_count = count_lines(body)
+    request.context.reserve(line_count * _MEMORY_PER_BULK_LINE, "a bulk request of so many lines")
+    is_long, pool = line_count > _MOST_LINES_ON_THE_LOOP, node.pools.write_coordination
+    operations, refused = await pool.run(parse_bulk, body, defaults) if is_long else parse_bulk(body, defaults)
     writing = write(node, request.context, operations, options, refused)
     written = await node.tasks.run(_BULK_TASK, f"requests[{len(operations)}]", writing, cancellable=False)
-    return bulk_reply(written, took_millis=int((time.monotonic() - started) * 1000))
+    took = int((time.monotonic() - started) * 1000)
+    return await pool.run(bulk_reply, written, took) if is_long else bulk_reply(written, took)
 
 
 async def _write_one(node: Node, request: Request, name: ActionName) -> Response:
