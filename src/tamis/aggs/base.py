@@ -38,6 +38,11 @@ class Siblings:
         self.sibling_pipelines = [node for node in nodes if isinstance(node, SiblingPipeline)]
         self.parent_pipelines = [node for node in nodes if isinstance(node, ParentPipeline)]
 
+    @property
+    def need_one_pass(self) -> bool:
+        """Over their feed, most likely."""
+        return sum(each.passes + bool(each.subs.aggregations) for each in self.aggregations) <= 1
+
     def walk(self) -> Iterator["Aggregation"]:
         for aggregation in self.aggregations:
             yield aggregation
@@ -67,6 +72,7 @@ class Node:
     """An aggregation or a pipeline. A new one needs a class and a line in `registry`."""
 
     takes_subs: ClassVar[bool] = False
+    is_plain = False  # it takes a few nanoseconds for each row, and microseconds only for each bucket
 
     def __init__(self, definition: Definition) -> None:
         self.name, self.type, body, self.subs, self.meta = definition
@@ -100,6 +106,7 @@ class Node:
 class Aggregation(Node):
     number: int  # its place in `Siblings.walk` of the whole request
     reads_other_docs = False  # than the query's matches, so that runtime fields must be worked out for all
+    passes = 1  # over its feed, besides that which routes rows to its buckets
     rounding: "Rounding | None" = None  # if its buckets are intervals of time
 
     def start_of(self, bucket: Result) -> int | None:

@@ -14,6 +14,8 @@ from tamis.aggs.job import COUNT_DOCS
 from tamis.aggs.wire import MATCHES, Call, Round
 from tamis.errors import IllegalArgumentError
 
+MOST_CHEAP_VALUES = 1_000_000  # a few milliseconds' worth
+
 
 class Collector:
     """Lasts from round to round, and keeps the feeds that they share."""
@@ -26,27 +28,43 @@ class Collector:
         self.shapes = tuple(source.shape_on(shard) for source in self._aggregations.sources)
         has_scores = any(source.uses_scores(shard) for source in self._aggregations.sources)
         self._feeds[MATCHES] = query_feed(shard, shard.searcher.view, shard.query, has_scores)
+        self._feeds[MATCHES].expects_one_pass = self._aggregations.top.need_one_pass
         self._nanos: Counter[int] = Counter()  # by aggregation
         self._shard_count = 0
 
     def __del__(self) -> None:
         self._forget()  # what a feed remembers may refer to it
 
+    @np.errstate(all="ignore")
     def answer_encoded(self, encoded: bytes, shard_count: int) -> list[bytes]:
         """If a shard has dropped out, the aggregations have started again."""
-        if shard_count != self._shard_count:
-            self._shard_count = shard_count
+        if self._shard_count not in (0, shard_count):
             self._forget()
+        self._shard_count = shard_count
         asked = wire.decode_round(encoded, self._method)
         return [wire.encode(answer) for answer in self._answer(asked)]
 
-    def reply_alone(self) -> bytes:
+    @np.errstate(all="ignore")
+    def reply_alone(self, must_be_brief: bool) -> bytes:
         """If no other shard is searched, this one can coordinate, and no round has to travel."""
         shard, answers = self._shard, None
         coordination = Coordination(self._request, [self.shapes], shard.searcher.context, shard.scope.now_millis)
+        if must_be_brief:
+            coordination.keep_brief()
         while asked := coordination.next_round(answers):
             answers = [[answer] for answer in self._answer(for_shard(asked, 0))]
         return coordination.reply
+
+    def count_matches(self) -> int:
+        """Finds them, for all the rounds to use."""
+        return self._feeds[MATCHES].matches.total
+
+    def is_cheap(self, shard_count: int) -> bool:
+        """Whether plain aggregations would be brief, if all the shards had as many matches."""
+        view = self._shard.searcher.view
+        if not all(source.is_ready_on(view) for source in self._aggregations.sources):
+            return False
+        return self.count_matches() * len(self._aggregations.sources) * shard_count <= MOST_CHEAP_VALUES
 
     def _forget(self) -> None:
         for feed in self._feeds.values():
@@ -70,8 +88,7 @@ class Collector:
         answers = []
         for call in asked.questions:
             started, feed = time.perf_counter_ns(), self._feed(call.feed, asked)
-            with np.errstate(all="ignore"):
-                answers.append(self._method(call)(feed, *call.arguments))
+            answers.append(self._method(call)(feed, *call.arguments))
             counted = asked.routes[call.feed].call if call.method == COUNT_DOCS else call
             self._nanos[counted.aggregation] += time.perf_counter_ns() - started
         self._shard.searcher.context.raise_if_cancelled()
@@ -85,6 +102,7 @@ class Collector:
             assert isinstance(aggregation, Bucketing)
             view = aggregation.inner_view(outer)
             self._feeds[number] = outer.derived(bucket_count, lambda feed: route(feed, *call.arguments), view)
+            self._feeds[number].expects_one_pass = aggregation.subs.need_one_pass
         return self._feeds[number]
 
     def _method(self, call: Call) -> Any:

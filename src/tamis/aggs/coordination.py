@@ -48,13 +48,16 @@ class Coordination:
         self._work: Work[list[Result]] | None = None
         self._questions: list[Call] = []
 
+    def keep_brief(self) -> None:
+        """A round may then raise `NotBriefError`."""
+        self._reduction.must_be_brief = True
+
     def next_round(self, answers: list[Any] | None) -> Round | None:
         """Takes, for each question of the last round, the answers of all the shards."""
         self._reduction.context.raise_if_cancelled()
         self._work = self._work or Level(self._reduction, self._aggregations.top, MATCHES, 1).filled([{}])
         try:
-            with np.errstate(all="ignore"):
-                self._questions = self._work.send(answers)
+            self._questions = self._work.send(answers)
         except StopIteration as end:
             _present(self._aggregations.top, end.value, self._typed_keys)
             self.reply = msgspec.json.encode(end.value[0])
@@ -67,6 +70,7 @@ class Coordination:
                 feed = routes[feed].call.feed
         return Round(routes, self._questions)
 
+    @np.errstate(all="ignore")
     def next_encoded(self, answers: list[list[bytes]] | None) -> list[bytes]:
         """Takes each shard's encoded answers, and gives each its encoded round. Gives none at the end."""
         decoded = answers and [

@@ -71,6 +71,8 @@ class Feed(Stream[Rows]):
         self.has_weights = DOC_COUNT in view.field_names
         self._make_source = make_source
         self.has_scores = has_scores
+        self.expects_one_pass = False  # so a lot is kept only once it is read again
+        self._passed: set[int] = set()
         self._kept: dict[int, list[Rows]] = {}
         self._memos: dict[Hashable, Any] = {}
 
@@ -86,12 +88,19 @@ class Feed(Stream[Rows]):
     def matched(self) -> Matched | None:  # type: ignore[override]
         return None if self.has_weights else self._source.matched
 
+    @property
+    def matches(self) -> MatchSet:
+        """Of a query's feed."""
+        assert self._source.matched is not None
+        return self._source.matched.matches
+
     def lot(self, number: int) -> Iterable[Rows]:
         self.context.raise_if_cancelled()
         return self._kept[number] if number in self._kept else self._made(number)
 
     def _made(self, number: int) -> Iterator[Rows]:
-        kept, is_whole = [], True
+        kept, is_whole = [], number in self._passed or not self.expects_one_pass
+        self._passed.add(number)
         for rows in filter(len, self._source.lot(number)):
             if is_whole := is_whole and self.may_keep(rows.size):
                 kept.append(rows)
@@ -190,6 +199,17 @@ class Feed(Stream[Rows]):
         found = {run: summary for run, summary in told.items() if summary is not None}
         return list(found.values()), matched.rows(left_out=list(found)) if found else self
 
+    def routed(self, route: Callable[[Rows], Iterable[Rows]], count_run: Callable[[range], I64 | None]) -> Stream[Rows]:
+        """For a route whose buckets the index may be able to count."""
+
+        def shortcut() -> tuple[list[I64], Stream[Rows]]:
+            counts, rest = self.runs_apart(count_run)
+            return counts, rest.flat_map(route)
+
+        stream = self.flat_map(route)
+        stream.shortcut = shortcut if self.matched else None
+        return stream
+
     def weights(self, rows: Rows) -> I64 | None:
         """How many documents each row counts for, if any says so in its `_doc_count`."""
         if not self.has_weights:
@@ -202,7 +222,7 @@ class Feed(Stream[Rows]):
         if shortcut is None:
             return self.counts(self)
         known, rest = shortcut()
-        return known + self.counts(rest) if rest.lot_count else known
+        return reduce(np.add, known, self.counts(rest))
 
     def counts(self, stream: Stream[Rows], weighted: bool = True) -> I64:
         """The number of rows of each owner."""

@@ -24,10 +24,15 @@ Arguments = ParamSpec("Arguments")
 Work = Coroutine[Any, Any, T]
 
 COUNT_DOCS = ""  # the method of a call for `Feed.doc_counts`
+MOST_BRIEF_BUCKETS = 1000
 
 
 class TooManyBucketsError(BadRequestError):
     type = "too_many_buckets_exception"
+
+
+class NotBriefError(Exception):
+    """Work that was meant to be brief has turned out to have many buckets."""
 
 
 class Reduction:
@@ -41,8 +46,13 @@ class Reduction:
         self.max_buckets = max_buckets
         self.now_millis = now_millis
         self.total_as_int = total_as_int
+        self.must_be_brief = False
         self.bucket_count = 0
         self.routes: dict[int, Route] = {}
+
+    def check_brevity(self, bucket_count: int) -> None:
+        if self.must_be_brief and bucket_count > MOST_BRIEF_BUCKETS:
+            raise NotBriefError
 
 
 class Job:
@@ -84,6 +94,7 @@ class Job:
                 "cluster level setting.",
                 max_buckets=reduction.max_buckets,
             )
+        reduction.check_brevity(reduction.bucket_count)
 
     def below(
         self,
@@ -102,6 +113,7 @@ class Job:
         return self._level(Route(self._call(route, EachShard(arguments)), bucket_count))
 
     def _level(self, route: Route) -> "Level":
+        self._reduction.check_brevity(route.bucket_count)
         routes = self._reduction.routes
         routes[len(routes) + 1] = route
         return Level(self._reduction, self._aggregation.subs, len(routes), route.bucket_count)
@@ -134,6 +146,8 @@ class Level:
 
     async def filled(self, buckets: list[Result]) -> list[Result]:
         """Adds the results of the sub-aggregations to each bucket."""
+        if not self._subs.by_name:
+            return buckets
         return self._with_results(buckets, await together(self._runs(buckets)))
 
     async def counted(self, buckets: list[Result]) -> list[Result]:
@@ -190,6 +204,8 @@ def _ask(call: Call) -> Generator[list[Call], list[Any], Any]:
 @coroutine
 def together(works: Sequence[Work[Any]]) -> Generator[list[Call], list[Any], list[Any]]:
     """Awaits them all, with their questions in the same rounds."""
+    if len(works) == 1:
+        return [(yield from works[0].__await__())]
     results: list[Any] = [None] * len(works)
     answers: dict[int, list[Any] | None] = dict.fromkeys(range(len(works)))
     try:

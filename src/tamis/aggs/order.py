@@ -53,10 +53,11 @@ class BucketOrder:
 
 def first_in_order(owners: I64, columns: Sequence[NDArray[Any]], size: int) -> I64:
     """The places of the first entries of each of the ascending owners, by the columns and then as they come."""
-    places = np.arange(len(owners))
-    if len(owners) > max(size, MOST_TO_SORT):
-        scores = ~double_codes(np.fmin(columns[0], np.inf) + 0.0)  # which leaves no NaN and no -0.0
-        places = contenders(int(owners[-1]) + 1, owners, scores, size)
+    if len(owners) <= max(size, MOST_TO_SORT):
+        order = np.lexsort((*reversed(columns), owners))
+        return order if len(owners) <= size else order[first_of_each(owners, size)]
+    scores = ~double_codes(np.fmin(columns[0], np.inf) + 0.0)  # which leaves no NaN and no -0.0
+    places = contenders(int(owners[-1]) + 1, owners, scores, size)
     order = np.lexsort([column.take(places) for column in (*reversed(columns), owners)])
     return places.take(order)[first_of_each(owners.take(places), size)]
 

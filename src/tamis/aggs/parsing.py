@@ -26,6 +26,7 @@ class Aggregations:
             aggregation.number = number
         self.sources = [source for aggregation in self.all for source in aggregation.sources]
         self.has_scripts = any(source.script is not None for source in self.sources)
+        self.are_plain = not self.has_scripts and _are_plain(self.top)
         _check_places(self.top, ())
 
 
@@ -93,6 +94,10 @@ def _in_working_order(nodes: list[Node]) -> list[Node]:
     for name in pipelines:
         place(name)
     return list(ordered.values())
+
+
+def _are_plain(siblings: Siblings) -> bool:
+    return all(node.is_plain and _are_plain(node.subs) for node in siblings.by_name.values())
 
 
 def _check_places(siblings: Siblings, ancestors: Sequence[Aggregation]) -> None:

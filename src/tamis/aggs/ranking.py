@@ -1,13 +1,16 @@
 """The best rows of every owner at once, by score or by a search's `sort`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from tamis.aggs.feed import Feed
 from tamis.aggs.rows import Rows
+from tamis.aggs.streams import Stream
 from tamis.aggs.tally import best_of_each, contenders, first_of_each, ranked
 from tamis.aggs.values.base import Values, double_codes
+from tamis.aggs.values.reading import ColumnReader
 from tamis.aggs.values.shape import Kind, Shape
 from tamis.aggs.values.stored import StoredTerms, WithMissing
 from tamis.hits.computed_criteria import ComputedCriterion
@@ -25,13 +28,18 @@ BYTES_PER_COMPUTED_VALUE = 80
 Merited = tuple[Rows, Sequence[I64]]  # each row's merits, in order of importance; higher is better
 
 
-def best_rows(feed: Feed, batches: Iterable[Merited], size: int) -> Rows:
+def best_rows(feed: Feed, stream: Stream[Merited], size: int) -> Rows:
     """By owner, and then best first. Of rows that tie, the least doc is best."""
-    parts = []
-    for rows, merits in batches if size else ():
-        places = _contenders(feed.owner_count, rows, merits, size)
-        feed.reserve(len(places) * BYTES_PER_CANDIDATE)
-        parts.append((rows.take(places), [merit[places] for merit in merits]))
+
+    def narrow(batches: Iterator[Merited]) -> list[Merited]:
+        parts: list[Merited] = []
+        for rows, merits in batches:
+            places = _contenders(feed.owner_count, rows, merits, size)
+            feed.reserve(len(places) * BYTES_PER_CANDIDATE)
+            parts.append((rows.take(places), [merit[places] for merit in merits]))
+        return parts
+
+    parts = list(chain(*feed.shared(narrow, stream))) if size else []
     rows = Rows.joined([rows for rows, _ in parts])
     merits = [np.concatenate(columns) for columns in zip(*(merits for _, merits in parts), strict=True)]
     return rows.take(_in_order(rows, merits, size))
@@ -53,11 +61,11 @@ def score_merits(rows: Rows) -> I64:
     return double_codes(rows.scores.astype(np.float64))
 
 
-def sort_merits(feed: Feed, criteria: Sequence[Criterion]) -> Iterable[Merited]:
+def sort_merits(feed: Feed, criteria: Sequence[Criterion]) -> Stream[Merited]:
     """Computed values can be compared only within a batch, so they make the feed one."""
     is_computed = any(isinstance(criterion, ComputedCriterion) for criterion in criteria)
-    for rows in filter(len, [feed.whole()]) if is_computed else feed:
-        yield rows, [_merits(feed, criterion, rows) for criterion in criteria]
+    stream = Stream.of(feed.whole()) if is_computed else feed
+    return stream.map(lambda rows: (rows, [_merits(feed, criterion, rows) for criterion in criteria]))
 
 
 def _merits(feed: Feed, criterion: Criterion, rows: Rows) -> I64:
@@ -74,6 +82,8 @@ def _merits(feed: Feed, criterion: Criterion, rows: Rows) -> I64:
 
 def _stored_numbers(feed: Feed, key: SortKey, rows: Rows, absent: int) -> I64:
     field = feed.view.mapping.field(key.field)
+    if isinstance(field, NumbersField) and (reader := ColumnReader.of(feed.view, key.field)).is_complete:
+        return reader.read(rows, feed.context)[1]
     if field is None or isinstance(field, NumbersField):
         column = feed.view.column(key.field, rows.docs)
     else:

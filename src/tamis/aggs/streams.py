@@ -20,16 +20,16 @@ class Stream(Generic[T]):
     """Can be read any number of times. The lots depend only on the matches, never on the threads."""
 
     matched: "Matched | None" = None  # if it is no more than that
-    # For rows: how many each owner has, as far as that is known without reading them, and those that are left to read.
-    shortcut: "Callable[[], tuple[I64, Stream[Rows]]] | None" = None
+    # For rows: how many each owner has in the parts that need not be read to tell, and the rows that are left.
+    shortcut: "Callable[[], tuple[list[I64], Stream[Rows]]] | None" = None
 
     def __init__(self, lot_count: int, lot: Callable[[int], Iterable[T]]) -> None:
         self.lot_count = lot_count
         self.lot = lot
 
     @staticmethod
-    def of(batch: U) -> "Stream[U]":
-        return Stream(1, lambda _: (batch,))
+    def of(batch: Rows) -> "Stream[Rows]":
+        return Stream(min(len(batch), 1), lambda _: (batch,))
 
     @staticmethod
     def joined(streams: Sequence["Stream[U]"]) -> "Stream[U]":
@@ -72,7 +72,7 @@ class Matched:
 
     def stream(self) -> Stream[Rows]:
         stream, total = self.rows(), self.matches.total
-        stream.matched, stream.shortcut = self, lambda: (np.array([total]), NO_ROWS)
+        stream.matched, stream.shortcut = self, lambda: ([np.array([total])], NO_ROWS)
         return stream
 
     def rows(self, owner: int = 0, left_out: Sequence[range] = ()) -> Stream[Rows]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tamis.aggs.feed import Feed, Rows
-from tamis.aggs.key_table import KeyTable
+from tamis.aggs.key_table import KeyTable, add_to_cells
 from tamis.aggs.rows import in_first_bucket
 from tamis.aggs.streams import NO_ROWS, Stream
 from tamis.aggs.values.base import Extent, Flags, Values, double_codes, flip_negative
@@ -97,10 +97,8 @@ def empty_pairs(owner_count: int, keys: NDArray[Any]) -> Tally:
 
 
 def sums_by_owner(found: Tally, owner_count: int) -> I64:
-    if owner_count == 1:
-        return np.array([found.counts.sum()])
     sums = np.zeros(owner_count, np.int64)
-    np.add.at(sums, found.owners, found.counts)
+    add_to_cells(sums, 0, owner_count, found.owners, found.owners, found.counts)
     return sums
 
 
@@ -177,13 +175,10 @@ def first_of_each(owners: I64, size: int) -> Flags:
 
 def best_of_each(owner_count: int, owners: I64, scores: I64, codes: I64, size: int) -> I64:
     """The places of each owner's `size` highest scores, in no order. Of those that tie, the least code is best."""
-    sizes = np.minimum(np.bincount(owners, minlength=owner_count) if owner_count > 1 else [len(owners)], size)
-    starts = np.append(0, np.cumsum(sizes))
-    if starts[-1] == len(owners):
+    if len(owners) <= size:
         return np.arange(len(owners))
-    best = np.empty(starts[-1], np.int64)
-    _keep_best(owners, scores, codes, starts, np.zeros(owner_count, np.int64), best)
-    return best
+    best, ends = np.empty(min(len(owners), owner_count * size), np.int64), np.zeros(2 * owner_count + 1, np.int64)
+    return best[: _keep_best(owners, scores, codes, size, ends[owner_count:], ends[:owner_count], best)]
 
 
 def contenders(owner_count: int, owners: I64, scores: I64, size: int) -> I64:
@@ -215,8 +210,13 @@ def _replace_worst(scores: I64, codes: I64, heap: I64, entry: int) -> None:
 
 
 @entry_point
-def _keep_best(owners: I64, scores: I64, codes: I64, starts: I64, sizes: I64, best: I64) -> None:
-    """Each owner's part of `best` is a heap with the worst on top."""
+def _keep_best(owners: I64, scores: I64, codes: I64, size: int, starts: I64, sizes: I64, best: I64) -> int:
+    """Each owner's part of `best` is a heap with the worst on top. Returns how long they are together."""
+    starts[1] = len(owners) if len(sizes) == 1 else 0
+    for owner in owners[: len(owners) - starts[1]]:
+        starts[owner + 1] += 1
+    for owner in range(len(sizes)):
+        starts[owner + 1] = starts[owner] + min(starts[owner + 1], size)
     for entry in range(len(owners)):
         owner = owners[entry]
         heap, place = best[starts[owner] : starts[owner + 1]], sizes[owner]
@@ -228,3 +228,4 @@ def _keep_best(owners: I64, scores: I64, codes: I64, starts: I64, sizes: I64, be
             heap[place] = entry
         elif _is_worse(scores, codes, heap[0], entry):
             _replace_worst(scores, codes, heap, entry)
+    return int(starts[len(sizes)])

@@ -3,9 +3,12 @@
 Handing work to a thread and back costs more than most searches do, so cheap ones run on the event loop.
 """
 
+from contextlib import suppress
+
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tamis.aggs.job import NotBriefError
 from tamis.cluster.transport import Json
 from tamis.context import RequestContext
 from tamis.hits.fetch import Hit
@@ -90,7 +93,7 @@ async def _rank(
     search: ShardSearch = context.held.get(shard) or await _begin(node, shard, request, context)
     is_small = request.window <= MAX_INLINE_HITS and request.body_size <= MAX_INLINE_BODY_BYTES
     if request.aggregations is not None:
-        top = await node.pools.search.run(search.rank_and_aggregate, question.statistics, question.is_alone)
+        top = await _rank_and_aggregate(node, search, question, is_small)
     elif is_small and search.ranks_cheaply:
         top = search.rank(question.statistics)
     else:
@@ -100,6 +103,13 @@ async def _rank(
     return top
 
 
+async def _rank_and_aggregate(node: Node, search: ShardSearch, question: RankQuestion, is_small: bool) -> ShardTop:
+    if is_small and search.aggregates_cheaply(int(question.is_alone)):  # among others, it has only to rank
+        with suppress(NotBriefError):
+            return search.rank_and_aggregate(question.statistics, question.is_alone, True)
+    return await node.pools.search.run(search.rank_and_aggregate, question.statistics, question.is_alone, False)
+
+
 @shard_action()
 async def answer_round(node: Node, shard: Shard, question: RoundQuestion, context: RequestContext) -> RoundAnswers:
     search = _held(shard, context)
@@ -107,7 +117,10 @@ async def answer_round(node: Node, shard: Shard, question: RoundQuestion, contex
     answers: RoundAnswers | None = cache_key and node.request_cache.get(cache_key, shard.usage.cache)
     if answers is None:
         with TimedPhase(shard, "query", search.request):
-            answers = await node.pools.search.run(search.answer_round, question.encoded, question.shard_count)
+            if len(question.encoded) <= MAX_INLINE_BODY_BYTES and search.aggregates_cheaply(question.shard_count):
+                answers = search.answer_round(question.encoded, question.shard_count)
+            else:
+                answers = await node.pools.search.run(search.answer_round, question.encoded, question.shard_count)
         if cache_key:
             node.request_cache.put(cache_key, answers, shard.usage.cache)
     return answers

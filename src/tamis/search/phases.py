@@ -92,6 +92,7 @@ class ShardSearch:
         self._ranked = SortedDocs(0, [], None, [], False)
         self._groups: list[Any] | None = None
         self._made_collector: Collector | None = None
+        self._counts_by_aggregating = False  # since that finds all the matches anyway
 
     def _inner_search(self, wanted: InnerHits, view: View) -> "ShardSearch":
         request = parse_inner_search(wanted.options, view.mapping.settings.max_inner_result_window)
@@ -160,11 +161,20 @@ class ShardSearch:
             top.profile = profile_search(self._searcher, query.scored, query.size, self._count_limit, nanos)
         return top
 
-    def rank_and_aggregate(self, statistics: Statistics | None, is_alone: bool) -> ShardTop:
+    def aggregates_cheaply(self, shard_count: int) -> bool:
+        """Finds the matches to tell, if that is cheap."""
+        assert self._request.aggregations is not None
+        if not (self.ranks_cheaply and parsed(self._request.aggregations, self._context).are_plain):
+            return False
+        self._counts_by_aggregating = True
+        return self._collector.is_cheap(shard_count)
+
+    def rank_and_aggregate(self, statistics: Statistics | None, is_alone: bool, must_be_brief: bool) -> ShardTop:
         """A shard among others only tells what its values are like, and then has to `answer_round`."""
+        self._counts_by_aggregating |= is_alone
         collector, top = self._collector, self.rank(statistics)
         if is_alone:
-            top.aggregations = collector.reply_alone()
+            top.aggregations = collector.reply_alone(must_be_brief)
             top.timed_out |= self._context.timed_out
             top.aggregation_profile = collector.profile() if self._request.profile else ()
         else:
@@ -255,6 +265,8 @@ class ShardSearch:
     def _top(self, query: Query, size: int) -> SortedDocs:
         is_counted = query is not self._query.of_hits or (self._scroll is not None and self._scroll.total is not None)
         count_limit = 0 if is_counted else self._count_limit
+        if self._counts_by_aggregating and not size and query is self._query.aggregated:
+            return SortedDocs(self._collector.count_matches(), [], [], [], self._context.timed_out)
         if self._sorter and size:
             plan = self._plan_of(query)
             return self._sorter.top(self._searcher, plan, size, count_limit, self._request.track_scores, self._after)

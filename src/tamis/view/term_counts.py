@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tamis.native import I64, U8, Array, Strings, Struct, entry_point, string_at
+from tamis.native import I64, U64, Array, Strings, Struct, entry_point, kernel, string_at
+from tamis.segment.bitmap import WORD_ROWS, WORD_SHIFT, has_bit
 from tamis.segment.field import Field
 from tamis.segment.postings import Postings, enter_block, open_postings, repeats_before, row_at
 from tamis.segment.terms import TermFinder, find_term
@@ -46,23 +46,28 @@ def _count(
                     repeats[index] += repeats_before(postings, postings.block_size)
 
 
-def count_docs_among(view: View, field: str, terms: Strings, is_counted: NDArray[np.bool_]) -> I64:
-    """How many of the docs that are marked have each term."""
+def count_docs_among(view: View, field: str, terms: Strings, marks: U64) -> I64:
+    """How many of the docs in a bitmap have each term."""
     counts = np.zeros(len(terms), np.int64)
-    _count_marked(_Reader(), view.rows, view.field(field), terms, is_counted.view(np.uint8), counts)
+    _count_marked(_Reader(), view.rows, view.field(field), terms, marks, counts)
     return counts
+
+
+@kernel
+def _are_all_marked(marks: U64, doc: int, end: int) -> bool:
+    while doc < end and has_bit(marks, doc):
+        doc = doc + 1 if ~marks[doc >> WORD_SHIFT] else (doc | (WORD_ROWS - 1)) + 1
+    return doc >= end
 
 
 @entry_point
 def _count_marked(
-    reader: _Reader, segments: Array[SegmentRows], fields: Array[Field], terms: Strings, marks: U8, counts: I64
+    reader: _Reader, segments: Array[SegmentRows], fields: Array[Field], terms: Strings, marks: U64, counts: I64
 ) -> None:
     postings = reader.postings
     for segment in range(len(fields)):
         field, base = fields[segment], segments[segment].base
-        is_whole = True
-        for mark in marks[base : base + field.row_count]:
-            is_whole &= mark != 0
+        is_whole = _are_all_marked(marks, base, base + field.row_count)
         for index in range(len(counts) if len(field.postings) else 0):
             if find_term(reader.finder, field.terms, string_at(terms, index)):
                 open_postings(postings, field.postings, reader.finder.cursor.postings_offset, field.row_count)
@@ -70,7 +75,7 @@ def _count_marked(
                 for block in range(0 if is_whole else postings.block_count):
                     enter_block(postings, block)
                     for place in range(postings.block_size):
-                        counts[index] += marks[base + row_at(postings, place)]
+                        counts[index] += has_bit(marks, base + row_at(postings, place))
 
 
 def count_postings(view: View, field: str) -> int:

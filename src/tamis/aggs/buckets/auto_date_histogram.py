@@ -1,6 +1,8 @@
 """`auto_date_histogram`: each owner gets the finest interval at which its dates fit the wanted number of buckets."""
 
 import math
+from functools import partial
+from itertools import chain
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
 from tamis.aggs.rounding import CALENDAR_UNITS, LIMIT, Rounding
+from tamis.aggs.rows import in_first_bucket
 from tamis.aggs.streams import Stream
 from tamis.aggs.values.base import NOTHING
 from tamis.aggs.values.shape import Kind, Shape
@@ -21,6 +24,7 @@ from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.dates import parse_zone
 from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
+from tamis.mapping.fields.base import MIN_INT64
 from tamis.native import F64, I64
 
 
@@ -91,12 +95,22 @@ class AutoDateHistogram(MultiBucket):
     @on_shards
     def extremes(self, feed: Feed) -> tuple[F64, F64]:
         least, greatest = feed.accumulators(initial=math.inf), feed.accumulators(initial=-math.inf)
-        for batch in feed:
-            rows, instants = finite_values(self._source.on(feed), batch)
-            np.minimum.at(least, rows.owners, instants)
-            np.maximum.at(greatest, rows.owners, instants)
+        values = self._source.on(feed)
+        runs, rest = feed.runs_apart(values.extremes)
+        ends = [(in_first_bucket(2), values.as_doubles(codes)) for codes in runs]
+        found = ((rows.owners, instants) for rows, instants in rest.map(partial(finite_values, values)))
+        for owners, instants in chain(ends, found):
+            np.minimum.at(least, owners, instants)
+            np.maximum.at(greatest, owners, instants)
         return least, greatest
 
     @on_shards
     def route(self, feed: Feed, owners: I64, starts: F64) -> Stream[Rows]:
-        return Edges(feed.owner_count, owners, starts).route(feed, self._source.on(feed))
+        values = self._source.on(feed)
+
+        def count_run(run: range) -> I64 | None:
+            if values.shape.kind is not Kind.DATE:
+                return None
+            return values.count_between(run, np.append(MIN_INT64, starts[1:].astype(np.int64)))
+
+        return feed.routed(partial(Edges(feed.owner_count, owners, starts).routed, values), count_run)

@@ -16,10 +16,10 @@ from tamis.aggs.base import Aggregation, MultiBucket, Result, Siblings
 from tamis.aggs.buckets.composite_sources import DatePart, read_part
 from tamis.aggs.buckets.composite_steps import Start, Step
 from tamis.aggs.feed import Feed, Rows
-from tamis.aggs.job import Job
+from tamis.aggs.job import MOST_BRIEF_BUCKETS, Job
 from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.streams import Stream
-from tamis.aggs.tally import joined_keys, ranked
+from tamis.aggs.tally import Tally, joined_keys, ranked
 from tamis.aggs.values.base import Flags, Values
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
@@ -48,10 +48,13 @@ class Page(NamedTuple):
 
 
 class Composite(MultiBucket):
+    passes = 2
+
     def configure(self, body: dict[str, Any]) -> None:
         options = read_parameters(self.type, body, Options)
         self.parts = [read_part(self, given) for given in options.sources]
         self._size, self._after = options.size, options.after
+        self.is_plain = options.size <= MOST_BRIEF_BUCKETS
         self._dated = [part for part in self.parts if isinstance(part, DatePart)]
         self.rounding = self._dated[0].rounding if len(self._dated) == 1 else None
         if not self.parts:
@@ -85,19 +88,30 @@ class Composite(MultiBucket):
         steps = self._steps(feed)
         if needed := [step.values for step in steps[1:] if not (step.values.is_complete or step.part.has_missing)]:
             feed = feed.derived(feed.owner_count, partial(_having_all, needed))
+        page, has_skipped = self._first_keys(feed, steps, after, may_skip=True)
+        return self._first_keys(feed, steps, after, False)[0] if has_skipped and len(page.counts) < self._size else page
+
+    def _first_keys(self, feed: Feed, steps: list[Step], after: list[Any] | None, may_skip: bool) -> tuple[Page, bool]:
+        """It may skip the beginnings that come after those which will probably fill the page, and tells if it has."""
         beginnings: list[I64] = []  # a code from each step so far, for each bucket
         is_after_first = after is not None  # whether the first bucket so far begins as `after` does
+        has_skipped = False
         for number, step in enumerate(steps):
             start = Start(*step.code_of(after[number]), step is steps[-1]) if after and is_after_first else None
             found = step.first_pairs(feed, self._size + bool(start and not start.is_left_out), start)
             is_after_first = start is not None and step.begins_with(found, start)
+            if may_skip and step is not steps[-1]:
+                enough = is_after_first + steps[number + 1].owners_to_fill(self._size, found.counts[is_after_first:])
+                has_skipped |= enough < len(found.keys)
+                found = Tally(*(column[:enough] for column in found))
             beginnings = [*(codes[found.owners] for codes in beginnings), found.keys]
             feed = feed.derived(len(found.keys), partial(step.route, found.owners, found.keys, None))
+            feed.expects_one_pass = number + 2 == len(steps)
         columns = [
             Column(step.values.keys(codes[codes != step.missing]), codes == step.missing)
             for step, codes in zip(steps, beginnings, strict=True)
         ]
-        return Page(columns, found.counts)
+        return Page(columns, found.counts), has_skipped
 
     @on_shards
     def route(self, feed: Feed, columns: list[Column]) -> Stream[Rows]:

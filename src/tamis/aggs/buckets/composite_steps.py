@@ -19,6 +19,7 @@ from tamis.native import I64, entry_point
 FIRST_LOOK = 1 << 11  # rows, which show where the page will end at the latest
 LOOK_GROWTH = 16
 SPARE_PAIRS = 4  # times as many as are wanted, before the limit is drawn in
+CAUTION = 16  # docs share terms, and an owner has only some of them
 NO_LIMIT = MAX_INT64, MAX_INT64
 
 
@@ -80,6 +81,11 @@ class Step:
                     table, limit = KeyTable(feed.context, feed.owner_count, None), self._limit(found, size)
                     table.add(*found)
         return table
+
+    def owners_to_fill(self, size: int, doc_counts: I64) -> int:
+        """How many of the first owners probably have so many pairs. Only terms are known to fill their extent."""
+        term_count = 0 if self.values.dictionary is None else len(self.values.dictionary)
+        return int(np.minimum(doc_counts, term_count).cumsum().searchsorted(size * CAUTION)) + 1
 
     def begins_with(self, found: Tally, start: Start) -> bool:
         return bool(len(found.keys) and found.owners[0] == 0 and self._compare(found.keys[:1], start) == 0)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tamis.aggs.feed import Feed, Rows
-from tamis.aggs.streams import Stream
+from tamis.aggs.feed import Rows
 from tamis.aggs.values.base import Flags, Values, double_codes
 from tamis.native import F64, I64, entry_point
 
@@ -14,23 +13,16 @@ class Edges:
     def __init__(self, owner_count: int, owners: I64, starts: F64) -> None:
         self._firsts, self._starts = owners.searchsorted(np.arange(owner_count + 1)), double_codes(starts)
 
-    def placed(self, feed: Feed, values: Values) -> Stream[tuple[Rows, F64]]:
+    def placed(self, values: Values, batch: Rows) -> tuple[Rows, F64]:
         """Each value, with a row whose owner is its bucket. A script may give one to an owner that had none before."""
         has_buckets = np.diff(self._firsts) > 0
+        rows, numbers = finite_values(values, batch if has_buckets.all() else batch.take(has_buckets[batch.owners]))
+        codes = double_codes(numbers + 0.0)  # which leaves no -0.0
+        return rows.with_owners(locate(self._starts, self._firsts, rows.owners, codes)), numbers
 
-        def place(batch: Rows) -> tuple[Rows, F64]:
-            rows, numbers = finite_values(values, batch if has_buckets.all() else batch.take(has_buckets[batch.owners]))
-            codes = double_codes(numbers + 0.0)  # which leaves no -0.0
-            return rows.with_owners(locate(self._starts, self._firsts, rows.owners, codes)), numbers
-
-        return feed.map(place)
-
-    def route(self, feed: Feed, values: Values) -> Stream[Rows]:
-        def once_each(placed: tuple[Rows, F64]) -> Rows:
-            rows, _ = placed
-            return rows if values.is_complete else rows.take(_differs(rows.docs) | _differs(rows.owners))
-
-        return self.placed(feed, values).map(once_each)
+    def routed(self, values: Values, batch: Rows) -> list[Rows]:
+        rows, _ = self.placed(values, batch)
+        return [rows if values.is_complete else rows.take(_differs(rows.docs) | _differs(rows.owners))]
 
 
 def finite_values(values: Values, batch: Rows) -> tuple[Rows, F64]:

@@ -73,7 +73,7 @@ class Filters(ByQueries):
         if self._has_other:
             buckets.append(reduce(partial(Matched.narrowed, keeps_marked=False), match_sets, matched))
         stream = Stream.joined([bucket.rows(number) for number, bucket in enumerate(buckets)])
-        stream.shortcut = lambda: (np.array([bucket.matches.total for bucket in buckets]), NO_ROWS)
+        stream.shortcut = lambda: ([np.array([bucket.matches.total for bucket in buckets])], NO_ROWS)
         return stream
 
     def _route_batch(self, match_sets: list[MatchSet], rows: Rows) -> Iterator[Rows]:

@@ -16,7 +16,7 @@ from tamis.aggs.options import Parameters, read_parameters
 from tamis.aggs.order import BY_KEY, BucketOrder
 from tamis.aggs.rounding import LIMIT, Rounding, read_duration, read_interval
 from tamis.aggs.streams import Stream
-from tamis.aggs.tally import Tally, counted_values, merge_tallies, route_by_values, sorted_entries
+from tamis.aggs.tally import Tally, counted_values, first_of_each, merge_tallies, route_by_values, sorted_entries
 from tamis.aggs.values.base import Values, spans
 from tamis.aggs.values.shape import DATES, NUMERIC, Kind, Shape, double_text
 from tamis.aggs.values.source import Source, SourceOptions
@@ -57,6 +57,8 @@ class DateOptions(SharedOptions, kw_only=True):
 
 class AnyHistogram(MultiBucket):
     """Its keys are those of its `Intervals`."""
+
+    is_plain = True
 
     def share(self, options: SharedOptions, kinds: Sequence[Kind]) -> None:
         self.source = Source(self, options, kinds)
@@ -138,19 +140,26 @@ class AnyHistogram(MultiBucket):
     def _with_empty(self, job: Job, found: Tally, extended: Ends) -> Tally:
         """Fills the gaps between each owner's keys, and out to the extended bounds."""
         least, greatest = self.keys_at(extended)
-        sizes = np.bincount(found.owners, minlength=job.owner_count)
-        ends, is_filled = np.cumsum(sizes), sizes > 0
-        firsts, lasts = np.zeros((2, job.owner_count), found.keys.dtype)
-        firsts[is_filled], lasts[is_filled] = found.keys[(ends - sizes)[is_filled]], found.keys[ends[is_filled] - 1]
-        if least < math.inf:
-            firsts = np.where(is_filled, np.minimum(firsts, least), least)
-        if greatest > -math.inf:
-            lasts = np.where(is_filled, np.maximum(lasts, greatest), greatest)
-        shown = np.flatnonzero(is_filled | (least < math.inf and greatest > -math.inf))
-        keys, counts = self.keys_between(job, firsts[shown], lasts[shown])
+        shown, firsts, lasts = _ends_by_owner(found)
+        if least < math.inf and greatest > -math.inf:
+            ends = np.array([[least], [greatest]], found.keys.dtype).repeat(job.owner_count, 1)
+            ends[:, shown] = firsts, lasts
+            shown, (firsts, lasts) = np.arange(job.owner_count), ends
+        firsts = np.minimum(firsts, least) if least < math.inf else firsts
+        lasts = np.maximum(lasts, greatest) if greatest > -math.inf else lasts
+        keys, counts = self.keys_between(job, firsts, lasts)
         if len(keys) == len(found.keys):
             return found
         return merge_tallies([found, Tally(shown.repeat(counts), keys, np.zeros(len(keys), np.int64))])
+
+
+def _ends_by_owner(found: Tally) -> tuple[I64, NDArray[Any], NDArray[Any]]:
+    """The owners that have keys, and the first and last key of each."""
+    owners = found.owners
+    if not len(owners) or owners[0] == owners[-1]:
+        return owners[:1], found.keys[:1], found.keys[-1:]
+    starts = np.flatnonzero(first_of_each(owners, 1))
+    return owners[starts], found.keys[starts], found.keys[np.roll(starts, -1) - 1]
 
 
 class Histogram(AnyHistogram):
@@ -227,12 +236,12 @@ class DateHistogram(AnyHistogram):
     def keys_between(self, job: Job, firsts: I64, lasts: I64) -> tuple[I64, I64]:
         if not len(firsts):
             return firsts, firsts
-        first, last = int(firsts.min()), int(lasts.max())
+        first, last = min(firsts.tolist()), max(lasts.tolist())
         if self.rounding.most_between(first, last) <= 2 * job.max_buckets:
             starts = self.rounding.starts_around(first, last)
             places = starts.searchsorted(firsts)
             counts = starts.searchsorted(lasts, "right") - places
-            job.admit(int(counts.sum()))
+            job.admit(sum(counts.tolist()))
             return starts[spans(places, counts)], counts
         parts = []
         for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):

@@ -11,6 +11,8 @@ from tamis.aggs.wire import on_shards
 
 
 class Missing(SingleBucket):
+    is_plain = True
+
     def configure(self, body: dict[str, Any]) -> None:
         self._source = Source(self, read_parameters(self.type, body, SourceOptions), ANY)
 

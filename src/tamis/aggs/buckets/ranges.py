@@ -32,6 +32,7 @@ from tamis.query.dsl.options import read_choice
 NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {"float": np.float32, "half_float": np.float16}
 BEYOND = MAX_INT64 + 1  # all codes
 NO_RANGE = -1
+MOST_PLAIN_RANGES = 16  # each may need a pass of its own
 
 
 class Given(Parameters, kw_only=True):
@@ -75,7 +76,7 @@ class Range(MultiBucket):
             raise IllegalArgumentError(f"No [ranges] specified for the [{self.name}] aggregation")
         if Kind.IP not in self.kinds and any(given.mask is not None for given in self._given):
             raise IllegalArgumentError(f"[{self.type}] unknown field [mask]")
-        self.keyed = options.keyed
+        self.keyed, self.is_plain = options.keyed, len(self._given) <= MOST_PLAIN_RANGES
         self.source = Source(self, options, self.kinds)
 
     async def run(self, job: Job) -> list[Result]:
@@ -125,13 +126,7 @@ class Range(MultiBucket):
                     inside, numbers = without_repeats(inside, numbers)
                 yield inside.with_owners(numbers if feed.owner_count == 1 else inside.owners * len(spans) + numbers)
 
-        def shortcut() -> tuple[I64, Stream[Rows]]:
-            runs, rest = feed.runs_apart(lambda run: self.count_run(values, run, bounds))
-            return sum(runs, np.zeros(feed.owner_count * len(spans), np.int64)), rest.flat_map(routed)
-
-        stream = feed.flat_map(routed)
-        stream.shortcut = shortcut if feed.matched else None
-        return stream
+        return feed.routed(routed, lambda run: self.count_run(values, run, bounds))
 
     def count_run(self, values: Values, run: range, bounds: list[tuple[int, int]]) -> I64 | None:
         starts = sorted({MIN_INT64, *chain(*bounds)} - {BEYOND})

@@ -1,6 +1,5 @@
 """`sampler` and `diversified_sampler`: one bucket, of each shard's best-scoring documents."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,7 +8,7 @@ from msgspec import Meta
 from tamis.aggs.base import SingleBucket
 from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.options import Parameters, read_parameters
-from tamis.aggs.ranking import best_rows, score_merits
+from tamis.aggs.ranking import Merited, best_rows, score_merits
 from tamis.aggs.streams import Stream
 from tamis.aggs.tally import best_of_each, ranked
 from tamis.aggs.values.source import KEYS, Source, SourceOptions
@@ -40,12 +39,12 @@ class Sampler(SingleBucket):
 
     @on_shards
     def route(self, feed: Feed) -> Stream[Rows]:
-        batches = ((rows, [score_merits(rows)]) for rows in self.eligible(feed.with_scores()))
+        batches: Stream[Merited] = self.eligible(feed.with_scores()).map(lambda rows: (rows, [score_merits(rows)]))
         sample = best_rows(feed, batches, self.size)
         return Stream.of(sample.take(np.argsort(sample.docs, kind="stable")))
 
-    def eligible(self, feed: Feed) -> Iterator[Rows]:
-        return iter(feed)
+    def eligible(self, feed: Feed) -> Stream[Rows]:
+        return feed
 
 
 class DiversifiedSampler(Sampler):
@@ -56,15 +55,14 @@ class DiversifiedSampler(Sampler):
         self.size, self._per_value = options.shard_size, options.max_docs_per_value
         self._source = Source(self, options, KEYS)
 
-    def eligible(self, feed: Feed) -> Iterator[Rows]:
+    def eligible(self, feed: Feed) -> Stream[Rows]:
         rows = feed.whole()
         column = self._source.on(feed).column(rows)
         if (column.counts > 1).any():
             raise IllegalArgumentError("Sample diversifying key must be a single valued-field")
         count, numbers = _numbered(column.values)
         group_count, groups = _numbered(rows.owners * (count + 1) + column.reduce(np.add, numbers + 1, 0))
-        if len(rows):
-            yield rows.take(best_of_each(group_count, groups, score_merits(rows), rows.docs, self._per_value))
+        return Stream.of(rows.take(best_of_each(group_count, groups, score_merits(rows), rows.docs, self._per_value)))
 
 
 def _numbered(codes: I64) -> tuple[int, I64]:

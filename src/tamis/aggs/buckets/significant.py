@@ -168,9 +168,5 @@ class SignificantText(Significant):
         return Shape(Kind.KEYWORD).buckets(chosen.keys, chosen.counts)
 
     def background_counts(self, feed: Feed, background: Feed, keys: NDArray[Any]) -> I64:
-        feed.reserve(feed.view.row_count)
-        is_counted = np.zeros(feed.view.row_count, np.bool_)
-        for rows in background:
-            is_counted[rows.docs] = True
-        field = feed.view.mapping.field(self._text.field)
-        return count_docs_among(feed.view, field.name if field else "", Strings.of(keys.tolist()), is_counted)
+        field, marks = feed.view.mapping.field(self._text.field), background.matches.bitmap
+        return count_docs_among(feed.view, field.name if field else "", Strings.of(keys.tolist()), marks)

@@ -16,7 +16,7 @@ from tamis.aggs.buckets.by_term import BYTES_PER_OFFER, ByTerm
 from tamis.aggs.buckets.term_filter import TermFilter
 from tamis.aggs.census import Census, Listing
 from tamis.aggs.feed import Feed, Rows
-from tamis.aggs.job import Job, Level
+from tamis.aggs.job import MOST_BRIEF_BUCKETS, Job, Level
 from tamis.aggs.options import read_parameters
 from tamis.aggs.order import BY_COUNT, KEY, BucketOrder
 from tamis.aggs.streams import Stream
@@ -30,7 +30,7 @@ from tamis.aggs.tally import (
     route_by_key,
     sums_by_owner,
 )
-from tamis.aggs.values.base import NOTHING, Flags
+from tamis.aggs.values.base import Flags
 from tamis.aggs.values.shape import KEYS, TERMS, Kind
 from tamis.aggs.values.source import Source, SourceOptions
 from tamis.aggs.wire import on_shards
@@ -82,6 +82,7 @@ class Terms(ByTerm):
                 raise IllegalArgumentError(f"[{name}] must be greater than 0. Found [{size}] in [{self.name}]")
         self.reads_other_docs = options.min_doc_count == 0
         self.filter = TermFilter(self.name, options.include, options.exclude)
+        self.is_plain = options.size <= MOST_BRIEF_BUCKETS and self.filter.accepts_all and not self.reads_other_docs
         self._order = BucketOrder(options.order, self.subs, BY_COUNT)
         first, last = self._order.criteria[0], self._order.criteria[-1]
         self._is_by_count = self._order.criteria == [BY_COUNT, last]
@@ -94,11 +95,11 @@ class Terms(ByTerm):
         return "sterms" if kind in TERMS else "dterms" if kind is Kind.DOUBLE else "lterms"
 
     @on_shards
-    def offer(self, feed: Feed, length: int, least_count: int) -> Offer:
+    def offer(self, feed: Feed, length: int, least_count: int, is_alone: bool) -> Offer:
         found = self._frequent(feed, least_count)
         totals, cutoffs = sums_by_owner(found, feed.owner_count), np.zeros(feed.owner_count, np.int64)
         best = self._best(found, feed.owner_count, length, self._is_by_count)
-        if self._is_by_count and len(best.owners) < len(found.owners):
+        if self._is_by_count and len(best.owners) < len(found.owners) and not is_alone:
             cutoffs += totals
             np.minimum.at(cutoffs, best.owners, best.counts)
             cutoffs[sums_by_owner(best, feed.owner_count) == totals] = 0
@@ -137,7 +138,7 @@ class Terms(ByTerm):
     async def run(self, job: Job) -> list[Result]:
         options = self._options
         counts = await self._count(job)
-        if options.min_doc_count == 0 and counts.census is None:
+        if counts.census is None and self._shows_unmatched(job, [counts.found]):
             counts = await self._with_unmatched(job, counts)
         found, errors, totals, unseen, census = counts
         if options.min_doc_count > 1:
@@ -167,6 +168,13 @@ class Terms(ByTerm):
             )
         ]
 
+    def _shows_unmatched(self, job: Job, tallies: list[Tally]) -> bool:
+        """Terms without documents come last by count, so there may be no room for them."""
+        if self._options.min_doc_count or not job.owner_count:
+            return False
+        sizes = np.max([np.bincount(found.owners, minlength=job.owner_count) for found in tallies], axis=0)
+        return not self._is_by_count or bool(sizes.min() < self._options.size)
+
     def _least_count(self, job: Job) -> int:
         return max(self._options.shard_min_doc_count, self._options.min_doc_count if job.shard_count == 1 else 0)
 
@@ -179,10 +187,8 @@ class Terms(ByTerm):
             return counts
         if is_refined and self._is_by_count:
             return await self._count_exactly(job)
-        if job.shard_count > 1:
-            return await self._gather(job, max(options.size, options.shard_size or 0))
-        counts = await self._gather(job, options.size)
-        return counts._replace(errors=counts.errors * 0, unseen=counts.unseen * 0)
+        shard_size = options.shard_size if job.shard_count > 1 else None
+        return await self._gather(job, max(options.size, shard_size or 0))
 
     async def _count_all(self, job: Job) -> Counts | None:
         """None if there is no room for that, and the most frequent terms will do."""
@@ -191,7 +197,8 @@ class Terms(ByTerm):
         listings = [listing for listing in answers if listing is not None]
         if len(listings) < len(answers):
             return None
-        unmatched = await job.ask(self.list_any) if self._options.min_doc_count == 0 and job.owner_count else []
+        shows_unmatched = self._shows_unmatched(job, [listing.entries for listing in listings])
+        unmatched = await job.ask(self.list_any) if shows_unmatched else []
         _reserve_unmatched(job, max((len(listing.entries.keys) for listing in unmatched), default=0))
         census = Census(listings, job.owner_count, unmatched)
         errors, unseen = np.zeros(len(census.found.keys), np.int64), np.zeros(job.owner_count, np.int64)
@@ -214,7 +221,7 @@ class Terms(ByTerm):
             if not is_open.any() or length == longest:
                 break
             length = min(length * LENGTHENING, longest)
-            is_long = length * job.owner_count > MOST_OFFERS and self._options.min_doc_count > 0
+            is_long = length * job.owner_count > MOST_OFFERS and not self._shows_unmatched(job, [found])
             if is_long and (counts := await self._count_all(job)):
                 return counts
         doubtful = np.flatnonzero((errors > 0) & (found.counts + errors >= to_beat[found.owners]))
@@ -224,9 +231,10 @@ class Terms(ByTerm):
         return Counts(found, errors, totals, unseen * is_open)
 
     async def _gather(self, job: Job, length: int) -> Counts:
-        offers = await job.ask(self.offer, length, self._least_count(job))
+        offers = await job.ask(self.offer, length, self._least_count(job), job.shard_count == 1)
         if len(offers) == 1:
-            return Counts(offers[0].best, offers[0].best.counts * 0, offers[0].totals, offers[0].cutoffs)
+            best, totals, cutoffs = offers[0]
+            return Counts(best, np.zeros(len(best.keys), np.int64), totals, cutoffs)
         found, places = merged_with_places([offer.best for offer in offers])
         unseen = np.add.reduce([offer.cutoffs for offer in offers])
         errors = unseen[found.owners]
@@ -234,7 +242,7 @@ class Terms(ByTerm):
         return Counts(found, errors, np.add.reduce([offer.totals for offer in offers]), unseen)
 
     async def _with_unmatched(self, job: Job, counts: Counts) -> Counts:
-        keys = merge_tallies(await job.ask(self.offer_any, self._options.size)).keys if job.owner_count else NOTHING
+        keys = merge_tallies(await job.ask(self.offer_any, self._options.size)).keys
         _reserve_unmatched(job, len(keys))
         merged, places = merged_with_places([counts.found, empty_pairs(job.owner_count, keys)])
         errors = np.zeros(len(merged.keys), np.int64)

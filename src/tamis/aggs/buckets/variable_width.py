@@ -5,6 +5,7 @@ Each shard cuts its sorted values into many small clusters, and the coordinator 
 
 import heapq
 import math
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -81,7 +82,7 @@ class VariableWidthHistogram(MultiBucket):
     def measure(self, feed: Feed, owners: I64, starts: F64) -> F64:
         """The table of the buckets."""
         edges, table = Edges(feed.owner_count, owners, starts), np.tile([0, 0, math.inf, -math.inf], (len(starts), 1))
-        for rows, numbers in edges.placed(feed, self._source.on(feed)):
+        for rows, numbers in feed.map(partial(edges.placed, self._source.on(feed))):
             buckets = rows.owners
             table[:, COUNT] += np.bincount(buckets, None, len(starts))
             table[:, SUM] += np.bincount(buckets, numbers, len(starts))
@@ -91,7 +92,7 @@ class VariableWidthHistogram(MultiBucket):
 
     @on_shards
     def route(self, feed: Feed, owners: I64, starts: F64) -> Stream[Rows]:
-        return Edges(feed.owner_count, owners, starts).route(feed, self._source.on(feed))
+        return feed.flat_map(partial(Edges(feed.owner_count, owners, starts).routed, self._source.on(feed)))
 
 
 def _clusters(ascending: F64, most: int) -> F64:

@@ -4,7 +4,8 @@ The result depends only on the set of values, and so not on how they are spread 
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,11 +13,11 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from tamis.aggs.base import Metric, Path, Result
-from tamis.aggs.feed import Feed
+from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
-from tamis.aggs.key_table import KeyTable, Slot, slot_for
+from tamis.aggs.key_table import KeyTable, Slot, cell_of, slot_for
 from tamis.aggs.options import read_parameters
-from tamis.aggs.tally import counted_values
+from tamis.aggs.values.base import Values
 from tamis.aggs.values.source import ANY, Source, SourceOptions
 from tamis.aggs.wire import on_shards
 from tamis.context import RequestContext
@@ -24,7 +25,7 @@ from tamis.native import F64, I64, U8, Array, entry_point, inlined, leading_zero
 
 MAX_THRESHOLD = 40_000
 LEAST_PRECISION = 10
-MOST_PAIRS = 1 << 20  # with so few (owner, code) pairs, it is quicker to find the different ones before hashing them
+MOST_FLAGS = 1 << 20  # with so few (owner, code) pairs, it is quicker to find the different ones before hashing them
 EXACT = -1  # the row of registers of an owner that has none
 _MIXERS = 0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53
 
@@ -99,6 +100,8 @@ class Sets:
 
 
 class Cardinality(Metric):
+    is_plain = True
+
     def configure(self, body: dict[str, Any]) -> None:
         options = read_parameters(self.type, body, Options)
         self.source, self._threshold = Source(self, options, ANY), min(options.precision_threshold, MAX_THRESHOLD)
@@ -113,9 +116,9 @@ class Cardinality(Metric):
                 sets.add(owners, codes if values.dictionary is None else values.dictionary.hashes(codes))
             return sets.sketch()
 
-        least, greatest = values.extent or (0, MOST_PAIRS)
-        if (greatest - least + 1) * feed.owner_count <= MOST_PAIRS:
-            return sketch_of([counted_values(feed, values).entries()[:2]])
+        least, greatest = values.extent or (0, MOST_FLAGS)
+        if 0 < (greatest - least + 1) * feed.owner_count <= MOST_FLAGS:
+            return sketch_of([_different_pairs(feed, values, least, greatest - least + 1)])
         batches = feed.map(values.codes).map(lambda batch: (batch[0].owners, batch[1]))
         return self._merged(feed.shared(sketch_of, batches), feed.context, feed.owner_count)
 
@@ -141,6 +144,24 @@ class Cardinality(Metric):
         return (await self._counts(job)).astype(np.float64)
 
 
+def _different_pairs(feed: Feed, values: Values, least: int, span: int) -> tuple[I64, I64]:
+    """Of an owner and a code."""
+
+    def mark(batches: Iterator[tuple[Rows, I64]]) -> U8:
+        is_seen = np.zeros(span * feed.owner_count, np.uint8)
+        for rows, codes in batches:
+            _mark_pairs(is_seen, least, span, rows.owners, codes)
+        return is_seen
+
+    runs, rest = feed.runs_apart(values.count_run)
+    is_seen = reduce(np.bitwise_or, feed.shared(mark, rest.map(values.codes)))
+    for codes, _ in runs:
+        is_seen[codes - least] = 1
+    [cells] = is_seen.view(np.bool_).nonzero()
+    owners = cells // span
+    return owners, cells - owners * span + least
+
+
 def _estimate(registers: NDArray[np.uint8]) -> float:
     """Ertl's improved estimator (arXiv:1702.01284), which needs no table of biases."""
     empty, *others = np.bincount(registers).tolist()
@@ -151,6 +172,12 @@ def _estimate(registers: NDArray[np.uint8]) -> float:
         sigma += share * 2**step
     harmonic: float = size * sigma + sum(count / 2**rank for rank, count in enumerate(others, 1))
     return size * size / (2 * math.log(2)) / harmonic
+
+
+@entry_point
+def _mark_pairs(is_seen: U8, least: int, span: int, owners: I64, codes: I64) -> None:
+    for index in range(len(codes)):
+        is_seen[cell_of(len(is_seen), least, span, owners, codes, index)] = 1
 
 
 @inlined

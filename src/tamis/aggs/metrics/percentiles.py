@@ -53,6 +53,7 @@ class RankOptions(SharedOptions, kw_only=True):
 class Distribution(Metric):
     """Answers the same questions about each owner's values."""
 
+    is_plain = True
     value_names = None
 
     def share(self, options: SharedOptions, asked: Sequence[float] | float) -> None:

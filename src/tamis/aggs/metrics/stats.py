@@ -46,6 +46,8 @@ def _as_totals(table: F64) -> Array[Totals]:
 
 
 class ValueCount(Metric):
+    is_plain = True
+
     def configure(self, body: dict[str, Any]) -> None:
         self.source = Source(self, read_parameters(self.type, body, SourceOptions), ANY)
 
@@ -63,6 +65,7 @@ class ValueCount(Metric):
 class Summary(Metric):
     """What follows from the totals of some numbers."""
 
+    is_plain = True
     wants_squares: ClassVar[bool] = False
 
     def configure(self, body: dict[str, Any]) -> None:
@@ -94,7 +97,7 @@ class Summary(Metric):
 
     async def columns(self, job: Job, names: Sequence[str]) -> Columns:
         members = sorted({member for name in names for member in _COLUMNS[name][0]})
-        parts = dict(zip(members, np.array(await job.ask(self.totals, members)).swapaxes(0, 1), strict=True))
+        parts = dict(zip(members, _added(members, await job.ask(self.totals, members)), strict=True))
         return {name: _COLUMNS[name][1](*map(parts.get, _COLUMNS[name][0])) for name in names}
 
     async def sort_values(self, job: Job, path: Path) -> F64:
@@ -210,22 +213,29 @@ def extended_results(results: list[Result], columns: Columns) -> list[Result]:
     return results
 
 
+def _added(members: list[str], answers: list[F64]) -> F64:
+    """The shards' totals as one's."""
+    if len(answers) == 1:
+        return answers[0]
+    places = list(map(_MEMBERS.index, members))
+    table, other = np.tile(_NO_TOTALS, (2, answers[0].shape[1], 1))
+    for answer in answers:
+        other[:, places] = answer.T
+        _add_totals(_as_totals(table), _as_totals(other))
+    return table.T[places]
+
+
 def _exact_sum(sums: F64, errors: F64) -> F64:
-    """Of each column, rounded only once."""
-    total, error = sums[0], errors.sum(0)
-    for addend in sums[1:]:
-        total, lost = _two_sum.function(total, addend)  # type: ignore[attr-defined]
-        error += lost
-    exact: F64 = np.where(np.isfinite(total), total + error, total)
-    return exact
+    """Rounded only once."""
+    return np.where(np.isfinite(sums), sums + errors, sums)
 
 
 # The members of `Totals` that each column needs, and what it makes of them.
 _COLUMNS: dict[str, tuple[Sequence[str], Callable[..., Any]]] = {
-    "count": (["count"], lambda counts: counts.sum(0).astype(np.int64)),
-    "min": (["least"], lambda least: least.min(0)),
-    "max": (["greatest"], lambda greatest: greatest.max(0)),
-    "avg": (["count", "sum", "sum_error"], lambda counts, *sums: _exact_sum(*sums) / counts.sum(0)),
+    "count": (["count"], lambda counts: counts.astype(np.int64)),
+    "min": (["least"], lambda least: least),
+    "max": (["greatest"], lambda greatest: greatest),
+    "avg": (["count", "sum", "sum_error"], lambda counts, *sums: _exact_sum(*sums) / counts),
     "sum": (["sum", "sum_error"], _exact_sum),
     "sum_of_squares": (["squares", "squares_error"], _exact_sum),
 }

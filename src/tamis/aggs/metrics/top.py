@@ -47,6 +47,7 @@ class TopDocuments(Metric):
     clauses: tuple[SortClause, ...]
     page: slice
     tracks_scores = False
+    passes = 2
 
     def check_size(self, feed: Feed) -> None:
         raise NotImplementedError
@@ -76,11 +77,10 @@ class TopDocuments(Metric):
     def rank(self, feed: Feed) -> Ranking:
         self.check_size(feed)
         sorter = self.sorter(feed, self.clauses)
-        totals, max_scores = feed.accumulators(np.int64), feed.accumulators(np.float32, -math.inf)
-        for rows in self._read(feed):
-            totals += np.bincount(rows.owners, minlength=feed.owner_count)
-            if self.tracks_scores:
-                np.maximum.at(max_scores, rows.owners, rows.scores)
+        read, max_scores = self._read(feed), feed.accumulators(np.float32, -math.inf)
+        totals = read.counts(read, weighted=False)
+        for rows in read if self.tracks_scores else ():
+            np.maximum.at(max_scores, rows.owners, rows.scores)
         rows, ranked = self.best(feed)
         return Ranking(rows.owners, sorter.comparable(ranked.values), sorter.types, totals, max_scores)
 

@@ -1,7 +1,6 @@
 """The terms of a text field, which no column holds: the documents' sources are analysed again."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -72,10 +71,12 @@ def _texts(feed: Feed, docs: I64, field: StringField | None, paths: list[str] | 
         feed.context.raise_if_cancelled()
         size = 0
         for stored in feed.view.stored(docs[start : start + DOCS_PER_READ].tolist()):
-            source: Any = read_value(policy.visible(stored.source) or b"{}")
-            found = (value for path in paths for value in values_at(source, path, is_whole_array=False))
-            texts = [show(value) for value in found if value is not None and not isinstance(value, dict)]
-            size += sum(map(len, texts))
+            source, texts = read_value(policy.visible(stored.source) or b"{}"), []
+            for path in paths:
+                for value in values_at(source, path, False):
+                    if value is not None and not isinstance(value, dict):
+                        texts.append(show(value))
+                        size += len(texts[-1])
             yield texts
         feed.reserve(size * BYTES_PER_CHARACTER)
 

@@ -156,6 +156,8 @@ def occurring(counts: I64 | None, least: int = 0) -> tuple[I64, I64] | None:
 
 def spans(starts: I64, counts: I64) -> I64:
     """`counts[i]` numbers from each `starts[i]` on."""
+    if len(starts) == 1:
+        return np.arange(starts.item(), starts.item() + counts.item())
     return np.arange(counts.sum()) + (starts - (np.cumsum(counts) - counts)).repeat(counts)
 
 

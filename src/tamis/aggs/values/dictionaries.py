@@ -1,6 +1,7 @@
 """The terms behind the codes of a field, of a script, or of either with a `missing` value."""
 
 from bisect import bisect_left
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,8 @@ BYTES_PER_TERM = 16
 HASHED_AT_ONCE = 1 << 16
 STEPS_BEFORE_SEEKING = 6
 MANY = 1 / 4  # of all terms
+BYTES_PER_LISTED_TERM = 48
+MOST_BYTES_LISTED = 1 << 15  # of a dictionary that is kept as Python's objects, which are quicker to get a few of
 MOST_TEXT_KEPT = 32 << 20
 
 
@@ -47,6 +50,8 @@ class FieldTerms(Dictionary):
         self._examples = examples[:count].copy()  # for each code, a place in `segment_codes` that has it
         self._hashes: I64 | None = None
         self._all: Strings | None = None
+        is_small = count * int(fields["terms"]["longest"].max(initial=0) + BYTES_PER_LISTED_TERM) <= MOST_BYTES_LISTED
+        self._listed = ListedTerms(self.strings(np.arange(count)).to_list()) if is_small else None
 
     def _segment_terms(self, field: np.void, first: int) -> SegmentTerms:
         terms = Terms()
@@ -72,7 +77,7 @@ class FieldTerms(Dictionary):
         return terms_at(self._fields, segments, examples - self._firsts.take(segments))
 
     def terms(self, codes: I64) -> list[bytes]:
-        return self.strings(codes).to_list()
+        return self.strings(codes).to_list() if self._listed is None else self._listed.terms(codes)
 
     def all_if_many(self, count: int) -> Strings | None:
         if count <= len(self) * MANY or len(self) * self.mean_size > MOST_TEXT_KEPT:
@@ -81,6 +86,8 @@ class FieldTerms(Dictionary):
         return self._all
 
     def find(self, terms: list[bytes]) -> tuple[I64, Flags]:
+        if self._listed is not None:
+            return self._listed.find(terms)
         codes, is_known = np.full(len(terms), len(self)), np.zeros(len(terms), np.int64)
         _find_terms(self.segments, TermFinder(), Strings.of(terms), codes, is_known)
         return codes, is_known > 0
@@ -115,7 +122,6 @@ class PrefixedTerms(Dictionary):
 class ListedTerms(Dictionary):
     def __init__(self, terms: list[bytes]) -> None:
         self._terms = terms
-        self._hashes = hashes_of(Strings.of(terms))
 
     def __len__(self) -> int:
         return len(self._terms)
@@ -130,6 +136,10 @@ class ListedTerms(Dictionary):
 
     def hashes(self, codes: I64) -> I64:
         return self._hashes.take(codes)
+
+    @cached_property
+    def _hashes(self) -> I64:
+        return hashes_of(Strings.of(self._terms))
 
 
 class WithTerm(Dictionary):

@@ -66,6 +66,15 @@ def _end_of_values_below(column: Column, chunk: Chunk, rank: int, limit: int) ->
     return end
 
 
+@inlined
+def _count_within(rows: U16, first: int, last: int) -> int:
+    """Narrow numbers let a vector hold many."""
+    count = np.uint32(0)
+    for row in rows:
+        count = np.uint32(count + np.uint32(np.uint16(row - first) < np.uint16(last - first)))
+    return int(count)
+
+
 @kernel
 def _count_chunk(column: Column, chunk: Chunk, first: int, last: int, starts: I64, counts: I64) -> None:
     order, rank, place = _order_of(column, chunk), 0, 0
@@ -78,10 +87,7 @@ def _count_chunk(column: Column, chunk: Chunk, first: int, last: int, starts: I6
         if last - first == len(order):
             counts[place] += end - rank
         else:
-            inside = 0
-            for row in order[rank:end]:
-                inside += (row >= first) & (row < last)
-            counts[place] += inside
+            counts[place] += _count_within(order[rank:end], first, last)
         rank = end
 
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,9 @@ class Shape(Struct, frozen=True, array_like=True, gc=False):
         shown = self.all_shown(keys.tolist())
         if not self.has_text:
             return [{"key": key, "doc_count": count} for key, count in zip(shown, counts.tolist(), strict=True)]
-        texts = {key: self.text(key) for key in set(shown)}
+        are_instants = self.kind in DATES and keys.dtype == np.int64
+        text = partial(_date_text, self.pattern, self.time_zone) if are_instants else self.text
+        texts = {key: text(key) for key in set(shown)}
         pairs = zip(shown, counts.tolist(), strict=True)
         return [{"key_as_string": texts[key], "key": key, "doc_count": count} for key, count in pairs]
 

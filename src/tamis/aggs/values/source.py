@@ -1,11 +1,13 @@
 """An aggregation's `field`, `script`, `missing`, `value_type`, `format` and `time_zone`."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tamis.aggs.feed import Feed, Shard
 from tamis.aggs.options import Parameters
 from tamis.aggs.values.base import Values
+from tamis.aggs.values.reading import ColumnReader
 from tamis.aggs.values.shape import ANY, DATES, GEO, KEYS, NUMERIC, RANGES, TERMS, Kind, Shape
 from tamis.aggs.values.stored import StoredBooleans, StoredNumbers, StoredRanges, StoredTerms, Unmapped, WithMissing
 from tamis.errors import IllegalArgumentError, MalformedContentError
@@ -19,6 +21,7 @@ from tamis.mapping.mapping import Mapping
 from tamis.script import parse_script
 from tamis.script.contexts import AGGREGATION
 from tamis.segment.schema import ID
+from tamis.view.view import View
 
 if TYPE_CHECKING:
     from tamis.aggs.base import Node
@@ -75,20 +78,33 @@ class Source:
         self._format = options.format
         self._kinds = kinds
         self._hint = _VALUE_TYPES.get(options.value_type or "")
+        self._shapes: dict[Mapping, Shape] = {}
         node.sources.append(self)
 
     def on(self, feed: Feed) -> Values:
         return feed.memo(self, lambda: self._values(feed))
+
+    def is_ready_on(self, view: View) -> bool:
+        """Whether reading can begin at once, and will give each row only a few values."""
+        field = view.mapping.field(self.field or "")
+        if field is None or isinstance(field, RangeField):
+            return field is None
+        return ColumnReader.is_ready(view, field.name)
 
     def uses_scores(self, shard: Shard) -> bool:
         return self.script is not None and shard.searcher.script(self.script, AGGREGATION).uses_score
 
     def shape_on(self, shard: Shard) -> Shape:
         """Raises if the shard's mapping does not suit the aggregation."""
-        shape = self._present_shape(shard.scope.mapping)
+        shape = self._shape_in(shard.scope.mapping)
         if self.missing is not None and shape.kind in (Kind.LONG, Kind.UNSIGNED_LONG):
             return WithMissing(Unmapped(shape), self._missing_key(shape, shard)).shape
         return shape
+
+    def _shape_in(self, mapping: Mapping) -> Shape:
+        if mapping not in self._shapes:
+            self._shapes[mapping] = self._present_shape(mapping)
+        return self._shapes[mapping]
 
     def _present_shape(self, mapping: Mapping) -> Shape:
         field = None if self.field is None else mapping.field(self.field)
@@ -119,9 +135,7 @@ class Source:
         return Shape(kind, is_mapped, pattern or mapped_pattern, self.time_zone)
 
     def _kind_of(self, field: FieldType) -> Kind:
-        kind = _FIELD_KINDS.get(field.type) or next(
-            (k for family, k in _FAMILY_KINDS if isinstance(field, family)), None
-        )
+        kind = _FIELD_KINDS.get(field.type) or _family_kind(type(field))
         if not (field.has_column if isinstance(field, RangeField) else field.doc_values or field.name == INDEX):
             raise IllegalArgumentError(_without_column(field))
         is_unreadable = kind in RANGES and Kind.KEYWORD not in self._kinds and field.type == "ip_range"
@@ -132,7 +146,7 @@ class Source:
         return kind
 
     def _values(self, feed: Feed) -> Values:
-        shape = self._present_shape(feed.view.mapping)
+        shape = self._shape_in(feed.view.mapping)
         field = None if self.field is None else feed.view.mapping.field(self.field)
         values = Unmapped(shape) if field is None else self._stored(field, shape, feed)
         if self.script is not None and shape.is_mapped:
@@ -159,6 +173,11 @@ class Source:
         if shape.kind is Kind.GEO_POINT:
             return GeoPointField("missing", {}, shard.scope.mapping.tree.environment).encode(self.missing)
         return shape.parse(self.missing, shard.scope.now_millis)
+
+
+@cache
+def _family_kind(field_class: type) -> Kind | None:
+    return next((kind for family, kind in _FAMILY_KINDS if issubclass(field_class, family)), None)
 
 
 def _without_column(field: FieldType) -> str:

@@ -85,9 +85,9 @@ class StoredTerms(Values):
     def __init__(self, shape: Shape, field: FieldType, view: View, context: RequestContext) -> None:
         super().__init__(shape)
         self._context = context
-        self._reader = ColumnReader.of(view, field.name)
-        self.is_complete = self._reader.is_complete
         self.dictionary = self._terms = FieldTerms.of(view, field.name, context)
+        self._reader = ColumnReader.of(view, field.name)  # second, since it is the sign that both are ready
+        self.is_complete = self._reader.is_complete
         self.extent = 0, len(self._terms) - 1
         self._has_postings = field.type in ("keyword", "ip") and field.index and self._reader.has_postings
         self._terms_per_row = len(self._terms.segment_codes) / max(view.row_count, 1)
