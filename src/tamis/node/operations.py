@@ -22,6 +22,9 @@ class RoutingMissingError(BadRequestError):
     def __init__(self, index: str, document_id: str) -> None:
         super().__init__(f"routing is required for [{index}]/[{document_id}]", index_uuid="_na_", index=index)
 
+    def about(self, document_id: str) -> "RoutingMissingError":
+        return RoutingMissingError(self.details["index"], document_id)
+
 
 class Target(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Where an operation is sent, as its request names it."""

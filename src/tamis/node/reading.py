@@ -1,7 +1,7 @@
 """Gets documents by id."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -63,11 +63,10 @@ Answer = Found | TamisError | None
 @needs(index="read")
 async def get(node: Node, context: RequestContext, lookup: Lookup, freshness: Freshness) -> Found | None:
     await node.pools.get.take_turn()
-    place = _locate(node, lookup)
-    if place is None:
+    if (located := _locate(node, lookup, [lookup.id])) is None:
         return None
-    question = ShardLookups([lookup], freshness)
-    _, answers = await dispatch.ask(node, context, _route(node, freshness), *place, read_from_shard, question)
+    (index, [number]), question = located, ShardLookups([lookup], freshness)
+    _, answers = await dispatch.ask(node, context, _route(node, freshness), index, number, read_from_shard, question)
     answer = answers.by_position[0]
     if isinstance(answer, TamisError):
         raise answer
@@ -83,12 +82,15 @@ async def get_many(
     route = _route(node, freshness)
     answers: list[Answer] = [None] * len(lookups)
     by_shard: defaultdict[tuple[Index, int], list[int]] = defaultdict(list)
-    for position, lookup in enumerate(lookups):
+    for positions in _alike(lookups):
         try:
-            if place := _locate(node, lookup):
-                by_shard[place].append(position)
+            if located := _locate(node, lookups[positions[0]], [lookups[position].id for position in positions]):
+                index, numbers = located
+                for position, number in zip(positions, numbers, strict=True):
+                    by_shard[index, number].append(position)
         except TamisError as error:
-            answers[position] = error
+            for position in positions:
+                answers[position] = error.about(lookups[position].id) if type(error) is RoutingMissingError else error
 
     async def ask(index: Index, number: int, positions: list[int]) -> None:
         question = ShardLookups([lookups[position] for position in positions], freshness)
@@ -112,14 +114,22 @@ def _route(node: Node, freshness: Freshness) -> dispatch.Route:
     return dispatch.route_to(Preference(node, freshness.preference).order)
 
 
-def _locate(node: Node, lookup: Lookup) -> tuple[Index, int] | None:
-    """The index and shard to ask, or None if the document cannot exist."""
+def _alike(lookups: Sequence[Lookup]) -> Iterable[list[int]]:
+    """The positions of the lookups that say the same of where to look."""
+    groups = defaultdict(list)
+    for position, lookup in enumerate(lookups):
+        groups[lookup.index, lookup.type_name, lookup.routing].append(position)
+    return groups.values()
+
+
+def _locate(node: Node, lookup: Lookup, ids: list[str]) -> tuple[Index, list[int]] | None:
+    """The index to ask and each id's shard, or None if no such document can exist."""
     index, routing = node.names.for_reading(lookup.index, lookup.routing)
     if not has_type(index.metadata, lookup.type_name):
         return None
     if routing is None and index.mapping.routing_required:
         raise RoutingMissingError(index.name, lookup.id)
-    return index, index.locate([lookup.id], [routing])[0]
+    return index, index.locate(ids, [routing] * len(ids))
 
 
 @shard_action(pool="get")

@@ -170,26 +170,37 @@ def to_json(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
         if type(value) is bytes:
             return base64.b64encode(value).decode()
         return to_json(value.to_json() if isinstance(value, Opaque) else to_text(value))
+    return _collection_to_json(value, ancestors)
+
+
+def _collection_to_json(value: dict[Any, Any] | list[Any] | JavaSet, ancestors: tuple[int, ...]) -> Any:
     if id(value) in ancestors:
         raise IllegalArgumentError("Iterable object is self-referencing itself")
     if len(ancestors) > MAX_JSON_DEPTH:
         raise IllegalArgumentError(f"the script's result is nested more than [{MAX_JSON_DEPTH}] deep")
     allocate_entries(len(value))
     ancestors += (id(value),)
-    if isinstance(value, dict):
-        keys = list(value)
-        names, members = map(to_text, keys), map(value.__getitem__, keys)
-        return dict(zip(_all_to_json(names, ancestors), _all_to_json(members, ancestors), strict=True))
-    return _all_to_json(value, ancestors)
+    if not isinstance(value, dict):
+        return _all_to_json(value, ancestors)
+    keys = list(value)
+    members = _all_to_json(map(value.__getitem__, keys), ancestors)
+    if set(map(type, keys)) == {str} and (names := "".join(keys)).isascii():
+        allocate(len(names))
+    else:
+        keys = [to_json(to_text(key)) for key in keys]
+    return dict(zip(keys, members, strict=True))
 
 
 def _all_to_json(values: Iterable[Any], ancestors: tuple[int, ...]) -> list[Any]:
     """Most of a document is its own copy, and needs no call."""
     copies, text_size = list(values), 0
     for place, value in enumerate(copies):
-        if type(value) is str and value.isascii():
+        kind = type(value)
+        if kind is str and value.isascii():
             text_size += len(value)
-        elif type(value) is not int:
+        elif kind is dict or kind is list:
+            copies[place] = _collection_to_json(value, ancestors)
+        elif kind is not int and value is not None and not (kind is float and value - value == 0):
             copies[place] = to_json(value, ancestors)
     allocate(text_size)
     return copies

@@ -49,9 +49,11 @@ class Tombstones:
                 self._add(operations.ids[position], Latest.of(operations, position))
 
     def record_built(self, batch: Batch) -> None:
-        for position, id_ in enumerate(batch.ids() if NO_DOCUMENT in batch.documents else ()):
-            if batch.is_delete(position):
-                self._add(id_, Latest.buffered(batch, position))
+        if NO_DOCUMENT in batch.documents:
+            columns = batch.ids(), batch.documents, batch.versions, batch.seq_nos
+            for id_, document, version, seq_no in zip(*columns, strict=True):
+                if document == NO_DOCUMENT:
+                    self._add(id_, Latest(version, seq_no, batch.primary_term, batch.time))
 
     def _add(self, id_: str, delete: Latest) -> None:
         self.by_id[id_] = delete
@@ -104,12 +106,12 @@ def conflict(write: Write, latest: Latest | None) -> str | None:
 def _sequence_conflict(condition: Condition, live: Latest | None) -> str | None:
     if condition.if_seq_no is None:
         return None
+    if live is not None and live.seq_no == condition.if_seq_no and live.primary_term == condition.if_primary_term:
+        return None
     required = f"required seqNo [{condition.if_seq_no}], primary term [{condition.if_primary_term}]."
     if live is None:
         return f"{required} but no document was found"
-    if (live.seq_no, live.primary_term) != (condition.if_seq_no, condition.if_primary_term):
-        return f"{required} current document has seqNo [{live.seq_no}] and primary term [{live.primary_term}]"
-    return None
+    return f"{required} current document has seqNo [{live.seq_no}] and primary term [{live.primary_term}]"
 
 
 def _external_conflict(condition: Condition, latest: Latest | None) -> str | None:

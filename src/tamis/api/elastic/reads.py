@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 import msgspec
 from msgspec import Raw, field
+from msgspec.structs import replace
 
 from tamis.api.elastic.actions import Long, as_text
 from tamis.api.elastic.messages import Request, Response, decode_as
@@ -90,10 +91,9 @@ async def get_source(node: Node, request: Request) -> bytes:
 async def get_documents(node: Node, request: Request) -> dict[str, Any]:
     body = decode_as(_MULTI_GET, request.body)
     request.context.reserve((len(body.docs) + len(body.ids)) * _MEMORY_PER_LOOKUP, "getting so many documents")
-    wanted = body.docs + [_Wanted(document_id) for document_id in body.ids]
-    if not wanted:
+    if not body.docs and not body.ids:
         raise ValidationError("no documents to get")
-    lookups = [_lookup(request, document, number) for number, document in enumerate(wanted)]
+    lookups = _lookups(request, [*body.docs, *map(_Wanted, body.ids)])
     answers = await reading.get_many(node, request.context, lookups, _freshness(request))
     return {"docs": [_reply(node, *each) for each in zip(lookups, answers, strict=True)]}
 
@@ -104,6 +104,19 @@ def _lookup_in_url(request: Request) -> Lookup:
         return Lookup(path["index"], path["id"], type_name=path.get("type"))
     request.value("version_type", _read_version_type, None)
     return _lookup(request, _Wanted(path["id"], version=request.integer("version", None, minimum=0)), 0)
+
+
+def _lookups(request: Request, documents: list[_Wanted]) -> list[Lookup]:
+    plain: dict[str | None, Lookup] = {}  # by index: what all have in common that give no more than that and an id
+    lookups = []
+    for number, wanted in enumerate(documents):
+        if type(wanted.id) is not str or wanted != _Wanted(wanted.id, wanted.index):
+            lookups.append(_lookup(request, wanted, number))
+        elif wanted.index in plain:
+            lookups.append(replace(plain[wanted.index], id=wanted.id))
+        else:
+            lookups.append(plain.setdefault(wanted.index, _lookup(request, wanted, number)))
+    return lookups
 
 
 def _lookup(request: Request, wanted: _Wanted, number: int) -> Lookup:
