@@ -44,6 +44,6 @@ for name, (module, summary) in COMMANDS.items():
 
 try:
     app()
-except (BenchmarkError, OSError) as error:
+except (BenchmarkError, ImportError, OSError) as error:
     say(f"benchmark: {error}")
     sys.exit(2)

@@ -33,6 +33,7 @@ BUSY_TARGET = 2
 MEMORY_TARGET = 4
 SIZE_TARGET = 0.87  # 15% larger
 
+SATURATING_WARM_UP_SECONDS = 4
 BUSY, GET, WRITE = "during-load", "get", "write"
 
 
@@ -138,7 +139,9 @@ class Race:
 
         everything = list(chain(*searches.values()))
         count = contest.warm_up(everything, self._effort.warm_up)
-        contest.results.notes.append(f"Each server warmed up on {count:,} searches.")
+        contest.results.notes.append(f"Each server warmed up on {count:,} searches, one at a time.")
+        if self._effort.saturate and everything:  # Tamis starts its search workers under such a load
+            contest.throughputs(everything[0], SATURATING_WARM_UP_SECONDS)
         for group, members in searches.items():
             figures = [figure for workload in members for figure in self._measure(workload, SEARCH_TARGET)]
             tables[group.capitalize()] = figures + means(figures, MEAN_TARGETS)
