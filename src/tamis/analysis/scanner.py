@@ -29,6 +29,7 @@ from tamis.native import (
 # How far a match may read before it is a token. A row of underscores is read afresh from each of them, in search of a
 # letter, so without this bound a large `max_token_length` would make the time quadratic.
 _LONGEST_LEAD_IN = 255
+_LEAST_EDGES = 64
 
 
 class Scanner(Struct):
@@ -48,7 +49,8 @@ class Scanner(Struct):
 
 
 class _Workspace(Struct):
-    edges: Growable[I32]  # where the chunks of the current text start and end
+    edges: Growable[I32]  # where the chunks of the current texts start and end, each within its text
+    edge_ends: Growable[I32]  # for each of those texts
 
 
 def scan_text(scanner: Scanner, text: str, max_tokens: int) -> list[list[int]]:
@@ -115,19 +117,36 @@ def _scan_texts(
     position_ends: I32,
 ) -> int:
     clear(vocabulary)
-    total = 0
-    for index in range(len(token_ends)):
-        text = string_at(texts, index)
-        workspace.edges = reserve(workspace.edges, len(text) + 1)
-        edges = _find_chunks(scanner, text, workspace.edges)
-        count = _intern_chunks(scanner, text, edges, vocabulary, term_ids[total:])
-        text_positions = positions[total : total + count]
-        for position in range(count):
-            text_positions[position] = position
-        total += count
-        token_ends[index] = total
-        position_ends[index] = count
+    total = first = 0
+    while first < len(token_ends):
+        end, first_edge = _look_ahead(scanner, texts, first, workspace, vocabulary), 0
+        for index in range(first, end):
+            edges = workspace.edges[first_edge : workspace.edge_ends[index - first]]
+            count = _intern_chunks(scanner, string_at(texts, index), edges, vocabulary, term_ids[total:])
+            text_positions = positions[total : total + count]
+            for position in range(count):
+                text_positions[position] = position
+            total, first_edge = total + count, first_edge + len(edges)
+            token_ends[index], position_ends[index] = total, count
+        first = end
     return total
+
+
+@kernel
+def _look_ahead(scanner: Scanner, texts: Strings, first: int, workspace: _Workspace, vocabulary: Vocabulary) -> int:
+    """Finds the chunks of enough texts that the waits for their slots overlap. Returns the text after them."""
+    index, filled = first, 0
+    while index < len(texts.offsets) - 1 and filled < _LEAST_EDGES:
+        text = string_at(texts, index)
+        workspace.edges = reserve(workspace.edges, filled + len(text) + 1)
+        workspace.edge_ends = reserve(workspace.edge_ends, index - first + 1)
+        edges = _find_chunks(scanner, text, workspace.edges[filled:])
+        for edge in range(0, len(edges), 2):
+            expect(vocabulary, text[edges[edge] : edges[edge + 1]])
+        filled += len(edges)
+        workspace.edge_ends[index - first] = filled
+        index += 1
+    return index
 
 
 @kernel
@@ -147,8 +166,6 @@ def _find_chunks(scanner: Scanner, text: Bytes, edges: I32) -> I32:
 @kernel
 def _intern_chunks(scanner: Scanner, text: Bytes, edges: I32, vocabulary: Vocabulary, term_ids: I32) -> int:
     """What was a token once is a token whenever it stands alone, so most chunks never meet the automaton."""
-    for index in range(0, len(edges), 2):
-        expect(vocabulary, text[edges[index] : edges[index + 1]])
     count = 0
     for index in range(0, len(edges), 2):
         chunk = text[edges[index] : edges[index + 1]]

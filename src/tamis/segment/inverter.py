@@ -19,7 +19,7 @@ from tamis.segment.field_writer import FieldWriter, IndexWriter, begin_round, ro
 from tamis.segment.norms import encode_norm
 from tamis.segment.postings import PostingsWriter, make_room_for_postings
 from tamis.segment.schema import Detail, TermsSpec
-from tamis.segment.sorting import Sorter, prepare_sorter, sort_strings
+from tamis.segment.sorting import Sorter, expect_strings, prepare_sorter, sort_strings
 
 MAX_POSITION = 2**31 - 1
 PREFETCH_DISTANCE = 16
@@ -77,7 +77,9 @@ def assign_ordinals(inversion: Inversion) -> None:
         id_count += counts[term_id] > 0
     sort_strings(sorter, terms, id_count)
     term_count = total = 0
-    for term_id in ids[:id_count]:
+    for index in range(id_count):
+        expect_strings(terms, ids[index:id_count])
+        term_id = ids[index]
         if not term_count or compare_bytes(string_at(terms, term_id), string_at(terms, ids[term_count - 1])):
             ids[term_count], ends[term_count] = term_id, total
             term_count += 1
@@ -160,6 +162,7 @@ def stage_postings(postings: PostingsWriter, occurrences: I64) -> int:
 def write_inverted(writer: IndexWriter, inversion: Inversion) -> bool:
     begin_round(writer)
     while inversion.next_ordinal < inversion.term_count and not round_is_full(writer):
+        expect_strings(inversion.terms, inversion.sorter.items[inversion.next_ordinal : inversion.term_count])
         term = string_at(inversion.terms, inversion.sorter.items[inversion.next_ordinal])
         write_term(writer, term, stage_postings(writer.postings, occurrences_of(inversion, inversion.next_ordinal)))
         inversion.next_ordinal += 1

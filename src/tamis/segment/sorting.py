@@ -13,6 +13,7 @@ from tamis.native import (
     inlined,
     kernel,
     load_prefix,
+    prefetch,
     reserve,
     signed,
     string_at,
@@ -20,6 +21,7 @@ from tamis.native import (
 )
 
 INSERTION_SORT_LIMIT = 48
+STRING_LOOKAHEAD = 8
 DIGIT_BITS = 8
 DIGIT_VALUES = 1 << DIGIT_BITS
 KEY_BYTES = 7  # of a string; the key's last byte tells how many bytes were left, up to 8
@@ -101,6 +103,14 @@ def push_run(sorter: Sorter, stack_size: int, start: int, end: int, depth: int) 
     return stack_size + 3
 
 
+@inlined
+def expect_strings(strings: Strings, indexes: I32) -> None:
+    """For a walk through the strings at these indexes: starts to fetch an offset, and the bytes of an earlier one."""
+    if len(indexes) > 2 * STRING_LOOKAHEAD:
+        prefetch(strings.offsets, indexes[2 * STRING_LOOKAHEAD])
+        prefetch(strings.data, strings.offsets[indexes[STRING_LOOKAHEAD]])
+
+
 @kernel
 def sort_strings(sorter: Sorter, strings: Strings, count: int) -> None:
     """Sorts the first `count` items, which index `strings`: by their first bytes, then each run of ties by the next."""
@@ -111,6 +121,7 @@ def sort_strings(sorter: Sorter, strings: Strings, count: int) -> None:
         run = sorter.unsorted_runs[stack_size:]
         start, end, depth = run[0], run[1], run[2]
         for index in range(start, end):
+            expect_strings(strings, items[index:count])
             rest = string_at(strings, items[index])[depth:]
             keys[index] = byte_swap(load_prefix(rest)) & ~unsigned(255) | unsigned(min(len(rest), KEY_BYTES + 1))
         sort_by_key(sorter, start, end)
