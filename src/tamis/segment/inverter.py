@@ -103,6 +103,9 @@ def scatter_occurrences(inversion: Inversion) -> None:
         length, previous_position = 0, -1
         for token in range(first_token, inversion.token_ends[text]):
             if term_ids[token] >= 0:
+                if token + 2 * PREFETCH_DISTANCE < len(term_ids):
+                    prefetch(ordinals, term_ids[token + 2 * PREFETCH_DISTANCE])
+                    prefetch(ends, ordinals[max(term_ids[token + PREFETCH_DISTANCE], 0)])
                 ordinal = ordinals[term_ids[token]]
                 place = ends[ordinal]
                 ends[ordinal] = place + 1

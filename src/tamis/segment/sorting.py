@@ -64,8 +64,7 @@ def digit_of(key: UInt64, shift: int) -> int:
 
 
 @kernel
-def sort_by_digit(sorter: Sorter, keys: U64, items: I32, shift: int) -> None:
-    starts, spare_keys, spare_items = sorter.digit_starts, sorter.spare_keys, sorter.spare_items
+def sort_by_digit(starts: I32, keys: U64, items: I32, sorted_keys: U64, sorted_items: I32, shift: int) -> None:
     fill(starts, 0)
     for key in keys:
         starts[digit_of(key, shift)] += 1
@@ -76,9 +75,7 @@ def sort_by_digit(sorter: Sorter, keys: U64, items: I32, shift: int) -> None:
         key = keys[index]
         place = starts[digit_of(key, shift)]
         starts[digit_of(key, shift)] = place + 1
-        spare_keys[place], spare_items[place] = key, items[index]
-    copy(keys, spare_keys[:total])
-    copy(items, spare_items[:total])
+        sorted_keys[place], sorted_items[place] = key, items[index]
 
 
 @kernel
@@ -91,9 +88,15 @@ def sort_by_key(sorter: Sorter, start: int, end: int) -> None:
     varying_bits = unsigned(0)
     for key in keys:
         varying_bits |= key ^ keys[0]
+    spare_keys, spare_items, passes = sorter.spare_keys[: len(keys)], sorter.spare_items[: len(keys)], 0
     for shift in range(0, 64, DIGIT_BITS):
         if digit_of(varying_bits, shift):
-            sort_by_digit(sorter, keys, items, shift)
+            sort_by_digit(sorter.digit_starts, keys, items, spare_keys, spare_items, shift)
+            keys, items, spare_keys, spare_items = spare_keys, spare_items, keys, items
+            passes += 1
+    if passes % 2:
+        copy(spare_keys, keys)
+        copy(spare_items, items)
 
 
 @kernel
