@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tamis.analysis import batches
+from tamis.analysis.chosen_tokens import chosen_tokens
 from tamis.analysis.filters.shingles import FixedShingles
 from tamis.analysis.registry import Analysis
 from tamis.analysis.tokens import REMOVED
@@ -78,6 +79,18 @@ CHAINS = {
 @given(texts=TEXTS)
 def test_a_batch_has_the_tokens_of_its_texts(name, texts):
     assert_same_tokens(CHAINS[name], texts)
+
+
+@pytest.mark.parametrize("name", CHAINS)
+@settings(derandomize=True, deadline=None, max_examples=8)
+@given(texts=TEXTS)
+def test_chosen_tokens_are_those_of_each_text(name, texts):
+    def described(tokens):
+        return [(each.term, each.position, each.start_offset, each.end_offset) for each in tokens if len(each.term) % 2]
+
+    found = chosen_tokens(CHAINS[name], texts, lambda terms: {term for term in terms if len(term) % 2})
+    assert list(map(described, found)) == [described(CHAINS[name].indexed_tokens(text)) for text in texts]
+    assert sum(map(len, found)) == sum(len(described(tokens)) for tokens in found)
 
 
 def test_a_batch_has_the_synonyms_of_several_words():

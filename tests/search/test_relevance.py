@@ -200,3 +200,35 @@ def test_pruning_under_functions_finds_what_scoring_every_match_does(api):
             for each in (query, query | {"min_score": 0})
         )
         assert pruned == whole, query
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "_score * Math.log(2 + params.weight * doc['n'].value)",
+        "return _score + Math.pow(doc['n'].value / 7, 0.5) / (1 + params['weight'])",
+        "Math.max(_score, 1) * (doc['rare'].size() == 0 ? 3 : saturation(doc['rare'].value, 0.5))",
+        "_score / (doc['rare'].empty ? 1 : 0.1 + doc['rare'].value)",
+        "10 / (1 + _score)",
+        "_score * (1000 - doc['n'].value % 1000)",
+        "_score + doc['rare'].value",
+        "_score * Math.log(doc['n'].value)",
+        "_score + 5 / (doc['n'].value / 100)",
+        "_score + 2147483647 * 2 * doc['n'].value",
+    ],
+)
+def test_pruning_under_a_script_changes_no_hit_and_hides_no_error(api, source):
+    rng = random.Random(1)
+    documents = {
+        str(number): {"text": "a " * rng.randint(1, 9) + "b " * rng.randint(0, 20), "n": number and 100 + number % 97}
+        | ({"rare": rng.random()} if number else {})
+        for number in range(200)
+    }
+    documents["0"]["text"] = "a" + " c" * 99  # the worst match, and the only one on which a script can fail
+    fill(api, "things", documents, {"rare": "double", "n": "long"})
+    query = {"query": {"match": {"text": "a b"}}, "script": {"source": source, "params": {"weight": 0.3}}, "boost": 2}
+    (status, pruned), (whole_status, whole) = (
+        api.call("POST", "/things/_search", {"query": {"script_score": each}})
+        for each in (query, query | {"min_score": 0})
+    )
+    assert (status, pruned.get("hits"), pruned.get("error")) == (whole_status, whole.get("hits"), whole.get("error"))

@@ -31,7 +31,13 @@ def encoded(terms: Iterable[str]) -> Strings:
 
 
 def decoded(terms: Strings) -> list[str]:
-    return [term.decode() for term in terms.to_list()]
+    offsets = terms.offsets
+    data = terms.data[offsets[0] : offsets[-1]].tobytes()
+    spans = pairwise((offsets - offsets[0]).tolist())
+    if data.isascii():
+        text = data.decode()
+        return [text[start:end] for start, end in spans]
+    return [data[start:end].decode() for start, end in spans]
 
 
 def batch_of(streams: Iterable[TokenStream]) -> TokenBatch:

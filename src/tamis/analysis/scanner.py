@@ -53,11 +53,11 @@ class _Workspace(Struct):
     edge_ends: Growable[I32]  # for each of those texts
 
 
-def scan_text(scanner: Scanner, text: str, max_tokens: int) -> list[list[int]]:
+def scan_text(scanner: Scanner, text: str, max_tokens: int) -> I32:
     """The start, end and rule of each of the first `max_tokens` tokens."""
     spans = np.empty((min(len(text), max_tokens), 3), np.int32)
     count = _scan_text(scanner, np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8), spans)
-    return spans[:count].tolist()  # type: ignore[no-any-return]
+    return spans[:count]
 
 
 def scan_texts(scanner: Scanner, texts: Strings) -> TokenBatch:

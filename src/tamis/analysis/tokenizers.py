@@ -15,7 +15,7 @@ from tamis.analysis.scanner import Scanner, locate_tokens, scan_text, scan_texts
 from tamis.analysis.tables import cached_table
 from tamis.analysis.tokens import Layout, Token, TokenBatch, TokenStream
 from tamis.analysis.vocabulary import intern
-from tamis.native import Strings
+from tamis.native import I32, Strings
 
 DEFAULT_MAX_TOKEN_LENGTH = 255
 _TOKEN_LENGTH_LIMIT = 1 << 20
@@ -52,9 +52,13 @@ class GrammarTokenizer(Tokenizer):
 
     def tokenize(self, text: str, max_tokens: int) -> TokenStream:
         types = self._types
-        spans = enumerate(scan_text(self._scanner, text, max_tokens))
+        spans = enumerate(self.spans(text, max_tokens).tolist())
         tokens = [Token(text[start:end], position, start, end, types[rule]) for position, (start, end, rule) in spans]
         return TokenStream(tokens, len(tokens))
+
+    def spans(self, text: str, max_tokens: int) -> I32:
+        """A row for each token: its start, its end and its rule."""
+        return scan_text(self._scanner, text, max_tokens)
 
     def tokenize_all(self, texts: Strings) -> TokenBatch:
         return scan_texts(self._scanner, texts)

@@ -21,7 +21,7 @@ WHOLE_SOURCE = SourceFilter()
 DOCUMENTS_PER_READ = 32  # between two looks at the memory budget and the cancellation flag
 NO_SOURCE = Raw()
 
-Highlight = Callable[[bytes], dict[str, list[str]] | None]  # of a stored source
+Highlight = Callable[[Sequence[bytes]], list[dict[str, list[str]]]]  # of stored sources
 
 _id_of, _routing_of = attrgetter("id"), attrgetter("routing")
 _METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", "seq_no", "primary_term", "nested")
@@ -128,8 +128,8 @@ def _read_hits(
 
 
 def _add_highlights(hits: list[Hit], documents: list[StoredDocument], highlight: Highlight) -> None:
-    for hit, document in zip(hits, documents, strict=True):
-        hit.highlight = highlight(document.source)
+    for hit, fragments in zip(hits, highlight([document.source for document in documents]), strict=True):
+        hit.highlight = fragments or None
 
 
 def add_fields(hits: Sequence[Hit], fields: Sequence[Fields]) -> None:

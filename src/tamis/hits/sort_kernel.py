@@ -286,11 +286,14 @@ def rows_within_reach(sorting: Sorting, word: int, rows: UInt64) -> UInt64:
     worst = GREATEST if sorting.hit_count < sorting.size else sorting.rank_to_beat
     if first.key.kind > BY_TERM or not len(first.column.chunks):
         return rows
+    worst -= is_hopeless(sorting, (worst, worst), word << WORD_SHIFT)  # a tie would lose
     chunk = first.column.chunks[word << WORD_SHIFT >> CHUNK_SHIFT]
     if best <= first.missing <= worst and not is_dense(chunk):
         return rows
     least, greatest = (~worst, ~best) if first.key.descending else (best, worst)
-    wanted[0], wanted[1] = (least >> 1, greatest >> 1) if first.key.kind == BY_TERM else (least, greatest)
+    if first.key.kind == BY_TERM:
+        least, greatest = least >> 1, (greatest >> 1) - 1 + (greatest & 1)
+    wanted[0], wanted[1] = least, greatest
     return rows_in_ranges(first.column, chunk, wanted, wanted[:0], word, rows)
 
 

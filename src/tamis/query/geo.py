@@ -20,7 +20,8 @@ from tamis.query.tree import Bool, Deferred, Demand, PointRange, Query
 
 Place = tuple[float, float]  # latitude and longitude
 FIRST_RADIUS = 20_000.0  # metres, in a search for the nearest points
-RADIUS_GROWTH = 5
+MOST_GROWTH = 5
+SPARE_POINTS = 2  # a circle grows to what should hold this many times the points needed
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,8 @@ def nearest(searcher: Searcher, query: Query, field: str, origin: Place, count: 
     radius = FIRST_RADIUS
     while radius < EARTH_RADIUS:
         circle = Circle(origin, radius).points_of(field)
-        matches = searcher.collect(Bool(must=[query], filter=[circle]), needs_scores)
-        if len(matches.docs) >= count:
-            return matches
-        radius *= RADIUS_GROWTH
+        found = searcher.match_set(Bool(must=[query], filter=[circle]), needs_scores)
+        if found.total >= count:
+            return searcher.listed(found)
+        radius *= min(math.sqrt(SPARE_POINTS * count / max(found.total, 0.01)), MOST_GROWTH)
     return searcher.collect(query, needs_scores)

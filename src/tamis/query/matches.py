@@ -44,6 +44,11 @@ class Matches(NamedTuple):
         docs, scores = zip(Matches(np.zeros(0, np.int64), np.zeros(0, np.float32)), *parts, strict=True)
         return Matches(np.concatenate(docs), np.concatenate(scores))
 
+    def by_doc(self) -> "Matches":
+        """Of scored ones that came in another order."""
+        order = self.docs.argsort(kind="stable")
+        return Matches(self.docs[order], self.scores[order])
+
 
 class Marking(Struct):
     evaluator: Evaluator

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
@@ -35,6 +36,8 @@ _TERM_COST = 10  # of testing one term
 _CHARACTER_COST = 10_000  # of building the automaton, for each character of the pattern
 _RUNAWAY_COST = 50_000_000  # of finding that an automaton is too complex
 _MOST_SAFE_GAPS = 5  # each `?` can double the states of a wildcard's automaton
+_GAP = re.compile(r"[.\[(@?|]|\\[dDsSwW]")  # so can these in a regular expression...
+_OPERATOR = re.compile("[{<~&]")  # ...and these can do worse
 
 
 class Rewrite(NamedTuple):
@@ -89,7 +92,8 @@ class TermPattern(Expanding, kw_only=True):
         return [term for term in terms if low <= term < (high or BEYOND_UTF8) and automaton.accepts(term)]
 
     def cost(self, view: View) -> float:
-        return _TERM_COST * int(view.field(self.field)["terms"]["count"].sum())
+        counts: list[int] = view.field(self.field)["terms"]["count"].tolist()
+        return _TERM_COST * sum(counts)
 
     def best_terms(self, view: View, context: RequestContext) -> list[TermMatch]:
         """As many as its `rewrite` keeps."""
@@ -165,7 +169,10 @@ class Regexp(TermPattern):
         return automata.regexp(self.pattern, self.syntax, self.case_insensitive, self.state_limit)
 
     def cost(self, view: View) -> float:
-        return _RUNAWAY_COST
+        if len(_GAP.findall(self.pattern)) > _MOST_SAFE_GAPS or _OPERATOR.search(self.pattern):
+            return _RUNAWAY_COST
+        has_prefix = self.pattern[:2].isalnum() and "|" not in self.pattern
+        return _CHARACTER_COST * len(self.pattern) + super().cost(view) / (10 if has_prefix else 1)
 
     def __str__(self) -> str:
         return f"{self.field}:/{self.pattern}/"
@@ -187,7 +194,7 @@ class Fuzzy(TermPattern):
         return 1 - match.edits / length if length else -math.inf
 
     def cost(self, view: View) -> float:
-        return _CHARACTER_COST * len(self.text) * self.max_edits + super().cost(view) * self.max_edits / 4
+        return _CHARACTER_COST * len(self.text) * self.max_edits + super().cost(view) * self.max_edits / 10
 
     def _top_terms(self, view: View, context: RequestContext, size: int) -> list[TermMatch]:
         return heapq.nlargest(size, self._first_terms(view, context, None), key=self.similarity)

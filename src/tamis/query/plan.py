@@ -230,7 +230,7 @@ class Plan:
         given = Given(query.docs)
         if place.scoring is None:
             given.scores = scores = query.scores if place.boost == 1 else query.scores * np.float32(place.boost)
-            place = replace(place, boost=float(scores.max(initial=0)))  # a leaf's boost is taken for its bound
+            place = replace(place, boost=scores.item(scores.argmax()) if len(scores) else 0)  # taken for its bound
         self._emit(place, c.PRECOMPUTED, c.GIVEN, given=self._packed(given))
 
     def _deferred(self, query: tree.Deferred, place: Place) -> None:

@@ -49,8 +49,10 @@ class Ranking(Struct):
     evaluator: Evaluator
     walk: Walk
     pruner: Pruner
-    docs: I64  # with `scores`, a heap that has the worst hit on top
+    docs: I64  # with `scores`, a list until it is full, and then a heap that has the worst hit on top
     scores: F32
+    hit_count: int
+    only_lists: bool  # it stops once the list is full
     total: int
     count_limit: int
     rows_seen: int
@@ -65,23 +67,38 @@ def top_scores(plan: Plan, size: int, count_limit: int, context: RequestContext)
     return TopDocs(total, docs.tolist(), scores.tolist(), context.stop_flag[0] != 0)
 
 
-def best_matches(
-    plan: Plan, size: int, count_limit: int, context: RequestContext, floor: float = -np.inf
-) -> tuple[int, Matches]:
-    """The same as arrays, of the matches that score more than `floor`."""
+def best_matches(plan: Plan, size: int, count_limit: int, context: RequestContext) -> tuple[int, Matches]:
+    """The same as arrays."""
+    total, parts = _rank_together(plan, size, context, count_limit, -np.inf, False)
+    if len(parts) == 1:
+        return max(total, len(parts[0].docs)), parts[0]
+    docs, scores = Matches.joined(parts)
+    best = np.lexsort((docs, -scores))[:size]
+    return max(total, len(best)), Matches(docs[best], scores[best])
+
+
+def matches_above(plan: Plan, floor: float, limit: int, context: RequestContext) -> Matches | None:
+    """All that score more than `floor`, by ascending doc. None if they may be `limit` or more."""
+    _, parts = _rank_together(plan, limit, context, 0, floor, True)
+    if sum(len(part.docs) for part in parts) >= limit:
+        return None
+    return parts[0] if len(parts) == 1 else Matches.joined(parts).by_doc()
+
+
+def _rank_together(
+    plan: Plan, size: int, context: RequestContext, count_limit: int, floor: float, only_lists: bool
+) -> tuple[int, list[Matches]]:
+    """The total, and the best matches of each thread."""
     size = min(size, plan.view.row_count)
-    docs, scores = np.empty(size, np.int64), np.empty(size, np.float32)
 
-    def for_helper() -> Arguments:
-        return count_limit, floor, np.empty_like(docs), np.empty_like(scores)
+    def for_thread() -> Arguments:
+        return count_limit, floor, only_lists, np.empty(size, np.int64), np.empty(size, np.float32)
 
-    outcomes = walk_together(_WORKSPACES, rank, plan, context, (count_limit, floor, docs, scores), for_helper)
-    total, count, _ = outcomes[0]
-    if len(outcomes) == 1:
-        return max(total, count), Matches(docs[:count], scores[:count])
-    found = Matches.joined([Matches(docs[:count], scores[:count]) for _, count, (*_, docs, scores) in outcomes])
-    best = np.lexsort((found.docs, -found.scores))[:size]
-    return max(len(best), *(total for total, _, _ in outcomes)), Matches(found.docs[best], found.scores[best])
+    total, parts = 0, []
+    for own_total, count, arguments in walk_together(_WORKSPACES, rank, plan, context, for_thread(), for_thread):
+        total = max(total, own_total)
+        parts.append(Matches(arguments[-2][:count], arguments[-1][:count]))
+    return total, parts
 
 
 @inlined
@@ -90,8 +107,7 @@ def is_worse(score: Float32, doc: int, other_score: Float32, other_doc: int) -> 
 
 
 @kernel
-def replace_worst(docs: I64, scores: F32, doc: int, score: Float32) -> None:
-    place = 0
+def sift_down(docs: I64, scores: F32, place: int, doc: int, score: Float32) -> None:
     while 2 * place + 1 < len(docs):
         child = 2 * place + 1
         child += child + 1 < len(docs) and is_worse(scores[child + 1], docs[child + 1], scores[child], docs[child])
@@ -103,6 +119,35 @@ def replace_worst(docs: I64, scores: F32, doc: int, score: Float32) -> None:
 
 
 @kernel
+def make_heap(docs: I64, scores: F32) -> None:
+    for place in range((len(docs) >> 1) - 1, -1, -1):
+        sift_down(docs, scores, place, docs[place], scores[place])
+
+
+@kernel
+def put_best_first(docs: I64, scores: F32) -> None:
+    make_heap(docs, scores)
+    for last in range(len(docs) - 1, 0, -1):
+        doc, score = docs[0], scores[0]
+        sift_down(docs[:last], scores, 0, docs[last], scores[last])
+        docs[last], scores[last] = doc, score
+
+
+@inlined
+def add_hit(ranking: Ranking, doc: int, score: Float32) -> None:
+    docs, scores, count = ranking.docs, ranking.scores, ranking.hit_count
+    if count == len(docs):
+        sift_down(docs, scores, 0, doc, score)
+    else:
+        docs[count], scores[count], ranking.hit_count = doc, score, count + 1
+        if count + 1 < len(docs):
+            return
+        if not ranking.only_lists:
+            make_heap(docs, scores)
+    ranking.pruner.threshold = np.inf if ranking.only_lists else scores[0]
+
+
+@kernel
 def collect_matches(ranking: Ranking) -> None:
     evaluator, pruner = ranking.evaluator, ranking.pruner
     base, batch, slot = evaluator.segments[evaluator.segment].base, evaluator.batch, 0
@@ -111,8 +156,7 @@ def collect_matches(ranking: Ranking) -> None:
         slot = score_batch(evaluator, slot, len(evaluator.words))
         for place in range(batch.count):
             if batch.scores[place] > pruner.threshold:
-                replace_worst(ranking.docs, ranking.scores, base + batch.rows[place], batch.scores[place])
-                pruner.threshold = ranking.scores[0]
+                add_hit(ranking, base + batch.rows[place], batch.scores[place])
 
 
 @kernel
@@ -169,28 +213,23 @@ def rank(
     patience: int,
     count_limit: int,
     floor: Float32,
+    only_lists: bool,
     docs: I64,
     scores: F32,
 ) -> tuple[int, int]:
-    """Fills `docs` and `scores` best first. Returns the total and the number of hits."""
+    """Fills `docs` and `scores` best first, or as the matches come. Returns the total and the number of hits."""
     if not ranking.walk.is_paused:
         open_query(ranking.evaluator, clauses, operands, segments, stop_flag)
         begin_walk(ranking.walk, ranking.evaluator, progress, False)
-        ranking.docs, ranking.scores, ranking.total, ranking.rows_seen = docs, scores, 0, 0
+        ranking.docs, ranking.scores, ranking.only_lists = docs, scores, only_lists
+        ranking.hit_count = ranking.total = ranking.rows_seen = 0
         ranking.count_limit = count_limit if count_limit else -1
-        for place in range(len(docs)):  # placeholders that any hit beats
-            docs[place], scores[place] = 0, floor
         ranking.pruner.threshold = floor if len(docs) else np.inf
     go_on(ranking.walk, patience)
     while enter_next_segment(ranking.walk, ranking.evaluator):
         rank_segment(ranking)
     if ranking.walk.is_paused:
         return PAUSED, 0
-    hit_count = 0
-    for last in range(len(docs) - 1, -1, -1):
-        doc, score = docs[0], scores[0]
-        if last:
-            replace_worst(docs[:last], scores, docs[last], scores[last])
-        docs[last], scores[last] = doc, score
-        hit_count += score > floor
-    return ranking.total, hit_count
+    if not only_lists:
+        put_best_first(docs[: ranking.hit_count], scores)
+    return ranking.total, ranking.hit_count

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tamis.context import RequestContext
+from tamis.mapping.fields.numbers import LongField, NumericField
 from tamis.native import I64
 from tamis.query.script_documents import ViewDocuments
 from tamis.script import Script
+from tamis.script.bounds import FieldInterval, Interval, greatest_result
 from tamis.script.budget import CURRENT
 from tamis.script.contexts import ScriptContext
 from tamis.script.documents import FieldValues, Rows
@@ -37,6 +39,20 @@ class ViewScript:
         for part, rows, result in self.groups(docs, scores, lambda result: result):
             results[part][rows] = result
         return results
+
+    def ceiling(self, greatest_score: Any) -> Any:
+        """The most that it returns for any doc whose `_score` is no greater: one number, or a column of them."""
+        formula = self._program.formula
+        return np.inf if formula is None else greatest_result(formula, self._params, self._interval_of, greatest_score)
+
+    def _interval_of(self, name: str) -> FieldInterval | None:
+        mapping = self._view.mapping
+        field = mapping.field(name)
+        if not isinstance(field, NumericField) or not field.shows_column or field.name in mapping.runtime:
+            return None
+        ends, is_complete = self._view.extent(field.name)
+        low, high = field.as_doubles(ends).tolist() or (0.0, 0.0)
+        return FieldInterval(Interval(low, high, isinstance(field, LongField)), is_complete)
 
     def values(self, docs: I64, scores: NDArray[Any] | None = None) -> list[Any]:
         """Each doc's result as a JSON value."""

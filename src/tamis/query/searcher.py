@@ -50,7 +50,9 @@ class Searcher:
 
     def batches(self, query: Query, needs_scores: bool, wanted: int = sys.maxsize) -> Iterator[Matches]:
         """None is empty. A timeout ends them early."""
-        found = self.match_set(query, needs_scores, wanted)
+        return self._batches(self.match_set(query, needs_scores, wanted))
+
+    def _batches(self, found: MatchSet) -> Iterator[Matches]:
         for cut in found.cuts():
             yield Matches(found.docs(cut), found.scores_of(cut))
             if self.context.must_stop():
@@ -58,8 +60,11 @@ class Searcher:
 
     def collect(self, query: Query, needs_scores: bool, change: Callable[[Matches], Matches] | None = None) -> Matches:
         """All matches at once, after `change` has dropped or rescored those of each batch."""
+        return self.listed(self.match_set(query, needs_scores), change)
+
+    def listed(self, found: MatchSet, change: Callable[[Matches], Matches] | None = None) -> Matches:
         parts = []
-        for batch in self.batches(query, needs_scores):
+        for batch in self._batches(found):
             parts.append(change(batch) if change else batch)
             self.context.reserve(len(parts[-1].docs) * BYTES_PER_MATCH, "keeping a query's matches")
         return parts[0] if len(parts) == 1 else Matches.joined(parts)

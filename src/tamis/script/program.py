@@ -21,6 +21,7 @@ from tamis.script.contexts import ScriptContext
 from tamis.script.definition import check_length
 from tamis.script.documents import Doc, Documents, DocValues, FieldValues, Rows
 from tamis.script.errors import FAILURES, ScriptError, located
+from tamis.script.syntax.nodes import Block
 from tamis.script.syntax.parser import parse
 
 CACHED_PROGRAMS = 512
@@ -36,6 +37,7 @@ class Program:
     source: str
     context: ScriptContext
     main: Main
+    formula: Block | None  # its body, unless it defines functions
 
     def uses(self, variable: str) -> bool:
         return variable in self.main.used_variables
@@ -150,7 +152,8 @@ def check_syntax(source: str) -> None:
 
 def _compile(source: str, context: ScriptContext) -> Program:
     with _compiling(source):
-        return Program(source, context, compile_main(*parse(source), context))
+        functions, body = parse(source)
+        return Program(source, context, compile_main(functions, body, context), None if functions else body)
 
 
 @contextmanager

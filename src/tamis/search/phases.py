@@ -27,7 +27,7 @@ from tamis.query.dsl.reader import InnerHits
 from tamis.query.explanation import shown
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
-from tamis.query.relevance.function_score import FunctionScore
+from tamis.query.relevance.contenders import Rescoring
 from tamis.query.retrieval import Shortlist
 from tamis.query.runtime_view import RuntimeView
 from tamis.query.searcher import Searcher, exactly
@@ -270,7 +270,7 @@ class ShardSearch:
         if self._sorter and size:
             plan = self._plan_of(query)
             return self._sorter.top(self._searcher, plan, size, count_limit, self._request.track_scores, self._after)
-        top = query.top(self._searcher, size, count_limit) if size and isinstance(query, FunctionScore) else None
+        top = query.top(self._searcher, size, count_limit) if size and isinstance(query, Rescoring) else None
         top = top or top_scores(self._plan_of(query), size, count_limit, self._context)
         return SortedDocs(top.total, top.docs, top.scores, [], top.stopped)
 

@@ -144,24 +144,32 @@ def current_term(cursor: TermCursor) -> Bytes:
     return cursor.buffer[: cursor.length]
 
 
+@inlined
+def read_entries(cursor: TermCursor, terms: Terms, count: int) -> None:
+    """Moves on by at least one term, to one that exists, and enters no block but at the first step."""
+    blocks, buffer, offset, postings_end = terms.blocks, cursor.buffer, cursor.next_entry, cursor.postings_end
+    if (cursor.ordinal + 1) % BLOCK_TERMS == 0:
+        postings_end, offset = read_varint(blocks, terms.block_offsets[(cursor.ordinal + 1) // BLOCK_TERMS])
+    length = postings_size = 0
+    for _ in range(count):
+        shared, offset = read_varint(blocks, offset)
+        suffix_length, offset = read_varint(blocks, offset)
+        if suffix_length <= 8:
+            store_u64(buffer, shared, load_u64(blocks, offset))
+        else:
+            copy(buffer[shared:], blocks[offset : offset + suffix_length])
+        postings_size, offset = read_varint(blocks, offset + suffix_length)
+        length, postings_end = shared + suffix_length, postings_end + postings_size
+    cursor.ordinal, cursor.length, cursor.next_entry = cursor.ordinal + count, length, offset
+    cursor.postings_offset, cursor.postings_end = postings_end - postings_size, postings_end
+
+
 @kernel
 def next_term(cursor: TermCursor, terms: Terms) -> bool:
-    cursor.ordinal += 1
-    if cursor.ordinal >= terms.count:
+    if cursor.ordinal + 1 >= terms.count:
+        cursor.ordinal += 1
         return False
-    blocks, offset = terms.blocks, cursor.next_entry
-    if cursor.ordinal % BLOCK_TERMS == 0:
-        cursor.postings_end, offset = read_varint(blocks, terms.block_offsets[cursor.ordinal // BLOCK_TERMS])
-    shared, offset = read_varint(blocks, offset)
-    suffix_length, offset = read_varint(blocks, offset)
-    if suffix_length <= 8:
-        store_u64(cursor.buffer, shared, load_u64(blocks, offset))
-    else:
-        copy(cursor.buffer[shared:], blocks[offset : offset + suffix_length])
-    postings_size, cursor.next_entry = read_varint(blocks, offset + suffix_length)
-    cursor.length = shared + suffix_length
-    cursor.postings_offset = cursor.postings_end
-    cursor.postings_end += postings_size
+    read_entries(cursor, terms, 1)
     return True
 
 
@@ -175,8 +183,8 @@ def rewind_to_block(cursor: TermCursor, block: int) -> None:
 def advance_to(cursor: TermCursor, terms: Terms, ordinal: int) -> None:
     if ordinal // BLOCK_TERMS > cursor.ordinal // BLOCK_TERMS:
         rewind_to_block(cursor, ordinal // BLOCK_TERMS)
-    while cursor.ordinal < ordinal:
-        next_term(cursor, terms)
+    if cursor.ordinal < ordinal:
+        read_entries(cursor, terms, ordinal - cursor.ordinal)
 
 
 @inlined

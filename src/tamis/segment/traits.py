@@ -49,4 +49,6 @@ def _in_more_than(slack: int, words: U64, traits: UInt64, inversion: UInt64) -> 
 def sift(words: U64, wanted: int, unwanted: int, slack: int) -> UInt64:
     """Those of 64 terms that lack at most `slack` wanted traits and have at most as many unwanted. That is up to 2."""
     lacking = _in_more_than(slack, words, unsigned(wanted), ~unsigned(0))
+    if not ~lacking:
+        return unsigned(0)
     return ~(lacking | _in_more_than(slack, words, unsigned(unwanted), unsigned(0)))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tamis.native import I64, Array, brief_entry_point, kernel
-from tamis.segment.columns import ABSENT, CHUNK_SHIFT, Chunk, Column, value_at, values_of_row
+from tamis.segment.columns import ABSENT, CHUNK_ROWS, CHUNK_SHIFT, Chunk, Column, is_dense, value_at, values_of_row
 from tamis.segment.field import Field
 from tamis.view.lookup import SegmentRows, segment_of
 
@@ -61,19 +61,28 @@ def _read_values(
     segments: Array[SegmentRows], fields: Array[Field], docs: I64, starts: I64, values: I64
 ) -> tuple[int, bool]:
     """Returns how many values there are, even if they did not all fit."""
-    total = segment = 0
+    total = segment = index = 0
     is_single = True
-    for index in range(len(docs)):
+    while index < len(docs):
         segment = segment_of(segments, segment, docs[index])
-        row, column = docs[index] - segments[segment].base, fields[segment].column
-        starts[index] = total
-        if len(column.chunks):
-            chunk = column.chunks[row >> CHUNK_SHIFT]
-            start, end = values_of_row(column, chunk, row)
-            for place in range(start, min(end, start + len(values) - total)):
-                values[total + place - start] = value_at(column, chunk, place)
-            total += end - start
-        is_single &= total == index + 1
+        base, column = segments[segment].base, fields[segment].column
+        if not len(column.chunks):
+            starts[index], index, is_single = total, index + 1, False
+            continue
+        number = (docs[index] - base) >> CHUNK_SHIFT
+        chunk, first_doc = column.chunks[number], base + (number << CHUNK_SHIFT)
+        row_count = min(CHUNK_ROWS, base + segments[segment].count - first_doc)
+        if is_dense(chunk) and is_single:
+            while index < len(docs) and 0 <= docs[index] - first_doc < row_count:
+                starts[index], values[index] = index, value_at(column, chunk, docs[index] - first_doc)
+                index += 1
+            total = index
+            continue
+        start, end = values_of_row(column, chunk, docs[index] - base)
+        for place in range(start, min(end, start + len(values) - total)):
+            values[total + place - start] = value_at(column, chunk, place)
+        starts[index], total, index = total, total + end - start, index + 1
+        is_single &= total == index
     starts[len(docs)] = total
     return total, is_single
 

@@ -11,7 +11,10 @@ from tamis.hits.highlight.options import HighlightOptions
 Span = tuple[int, int]
 
 # Java's rules, in short: a full stop ends a sentence if space and no small letter follow; `!` and `?` always do.
-_SENTENCE_END = re.compile(r"""[!?。！？]+[.!?"')\]’”]*\s*|\.["')\]’”]*+\s++(?![a-zà-ÿ\d])|\u2029""")
+# It starts with one set of characters, which is far quicker to search for than alternatives are.
+_SENTENCE_END = re.compile(
+    r"""[.!?。！？\u2029](?:(?<=\.)["')\]’”]*+\s++(?![a-zà-ÿ\d])|(?<=\u2029)|(?<!\.)[!?。！？]*[.!?"')\]’”]*\s*)"""
+)
 _WORD = re.compile(r"\w+(?:(?:['’.-](?=[^\W\d])|(?<=\d)[.,](?=\d))\w+)*|\s+|.", re.DOTALL)
 _LONGEST_WORD = 255
 
@@ -29,13 +32,15 @@ def cut(text: str, tokens: Sequence[Token], matches: Sequence[Match], options: H
 
 def word_around(text: str, offset: int) -> Span:
     """The word, run of spaces or other character that holds the offset."""
-    earliest = max(offset - _LONGEST_WORD, 0)
-    start = max(text.rfind(" ", earliest, offset), earliest)
+    earliest = offset - _LONGEST_WORD if offset > _LONGEST_WORD else 0
+    start = text.rfind(" ", earliest, offset)
+    start = earliest if start < 0 else start
     while 0 < start < offset and text[start - 1] == " ":
         start -= 1
-    words = _WORD.finditer(text, start, offset + _LONGEST_WORD)
-    found = next((word for word in words if word.end() > offset), None)
-    return found.span() if found else (len(text), len(text))
+    for word in _WORD.finditer(text, start, offset + _LONGEST_WORD):
+        if word.end() > offset:
+            return word.span()
+    return len(text), len(text)
 
 
 def _sentence_edges(text: str) -> list[int]:

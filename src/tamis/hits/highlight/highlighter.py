@@ -1,11 +1,15 @@
 """Highlights the hits of one search on one shard."""
 
 import html
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from tamis.analysis.analyzer import Analyzer
+from tamis.analysis.chosen_tokens import chosen_tokens
+from tamis.analysis.tokens import Token
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import Highlight
@@ -20,6 +24,8 @@ from tamis.mapping.source import read_value, texts_of
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.searcher import Searcher
 from tamis.query.tree import Query
+
+BATCH_BYTES = 1 << 20  # of the sources that are analysed together
 
 
 class Highlighter:
@@ -44,11 +50,25 @@ class Highlighter:
         return {name: field for name, field in fields.items() if field.may_show_something}
 
     def _highlight(
-        self, fields: dict[str, "_FieldHighlighter"], context: RequestContext, stored: bytes
-    ) -> dict[str, list[str]] | None:
-        source = read_value(self._mapping.source.visible(stored) or b"{}") if fields else None
-        fragments = {name: field.fragments(source, stored, context) for name, field in fields.items()}
-        return {name: found for name, found in fragments.items() if found} or None
+        self, fields: dict[str, "_FieldHighlighter"], context: RequestContext, stored: Sequence[bytes]
+    ) -> list[dict[str, list[str]]]:
+        highlights: list[dict[str, list[str]]] = [{} for _ in stored]
+        for part in _in_batches(stored) if fields else ():
+            sources = [(read_value(self._mapping.source.visible(each) or b"{}"), each) for each in stored[part]]
+            for name, field in fields.items():
+                for highlight, fragments in zip(highlights[part], field.fragments(sources, context), strict=True):
+                    if fragments:
+                        highlight[name] = fragments
+        return highlights
+
+
+def _in_batches(stored: Sequence[bytes]) -> Iterator[slice]:
+    start = size = 0
+    for end, source in enumerate(stored, 1):
+        size += len(source)
+        if size >= BATCH_BYTES or end == len(stored):
+            yield slice(start, end)
+            start, size = end, 0
 
 
 class _FieldHighlighter:
@@ -66,15 +86,31 @@ class _FieldHighlighter:
             (analyzer or keyword, each) for analyzer, each in matchers if each
         ]
         self._escaped: Callable[[str], str] = _as_html if options.encoder == "html" else str
+        self._tags_length = max(map(len, options.pre_tags or [])) + max(map(len, options.post_tags or []))
         self.may_show_something = bool(self._matchers or options.no_match_size)
 
-    def fragments(self, source: Any, stored: bytes, context: RequestContext) -> list[str]:
-        options, texts = self._options, list(self._texts(source, stored))
+    def fragments(self, sources: Sequence[tuple[Any, bytes]], context: RequestContext) -> list[list[str]]:
+        """For each source, which comes both parsed and as it is stored."""
+        values = [list(self._texts(*source)) for source in sources]
+        analysed = [self._within_limit(text) for texts in values for text in texts]
+        context.raise_if_cancelled()
+        tokens = zip(*(self._tokens(*each, analysed) for each in self._matchers), strict=True)
+        return [self._fragments_of(texts, tokens, context) for texts in values]
+
+    def _tokens(self, analyzer: Analyzer, matcher: Matcher, texts: list[str]) -> Iterable[list[Token]]:
+        if self._options.type == "plain":  # it cuts between any two tokens
+            return map(analyzer.indexed_tokens, texts)
+        return chosen_tokens(analyzer, texts, matcher.wanted)
+
+    def _fragments_of(
+        self, texts: list[str], tokens: Iterator[Sequence[list[Token]]], context: RequestContext
+    ) -> list[str]:
+        """Takes, for each text, the tokens of each matcher."""
+        options, offset = self._options, 0
         passages: list[Passage] = []
-        offset = 0
-        for text in texts:
+        for text, own_tokens in zip(texts, tokens, strict=False):
             context.raise_if_cancelled()
-            passages += self._passages(text, offset)
+            passages += self._passages(text, offset, own_tokens)
             offset += len(text) + 1
         if not passages:
             first = next(filter(None, texts), "") if options.no_match_size else ""
@@ -85,8 +121,7 @@ class _FieldHighlighter:
             del passages[options.number_of_fragments or len(passages) :]
             if options.order != "score":
                 passages.sort(key=lambda passage: passage.offset + passage.start)
-        tags_length = max(map(len, options.pre_tags or [])) + max(map(len, options.post_tags or []))
-        size = sum(passage.end - passage.start + tags_length * len(passage.matches) for passage in passages)
+        size = sum(passage.end - passage.start + self._tags_length * len(passage.matches) for passage in passages)
         context.reserve(size, "the highlights")
         return list(map(self._marked, passages))
 
@@ -107,18 +142,19 @@ class _FieldHighlighter:
             else texts_of(policy, field, source)
         )
 
-    def _passages(self, text: str, offset: int) -> Iterable[Passage]:
-        options, analysed, matches = self._options, self._within_limit(text), []
-        for analyzer, matcher in self._matchers:
-            tokens = analyzer.indexed_tokens(analysed)
-            matches += matcher.find(tokens)
+    def _passages(self, text: str, offset: int, tokens: Sequence[list[Token]]) -> Iterable[Passage]:
+        options, matches = self._options, []
+        for (_, matcher), own in zip(self._matchers, tokens, strict=True):
+            matches += matcher.find(own)
         if not matches:
             return ()
         matches = _joined(sorted(matches), joins_phrases=options.type == "fvh")
         if options.type == "fvh":
             del matches[options.phrase_limit :]
         is_whole = not options.number_of_fragments or not isinstance(self._field, TextField)
-        return passages_in(text, offset, [(0, len(text))] if is_whole else cut(text, tokens, matches, options), matches)
+        return passages_in(
+            text, offset, [(0, len(text))] if is_whole else cut(text, tokens[-1], matches, options), matches
+        )
 
     def _within_limit(self, text: str) -> str:
         limit, asked = self._mapping.settings.max_analyzed_offset, self._options.max_analyzed_offset
@@ -134,20 +170,17 @@ class _FieldHighlighter:
         return text
 
     def _marked(self, passage: Passage) -> str:
-        text, written, escaped = passage.text, passage.start, self._escaped
+        """Only `fvh` gives each clause of the query its own tags."""
+        text, written, escaped, kind = passage.text, passage.start, self._escaped, self._options.type
+        before, after = self._options.pre_tags or [], self._options.post_tags or []
         pieces: list[str] = []
         for match in passage.matches:
-            before, after = self._tags(match)
-            pieces += escaped(text[written : match.start]), before, escaped(text[match.start : match.end]), after
+            number = match.clause if kind == "fvh" else 0
+            pieces += escaped(text[written : match.start]), before[number % len(before)]
+            pieces += escaped(text[match.start : match.end]), after[number % len(after)]
             written = match.end
         marked = "".join([*pieces, escaped(text[written : passage.end])])
-        return marked.strip() if self._options.type == "unified" else marked
-
-    def _tags(self, match: Match) -> tuple[str, str]:
-        """Only `fvh` gives each clause of the query its own tags."""
-        before, after = self._options.pre_tags or [], self._options.post_tags or []
-        number = match.clause if self._options.type == "fvh" else 0
-        return before[number % len(before)], after[number % len(after)]
+        return marked.strip() if kind == "unified" else marked
 
 
 def _as_html(text: str) -> str:
@@ -170,7 +203,7 @@ def _joined(matches: Sequence[Match], joins_phrases: bool) -> list[Match]:
     merged: list[Match] = []
     for match in matches:
         if merged and (match.start < merged[-1].end or (joins_phrases and match.continues_phrase)):
-            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, match.end))
+            merged[-1] = replace(merged[-1], end=max(merged[-1].end, match.end))
         else:
             merged.append(match)
     return merged

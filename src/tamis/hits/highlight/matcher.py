@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from tamis.analysis.tokens import Token
 from tamis.errors import IllegalArgumentError
 from tamis.query import tree
@@ -20,7 +22,7 @@ MAX_PHRASE_STEPS = 4_000_000  # for one phrase in one text
 Test = Callable[[Collection[str]], Iterable[str]]  # gives those of some terms that pass
 
 
-class Match(NamedTuple):
+class Match(Struct, order=True, gc=False):
     start: int
     end: int
     clause: int  # numbers the query's terms, patterns and phrases
@@ -48,9 +50,15 @@ class Matcher:
 
     def __init__(self, clauses: Iterable[Clause], is_wanted: Callable[[str], bool]) -> None:
         self._clauses = [clause for fields, clause in clauses if any(map(is_wanted, fields))]
+        self._tests = [test for clause in self._clauses for test in _tests_of(clause)]
 
     def __bool__(self) -> bool:
         return bool(self._clauses)
+
+    def wanted(self, terms: Collection[str]) -> set[str]:
+        """Those that can have a part in a match."""
+        distinct = set(terms)
+        return set[str]().union(*[test(distinct) for test in self._tests])
 
     def find(self, tokens: Sequence[Token]) -> list[Match]:
         terms = {token.term for token in tokens}
@@ -68,6 +76,12 @@ class Matcher:
         if clause_of:
             found += [_match(token, clause_of[token.term]) for token in tokens if token.term in clause_of]
         return found
+
+
+def _tests_of(clause: Test | _Phrase | _Spans) -> Iterable[Test]:
+    if isinstance(clause, _Phrase):
+        return clause.slots
+    return clause.tests.values() if isinstance(clause, _Spans) else [clause]
 
 
 def _match(token: Token, clause: int, continues_phrase: bool = False) -> Match:

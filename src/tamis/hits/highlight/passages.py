@@ -2,9 +2,9 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tamis.hits.highlight.cutters import Span
 from tamis.hits.highlight.matcher import Match
@@ -13,8 +13,7 @@ from tamis.hits.highlight.matcher import Match
 _K1, _B, _AVERAGE_LENGTH = 1.2, 0.75, 87
 
 
-@dataclass
-class Passage:
+class Passage(Struct, gc=False):
     text: str  # the whole value that it lies in
     offset: int  # of that value among the field's values
     start: int
@@ -24,21 +23,30 @@ class Passage:
 
 
 def passages_in(text: str, offset: int, spans: Iterable[Span], matches: Sequence[Match]) -> Iterator[Passage]:
-    """Each match goes to the first span that holds its start, and a span without one is dropped."""
+    """Each match goes to the first span that holds its start, and a span without one is dropped. None overlap."""
     starts, taken = [match.start for match in matches], 0
     for start, end in spans:
         own = matches[taken : bisect_left(starts, end)]
         if own:
-            yield Passage(text, offset, min(start, own[0].start), max(end, *(match.end for match in own)), own)
+            yield Passage(text, offset, min(start, own[0].start), max(end, own[-1].end), own)
             taken += len(own)
 
 
 def rank(passages: Sequence[Passage], total_length: int) -> None:
-    in_text = Counter(match.term for passage in passages for match in passage.matches)
+    counts = [_term_counts(passage.matches) for passage in passages]
+    in_text = _term_counts([match for passage in passages for match in passage.matches])
     passage_count = 1 + total_length / _AVERAGE_LENGTH
-    for passage in passages:
-        damping = _K1 * (1 - _B + _B * (passage.end - passage.start) / _AVERAGE_LENGTH)
-        for term, count in Counter(match.term for match in passage.matches).items():
-            weight = (_K1 + 1) * math.log(1 + (passage_count + 0.5) / (in_text[term] + 0.5))
-            passage.score += weight * count / (count + damping)
-        passage.score *= 1 + 1 / math.log(_AVERAGE_LENGTH + passage.offset + passage.start)
+    weights = {term: (_K1 + 1) * math.log(1 + (passage_count + 0.5) / (count + 0.5)) for term, count in in_text.items()}
+    for passage, own_counts in zip(passages, counts, strict=True):
+        damping, score = _K1 * (1 - _B + _B * (passage.end - passage.start) / _AVERAGE_LENGTH), 0.0
+        for term, count in own_counts.items():
+            score += weights[term] * count / (count + damping)
+        passage.score = score * (1 + 1 / math.log(_AVERAGE_LENGTH + passage.offset + passage.start))
+
+
+def _term_counts(matches: Iterable[Match]) -> dict[str, int]:
+    """Making a `Counter` takes longer than counting a few."""
+    counts: dict[str, int] = {}
+    for match in matches:
+        counts[match.term] = counts.get(match.term, 0) + 1
+    return counts

@@ -79,6 +79,12 @@ class LongField(NumericField):
             raise IllegalArgumentError(f"Value [{number}] has a decimal part")
         return whole - self.bias
 
+    def equal_range(self, value: Any, now: int = 0) -> tuple[int, int]:
+        """A query may list thousands of values, so plain ones are not made into bounds."""
+        if type(value) is int and value in self.values:
+            return value - self.bias, value - self.bias
+        return super().equal_range(value, now)
+
     def lower_bound(self, bounds: Bounds) -> int:
         low = _within_reach(read_number(bounds.low))
         return (math.ceil(low) if bounds.include_low else math.floor(low) + 1) - self.bias

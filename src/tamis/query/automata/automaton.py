@@ -25,6 +25,7 @@ class Automaton(Struct):
     sample: Bytes  # an accepted term holds all these characters but for `max_edits`...
     is_whole: bool  # ...and, if so, no others but for as many
     max_edits: int
+    ending: Bytes  # of every accepted term; given where a term's start rules out none that follow
 
     def accepts(self, term: bytes) -> bool:
         class_starts, table, state = self.class_starts.tolist(), self.transitions, START

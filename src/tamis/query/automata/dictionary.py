@@ -26,6 +26,7 @@ from tamis.native import (
     entry_point,
     inlined,
     kernel,
+    prefetch,
     reserve,
     trailing_zeros,
     unsigned,
@@ -50,6 +51,7 @@ from tamis.view.view import View
 
 MAX_CHARACTER_BYTES = 4
 NEARBY_BLOCKS = 32
+CACHE_LINE = 64
 BYTES_PER_PLACE = 16
 BYTES_PER_TERM_MATCH = 250  # as Python objects
 
@@ -74,6 +76,7 @@ class Walk(Struct):
     unwanted: int
     sifted_word: int
     candidates: UInt64  # among that word's terms
+    next_candidates: UInt64
 
 
 def locate_terms(
@@ -181,14 +184,28 @@ def first_worth_reading(finder: TermFinder, terms: Terms, target: Bytes) -> int:
     return max(following, block * BLOCK_TERMS)
 
 
+@kernel
+def sift_ahead(walk: Walk, terms: Terms, word: int) -> UInt64:
+    """The candidates among 64 terms, whose blocks it starts to bring into the cache."""
+    candidates = sift(terms.traits[word * TRAITS :], walk.wanted, walk.unwanted, walk.automaton.max_edits)
+    first_block = word * (WORD_ROWS // BLOCK_TERMS)
+    for block in range(min(WORD_ROWS // BLOCK_TERMS, len(terms.block_offsets) - first_block) if candidates else 0):
+        prefetch(terms.blocks, terms.block_offsets[first_block + block])
+        prefetch(terms.blocks, terms.block_offsets[first_block + block] + CACHE_LINE)
+    return candidates
+
+
 @inlined
 def next_candidate(walk: Walk, terms: Terms, ordinal: int, end: int) -> int:
     """The first term from this one on that its traits do not rule out."""
     while len(terms.traits) and ordinal < end:
         word = ordinal >> WORD_SHIFT
         if word != walk.sifted_word:
-            words = terms.traits[word * TRAITS :]
-            walk.sifted_word, walk.candidates = word, sift(words, walk.wanted, walk.unwanted, walk.automaton.max_edits)
+            is_foreseen = word == walk.sifted_word + 1 > 0
+            walk.candidates = walk.next_candidates if is_foreseen else sift_ahead(walk, terms, word)
+            walk.sifted_word = word
+            if word + 1 << WORD_SHIFT < end:
+                walk.next_candidates = sift_ahead(walk, terms, word + 1)
         left = walk.candidates >> unsigned(ordinal % WORD_ROWS)
         if left:
             return ordinal + trailing_zeros(left)
@@ -199,6 +216,14 @@ def next_candidate(walk: Walk, terms: Terms, ordinal: int, end: int) -> int:
 @inlined
 def is_before(term: Bytes, target: Bytes) -> bool:
     return key_of(term) < key_of(target) or (key_of(term) == key_of(target) and compare_bytes(term, target) < 0)
+
+
+@inlined
+def has_ending(term: Bytes, ending: Bytes) -> bool:
+    start, differences = len(term) - len(ending), 0
+    for offset in range(len(ending) if start >= 0 else 0):
+        differences |= term[start + offset] ^ ending[offset]
+    return start >= 0 and not differences
 
 
 @kernel
@@ -219,12 +244,12 @@ def record_term(walk: Walk, field: Field, segment: int, label: int) -> None:
 def walk_dictionary(walk: Walk, field: Field, segment: int, end: int, limit: int, stop_flag: Bytes) -> None:
     """From the cursor on."""
     terms, cursor, target = field.terms, walk.finder.cursor, walk.target[:0]
-    count, walk.sifted_word = 0, NONE
+    count, walk.sifted_word, ending = 0, NONE, walk.automaton.ending
     ordinal = next_candidate(walk, terms, cursor.ordinal, end)
     while ordinal < end and count < limit and not stop_flag[0]:
         advance_to(cursor, terms, ordinal)
         ordinal += 1
-        if not is_before(current_term(cursor), target):
+        if has_ending(current_term(cursor), ending) and not is_before(current_term(cursor), target):
             state, offset = run_on_term(walk, current_term(cursor))
             if state == DEAD:
                 target = next_prefix(walk, current_term(cursor), offset)

@@ -1,6 +1,7 @@
 """The automata of wildcard patterns and of misspellings."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 
@@ -30,6 +31,9 @@ def wildcard(pattern: str, ignore_case: bool = False) -> Automaton:
     draft.labels[state] = 0
     automaton = draft.determinize()
     automaton.sample = _as_sample("".join(piece[-1] for piece in pieces if piece[0] not in "*?"))
+    if pattern.startswith("*") and not ignore_case:
+        ending = takewhile(lambda piece: piece[0] not in "*?", reversed(pieces))
+        automaton.ending = _as_sample("".join(piece[-1] for piece in ending)[::-1])
     return automaton
 
 

@@ -1,6 +1,6 @@
 """The leaf that matches ranges of a column's values."""
 
-from tamis.native import I64, UInt64, inlined, kernel, popcount, trailing_zeros, unsigned
+from tamis.native import I64, UInt64, inlined, kernel, popcount, prefetch, trailing_zeros, unsigned
 from tamis.query.evaluator.areas import is_in_area
 from tamis.query.evaluator.state import WINDOW_WORDS, Evaluator, Node, bits_of, field_of, ranges_of
 from tamis.segment.bitmap import WORD_SHIFT, bit_of, set_bit, without_lowest_bit
@@ -22,6 +22,7 @@ from tamis.segment.columns import (
 )
 
 MOST_RANGES_TO_LOOK_UP = 512  # in the range index; with more, testing rows is quicker
+POINTS_AHEAD = 16
 DENSE_ROWS_TO_SCAN = 20
 SPARSE_ROWS_TO_SCAN = 3  # finding one row's values takes two searches
 
@@ -102,6 +103,9 @@ def mark_ranges(evaluator: Evaluator, node: Node) -> None:
         first, end = ranks_of_range(column, chunk, ranges[low], ranges[low + 1])
         for rank in range(first, end):
             index = index_of_rank(column, chunk, rank)
+            if len(area):
+                ahead = index_of_rank(column, chunk, min(rank + POINTS_AHEAD, end - 1))
+                prefetch(column.data, chunk.values_offset + (ahead * chunk.width >> 3))
             if not len(area) or is_in_area(area, value_at(column, chunk, index)):
                 row = row_of_value(column, chunk, index) - skipped_rows
                 if 0 <= row < row_count:

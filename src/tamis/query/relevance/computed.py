@@ -1,19 +1,26 @@
 """The queries that score or filter by one script, by a distance, or by a least score."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tamis.query.explanation import Explanation
 from tamis.query.matches import Matches
+from tamis.query.ranking import TopDocs
+from tamis.query.relevance.contenders import OWN_SCORES, Rescoring, top_rescored
 from tamis.query.relevance.function_score import checked
 from tamis.query.relevance.functions import Distance, ScriptScore
 from tamis.query.searcher import Searcher, exactly
-from tamis.query.tree import Bool, Deferred, Demand, Exists, MatchAll, Precomputed, Query
+from tamis.query.tree import Bool, Deferred, Demand, Exists, MatchAll, Precomputed, Query, has_deferred
 from tamis.script import Script, contexts
 
+if TYPE_CHECKING:
+    from tamis.query.scripts import ViewScript
 
-class ScriptScored(Deferred):
+
+class ScriptScored(Rescoring):
     query: Query
     script: Script
     min_score: float | None
@@ -27,15 +34,21 @@ class ScriptScored(Deferred):
         if not demand.is_scored and self.min_score is None:
             return inner
         script = searcher.script(self.script, contexts.SCORE)
+        return Precomputed(*searcher.collect(inner, script.uses_score, partial(self._rescore, script, demand.boost)))
 
-        def rescore(matches: Matches) -> Matches:
-            with np.errstate(over="ignore"):
-                scores = script.column(matches.docs, matches.scores if script.uses_score else None).astype(np.float32)
-            return checked(
-                Matches(matches.docs, scores * np.float32(demand.boost)), self.min_score, "script_score script"
-            )
+    def top(self, searcher: Searcher, size: int, count_limit: int) -> TopDocs | None:
+        script = searcher.script(self.script, contexts.SCORE)
+        if not script.uses_score or self.min_score is not None or has_deferred(self.query):
+            return None
+        ceilings = script.ceiling(OWN_SCORES) * np.full(len(OWN_SCORES), self.boost or 1)
+        return top_rescored(
+            searcher, self.query, partial(self._rescore, script, self.boost), ceilings, size, count_limit
+        )
 
-        return Precomputed(*searcher.collect(inner, script.uses_score, rescore))
+    def _rescore(self, script: "ViewScript", boost: float, matches: Matches) -> Matches:
+        with np.errstate(over="ignore"):
+            scores = script.column(matches.docs, matches.scores if script.uses_score else None).astype(np.float32)
+        return checked(Matches(matches.docs, scores * np.float32(boost)), self.min_score, "script_score script")
 
     def explain_parts(
         self, searcher: Searcher, doc: int, explain: Callable[[Query], Explanation | None]

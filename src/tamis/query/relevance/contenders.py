@@ -8,45 +8,50 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamis.native import F32, F64
+from tamis.native import F64
 from tamis.query.matches import Matches
-from tamis.query.ranking import TopDocs, best_matches
+from tamis.query.ranking import TopDocs, best_matches, matches_above
 from tamis.query.searcher import Searcher
-from tamis.query.tree import Query
+from tamis.query.tree import Deferred, Query
 
-FIRST_SAMPLE = 30  # matches beyond those asked for
-MOST_CONTENDERS = 1 << 13
-_SHARES_OF_LEAST_SAMPLED = np.linspace(1, 0, 64, dtype=np.float32)
+FIRST_SAMPLE = 20  # matches beyond those asked for
+MOST_CONTENDERS = 1 << 16
+# Ceilings are worked out for these own scores, which lie 2% apart.
+OWN_SCORES = np.append(0, np.geomspace(2**-14, 2**14, 1023, dtype=np.float32)).astype(np.float64)
 _ROUNDING_ALLOWANCE = 1 + 1e-5
+_GREATEST_SCORE = float(np.finfo(np.float32).max)
+
+
+class Rescoring(Deferred):
+    """It gives the matches of another query new scores."""
+
+    def top(self, searcher: Searcher, size: int, count_limit: int) -> TopDocs | None:
+        """The best matches, if they can be found without scoring all."""
+        raise NotImplementedError
 
 
 def top_rescored(
-    searcher: Searcher,
-    query: Query,
-    rescore: Callable[[Matches], Matches],
-    ceiling: Callable[[F32], F64],
-    size: int,
-    count_limit: int,
+    searcher: Searcher, query: Query, rescore: Callable[[Matches], Matches], ceilings: F64, size: int, count_limit: int
 ) -> TopDocs | None:
-    """`ceiling` gives the most that each own score, or a lower one, can become. None if that rules out too little."""
+    """`ceilings` has the most that each of OWN_SCORES, or a lower one, can become. None if they rule out too little."""
+    if not ceilings[0] < ceilings[-1] < _GREATEST_SCORE:
+        return None
     plan, context = searcher.plan(query), searcher.context
     total, sample = best_matches(plan, size + FIRST_SAMPLE, count_limit, context)
-    rescored = rescore(_by_doc(sample))
-    if len(sample.docs) == size + FIRST_SAMPLE:
-        to_reach = np.sort(rescored.scores)[-size]
-        floors = sample.scores[-1] * _SHARES_OF_LEAST_SAMPLED
-        floors = floors[ceiling(floors) * _ROUNDING_ALLOWANCE < to_reach]
-        if not len(floors) or sample.scores[0] == sample.scores[-1] > floors[0]:  # such as under `match_all`
+    docs, scores = rescore(sample.by_doc())
+    if len(docs) == size + FIRST_SAMPLE:
+        to_reach, least_sampled = sorted(scores.tolist())[-size], sample.scores.item(-1)
+        hopeless_count = ceilings.searchsorted(to_reach / _ROUNDING_ALLOWANCE)
+        floor = OWN_SCORES.item(hopeless_count - 1)
+        if not hopeless_count or sample.scores.item(0) == least_sampled > floor:  # such as under `match_all`
             return None
-        if floors[0] < sample.scores[-1]:
-            _, contenders = best_matches(plan, size + MOST_CONTENDERS, 0, context, float(floors[0]))
-            if len(contenders.docs) == size + MOST_CONTENDERS:
+        if floor < least_sampled:
+            contenders = matches_above(plan, floor, size + MOST_CONTENDERS, context)
+            if contenders is None:
                 return None
-            rescored = rescore(_by_doc(contenders)) if len(contenders.docs) >= size else rescored  # else it timed out
-    best = np.argsort(-rescored.scores, kind="stable")[:size]
-    return TopDocs(total, rescored.docs[best].tolist(), rescored.scores[best].tolist(), context.stop_flag[0] != 0)
-
-
-def _by_doc(matches: Matches) -> Matches:
-    order = np.argsort(matches.docs)
-    return Matches(matches.docs[order], matches.scores[order])
+            if len(contenders.docs) >= len(docs):  # else it timed out
+                docs, scores = rescore(contenders)
+        contending = (scores >= to_reach).nonzero()
+        docs, scores = docs[contending], scores[contending]
+    best = (-scores).argsort(kind="stable")[:size]
+    return TopDocs(total, docs[best].tolist(), scores[best].tolist(), context.stop_flag[0] != 0)

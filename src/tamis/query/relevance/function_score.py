@@ -3,20 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tamis.errors import IllegalArgumentError
-from tamis.native import F32, F64, I64
+from tamis.native import F64, I64
 from tamis.query.explanation import Explanation, shown
 from tamis.query.matches import Matches
 from tamis.query.ranking import TopDocs
-from tamis.query.relevance.contenders import top_rescored
+from tamis.query.relevance.contenders import OWN_SCORES, Rescoring, top_rescored
 from tamis.query.relevance.functions import Function, ScriptScore
 from tamis.query.searcher import Searcher
-from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query, has_deferred
-from tamis.view.view import View
+from tamis.query.tree import Bool, Demand, Precomputed, Query, has_deferred
 
 # What the factor starts as, and how each function's score joins it.
 SCORE_MODES: dict[str, tuple[float, Callable[[F64, F64], F64]]] = {
@@ -28,7 +27,7 @@ SCORE_MODES: dict[str, tuple[float, Callable[[F64, F64], F64]]] = {
     "min": (np.inf, np.minimum),
 }
 # How the query's score joins that of the functions.
-BOOST_MODES: dict[str, Callable[[F32, F64], F64]] = {
+BOOST_MODES: dict[str, Callable[[Any, Any], F64]] = {
     "multiply": np.multiply,
     "replace": lambda _, factor: factor,
     "sum": np.add,
@@ -44,7 +43,7 @@ class WeightedFunction(NamedTuple):
     weight: float
 
 
-class FunctionScore(Deferred):
+class FunctionScore(Rescoring):
     """As in Elasticsearch, its boost goes to the inner query, and so is lost under `boost_mode: replace`."""
 
     query: Query
@@ -65,21 +64,18 @@ class FunctionScore(Deferred):
         return Precomputed(*searcher.collect(inner, True, partial(self._rescore, searcher)))
 
     def top(self, searcher: Searcher, size: int, count_limit: int) -> TopDocs | None:
-        """The best matches, if they can be found without scoring all."""
-        with np.errstate(all="ignore"):
-            factor = self._ceiling(searcher.view)
-        if not (self.functions and factor < np.inf) or self.min_score is not None or has_deferred(self.query):
+        if not self.functions or self.boost_mode == "replace" or self.min_score is not None or has_deferred(self.query):
             return None
-
-        def ceiling(scores: F32) -> F64:
-            return BOOST_MODES[self.boost_mode](scores, np.full(len(scores), min(factor, self.max_boost)))
-
+        factor = self._ceiling(searcher)
+        if not factor < np.inf:
+            return None
+        ceilings = BOOST_MODES[self.boost_mode](OWN_SCORES, min(factor, self.max_boost))
         inner = Bool(must=[self.query], boost=self.boost)
-        return top_rescored(searcher, inner, partial(self._rescore, searcher), ceiling, size, count_limit)
+        return top_rescored(searcher, inner, partial(self._rescore, searcher), ceilings, size, count_limit)
 
-    def _ceiling(self, view: View) -> float:
+    def _ceiling(self, searcher: Searcher) -> float:
         """Of `_factors`."""
-        ceilings = [(each.function.ceiling(view), each.weight, each.filter) for each in self.functions]
+        ceilings = [(each.function.ceiling(searcher), each.weight, each.filter) for each in self.functions]
         if self.score_mode == "multiply":
             return math.prod(max(ceiling * weight, condition is not None) for ceiling, weight, condition in ceilings)
         return max(sum(ceiling * max(weight, 1) for ceiling, weight, _ in ceilings), 1)
@@ -88,7 +84,8 @@ class FunctionScore(Deferred):
         scores = matches.scores
         if self.functions:
             with np.errstate(all="ignore"):
-                factors = np.minimum(self._factors(searcher, matches), self.max_boost)
+                factors = self._factors(searcher, matches)
+                factors = factors if self.max_boost == np.inf else np.minimum(factors, self.max_boost)
                 scores = BOOST_MODES[self.boost_mode](scores, factors).astype(np.float32)
         return checked(Matches(matches.docs, scores), self.min_score, "function score query")
 
@@ -139,7 +136,7 @@ class FunctionScore(Deferred):
 def checked(matches: Matches, min_score: float | None, source: str) -> Matches:
     """Those that reach `min_score`. Ranking relies on scores that are finite and not negative."""
     docs, scores = matches
-    if len(scores) and not 0 <= scores.min() <= scores.max() < np.inf:
+    if len(scores) and not 0 <= scores[scores.argmin()] <= scores[scores.argmax()] < np.inf:
         invalid = scores[~(np.isfinite(scores) & (scores >= 0))][0]
         raise IllegalArgumentError(f"{source} returned an invalid score: {invalid}")
     if min_score is None:

@@ -40,7 +40,7 @@ class Function(Protocol):
 
     def __call__(self, searcher: Searcher, matches: Matches) -> F64: ...
 
-    def ceiling(self, view: View) -> float:
+    def ceiling(self, searcher: Searcher) -> float:
         """No doc scores more. Infinite if that is unknown, or if the function may fail on some doc."""
         return 1.0
 
@@ -75,7 +75,7 @@ class FieldValueFactor(Function):
         numbers = self.field.as_doubles(column.values) if self.field else np.zeros(0)
         values = column.reduce(np.minimum, numbers, self.missing or 0.0)
         scores = self._modified(values)
-        if (scores < 0).any():
+        if np.count_nonzero(scores < 0):
             first = np.argmax(scores < 0)
             raise IllegalArgumentError(
                 "field value function must not produce negative scores, but got: "
@@ -83,16 +83,20 @@ class FieldValueFactor(Function):
             )
         return scores
 
-    def ceiling(self, view: View) -> float:
+    def ceiling(self, searcher: Searcher) -> float:
         """Where a modifier is valid for the least and the greatest value, it is greatest at one of them."""
+        view = searcher.view
         if self.field is None or self.name in view.mapping.runtime:
             return np.inf
-        extent = view.extent(self.name)
-        if self.missing is None and not extent.is_complete:
+        ends, is_complete = view.extent(self.name)
+        if self.missing is None and not is_complete:
             return np.inf
-        values = np.append(self.field.as_doubles(extent.ends), [] if extent.is_complete else [self.missing or 0.0])
-        scores = self._modified(values)
-        return float(scores.max(initial=0)) if (scores >= 0).all() else np.inf
+        values = self.field.as_doubles(ends)
+        with np.errstate(all="ignore"):
+            scores: list[float] = self._modified(
+                values if is_complete else np.append(values, self.missing or 0)
+            ).tolist()
+        return max(scores, default=0) if all(score >= 0 for score in scores) else np.inf
 
     def _modified(self, values: F64) -> F64:
         return MODIFIERS[self.modifier](values * float(np.float32(self.factor)))
@@ -182,5 +186,6 @@ class ScriptScore(Function):
             )
         return scores
 
-    def ceiling(self, view: View) -> float:
-        return np.inf
+    def ceiling(self, searcher: Searcher) -> float:
+        script = searcher.script(self.script, contexts.SCORE)
+        return np.inf if script.uses_score else float(script.ceiling(0.0))

@@ -129,7 +129,7 @@ class CompletionSuggester(Suggester, kw_only=True):
         view, context = shard.searcher.view, shard.searcher.context
 
         def starting_with(start: bytes, boost: float) -> list[Found]:
-            return [_found(*pair, boost) for pair in heaviest(view, self.field, start, start + BEYOND_UTF8, limit)]
+            return [_found(*pair, boost) for pair in heaviest(view, self.field, start, limit)]
 
         if scope.is_whole and not is_regex and not self.fuzzy:
             return starting_with((scope.start + text).encode(), scope.boost)
