@@ -13,8 +13,7 @@ import numpy as np
 from tamis.context import RequestContext
 from tamis.cores import Helpers
 from tamis.errors import MemoryBudgetError
-from tamis.native import I64, Struct, inlined, kernel
-from tamis.native.threads import add_atomically, monotonic_nanos, replace_atomically
+from tamis.native import I64, Struct, add_atomically, inlined, kernel, monotonic_nanos, replace_atomically
 from tamis.query.evaluator.opening import open_segment
 from tamis.query.evaluator.state import Evaluator
 from tamis.query.plan import Plan
