@@ -130,6 +130,8 @@ def share(work: Callable[[Iterator[ItemT]], T], items: Iterable[ItemT], count: i
 
 def each(function: Callable[[ItemT], T], items: Sequence[ItemT]) -> list[T]:
     """As `map`. Each call should take at least a few hundred microseconds, most of them in kernels."""
+    if len(items) <= 1:
+        return list(map(function, items))
     parts = share(lambda own: [(place, function(items[place])) for place in own], range(len(items)), len(items))
     results = {place: result for part in parts for place, result in part}
     return [results[place] for place in range(len(items))]

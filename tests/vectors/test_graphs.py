@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from tamis.segment import vectors
 from tamis.segment.graphs import Graphs
 from tests.api.harness import api
 from tests.cluster.nodes import eventually
+from tests.cores.splitting import always_split
 from tests.vectors.support import create, ids, load, search, vector_field
 
 __all__ = ["api"]
@@ -116,3 +118,12 @@ def test_replicas_get_the_graph_and_any_node_answers(nodes, graph_searches):
         body = {"knn": {"field": "v", "query_vector": DOCUMENTS[5]["v"], "k": 1}}
         assert ids(member.ok("POST", f"/{index}/_search?preference=_only_local", body)) == [5]
         assert graph_searches
+
+
+def test_a_scan_that_is_shared_gives_the_same_scores(monkeypatch):
+    stored, query = vectors.Vectors(VECTORS.astype(np.float32), np.arange(COUNT)), QUERIES[0].astype(np.float32)
+    ordinals = np.arange(0, COUNT, 3)
+    whole = stored.cosines(query, ordinals)
+    always_split(monkeypatch)
+    monkeypatch.setattr(vectors, "ELEMENTS_PER_PART", 512)
+    assert stored.cosines(query, ordinals).tobytes() == whole.tobytes()

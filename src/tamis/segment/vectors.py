@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from tamis import cores
 from tamis.native import F32, I64
+
+ELEMENTS_PER_PART = 1 << 18  # of a scan, which free cores share
 
 
 class Metric(StrEnum):
@@ -59,7 +62,12 @@ class Vectors:
     def _measure(self, function: str, query: F32, ordinals: I64) -> F32:
         """Unlike NumPy, faiss reads the vectors where they lie. It checks no bounds."""
         assert query.shape == self.matrix.shape[1:]
-        faiss, results = load_faiss(), np.empty(len(ordinals), np.float32)
-        addresses = map(faiss.swig_ptr, (results, query, self.matrix, ordinals))
-        getattr(faiss, function)(*addresses, len(query), 1, len(ordinals))
+        results, step = np.empty(len(ordinals), np.float32), ELEMENTS_PER_PART // len(query)
+
+        def measure_part(first: int) -> None:
+            faiss, own = load_faiss(), ordinals[first : first + step]
+            addresses = map(faiss.swig_ptr, (results[first:], query, self.matrix, own))
+            getattr(faiss, function)(*addresses, len(query), 1, len(own))
+
+        cores.each(measure_part, range(0, len(ordinals), step))
         return results

@@ -6,10 +6,12 @@ far from the query costs time, and not recall.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from tamis import cores
 from tamis.mapping.fields import DenseVectorField
 from tamis.mapping.tree import ROOT
 from tamis.native import F32, I64
@@ -102,7 +104,8 @@ class Nearest(Similar):
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
         pools = self._pools_matching(searcher, self._condition(searcher))
-        parts = [part for pool in pools for part in self._search(searcher, pool)]
+        apply = cores.each if sum(pool.graphs is not None for pool in pools) > 1 else map
+        parts = list(chain(*apply(lambda pool: list(self._search(searcher, pool)), pools)))
         if not parts:
             return MatchNone()
         return self._as_query(parts[0] if len(parts) == 1 else self._best(searcher.view, _joined(parts)), demand.boost)
