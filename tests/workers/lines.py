@@ -82,11 +82,11 @@ def forwarded(monkeypatch):
     return targets
 
 
-def workers_of(pid=None):
+def workers_of(node_id, pid=None):
     found = []
     for child in psutil.Process(pid).children():
         try:
-            if "tamis.server.workers" in child.cmdline():
+            if node_id in child.cmdline():
                 found.append(child)
         except psutil.NoSuchProcess:
             pass

@@ -52,7 +52,7 @@ def test_connections_go_where_they_are_best_served(tmp_path, monkeypatch):
         monkeypatch.setattr(placing, "UNNEEDED_SECONDS", 0)
         [node] = owner.ok("GET", "/_nodes/stats/http")["nodes"].values()
         assert node["http"] == {"current_open": 4, "total_opened": 4}
-        eventually(lambda: not workers_of())
+        eventually(lambda: not workers_of(owner.node.id))
         search_until(lines, lambda: True)
 
 
@@ -69,8 +69,8 @@ def test_tls_connections_that_came_first_have_their_searches_forwarded(tmp_path,
         tls = ssl.create_default_context(cafile=owner.node.folder.authority_path)
         lines = [stack.enter_context(Line(port, tls=tls)) for _ in range(4)]
         search_until(lines, lambda: any(answers))
-        workers_of()[0].kill()
-        search_until(lines, lambda: not workers_of())
+        workers_of(owner.node.id)[0].kill()
+        search_until(lines, lambda: not workers_of(owner.node.id))
 
 
 def test_a_worker_speaks_tls_and_ends_with_its_owner(tmp_path, monkeypatch):
@@ -82,7 +82,7 @@ def test_a_worker_speaks_tls_and_ends_with_its_owner(tmp_path, monkeypatch):
             line.ok("PUT", "/books/_doc/1?refresh", {})
             assert line.ids("books") == {"1"}
             assert "[books][0] slow query" in server.log.read_text()
-            [worker] = workers_of(server.process.pid)
+            [worker] = workers_of(DataFolder(server.data).node_id(), server.process.pid)
             assert worker.net_connections("tcp")
             server.kill()
 
@@ -112,4 +112,4 @@ def test_a_worker_searches_the_copies_of_its_node_in_a_cluster(nodes, forwarded)
         assert len(forwarded) < 40  # a replica that is slow to get its lease leaves the search to the other node
         assert line.ids("away") == {"1"}
         assert forwarded[-1] == "/away/_search"
-    assert not workers_of()
+    assert not workers_of(own.node.id)

@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from tamis.cluster.service import Cluster, Edit
 from tamis.cluster.state import ClusterState
 from tamis.cluster.store import Store
 from tamis.cluster.transport import Transport
+from tamis.cluster.transport.actions import Action, Answer, Question
 from tamis.context import NodeMemory, RequestContext
 from tamis.errors import IndexNotFoundError
 from tamis.node import disk_usage, identity
@@ -128,6 +129,10 @@ class Node:
     async def close(self) -> None:
         """Commits every shard and frees the folder."""
         await self._resources.aclose()
+
+    def call_owner(self, action: Action[Question, Answer], question: Question) -> Awaitable[Answer]:
+        """In the process that holds the data folder, which is this one unless it is a search worker."""
+        return self.transport.call(self.id, action, question)
 
     def index(self, name: str) -> Index:
         """The one index of that name; neither aliases nor wildcards are resolved."""

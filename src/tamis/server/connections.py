@@ -93,7 +93,8 @@ class Connection(asyncio.Protocol):
         self._server = server
         self._node = server.node
         self._loop = asyncio.get_running_loop()
-        self._is_fresh, now = patience is None, time.monotonic()
+        self._is_fresh = patience is None  # no request of it has been answered
+        now = time.monotonic()
         self.is_surplus = False  # it came when `http.max_connections` were open
         # For the next head; there is none during a request.
         self.deadline = now + (self._node.settings.read_timeout if self._is_fresh else IDLE_SECONDS)
@@ -182,7 +183,7 @@ class Connection(asyncio.Protocol):
                 self.deadline = math.inf
                 if not await self._answer(parser.ready.popleft()):
                     return
-                self.deadline = time.monotonic() + IDLE_SECONDS
+                self.deadline, self._is_fresh = time.monotonic() + IDLE_SECONDS, False
             elif parser.error:
                 reply = error_reply(parser.error)
                 await self._send(encode_head(reply, keep_alive=False), reply.body)
@@ -197,7 +198,7 @@ class Connection(asyncio.Protocol):
                 await self._next_change()
 
     def _has_departed(self, give: Callable[["Connection"], bool]) -> bool:
-        if self.transport.is_closing() or self.transport.get_write_buffer_size():
+        if self._is_fresh or self.transport.is_closing() or self.transport.get_write_buffer_size():
             return False
         self.departure = None
         return give(self)

@@ -6,6 +6,7 @@ import hmac
 import secrets
 
 from tamis.cluster.definitions import ApiKeyRecord, UserRecord
+from tamis.cluster.transport import action
 from tamis.errors import UnauthenticatedError
 from tamis.node.node import Node
 from tamis.node.security.api_keys import is_active
@@ -21,7 +22,7 @@ class SignIn:
         self._node = node
         self._salt = secrets.token_bytes(16)
         self._proven: dict[str, bytes] = {}  # by user, a quick digest of the password that last fitted and of its hash
-        self._checks: dict[tuple[str, bytes], asyncio.Task[bool]] = {}  # under way; a client's connections share one
+        self._checks: dict[tuple[str, bytes], asyncio.Future[bool]] = {}  # under way; a client's connections share one
         self._principals: dict[str, Principal] = {}  # by their ids
         self._basis: tuple[object, ...] = (None, None, None)  # the state's tables that they were made from
 
@@ -59,7 +60,7 @@ class SignIn:
         """A wrong password takes the slow way even if the right one is known, which is what limits guessing."""
         check = self._checks.get((name, digest))
         if check is None:
-            check = asyncio.create_task(self._node.pools.passwords.run(password_fits, password, password_hash))
+            check = asyncio.ensure_future(self._node.call_owner(_check_password, (password, password_hash)))
             self._checks[name, digest] = check
             check.add_done_callback(lambda _: self._checks.pop((name, digest)))
         return await asyncio.shield(check)
@@ -79,3 +80,8 @@ class SignIn:
             principal = Principal(user, [Rights(each.values()) for each in limits], key)
             self._principals[principal.id] = principal
         return principal
+
+
+@action()
+async def _check_password(node: Node, attempt: tuple[str, str | None]) -> bool:
+    return await node.pools.passwords.run(password_fits, *attempt)

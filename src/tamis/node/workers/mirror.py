@@ -82,6 +82,9 @@ class Mirror(Node):
         self.maintenance = cast(Any, Permits(self.owner, self.announcements.await_bulletins))
         board.join(self, number)
 
+    def call_owner(self, action: Action[Question, Answer], question: Question) -> Awaitable[Answer]:
+        return self.owner.call(action, question)
+
     async def follow(self, bulletins: asyncio.StreamReader) -> None:
         """Until the owner has gone."""
         async for bulletin in read_bulletins(bulletins):

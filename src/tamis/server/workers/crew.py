@@ -109,10 +109,16 @@ class Crew:
         """The worker ends when its input closes, and so however this process does."""
         node, descriptors = self._node, [end.fileno() for end in ends]
         orders = Orders(
-            node.startup_settings.raw, node.id, number, self._protection, self._is_pinned, board.descriptor, descriptors
+            node.startup_settings.raw,
+            node.id,
+            number,
+            self._protection,
+            self._is_pinned,
+            board.descriptor,
+            descriptors,
         )
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "tamis.server.workers", str(number)],
+            [sys.executable, "-P", "-m", "tamis.server.workers", node.id, str(number)],  # these two are for `ps`
             stdin=subprocess.PIPE,
             pass_fds=[board.descriptor, *descriptors],
             start_new_session=True,  # a terminal's Ctrl-C is for the owner, which then stops it in good order

@@ -28,7 +28,7 @@ LOOKS_BEFORE_GROWING = 3
 LOOKS_PER_COLLECTION = 10  # of the workers' counts, so that one that is killed takes few with it
 BULK_BYTES = 64 << 10
 BULK_SECONDS = 1.0  # for which a body so large makes the owner count as loading
-UNNEEDED_SECONDS = 60.0  # after which a worker without connections stops
+UNNEEDED_SECONDS = 300.0  # without a search anywhere, after which a worker without connections stops
 PINNING_VARIABLE = "TAMIS_PIN_TO_WORKERS"  # for tests: the workers start at once, and get and keep every connection
 
 
@@ -111,7 +111,7 @@ class Placer:
         assert request is not None
         if is_search(request):
             habits.streak += 1
-            return habits.streak >= habits.patience and not connection.is_surplus
+            return habits.streak >= habits.patience
         habits.streak = 0
         if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) >= BULK_BYTES:
             self._loading_until = now + BULK_SECONDS
@@ -128,7 +128,6 @@ class Placer:
                 self._loads.note_move()
             else:
                 connection.detour = partial(self._answer_through, worker)
-            worker.needed_at = now
             loads[worker.number] += 1
             self._load -= 1
 
@@ -144,7 +143,7 @@ class Placer:
     def _size_crew(self, searchers: list[Connection], is_loading: bool, now: float) -> None:
         """It doubles for as long as those who search are busy, and some process has more than one client."""
         crew, open_counts = self._crew, self._node.http_usage.open.cells
-        is_crowded = bool(searchers) and (is_loading or len(searchers) > 1 or self._load > 1)
+        is_crowded = bool(searchers) and (is_loading or self._load > 1)
         is_crowded |= any(load > 1 for number, load in self._loads.of_all().items() if number != OWNER)
         is_busy = all(self._loads.cpu_percent(number) >= BUSY_PERCENT for number in crew.ready or [OWNER])
         self._busy_looks = self._busy_looks + 1 if is_crowded and is_busy and len(crew) == len(crew.ready) else 0
@@ -154,7 +153,7 @@ class Placer:
             except OSError:  # such as too many open files, which the acceptor reports
                 self._busy_looks = 0
         for worker in crew.ready.values():
-            if open_counts[worker.number]:
+            if searchers or open_counts[worker.number]:
                 worker.needed_at = now
             elif now - worker.needed_at > UNNEEDED_SECONDS:
                 crew.dismiss(worker.number)
