@@ -65,7 +65,22 @@ def random_point(chance):
         for limit in (90, 180)
     )
     forms = [[longitude, latitude], {"lat": latitude, "lon": longitude}, {"lon": longitude, "lat": latitude}]
-    return json.dumps(chance.choice([*forms, {"lat": latitude, "lng": longitude}]))
+    pair = (
+        str(latitude)
+        + chance.choice([",", ",", ", ", " ,", ",  ", ",,", ",1,"])
+        + chance.choice([str(longitude)] * 9 + [""])
+    )
+    return json.dumps(chance.choice([*forms, {"lat": latitude, "lng": longitude}, pair, pair, latitude]))
+
+
+def random_dates_in(template):
+    def draw(chance):
+        parts = [chance.choice([0, 1900, 2024, 2025]), *(chance.randint(0, most) for most in (13, 32, 24, 60, 60, 999))]
+        text = template.format(*parts)
+        at = chance.randrange(len(text))
+        return json.dumps(chance.choice([text] * 4 + [text[:at] + chance.choice(["", "x", "1", "-"]) + text[at + 1 :]]))
+
+    return draw
 
 
 def maybe_quoted_number(chance):
@@ -81,6 +96,14 @@ def maybe_quoted_number(chance):
         ("date", random_date),
         ({"type": "date", "format": "epoch_second"}, random_date),
         ({"type": "date", "format": "date_optional_time||epoch_millis"}, random_date),
+        *(
+            ({"type": "date", "format": pattern}, random_dates_in(template))
+            for pattern, template in {
+                "yyyy-MM-dd HH:mm:ss||epoch_millis": "{:04}-{:02}-{:02} {:02}:{:02}:{:02}",
+                "dd.MM.uuuu'T'HH,SSS": "{2:02}.{1:02}.{0:04}T{3:02},{6:03}",
+                "yyyyMMddHHmm": "{:04}{:02}{:02}{:02}{:02}",
+            }.items()
+        ),
         ("ip", random_address),
         ("geo_point", random_point),
     ],

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from tamis.analysis.batches import Expansion, compacted, decoded, encoded, expanded, shares_positions
 from tamis.analysis.char_filters import read_rule
@@ -75,11 +74,11 @@ class WordDelimiter(TokenFilter):
                 stream.tokens.append(token)
                 continue
             is_exact = self._adjusts_offsets and token.end_offset - token.start_offset == len(token.term)
-            for term, start, end, step, end_step in map(astuple, parts):
+            for part in parts:
                 base = token.start_offset
-                span = (base + start, base + end) if is_exact else (base, token.end_offset)
-                length = end_step - step if self._is_graph else 1
-                stream.add(Token(term, token.position + step, *span, token.type, length, token.keyword))
+                start, end = (base + part.start, base + part.end) if is_exact else (base, token.end_offset)
+                length = part.end_step - part.step if self._is_graph else 1
+                stream.add(Token(part.term, token.position + part.step, start, end, token.type, length, token.keyword))
             shift += self._shift(parts) if parts or is_alone else 0
         stream.position_end += shift
 

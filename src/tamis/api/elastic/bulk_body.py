@@ -113,10 +113,10 @@ class _Reader:
 
     def _read_runs(self, form: Form, shared: tuple[Any, ...]) -> None:
         while (run := read_run(self._body, self._offset, form)) is not None:
-            ids, sources = run.ids or repeat("", run.count), run.sources or repeat(None)
+            ids, sources = run.ids or repeat("", run.length), run.sources or repeat(None)
             self._operations += map(Operation, ids, sources, *map(repeat, shared))
             self._offset = run.end
-            if run.count < MAX_RUN:
+            if run.length < MAX_RUN:
                 return
         self._next_try = len(self._operations) + MAX_RUN  # so that the odd line is behind before the next try
 

@@ -34,7 +34,7 @@ _LOW_BITS, _LINE_BREAKS = (0x0101010101010101 * byte for byte in (0x7F, _LINE_BR
 class Run(NamedTuple):
     ids: list[str] | None  # None if the lines give none
     sources: list[bytes] | None  # the second lines, if the action has them
-    count: int
+    length: int
     end: int  # its offset in the body
 
 
@@ -50,7 +50,7 @@ class Form(Struct):
 def cut_at_id(line: bytes) -> tuple[bytes, bytes] | None:
     """What stands before and after the first thing that looks like an id."""
     found = _ID_VALUE.search(line)
-    return found and (line[: found.start(1)], line[found.end(1) :])
+    return (line[: found.start(1)], line[found.end(1) :]) if found else None
 
 
 def form_of(head: bytes, tail: bytes, has_id: bool, has_source: bool) -> Form:
@@ -64,7 +64,7 @@ def read_run(body: bytes, start: int, form: Form) -> Run | None:
     ids = sources = None
     if form.has_id:
         try:
-            ids = list(map(str, _decode_ids(b"[%b]" % written(id_values).data[: -len(_SEPARATOR)])))
+            ids = list(map(str, _decode_ids(b"[%b]" % written(id_values)[: -len(_SEPARATOR)].tobytes())))
         except ValueError:
             return None
         if len(ids) != count:

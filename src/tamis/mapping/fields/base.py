@@ -100,6 +100,7 @@ class Shortcut(NamedTuple):
     limit: int = 0
     scale: float = 0.0  # SCALED: the scaling factor. DATE: milliseconds in a unit of a number, or 0 for no numbers.
     reads_strings: bool = False  # STRING: any at all. DATE: ISO 8601. Numbers: quoted ones too.
+    stencil: str = ""  # DATE: of the strings, if they are not ISO 8601
 
 
 def _field_meta(value: Any) -> Definition:

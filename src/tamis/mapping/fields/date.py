@@ -8,6 +8,7 @@ from tamis.mapping.dates import DEFAULT_PATTERN, date_format, parse_zone
 from tamis.mapping.dates.arithmetic import parse_nano_math
 from tamis.mapping.dates.formats import EPOCH_UNITS
 from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
+from tamis.mapping.dates.stencils import stencil_of
 from tamis.mapping.fields.base import MAX_INT64, Bounds, Environment, Form, NumbersField, Shortcut
 from tamis.mapping.parameters import Parameter, optional_text, show, text
 from tamis.native import F64, I64
@@ -37,7 +38,7 @@ class DateField(NumbersField):
         if first in STRICT_ISO_NAMES and others and others[0] in EPOCH_UNITS:
             self.shortcut = Shortcut(Form.DATE, LEAST_NUMBER_THAT_IS_NO_YEAR, EPOCH_UNITS[others[0]], True)
         else:
-            self.shortcut = Shortcut(Form.DATE, 0, EPOCH_UNITS.get(first, 0), first in ISO_NAMES)
+            self.shortcut = Shortcut(Form.DATE, 0, EPOCH_UNITS.get(first, 0), first in ISO_NAMES, stencil_of(first))
 
     def encode(self, value: Any) -> int:
         return self.format.parse(show(value))
@@ -79,7 +80,7 @@ class DateNanosField(DateField):
 
     def configure(self, environment: Environment) -> None:
         super().configure(environment)
-        self.shortcut = self.shortcut._replace(form=Form.DATE_NANOS)
+        self.shortcut = self.shortcut._replace(form=Form.DATE_NANOS, stencil="")
 
     def encode(self, value: Any) -> int:
         nanos = self.format.parse_nanos(show(value))

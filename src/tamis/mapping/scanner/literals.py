@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from tamis.mapping.dates import stencils
 from tamis.mapping.dates.gregorian import DAY, HOUR, MINUTE, SECOND
 from tamis.mapping.fields.base import MAX_INT64, MIN_INT64
 from tamis.mapping.fields.geo_point import LAST_STEP, LATITUDE_STEP, LONGITUDE_STEP, LOW_HALF
@@ -165,17 +166,45 @@ def read_iso_date(text: Bytes) -> tuple[bool, int]:
     """Reads `2024-01-31`, which may go on with `T12:30:00`, a fraction, and `Z` or an offset."""
     if len(text) < 10 or text[4] != MINUS or text[7] != MINUS:
         return False, 0
-    year, month, day = _read_digits(text[0:4], 9999), _read_digits(text[5:7], 12), _read_digits(text[8:10], 31)
-    if min(year, month, day) < 1:
+    is_day, days = _count_days(_read_digits(text[0:4], 9999), _read_digits(text[5:7], 12), _read_digits(text[8:10], 31))
+    is_time, time = _read_time(text[10:]) if len(text) > 10 else (True, 0)
+    return is_day and is_time, days * DAY + time
+
+
+@kernel
+def read_by_stencil(text: Bytes, stencil: Bytes) -> tuple[bool, int]:
+    if len(text) != len(stencil):
+        return False, 0
+    for index in range(len(text)):
+        if text[index] != stencil[index] if stencil[index] > stencils.MILLI else not is_digit(text[index]):
+            return False, 0
+    year, month = _read_part(text, stencil, stencils.YEAR), _read_part(text, stencil, stencils.MONTH)
+    is_day, days = _count_days(year, month, _read_part(text, stencil, stencils.DAY))
+    hour, minute = _read_part(text, stencil, stencils.HOUR), _read_part(text, stencil, stencils.MINUTE)
+    second, milli = _read_part(text, stencil, stencils.SECOND), _read_part(text, stencil, stencils.MILLI)
+    is_time = hour < 24 and minute < 60 and second < 60
+    return is_day and is_time, days * DAY + hour * HOUR + minute * MINUTE + second * SECOND + milli
+
+
+@kernel
+def _read_part(text: Bytes, stencil: Bytes, part: int) -> int:
+    number = 0
+    for index in range(len(text)):
+        number = number * 10 + text[index] - ZERO if stencil[index] == part else number
+    return number
+
+
+@kernel
+def _count_days(year: int, month: int, day: int) -> tuple[bool, int]:
+    """Since 1970."""
+    if min(year, month, day) < 1 or month > 12:
         return False, 0
     is_leap_year = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
     if day > _DAYS_BEFORE_MONTH[month] - _DAYS_BEFORE_MONTH[month - 1] + (is_leap_year and month == 2):
         return False, 0
     past_years = year - 1
     days = past_years * 365 + past_years // 4 - past_years // 100 + past_years // 400 - _DAYS_BEFORE_1970
-    days += _DAYS_BEFORE_MONTH[month - 1] + (is_leap_year and month > 2) + day - 1
-    is_read, time = _read_time(text[10:]) if len(text) > 10 else (True, 0)
-    return is_read, days * DAY + time
+    return True, days + _DAYS_BEFORE_MONTH[month - 1] + (is_leap_year and month > 2) + day - 1
 
 
 @kernel

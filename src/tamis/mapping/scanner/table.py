@@ -85,6 +85,8 @@ class Target(Struct):
     limit: int
     scale: float
     reads_strings: UInt8
+    stencil_start: Int32  # among the names
+    stencil_end: Int32
 
 
 class Paths(Struct):
@@ -185,8 +187,9 @@ class PathTable:
             receivers, is_unsettled = self._receivers(entry) if isinstance(entry, FieldType) else ([], False)
             for field in receivers:
                 named, has_null_value = (self.spec_index(field), *add_name(field.name)), field.null_value is not None
+                *shortcut, stencil = field.shortcut
                 for nesting in self._tree.holding_levels(field.name):
-                    targets.append((*named, nesting, has_null_value, *field.shortcut))
+                    targets.append((*named, nesting, has_null_value, *shortcut, *add_name(stencil)))
                     self.target_fields.append(field)
                 for part in field.parts:
                     self.spec_index(part)

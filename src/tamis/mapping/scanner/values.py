@@ -3,9 +3,10 @@
 from tamis.mapping.dates.gregorian import NANOS_PER_MILLI
 from tamis.mapping.fields.base import MAX_INT64, MAX_TERM_BYTES, Form
 from tamis.mapping.fields.boolean import FALSE, TRUE
-from tamis.mapping.scanner.characters import as_word, count_utf16_units, skip_number, spells
+from tamis.mapping.scanner.characters import SPACE, as_word, count_utf16_units, skip_number, spells
 from tamis.mapping.scanner.literals import (
     nanos_within_milli,
+    read_by_stencil,
     read_integer,
     read_ipv4,
     read_iso_date,
@@ -16,7 +17,7 @@ from tamis.mapping.scanner.literals import (
     read_unsigned,
 )
 from tamis.mapping.scanner.table import IGNORED_FIELD, Node, Paths, Target
-from tamis.mapping.scanner.tokenizer import FALSE_WORD, NONE, TRUE_WORD, Kind, Tape, Token, is_container, text_of
+from tamis.mapping.scanner.tokenizer import COMMA, FALSE_WORD, NONE, TRUE_WORD, Kind, Tape, Token, is_container, text_of
 from tamis.native import (
     I32,
     PADDING,
@@ -105,7 +106,7 @@ def add_leaf(output: Output, tape: Tape, at: int, paths: Paths, leaf: Node) -> N
             set_term(output, add_value(output, IGNORED_FIELD, 0), paths.names[target.name_start : target.name_end])
             continue
         value = add_value(output, target.field, target.nesting)
-        if token.kind == Kind.NULL or not _convert(output, tape, at, target, value):
+        if token.kind == Kind.NULL or not _convert(output, tape, at, paths, target, value):
             value.field = NONE
             defer(output, token, index)
 
@@ -139,7 +140,7 @@ def defer(output: Output, token: Token, target: int) -> None:
 
 
 @inlined
-def _convert(output: Output, tape: Tape, at: int, target: Target, value: Value) -> bool:
+def _convert(output: Output, tape: Tape, at: int, paths: Paths, target: Target, value: Value) -> bool:
     token = tape.tokens[at]
     text = text_of(tape, token)
     if is_container(token):
@@ -157,6 +158,10 @@ def _convert(output: Output, tape: Tape, at: int, target: Target, value: Value) 
         term = make_room_for_term(output, value, IP_SIZE)
         store_u64(term, 0, unsigned(0))
         store_u64(term, 8, byte_swap(IPV4_MARK | address))
+    elif target.form == Form.POINT:
+        is_read, value.number = _read_pair(tape, token)
+    elif target.stencil_start < target.stencil_end and token.kind == Kind.STRING:
+        is_read, value.number = read_by_stencil(text, paths.names[target.stencil_start : target.stencil_end])
     elif target.form == Form.DATE or target.form == Form.DATE_NANOS:
         is_read, value.number = _read_date(tape, token, target)
         if is_read and target.form == Form.DATE_NANOS:
@@ -221,6 +226,18 @@ def _read_point(tape: Tape, at: int) -> tuple[bool, int]:
     if not (is_number(latitude) and is_number(longitude)):
         return False, 0
     return read_point(text_of(tape, latitude), text_of(tape, longitude))
+
+
+@kernel
+def _read_pair(tape: Tape, token: Token) -> tuple[bool, int]:
+    """Reads `"lat,lon"`, where a space may follow the comma."""
+    comma = skip_number(tape.data, token.start)[0]
+    if not token.start < comma < token.end or tape.data[comma] != COMMA:
+        return False, 0
+    second = comma + 1 + (tape.data[comma + 1] == SPACE)
+    if skip_number(tape.data, second)[0] != token.end:
+        return False, 0
+    return read_point(tape.data[token.start : comma], tape.data[second : token.end])
 
 
 @kernel
