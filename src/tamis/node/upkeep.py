@@ -18,6 +18,7 @@ from tamis.shard.requests import SENDER_SECONDS
 from tamis.shard.shard import Shard
 
 BUILD_THRESHOLD = 32 << 20  # bytes of buffered source: large enough that a load leaves few segments to merge
+FIRST_BUILD_DIVISOR = 4  # an early start uses idle cores, and trains the dictionary before a second build needs it
 MAX_BUILDS = 4  # at once in one shard; more would not fit in the default buffer
 RETRY_SECONDS = 1.0
 AT_ONCE = LONG_AGO = -math.inf
@@ -125,7 +126,8 @@ class Upkeep:
 
     def note_write(self) -> None:
         self._written_at = time.monotonic()
-        if self.lingering().source >= BUILD_THRESHOLD:
+        is_first = self.shard.claimed_seq_no < 0 and self._build_seq_no < 0
+        if self.lingering().source >= (BUILD_THRESHOLD // FIRST_BUILD_DIVISOR if is_first else BUILD_THRESHOLD):
             self._build_seq_no = self.shard.max_seq_no
             self._opened_at = LONG_AGO  # a load into a shard that was never searched need not wait to count as idle
 
