@@ -222,7 +222,8 @@ def _added(members: list[str], answers: list[F64]) -> F64:
     for answer in answers:
         other[:, places] = answer.T
         _add_totals(_as_totals(table), _as_totals(other))
-    return table.T[places]
+    added: F64 = table.T[places]
+    return added
 
 
 def _exact_sum(sums: F64, errors: F64) -> F64:

@@ -1,7 +1,6 @@
 """An aggregation's `field`, `script`, `missing`, `value_type`, `format` and `time_zone`."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tamis.aggs.feed import Feed, Shard
@@ -135,7 +134,7 @@ class Source:
         return Shape(kind, is_mapped, pattern or mapped_pattern, self.time_zone)
 
     def _kind_of(self, field: FieldType) -> Kind:
-        kind = _FIELD_KINDS.get(field.type) or _family_kind(type(field))
+        kind = _FIELD_KINDS.get(field.type) or _family_kind(field)
         if not (field.has_column if isinstance(field, RangeField) else field.doc_values or field.name == INDEX):
             raise IllegalArgumentError(_without_column(field))
         is_unreadable = kind in RANGES and Kind.KEYWORD not in self._kinds and field.type == "ip_range"
@@ -175,9 +174,8 @@ class Source:
         return shape.parse(self.missing, shard.scope.now_millis)
 
 
-@cache
-def _family_kind(field_class: type) -> Kind | None:
-    return next((kind for family, kind in _FAMILY_KINDS if issubclass(field_class, family)), None)
+def _family_kind(field: FieldType) -> Kind | None:
+    return next((kind for family, kind in _FAMILY_KINDS if isinstance(field, family)), None)
 
 
 def _without_column(field: FieldType) -> str:
