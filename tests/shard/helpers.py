@@ -4,9 +4,12 @@ import json
 
 from tamis.mapping.mapping import Mapping
 from tamis.segment.bitmap import flags_of
+from tamis.segment.reader import Segment
 from tamis.settings import IndexSettings
 from tamis.shard.operations import Condition, ShardId, Write
 from tamis.shard.shard import Shard
+from tamis.view.manifest import Manifest, decode_mapping, newest_generation, view_name
+from tamis.view.view import View
 
 SHARD_ID = ShardId("notes", "uuid", 0)
 FIELDS = {
@@ -20,6 +23,15 @@ FIELDS = {
 
 def make_mapping(settings=None, definition=FIELDS):
     return Mapping(definition, IndexSettings(settings))
+
+
+def open_published(path):
+    """The newest view, from the shard's files alone."""
+    manifest = Manifest.read(path / view_name(newest_generation(path)))
+    segments = [Segment(path / files.segment) for files in manifest.segments]
+    deletions = [files.read_deletions(path) for files in manifest.segments]
+    graphs = [files.open_graphs(path) for files in manifest.segments]
+    return View(segments, deletions, decode_mapping(manifest.mapping), graphs)
 
 
 def open_leading(path, mapping, **options):

@@ -11,8 +11,7 @@ from tamis.errors import CancelledError
 from tamis.shard.errors import DiskFullError, ShardClosedError, StorageError
 from tamis.shard.operations import Write, WriteResult
 from tamis.shard.shard import Shard
-from tamis.view.manifest import open_published
-from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, open_leading, searchable, write
+from tests.shard.helpers import SHARD_ID, delete, index, make_mapping, open_leading, open_published, searchable, write
 from tests.shard.simulated_disk import UnsyncedDisk
 
 

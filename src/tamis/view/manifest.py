@@ -5,15 +5,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from tamis.errors import CorruptFileError
 from tamis.mapping.mapping import Mapping
 from tamis.native import U64
 from tamis.segment.graphs import Graphs
-from tamis.segment.reader import Segment
 from tamis.settings import IndexSettings
 from tamis.view.analysis import analysis_of
 from tamis.view.sealed import SealedFormat
-from tamis.view.view import View
 
 VIEW_SUFFIX = ".view"
 
@@ -54,12 +51,6 @@ class Manifest(msgspec.Struct, frozen=True):
     def encode(self) -> bytes:
         return _MANIFEST.seal(msgspec.msgpack.encode(self))
 
-    def open(self, folder: Path) -> View:
-        segments = [Segment(folder / files.segment) for files in self.segments]
-        deletions = [files.read_deletions(folder) for files in self.segments]
-        graphs = [files.open_graphs(folder) for files in self.segments]
-        return View(segments, deletions, decode_mapping(self.mapping), graphs)
-
 
 def encode_deletions(deletions: U64) -> bytes:
     return _DELETIONS.seal(deletions.tobytes())
@@ -83,16 +74,3 @@ def view_name(generation: int) -> str:
 def newest_generation(folder: Path) -> int:
     """The number of the view published last, or 0."""
     return max((int(path.stem) for path in folder.glob(f"*{VIEW_SUFFIX}")), default=0)
-
-
-def open_published(folder: Path) -> View:
-    """The newest view of a shard that may be running in another process."""
-    generation = newest_generation(folder)
-    while True:
-        try:
-            return Manifest.read(folder / view_name(generation)).open(folder)
-        except FileNotFoundError as missing:
-            # The shard removes a view's files only after it has published the next one.
-            tried, generation = generation, newest_generation(folder)
-            if generation == tried:
-                raise CorruptFileError(missing.filename, "it is missing") from None
