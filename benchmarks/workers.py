@@ -21,7 +21,7 @@ from benchmarks.wrk import saturate
 
 INDEX = "workers"
 SEARCHES = 2000
-WARM_UP_SECONDS = 6  # in which the load makes the node start its worker
+WARM_UP_SECONDS = 4
 ROUND_SECONDS = 4
 
 

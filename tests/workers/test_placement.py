@@ -18,6 +18,7 @@ from tests.workers.lines import ONE_WORKER, Line, forwarded, pinned, workers_of
 __all__ = ["forwarded"]
 
 TLS = {"xpack.security.http.ssl.enabled": "true"}
+TWO_CORES = {"node.processors": 2}
 STARTING_SECONDS = 120
 
 
@@ -37,13 +38,14 @@ def search_until(lines, condition):
 
 
 def test_connections_go_where_they_are_best_served(tmp_path, monkeypatch):
-    with closing(Client(tmp_path, ONE_WORKER)) as owner, served(owner) as port, ExitStack() as stack:
+    with closing(Client(tmp_path, TWO_CORES)) as owner, served(owner) as port, ExitStack() as stack:
         owner.ok("PUT", "/books/_doc/1?refresh", {})
         usage, lines = owner.node.http_usage, [stack.enter_context(Line(port)) for _ in range(4)]
 
         def spread():
             return tuple(usage.open.cells[:2])
 
+        assert not workers_of(owner.node.id)
         search_until(lines, lambda: spread() == (2, 2))
         loader, *searchers = lines
         bulk = [{"index": {}}, {"padding": " " * placing.BULK_BYTES}]
@@ -64,7 +66,7 @@ def test_tls_connections_that_came_first_have_their_searches_forwarded(tmp_path,
         return answers[-1]
 
     monkeypatch.setattr(placing, "forward", note)
-    with closing(Client(tmp_path, ONE_WORKER | TLS)) as owner, served(owner) as port, ExitStack() as stack:
+    with closing(Client(tmp_path, TWO_CORES | TLS)) as owner, served(owner) as port, ExitStack() as stack:
         owner.ok("PUT", "/books/_doc/1?refresh", {})
         tls = ssl.create_default_context(cafile=owner.node.folder.authority_path)
         lines = [stack.enter_context(Line(port, tls=tls)) for _ in range(4)]

@@ -40,6 +40,7 @@ class Placer:
         self._can_move = not protection.tls
         self._most_workers = (node.settings.search_workers or min(node.pools.processors, DEFAULT_MOST_PROCESSES)) - 1
         self._is_pinned = bool(os.environ.get(PINNING_VARIABLE)) and self._most_workers > 0
+        self._is_crew_fixed = self._is_pinned or node.settings.search_workers > 1
         self._crew = Crew(server, protection, self._is_pinned)
         self._loads = Loads(server, OWNER)
         self._load = 0  # as of the last look, and all that have been accepted since
@@ -48,8 +49,10 @@ class Placer:
         self._turns = itertools.count()
 
     async def prepare(self) -> None:
-        if self._is_pinned:
+        """Starts the workers that do not wait for a load."""
+        if self._is_crew_fixed:
             self._crew.grow(self._most_workers)
+        if self._is_pinned:
             try:
                 while len(self._crew.ready) < self._most_workers:
                     await asyncio.sleep(LOOK_SECONDS)
@@ -104,7 +107,8 @@ class Placer:
         if self._crowded_looks >= LOOKS_BEFORE_MOVING and self._loads.are_settled:
             self._spread(searchers, is_loading, now)
         self._loads.show(None if is_loading else self._load)
-        self._size_crew(searchers, is_loading, now)
+        if not self._is_crew_fixed:
+            self._size_crew(searchers, is_loading, now)
 
     def _is_searcher(self, connection: Connection, now: float) -> bool:
         habits, request = connection.habits, connection.habits.sample
