@@ -1,7 +1,10 @@
 """Pipelines on the way to an index."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+from tamis import cores
+from tamis.node.ingest import pipelines
 from tamis.node.ingest.messages import Choice, Group
 from tamis.node.ingest.processes import Processes
 from tamis.node.operations import Operation
@@ -156,3 +159,17 @@ def test_a_large_bulk_comes_out_of_another_process_the_same(api):
         assert processes.run(compiled.definitions, groups, 1 << 20) is None  # so the node does the work itself
     finally:
         processes.close()
+
+
+def test_a_large_bulk_is_divided_among_processes(api, monkeypatch):
+    define(api, "p", {"drop": {"if": "ctx.n == '0'"}}, {"convert": {"field": "n", "type": "long"}})
+    parts = []
+    stand_in = SimpleNamespace(run=lambda _, groups, __: parts.append(len(groups[0].operations)), close=lambda: None)
+    monkeypatch.setattr(api.node.pipelines, "_processes", stand_in)
+    monkeypatch.setattr(pipelines, "LARGE_BULK", 2)
+    monkeypatch.setattr(cores, "limit", 2)
+    lines = [line for text in "10x23" for line in ({"index": {"_id": text}}, {"n": text})]
+    items = [item["index"] for item in api.ok("POST", "/i/_bulk?pipeline=p", lines)["items"]]
+    assert sorted(parts) == [2, 3]
+    assert [item["status"] for item in items] == [201, 200, 400, 201, 201]
+    assert [source(api, f"/i/_doc/{number}") for number in (1, 2, 3)] == [{"n": 1}, {"n": 2}, {"n": 3}]
