@@ -9,6 +9,7 @@ from elasticsearch import BadRequestError, Elasticsearch, NotFoundError, helpers
 
 import tamis
 from tamis.geo import arc_distance
+from tests.search.support import fill, ids
 
 COUNT = 240
 TYPES = {"text": "text", "tag": "keyword", "size": "long", "marks": "integer", "price": "float", "place": "geo_point"}
@@ -177,3 +178,16 @@ def test_refusals_name_their_cause(client, body, cause):
     with pytest.raises(BadRequestError) as refusal:
         search(client, **body)
     assert cause in str(refusal.value.body)
+
+
+@pytest.mark.parametrize("spread", [0, 0.001, 0.3])
+def test_the_nearest_are_found_in_a_crowd(api, monkeypatch, spread):
+    monkeypatch.setattr("tamis.query.geo.MANY_POINTS", 3)
+    rng = random.Random(2)
+    places = {str(n): {"lat": 10 + rng.gauss(0, spread), "lon": 20 + rng.gauss(0, spread)} for n in range(200)}
+    fill(api, "crowd", {name: {"place": place} for name, place in places.items()}, {"place": "geo_point"})
+    for origin in ("10,20", "10.1,20", "40,20"):
+        sort = [{"_geo_distance": {"place": origin}}]
+        assert (
+            ids(api, "/crowd/_search", {"sort": sort}) == ids(api, "/crowd/_search", {"sort": sort, "size": 201})[:10]
+        )

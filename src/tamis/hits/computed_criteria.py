@@ -190,11 +190,17 @@ class ByDistance(ComputedCriterion):
         self.origins = [field.read_place(point, wraps) for point in ([points] if is_one_point else points)]
         self.is_arc = read_choice("distance_type", options.distance_type, ("arc", "plane")) == "arc"
 
+    @property
+    def is_nearest_first(self) -> bool:
+        """Whether the best matches are those in a circle."""
+        is_plain = self.is_arc and len(self.origins) == 1 and not self.nesting
+        return is_plain and self.mode == "min" and not self.key.descending
+
     def compute(self, searcher: Searcher, matches: Matches) -> Values:
         column = self.column(searcher, self.field.name, matches.docs)
         places, measure = self.field.as_places(column.values), arc_distance if self.is_arc else plane_distance
         searcher.context.reserve(8 * len(column.values) * len(self.origins), "sorting by distance")
-        distances = np.stack([measure(*origin, *places) for origin in self.origins], axis=1).ravel()
+        distances = np.array([measure(*origin, *places) for origin in self.origins]).T.ravel()
         by_pair = ColumnValues(
             column.starts * len(self.origins), column.values, column.is_single and len(self.origins) == 1
         )

@@ -28,6 +28,7 @@ __all__ = ["SortValue", "Sorter", "check_comparable", "merge_order", "sorter_for
 
 CACHED_SORTS = 64
 BYTES_PER_COMPUTED_VALUE = 48
+NEAREST_COST = 5  # for each row
 
 
 class Sorter:
@@ -40,7 +41,14 @@ class Sorter:
             if clause.nested and isinstance(criterion, ComputedCriterion):
                 criterion.nesting = Nesting(clause.nested, mapping, index_name)
         self._plain_fields = [clause.field for clause in clauses if not clause.nested]
-        self.is_computed = bool(self._computed)
+        first = self.criteria[0]
+        self._nearest_first = first if isinstance(first, ByDistance) and first.is_nearest_first else None
+
+    def cost(self, view: View, after: After | None) -> float:
+        """Roughly the most nanoseconds that its computed values take."""
+        if self._computed == [self._nearest_first] and after is None:
+            return NEAREST_COST * view.row_count
+        return np.inf if self._computed else 0
 
     def check_level(self, view: View) -> None:
         tree = view.mapping.tree
@@ -65,17 +73,7 @@ class Sorter:
         self, searcher: Searcher, query: Query, size: int, needs_scores: bool, after: After | None
     ) -> Matches:
         needs_scores |= any(criterion.needs_scores for criterion in self._computed)
-        first = self.criteria[0]
-        is_nearest_first = (
-            isinstance(first, ByDistance) and first.is_arc and first.mode == "min" and not first.key.descending
-        )
-        if (
-            isinstance(first, ByDistance)
-            and is_nearest_first
-            and len(first.origins) == 1
-            and after is None
-            and not first.nesting
-        ):
+        if (first := self._nearest_first) and after is None:
             return nearest(searcher, query, first.field.name, first.origins[0], size, needs_scores)
         return searcher.collect(query, needs_scores)
 

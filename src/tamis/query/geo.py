@@ -20,7 +20,10 @@ from tamis.query.tree import Bool, Deferred, Demand, PointRange, Query
 
 Place = tuple[float, float]  # latitude and longitude
 FIRST_RADIUS = 20_000.0  # metres, in a search for the nearest points
+LEAST_RADIUS = 1.0
 MOST_GROWTH = 5
+MANY_POINTS = 5000  # beyond those needed; a circle with more is narrowed...
+CLOSE_ENOUGH = 1.2  # ...unless it is only this much wider than one with too few
 SPARE_POINTS = 2  # a circle grows to what should hold this many times the points needed
 
 
@@ -114,11 +117,18 @@ class PointsIn(Deferred):
 
 def nearest(searcher: Searcher, query: Query, field: str, origin: Place, count: int, needs_scores: bool) -> Matches:
     """A query's matches in a circle that holds at least `count` of them, or else all."""
-    radius = FIRST_RADIUS
-    while radius < EARTH_RADIUS:
-        circle = Circle(origin, radius).points_of(field)
-        found = searcher.match_set(Bool(must=[query], filter=[circle]), needs_scores)
-        if found.total >= count:
+    radius, too_small, too_great, many = FIRST_RADIUS, 0.0, math.inf, count + MANY_POINTS
+
+    def within(radius: float) -> Query:
+        return Bool(must=[query], filter=[Circle(origin, radius).points_of(field)])
+
+    while radius < EARTH_RADIUS and too_great > CLOSE_ENOUGH * too_small + LEAST_RADIUS:
+        found = searcher.match_set(within(radius), needs_scores, many)
+        if count <= found.total < many:
             return searcher.listed(found)
-        radius *= min(math.sqrt(SPARE_POINTS * count / max(found.total, 0.01)), MOST_GROWTH)
-    return searcher.collect(query, needs_scores)
+        too_small, too_great = (radius, too_great) if found.total < count else (too_small, radius)
+        if too_great == math.inf:
+            radius *= min(math.sqrt(SPARE_POINTS * count / max(found.total, 0.01)), MOST_GROWTH)
+        else:
+            radius = max(math.sqrt(too_small * too_great), too_great / MOST_GROWTH)
+    return searcher.collect(query if too_great == math.inf else within(too_great), needs_scores)

@@ -34,6 +34,7 @@ BEYOND_UTF8 = b"\xff"
 # In nanoseconds.
 _TERM_COST = 10  # of testing one term
 _CHARACTER_COST = 10_000  # of building the automaton, for each character of the pattern
+_EXPANSION_COST = 0.1  # of one more term in a phrase, for each row
 _RUNAWAY_COST = 50_000_000  # of finding that an automaton is too complex
 _MOST_SAFE_GAPS = 5  # each `?` can double the states of a wildcard's automaton
 _GAP = re.compile(r"[.\[(@?|]|\\[dDsSwW]")  # so can these in a regular expression...
@@ -92,8 +93,7 @@ class TermPattern(Expanding, kw_only=True):
         return [term for term in terms if low <= term < (high or BEYOND_UTF8) and automaton.accepts(term)]
 
     def cost(self, view: View) -> float:
-        counts: list[int] = view.field(self.field)["terms"]["count"].tolist()
-        return _TERM_COST * sum(counts)
+        return _TERM_COST * view.term_count(self.field)
 
     def best_terms(self, view: View, context: RequestContext) -> list[TermMatch]:
         """As many as its `rewrite` keeps."""
@@ -219,6 +219,9 @@ class PhrasePrefix(Expanding):
         if slots and terms:
             return MultiPhrase(field, [*slots, list(terms)], self.phrase.positions, self.phrase.slop)
         return Bool(should=[Term(field, term) for term in terms])
+
+    def cost(self, view: View) -> float:
+        return _EXPANSION_COST * min(self.max_expansions, MAX_CLAUSES) * view.row_count
 
 
 class BlendedTerms(Expanding):

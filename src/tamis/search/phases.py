@@ -4,10 +4,9 @@ import time
 import weakref
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import astuple
 
@@ -46,6 +45,7 @@ from tamis.view.blocks import Groups
 from tamis.view.view import View
 
 MAX_CHEAP_COST = 5_000_000  # roughly nanoseconds, in the worst case
+RESCORING_COST = 5_000  # of a hit
 BYTES_PER_RANKED_HIT = 80  # a doc and a score, as Python objects in lists
 
 
@@ -106,12 +106,16 @@ class ShardSearch:
 
     @property
     def ranks_cheaply(self) -> bool:
-        for suggestion in self._request.suggest:
-            if not suggestion.is_cheap:
-                return False
-        if self._query.rescorers or self._collapsed or self._request.profile or self._view.mapping.runtime:
+        if self._request.profile or self._view.mapping.runtime:
             return False
-        return self.plan.cost <= MAX_CHEAP_COST and not (self._sorter and self._sorter.is_computed)
+        cost = self.plan.cost + (self._sorter.cost(self._view, self._after) if self._sorter else 0)
+        if self._collapsed:  # at worst, each group takes a round that scans a column
+            cost = max(cost, self._view.row_count // 2) * max(self._query.size, 1)
+        for rescorer in self._query.rescorers:
+            cost += Plan(rescorer.query, self._view).cost + rescorer.stage.window_size * RESCORING_COST
+        for suggestion in self._request.suggest:
+            cost += suggestion.cost(self._view)
+        return cost <= MAX_CHEAP_COST
 
     @property
     def fetches_cheaply(self) -> bool:
@@ -241,13 +245,15 @@ class ShardSearch:
         page_docs: list[int] = []
         page_scores: list[float] = []
         page_values: list[tuple[SortValue, ...]] = []
-        for group in groups.only(np.isin(groups.docs, docs)).split():
-            own_scores = scores[docs.searchsorted(group)]
+        starts, matching = groups.only(docs.searchsorted(groups.docs, "right") > docs.searchsorted(groups.docs))
+        matching_scores = scores[docs.searchsorted(matching)]
+        for start, end in pairwise(starts.tolist()):
+            group, own_scores = matching[start:end], matching_scores[start:end]
             top = self._top_of_group(group, own_scores)
             page_docs += top.docs[request.offset :]
             page_scores += (top.scores or [])[request.offset :]
             page_values += top.values[request.offset :]
-            best = shown(own_scores.max()) if top.scores and request.size else None
+            best = shown(own_scores[own_scores.argmax()]) if top.scores and request.size else None
             hits: list[Any] = top.docs[request.offset :]
             found.append({"total": {"value": len(group), "relation": "eq"}, "max_score": best, "hits": hits})
         self._ranked = SortedDocs(0, page_docs, shortest_decimals(page_scores), page_values, False)
@@ -259,7 +265,7 @@ class ShardSearch:
     def _top_of_group(self, docs: I64, scores: F32) -> SortedDocs:
         if self._sorter:
             return self._top(Precomputed(docs, scores), self._request.window)
-        best = np.argsort(-scores, kind="stable")[: self._request.window]
+        best = (-scores).argsort(kind="stable")[: self._request.window]
         return SortedDocs(len(docs), docs[best].tolist(), scores[best].tolist(), [], False)
 
     def _top(self, query: Query, size: int) -> SortedDocs:

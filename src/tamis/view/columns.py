@@ -21,7 +21,7 @@ class ColumnValues(NamedTuple):
 
     @property
     def counts(self) -> I64:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def reduce(self, operation: np.ufunc, items: NDArray[Any], missing: float | bytes) -> NDArray[Any]:
         """Combines each doc's `items`, which are aligned with `values`. A doc that has none gets `missing`."""

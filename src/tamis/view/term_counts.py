@@ -28,7 +28,7 @@ def count_terms(view: View, field: str, terms: Sequence[str], with_occurrences: 
     """Occurrences take a pass over each term's blocks; without them, they equal the doc_freq."""
     counts = np.zeros((2, len(terms)), np.int64)
     _count(_Reader(), view.field(field), Strings.of([term.encode() for term in terms]), with_occurrences, *counts)
-    return list(map(TermCounts, counts[0].tolist(), counts.sum(axis=0).tolist()))
+    return [TermCounts(doc_freq, doc_freq + repeats) for doc_freq, repeats in counts.T.tolist()]
 
 
 @entry_point

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from copy import copy
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -83,7 +82,8 @@ class View:
         self._levels.setdefault(self.path, (self.rows, self.derived))
         if path not in self._levels:
             self._levels.setdefault(path, (self._rows_at(path), {}))
-        level = copy(self)
+        level = object.__new__(type(self))  # `copy` takes several times as long
+        vars(level).update(vars(self))
         level.path, (level.rows, level.derived) = path, self._levels[path]
         return level
 
@@ -114,6 +114,10 @@ class View:
             fields = [mapped.in_segment(segment) if mapped else segment.field(name) for segment in self.segments]
             self._fields.setdefault(name, Field.table(fields))
         return self._fields[name]
+
+    def term_count(self, name: str) -> int:
+        """The sizes of the field's dictionaries together."""
+        return sum(segment.field_entries[name].term_count for segment in self.segments if name in segment.field_entries)
 
     def derived_for(self, name: str) -> dict[Any, Any]:
         """Where to keep what is worked out from that field alone."""

@@ -258,6 +258,8 @@ KEYWORD_PARAMETERS = KeywordField.parameters.keys() - {"meta"}
 
 
 def _as_text(value: Any) -> str:
+    if type(value) is str:
+        return value
     if isinstance(value, dict | list) or value is None:
         raise IllegalArgumentError(f"Expected text but found [{show(value)}]")
     return show(value)

@@ -1,7 +1,7 @@
 """How likely a word is after the ones before it, from the counts of a field's words and shingles."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import partial
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -17,10 +17,18 @@ _NEXT_TO_NOTHING = 1e-11
 
 
 class Counts:
-    def __init__(self, view: View, field: str, separator: str) -> None:
+    def __init__(self, view: View, field: str, separator: str, words: Sequence[str]) -> None:
+        """The `words` are counted together, and any other gram when it is asked about."""
         self.total = FieldStatistics.of(view, field).total_frequency
         self.distinct = view.row_count if len(view.segments) != 1 else view.segments[0].field(field).terms.count
-        self.of = cache(lambda *words: count_terms(view, field, [separator.join(words)])[0].occurrences)
+        self._count, self._separator = partial(count_terms, view, field), separator
+        self._known = dict(zip(words, self._count(words), strict=True))
+
+    def of(self, *words: str) -> int:
+        gram = self._separator.join(words)
+        if gram not in self._known:
+            [self._known[gram]] = self._count([gram])
+        return self._known[gram].occurrences
 
     def unigram(self, word: str) -> float:
         return (1 + self.of(word)) / (self.total + self.distinct)

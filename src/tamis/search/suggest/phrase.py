@@ -99,7 +99,8 @@ class PhraseSuggester(Suggester, kw_only=True):
         mapping = shard.scope.mapping
         smoothing, analyzer = read_smoothing(self.smoothing), search_analyzer(mapping, self)
         gram_size = self._gram_size(text_field(mapping, self.field).analyzer or analyzer)
-        counts, slots = Counts(shard.searcher.view, self.field, self.separator), self._slots(shard, analyzer, text)
+        slots = self._slots(shard, analyzer, text)
+        counts = Counts(shard.searcher.view, self.field, self.separator, [each.word for slot in slots for each in slot])
         if not counts.total or not slots:
             return whole_text(text, [])
 
@@ -121,10 +122,9 @@ class PhraseSuggester(Suggester, kw_only=True):
 
     def _gram_size(self, analyzer: Analyzer) -> int:
         """The longest shingle that the field holds, found by trying its analyzer."""
-        sizes = {
-            token.term.count(self.separator) + 1 for token in analyzer.tokens(_SAMPLE_TEXT) if token.type == "shingle"
-        }
-        has_unigrams = any(token.type != "shingle" for token in analyzer.tokens(_SAMPLE_TEXT))
+        tokens = analyzer.tokens(_SAMPLE_TEXT)
+        sizes = {token.term.count(self.separator) + 1 for token in tokens if token.type == "shingle"}
+        has_unigrams = any(token.type != "shingle" for token in tokens)
         if sizes and not has_unigrams and self.force_unigrams and not self.direct_generator:
             raise IllegalArgumentError(
                 f"The default candidate generator for phrase suggest can't operate on field: [{self.field}] since it "

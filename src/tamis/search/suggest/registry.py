@@ -1,5 +1,6 @@
 """Reads the `suggest` of a search body, runs it on a shard, and merges the shards' answers."""
 
+import math
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
@@ -13,6 +14,7 @@ from tamis.search.suggest.completion import CompletionSuggester
 from tamis.search.suggest.phrase import PhraseSuggester
 from tamis.search.suggest.results import Entry, Shard, Suggester
 from tamis.search.suggest.term import TermSuggester
+from tamis.view.view import View
 
 SUGGESTERS: dict[str, type[Suggester]] = {
     "completion": CompletionSuggester,
@@ -20,8 +22,11 @@ SUGGESTERS: dict[str, type[Suggester]] = {
     "term": TermSuggester,
 }
 _decode_answer = json.Decoder(list[list[Entry]]).decode
-_PLAIN_COMPLETION = {"field", "size", "skip_duplicates"}
+_PLAIN_OPTIONS = {"field", "size", "skip_duplicates", "suggest_mode", "sort", "highlight"}
 _FEW_OPTIONS = 32
+_SHORTEST_WORD = 5  # that is corrected, with its space
+_WORD_COST = 400_000
+_TERM_COST = 0.3  # for each word
 _TEXT_KEYS = ("regex", "prefix", "text")
 
 
@@ -32,11 +37,15 @@ class Suggestion(Struct):
     text: str
     is_regex: bool
 
-    @property
-    def is_cheap(self) -> bool:
-        """Whether it is a plain completion of a few options."""
-        is_plain = self.kind == "completion" and not self.is_regex and self.parameters.keys() <= _PLAIN_COMPLETION
-        return is_plain and self.suggester.size <= _FEW_OPTIONS
+    def cost(self, view: View) -> float:
+        """Roughly the most nanoseconds that it takes. It is known only for the plainest options."""
+        suggester = self.suggester
+        if self.is_regex or not self.parameters.keys() <= _PLAIN_OPTIONS or suggester.size > _FEW_OPTIONS:
+            return math.inf
+        if self.kind == "completion":
+            return 0
+        term_count = view.term_count(suggester.field) if view.mapping.field(suggester.field) else 0
+        return (len(self.text) // _SHORTEST_WORD + 1) * (_WORD_COST + term_count * _TERM_COST)
 
     @property
     def suggester(self) -> Suggester:

@@ -84,7 +84,7 @@ class SpellChecker(Suggester, kw_only=True):
         return (-similarity, -doc_freq, word) if self.sort == "score" else (-doc_freq, -similarity, word)
 
     def corrections(self, searcher: Searcher, word: str, size: int, least_doc_freq: int = 0) -> list[Correction]:
-        """Best first. Words two edits away are sought only if those one away are too few."""
+        """Best first. Words two edits away count only if those one away are too few."""
         if searcher.context.must_stop():
             return []
         view = searcher.view
@@ -98,9 +98,11 @@ class SpellChecker(Suggester, kw_only=True):
         inspected, found = size * self.max_inspections, dict[str, Correction]()
         for edits in range(1, self.max_edits + 1):
             if len(found) < inspected:
-                automaton = automata.levenshtein(word, edits, max(self.prefix_length, edits - 1))
-                matches = automata.matching_terms(view, self.field, automaton, searcher.context)
-                matches = [match for match in matches if match.edits and match.term and match.doc_freq >= least]
+                if edits == 1 or not self.prefix_length:  # with a prefix, one walk serves both
+                    reach = self.max_edits if self.prefix_length else edits
+                    automaton = automata.levenshtein(word, reach, max(self.prefix_length, edits - 1))
+                    alike = automata.matching_terms(view, self.field, automaton, searcher.context)
+                matches = [each for each in alike if 0 < each.edits <= edits and each.term and each.doc_freq >= least]
                 matches.sort(key=lambda match: match.edits / min(len(word), len(match.term.decode())))
                 near = (self._correction(word, match.term.decode(), match.doc_freq) for match in matches)
                 close_enough = (each for each in near if each.similarity >= self.accuracy)
