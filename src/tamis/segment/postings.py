@@ -331,6 +331,8 @@ def impacts_of_ranks(postings: Postings, first: int, end: int) -> UInt64:
     """Impacts that cover the postings that rank from `first` up to `end`."""
     if not len(postings.impacts):
         return impacts_of_single_block(postings)
+    if 2 * (end - first) > postings.doc_freq:  # their own would hardly be tighter
+        return unsigned(postings.impacts[0])
     first_block, end_block = blocks_of_ranks(first, end)
     norms = reinterpret(postings.impacts[first_block + 1 : end_block + 1], np.uint8)
     impacts = unsigned(0)

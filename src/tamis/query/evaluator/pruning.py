@@ -145,17 +145,11 @@ def least_promising_frequency(pruner: Pruner, lead: Lead, impacts: UInt64, inver
     return NO_FREQUENCY
 
 
-@inlined
-def offer_posting(pruner: Pruner, lead: Lead, row: int, score: float, norm: int) -> None:
-    is_promising = can_beat(pruner, score + rest_for(lead.rest_by_norm, norm))
-    if is_promising and has_bit(pruner.is_open, row) and not has_bit(pruner.is_candidate, row):
-        propose(pruner, row, score)
-
-
 @kernel
 def propose_from_postings(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> None:
-    node, start, weight = evaluator.nodes[lead.node], evaluator.start, lead.weight
+    node, start, weight, rests = evaluator.nodes[lead.node], evaluator.start, lead.weight, lead.rest_by_norm
     postings, inverse_norms, norms = node.postings, node.clause.field.inverse_norms, field_of(evaluator, node).norms
+    promising, scores = evaluator.batch.rows, evaluator.batch.scores  # they have room for a block
     first_block, end_block = blocks_of_ranks(node.first_rank, node.end_rank)
     for block in range(first_block, end_block):
         least = 1
@@ -167,14 +161,19 @@ def propose_from_postings(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> N
         first, end = enter_block_for_ranks(postings, block, node.first_rank, node.end_rank)
         rows, repeats, base = postings.rows, postings.repeats, postings.base_row
         row_width, repeat_width = postings.row_width, postings.repeat_width
-        earlier_repeats = repeats_before(postings, first)
+        earlier_repeats, count = repeats_before(postings, first), 0
         for index in range(first, end):
             repeat_total = read_packed(repeats, repeat_width, index)
             frequency, earlier_repeats = 1 + repeat_total - earlier_repeats, repeat_total
             if frequency >= least:
                 row = base + read_packed(rows, row_width, index)
                 norm = norm_at(norms, row)
-                offer_posting(pruner, lead, row - start, bm25(weight, float32(frequency), inverse_norms[norm]), norm)
+                score = bm25(weight, float32(frequency), inverse_norms[norm])
+                promising[count], scores[count] = row - start, score
+                count += can_beat(pruner, score + rest_for(rests, norm))  # a branch on this could not be foreseen
+        for place in range(count):
+            if has_bit(pruner.is_open, promising[place]) and not has_bit(pruner.is_candidate, promising[place]):
+                propose(pruner, promising[place], scores[place])
 
 
 @kernel
@@ -182,13 +181,15 @@ def propose_from_open_rows(pruner: Pruner, evaluator: Evaluator, lead: Lead) -> 
     node, start = evaluator.nodes[lead.node], evaluator.start
     norms, bitmap = field_of(evaluator, node).norms, window_part(evaluator, node.postings.bitmap)
     for word in range(len(bitmap)):
-        unseen = pruner.is_open[word] & bitmap[word]
+        unseen = pruner.is_open[word] & ~pruner.is_candidate[word] & bitmap[word]
         while unseen:
             row = (word << WORD_SHIFT) + trailing_zeros(unseen)
             unseen = without_lowest_bit(unseen)
             find_row(node.postings, start + row)
             norm = norm_at(norms, start + row)
-            offer_posting(pruner, lead, row, score_posting(node, lead, node.postings.index, norm), norm)
+            score = score_posting(node, lead, node.postings.index, norm)
+            if can_beat(pruner, score + rest_for(lead.rest_by_norm, norm)):
+                propose(pruner, row, score)
 
 
 @kernel
