@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tamis.cluster.records import IndexMetadata
 from tamis.cluster.routing import hashes, shard_numbers
@@ -13,6 +14,9 @@ from tamis.shard.errors import ShardUnavailableError
 from tamis.shard.operations import ShardId
 from tamis.shard.shard import Shard
 from tamis.view.analysis import analysis_of
+
+if TYPE_CHECKING:
+    from tamis.node.write_sending import Convoy
 
 
 class Index:
@@ -28,6 +32,7 @@ class Index:
         self.shard_count = self.settings.number_of_shards
         self.shards: dict[int, Shard] = {}  # those that are open here, by number
         self.growth_lock = asyncio.Lock()  # writers that add fields take turns, so that each rescans only once
+        self.convoys: dict[tuple[int, float], Convoy] = {}  # that have yet to leave, by their shard and timeout
 
     @property
     def state(self) -> str:

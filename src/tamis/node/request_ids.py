@@ -15,6 +15,10 @@ class RequestIds:
         self._numbers = count()
         self._open: OrderedDict[int, None] = OrderedDict()
 
+    @property
+    def any_open(self) -> bool:
+        return bool(self._open)
+
     @contextmanager
     def open(self) -> Iterator[RequestId]:
         """Every attempt at the request must be made within the block."""

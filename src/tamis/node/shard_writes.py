@@ -12,7 +12,7 @@ from tamis.cluster.records import IndexMetadata
 from tamis.cluster.shard_record import Cause, ShardRecord
 from tamis.cluster.transport import NodeUnreachableError, Outcomes
 from tamis.context import RequestContext
-from tamis.errors import TamisError, VersionConflictError
+from tamis.errors import BadRequestError, TamisError, VersionConflictError
 from tamis.mapping.fields.date import DateField
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
@@ -45,6 +45,11 @@ class ShardWrites(msgspec.Struct):
     operations: Batch
     refresh: RefreshPolicy
     request_id: RequestId
+    may_add_fields: bool = True
+
+
+class NewFieldsError(BadRequestError):
+    """The writes have new fields, but may add none. Nothing was written, if they held no update."""
 
 
 class ShardResults(msgspec.Struct):
@@ -120,6 +125,8 @@ async def _advance(node: Node, index: Index, writer: "_Writer") -> None:
     else:
         # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
         grown = await pool.run(writer.advance, mapping, pool.unfinished == 0)
+    if grown and not writer.may_add_fields:
+        raise NewFieldsError(f"the documents have fields that index [{index.name}] lacks")
     if grown:
         async with index.growth_lock:
             while grown:
@@ -152,6 +159,7 @@ class _Writer:
         if applied := shard.recall(question.request_id):
             self.results = earlier_results(shard, operations, applied)
             operations = {position: each for position, each in operations.items() if position not in self.results}
+        self.may_add_fields = question.may_add_fields
         self._request_id = question.request_id
         self._shard = shard
         self._context = context
@@ -165,9 +173,7 @@ class _Writer:
 
     @property
     def is_light(self) -> bool:
-        if len(self._rounds) > 1 or len(batch := self._rounds[0]) > LIGHT_OPERATIONS or self._shard.is_busy:
-            return False
-        return sum(map(_weight, batch.values())) <= LIGHT_BYTES
+        return len(self._rounds) == 1 and is_light(self._rounds[0]) and not self._shard.is_busy
 
     def advance(self, mapping: Mapping, syncs: bool = False) -> Mapping | None:
         """Writes until done, or for a good while. If documents need new fields, it returns a mapping that has them."""
@@ -227,6 +233,10 @@ class _Writer:
             elif isinstance(result, VersionConflictError):
                 overtaken.append(position)
         return overtaken
+
+
+def is_light(batch: Batch) -> bool:
+    return len(batch) <= LIGHT_OPERATIONS and sum(map(_weight, batch.values())) <= LIGHT_BYTES
 
 
 def _weight(operation: Operation) -> float:

@@ -5,9 +5,10 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from tamis.context import RequestContext
 from tamis.errors import IndexNotFoundError, TamisError, ValidationError
-from tamis.node import dispatch
 from tamis.node.blocks import Level, check_blocks
 from tamis.node.document_ids import generate_ids
 from tamis.node.index import Index
@@ -31,12 +32,13 @@ from tamis.node.operations import (
 )
 from tamis.node.security.access import needs
 from tamis.node.security.writes import refuse_forbidden
-from tamis.node.shard_writes import Batch, ShardWrites, write_to_shard
+from tamis.node.shard_writes import Batch
 from tamis.node.streams.administration import create_stream
 from tamis.node.streams.appending import refuse_misdirected
 from tamis.node.streams.built_in import templates_in
 from tamis.node.together import together
 from tamis.node.type_names import check_type, check_type_name, claim_type
+from tamis.node.write_sending import send_writes
 from tamis.settings.values import CopyCount, format_duration
 from tamis.shard.errors import ShardUnavailableError
 from tamis.wildcards import matches
@@ -215,14 +217,13 @@ async def _write_batch(
     options: WriteOptions,
     written: Written,
 ) -> None:
-    route = dispatch.Route(dispatch.primary, time.monotonic() + options.timeout, awaits_lost_shard=True)
     copies_wanted = index.settings.active_copies if options.active_copies is None else options.active_copies
     try:
         if copies_wanted not in (0, 1):
+            started = time.monotonic()
             await _wait_for_copies(node, index, number, copies_wanted, options.timeout)
-        with node.request_ids.open() as request_id:
-            question = ShardWrites(batch, options.refresh, request_id)
-            _, answer = await dispatch.ask(node, context, route, index, number, write_to_shard, question)
+            options = replace(options, timeout=options.timeout - (time.monotonic() - started))
+        answer = await send_writes(node, context, index, number, batch, options)
     except TamisError as error:
         written.results |= dict.fromkeys(batch, error)
     else:

@@ -1,0 +1,76 @@
+"""Small writes that arrive together share a message to their shard, but not their outcomes."""
+
+import asyncio
+import json
+
+import pytest
+
+from tamis.shard.shard import Shard
+
+
+@pytest.fixture
+def batch_sizes(api, monkeypatch):
+    api.ok("PUT", "/i/_doc/old", {"n": 0})
+    sizes, write = [], Shard.write
+
+    def counted(shard, writes, *rest):
+        sizes.append(len(writes))
+        return write(shard, writes, *rest)
+
+    monkeypatch.setattr(Shard, "write", counted)
+    return sizes
+
+
+def start(api, method, target, body=b""):
+    body = body and json.dumps(body).encode()
+    return asyncio.create_task(api.api.handle(method, target, {"content-type": "application/json"}, body))
+
+
+def at_once(api, *requests):
+    async def send():
+        return await asyncio.gather(*(start(api, *request) for request in requests))
+
+    return [(reply.status, json.loads(reply.body)) for reply in api.run(send())]
+
+
+def test_each_request_gets_its_own_answer(api, batch_sizes):
+    replies = at_once(
+        api,
+        ("PUT", "/i/_doc/first", {"n": 1}),
+        ("PUT", "/i/_doc/a", {"n": 2}),
+        ("PUT", "/i/_doc/bad", {"n": "many"}),
+        ("PUT", "/i/_create/a", {"n": 3}),
+        ("DELETE", "/i/_doc/old"),
+        ("PUT", "/i/_doc/a", {"n": 4}),
+    )
+    assert batch_sizes == [1, 5]
+    assert [status for status, _ in replies] == [201, 201, 400, 409, 200, 200]
+    written = [(reply["_id"], reply["_version"], reply["_seq_no"]) for status, reply in replies if status < 300]
+    assert written == [("first", 1, 1), ("a", 1, 2), ("old", 2, 3), ("a", 2, 4)]
+    assert not api.node.index("i").shard(0).needs_sync
+
+
+def test_a_refused_new_field_fails_only_its_own_request(api, batch_sizes):
+    api.ok("PUT", "/i/_settings", {"index.blocks.metadata": True})
+    bodies = [{"n": 1}, {"n": 2}, {"new": 3}, {"n": 4}]
+    replies = at_once(api, *(("POST", "/i/_doc", body) for body in bodies))
+    assert [status for status, _ in replies] == [201, 201, 403, 201]
+    assert sum(batch_sizes) == 3
+
+
+def test_new_fields_are_added_all_the_same(api, batch_sizes):
+    replies = at_once(api, *(("POST", "/i/_doc", {name: 1}) for name in "nabc"))
+    assert [status for status, _ in replies] == [201] * 4
+    assert api.ok("GET", "/i/_mapping")["i"]["mappings"]["properties"].keys() == set("nabc")
+    assert sum(batch_sizes) == 4
+
+
+def test_a_cancelled_request_leaves_the_others_their_answers(api, batch_sizes):
+    async def send():
+        first, cancelled, last = (start(api, "PUT", f"/i/_doc/{n}", {"n": n}) for n in range(3))
+        await asyncio.sleep(0)
+        cancelled.cancel()
+        return [reply.status for reply in await asyncio.gather(first, last)]
+
+    assert api.run(send()) == [201, 201]
+    assert batch_sizes == [1, 2]
