@@ -166,7 +166,7 @@ def _array_member(dtype: np.dtype[Any], offset: int, growable: bool) -> property
             return np.empty(0, dtype)
         memory = _Borrowed.from_address(address)
         memory.owner = owner
-        return np.frombuffer(memory, dtype, length)
+        return np.frombuffer(memoryview(memory), dtype, length)
 
     def write(owner: Struct, array: Any) -> None:
         if array.dtype != dtype or not array.flags.c_contiguous:
