@@ -4,15 +4,17 @@ The caller always works too, and could finish alone: it draws on the same supply
 that has not begun. So a busy machine loses nothing. A result must not depend on who did which part.
 """
 
+import ctypes
 import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
@@ -24,9 +26,7 @@ at_work: set[int] = set()  # threads that want a core, even while they wait for 
 
 _LOAD_PATH = "/proc/loadavg"
 _LOAD = os.open(_LOAD_PATH, os.O_RDONLY) if os.access(_LOAD_PATH, os.R_OK) else None
-# An executor would refuse work once the main thread has ended.
-_CALLS: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
-_THREADS: list[threading.Thread] = []
+_current_core: Callable[[], int] | None = getattr(ctypes.PyDLL(None), "sched_getcpu", None)
 
 
 def free_count() -> int:
@@ -60,28 +60,53 @@ class Helpers(Generic[T]):
         if len(self._calls) < most and time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + SECONDS_BETWEEN_LOOKS
             for _ in range(min(free_count(), most - len(self._calls))):
-                if len(_THREADS) < USABLE:
-                    _THREADS.append(thread := threading.Thread(target=_serve, name="tamis-helper", daemon=True))
-                    thread.start()
-                self._calls.append(Future())
-                _CALLS.put((self._calls[-1], partial(copy_context().run, self._work)))
+                if thread := _HelperThread.take():
+                    self._calls.append(thread.begin(partial(copy_context().run, self._work)))
 
 
-def _serve() -> None:
-    while True:
-        _answer(*_CALLS.get())
+class _HelperThread(threading.Thread):
+    """Not an executor's, which could not be told where to run, and would refuse work once the main thread has ended."""
 
+    _idle: ClassVar[list["_HelperThread"]] = []
+    _unstarted: ClassVar[list[int]] = list(range(USABLE))
 
-def _answer(call: Future[T], work: Callable[[], T]) -> None:
-    if not call.set_running_or_notify_cancel():
-        return
-    at_work.add(threading.get_ident())
-    try:
-        call.set_result(work())
-    except BaseException as error:
-        call.set_exception(error)
-    finally:
-        at_work.discard(threading.get_ident())
+    def __init__(self, number: int) -> None:
+        super().__init__(name=f"tamis-helper-{number}", daemon=True)
+        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
+        self.start()
+
+    @classmethod
+    def take(cls) -> "_HelperThread | None":
+        with suppress(IndexError):
+            return cls._idle.pop()
+        with suppress(IndexError):
+            return cls(cls._unstarted.pop())
+        return None
+
+    def begin(self, work: Callable[[], T]) -> Future[T]:
+        """On another core: a scheduler may wake a thread on its waker's, and move it only milliseconds later."""
+        if _current_core and self.is_alive():  # in a forked child, the id is that of the parent's thread
+            with suppress(OSError):  # there may be no other, or a sandbox may forbid it
+                os.sched_setaffinity(self.native_id or 0, os.sched_getaffinity(os.getpid()) - {_current_core()})
+        call: Future[T] = Future()
+        self._calls.put((call, work))
+        return call
+
+    def run(self) -> None:
+        while True:
+            self._answer(*self._calls.get())
+            self._idle.append(self)
+
+    def _answer(self, call: Future[T], work: Callable[[], T]) -> None:
+        if not call.set_running_or_notify_cancel():
+            return
+        at_work.add(threading.get_ident())
+        try:
+            call.set_result(work())
+        except BaseException as error:
+            call.set_exception(error)
+        finally:
+            at_work.discard(threading.get_ident())
 
 
 class _Supply(Generic[ItemT, T]):

@@ -2,12 +2,14 @@
 
 import json
 from collections import Counter
+from threading import current_thread
 
 import numpy as np
 import pytest
 
 from tamis import cores
 from tamis.aggs import feed
+from tamis.aggs.buckets.histogram import DateHistogram
 from tamis.query import match_set
 from tests.api.harness import Client
 from tests.cores.splitting import always_split
@@ -216,3 +218,15 @@ def test_helpers_change_no_digit(log, monkeypatch):
         with monkeypatch.context() as patch:
             always_split(patch)
             assert client.ok(*request)["aggregations"] == alone
+
+
+def test_many_buckets_are_made_off_the_event_loop(log, monkeypatch):
+    client, columns = log
+    threads, buckets = [], DateHistogram.buckets
+    monkeypatch.setattr(DateHistogram, "buckets", lambda *given: threads.append(current_thread()) or buckets(*given))
+    for interval, millis in (("1h", HOUR), ("1h", HOUR), ("1m", HOUR // 60)):  # the first prepares the column
+        body = {"size": 0, "aggs": {"it": {"date_histogram": {"field": "at", "fixed_interval": interval}}}}
+        reply = client.ok("POST", "/s1/_search?request_cache=false&track_total_hits=true", body)
+        assert counts(reply["aggregations"]["it"]) == counted(columns["at"] // millis * millis)
+        assert reply["hits"]["total"]["value"] == COUNT
+    assert [thread.name == "tamis-search" for thread in threads[1:]] == [False, True]

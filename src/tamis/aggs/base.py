@@ -106,6 +106,7 @@ class Node:
 class Aggregation(Node):
     number: int  # its place in `Siblings.walk` of the whole request
     reads_other_docs = False  # than the query's matches, so that runtime fields must be worked out for all
+    fills_gaps = False  # with buckets of which no shard has told
     passes = 1  # over its feed, besides that which routes rows to its buckets
     rounding: "Rounding | None" = None  # if its buckets are intervals of time
 

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from tamis.aggs import wire
 from tamis.aggs.base import Bucketing, Siblings
 from tamis.aggs.coordination import AggregationRequest, Coordination, for_shard, parsed
 from tamis.aggs.feed import Feed, Shard, query_feed
-from tamis.aggs.job import COUNT_DOCS
+from tamis.aggs.job import COUNT_DOCS, NotBriefError
 from tamis.aggs.wire import MATCHES, Call, Round
 from tamis.errors import IllegalArgumentError
 
@@ -49,10 +50,12 @@ class Collector:
         """If no other shard is searched, this one can coordinate, and no round has to travel."""
         shard, answers = self._shard, None
         coordination = Coordination(self._request, [self.shapes], shard.searcher.context, shard.scope.now_millis)
-        if must_be_brief:
-            coordination.keep_brief()
-        while asked := coordination.next_round(answers):
-            answers = [[answer] for answer in self._answer(for_shard(asked, 0))]
+        try:
+            while asked := coordination.next_round(answers, must_be_brief):
+                answers = [[answer] for answer in self._answer(for_shard(asked, 0))]
+        except NotBriefError:
+            self._forget()  # the next attempt numbers its feeds anew
+            raise
         return coordination.reply
 
     def count_matches(self) -> int:
@@ -61,10 +64,13 @@ class Collector:
 
     def is_cheap(self, shard_count: int) -> bool:
         """Whether plain aggregations would be brief, if all the shards had as many matches."""
-        view = self._shard.searcher.view
-        if not all(source.is_ready_on(view) for source in self._aggregations.sources):
-            return False
-        return self.count_matches() * len(self._aggregations.sources) * shard_count <= MOST_CHEAP_VALUES
+        return self._value_count is not None and self._value_count * shard_count <= MOST_CHEAP_VALUES
+
+    @cached_property
+    def _value_count(self) -> int | None:
+        """About how many will be read, unless a column has yet to be prepared."""
+        view, sources = self._shard.searcher.view, self._aggregations.sources
+        return self.count_matches() * len(sources) if all(source.is_ready_on(view) for source in sources) else None
 
     def _forget(self) -> None:
         for feed in self._feeds.values():

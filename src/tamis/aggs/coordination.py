@@ -1,6 +1,7 @@
 """Takes a request's aggregations from the first round to the reply."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -14,6 +15,8 @@ from tamis.aggs.values.shape import Shape, common_shape
 from tamis.aggs.wire import MATCHES, Call, Round, Route
 from tamis.context import RequestContext
 from tamis.native import I64
+
+MOST_BRIEF_ANSWER_BYTES = 32 << 10
 
 
 class AggregationRequest(msgspec.Struct, gc=False):
@@ -48,12 +51,9 @@ class Coordination:
         self._work: Work[list[Result]] | None = None
         self._questions: list[Call] = []
 
-    def keep_brief(self) -> None:
-        """A round may then raise `NotBriefError`."""
-        self._reduction.must_be_brief = True
-
-    def next_round(self, answers: list[Any] | None) -> Round | None:
-        """Takes, for each question of the last round, the answers of all the shards."""
+    def next_round(self, answers: list[Any] | None, must_be_brief: bool = False) -> Round | None:
+        """Takes, for each question of the last round, the answers of all the shards. May raise `NotBriefError`."""
+        self._reduction.must_be_brief = must_be_brief
         self._reduction.context.raise_if_cancelled()
         self._work = self._work or Level(self._reduction, self._aggregations.top, MATCHES, 1).filled([{}])
         try:
@@ -69,6 +69,14 @@ class Coordination:
                 routes[feed] = self._reduction.routes[feed]
                 feed = routes[feed].call.feed
         return Round(routes, self._questions)
+
+    def is_brief(self, answers: list[list[bytes]] | None) -> bool:
+        """Whether the step that takes them is sure to be."""
+        aggregations = self._aggregations
+        if not (answers and aggregations.are_plain):
+            return aggregations.are_plain
+        is_small = sum(map(len, chain(*answers))) <= MOST_BRIEF_ANSWER_BYTES
+        return is_small and not any(aggregation.fills_gaps for aggregation in aggregations.all)
 
     @np.errstate(all="ignore")
     def next_encoded(self, answers: list[list[bytes]] | None) -> list[bytes]:

@@ -26,7 +26,10 @@ async def aggregate(
         coordination = Coordination(request.aggregations, shapes, context, request.now_millis)
         parts = None
         while len(tops) == len(places):
-            rounds = await node.pools.search.run(coordination.next_encoded, parts)
+            if coordination.is_brief(parts):
+                rounds = coordination.next_encoded(parts)
+            else:
+                rounds = await node.pools.search.run(coordination.next_encoded, parts)
             if not rounds:
                 return coordination.reply
             questions = (RoundQuestion(len(places), own) for own in rounds)

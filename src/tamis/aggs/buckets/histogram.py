@@ -63,6 +63,7 @@ class AnyHistogram(MultiBucket):
     def share(self, options: SharedOptions, kinds: Sequence[Kind]) -> None:
         self.source = Source(self, options, kinds)
         self.keyed, self.min_doc_count = options.keyed, options.min_doc_count
+        self.fills_gaps = not options.min_doc_count
         self._options = options
         self._order = BucketOrder(options.order, self.subs, BY_KEY)
 
