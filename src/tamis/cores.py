@@ -89,13 +89,13 @@ class _HelperThread(threading.Thread):
             with suppress(OSError):  # there may be no other, or a sandbox may forbid it
                 os.sched_setaffinity(self.native_id or 0, os.sched_getaffinity(os.getpid()) - {_current_core()})
         call: Future[T] = Future()
+        call.add_done_callback(lambda _: self._idle.append(self))  # also if it is withdrawn before this thread wakes
         self._calls.put((call, work))
         return call
 
     def run(self) -> None:
         while True:
             self._answer(*self._calls.get())
-            self._idle.append(self)
 
     def _answer(self, call: Future[T], work: Callable[[], T]) -> None:
         if not call.set_running_or_notify_cancel():

@@ -27,8 +27,17 @@ def test_a_busy_machine_leaves_all_to_the_caller(monkeypatch):
 
 def test_a_free_core_takes_part(monkeypatch):
     monkeypatch.setattr(cores, "free_count", lambda: 1)
-    both = threading.Barrier(2)
-    assert sorted(cores.each(lambda _: both.wait(60), range(2))) == [0, 1]
+    helped = threading.Event()
+
+    def wait_for_help(_):
+        if threading.current_thread() is caller:
+            helped.wait(0.01)
+        else:
+            helped.set()
+
+    caller = threading.current_thread()
+    cores.each(wait_for_help, range(6000))
+    assert helped.is_set()
 
 
 def test_the_earliest_error_is_raised(free):
