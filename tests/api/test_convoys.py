@@ -2,15 +2,20 @@
 
 import asyncio
 import json
+import math
+import threading
 
 import pytest
 
+from tamis.shard.disk import Disk
 from tamis.shard.shard import Shard
+from tests.cluster.nodes import eventually
 
 
 @pytest.fixture
 def batch_sizes(api, monkeypatch):
     api.ok("PUT", "/i/_doc/old", {"n": 0})
+    monkeypatch.setattr("tamis.node.pools.LOOP_SHARE_SECONDS", math.inf)  # so that all begin in one turn of the loop
     sizes, write = [], Shard.write
 
     def counted(shard, writes, *rest):
@@ -74,3 +79,19 @@ def test_a_cancelled_request_leaves_the_others_their_answers(api, batch_sizes):
 
     assert api.run(send()) == [201, 201]
     assert batch_sizes == [1, 2]
+
+
+@pytest.mark.parametrize(("quick_seconds", "is_on_loop"), [(math.inf, True), (0, False)])
+def test_only_a_quick_disk_is_synced_on_the_event_loop(api, monkeypatch, quick_seconds, is_on_loop):
+    api.ok("PUT", "/i", {"settings": {"refresh_interval": -1}, "mappings": {"dynamic": False}})
+    monkeypatch.setattr("tamis.node.upkeep.QUICK_SYNC_SECONDS", quick_seconds)
+    threads, sync = [], Disk.sync
+
+    def noted(disk, descriptor):
+        threads.append(threading.current_thread().name)
+        sync(disk, descriptor)
+
+    eventually(lambda: not api.node.pools.are_writing_files)
+    monkeypatch.setattr(Disk, "sync", noted)
+    api.ok("PUT", "/i/_doc/1", {"n": 1})
+    assert [name != "tamis-sync" for name in threads] == [is_on_loop]

@@ -33,6 +33,7 @@ class Index:
         self.shards: dict[int, Shard] = {}  # those that are open here, by number
         self.growth_lock = asyncio.Lock()  # writers that add fields take turns, so that each rescans only once
         self.convoys: dict[tuple[int, float], Convoy] = {}  # that have yet to leave, by their shard and timeout
+        self.is_crowded = False  # the last convoy had several requests, so even the first to come joins the next
 
     @property
     def state(self) -> str:

@@ -82,8 +82,8 @@ class Maintenance:
                 f"[{NodeSettings.index_buffer_size.name}] allows [{self._buffer_limit}]"
             ) from None
 
-    async def sync(self, shard: Shard) -> None:
-        await self._upkeep(shard).sync()
+    async def sync(self, shard: Shard, is_alone: bool) -> None:
+        await self._upkeep(shard).sync(is_alone)
 
     async def show_writes(self, shard: Shard, refresh: RefreshPolicy) -> bool:
         """Waits until every copy shows all writes so far, if the policy says so. Returns whether it forced that."""

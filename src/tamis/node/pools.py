@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from queue import SimpleQueue
 from threading import Thread, get_ident
 from typing import Any, TypeVar, TypeVarTuple
@@ -21,6 +22,8 @@ LOOP_SHARE_SECONDS = 0.01  # of each turn of the event loop, in which one pool's
 AWAKE_WAITERS = 128  # try for each turn; the others sleep in line
 SHORT_QUEUE = 1000
 BURST_SECONDS = 1.0  # for which a queue may be longer than that, and than a tenth of its size
+
+_unfinished_of = attrgetter("unfinished")
 
 
 class _Job(Struct):
@@ -60,6 +63,7 @@ class Pool:
         self._awaiting_turn = 0
         self._awake = asyncio.Semaphore(AWAKE_WAITERS)
         self._share_ends: float | None = None  # in this turn of the loop
+        self.begun_in_turn = 0  # requests
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._workers: list[Thread] = []
         self._at_work = cores.at_work if only_computes else set()
@@ -91,6 +95,7 @@ class Pool:
             finally:
                 self._awaiting_turn -= 1
         self.completed += 1
+        self.begun_in_turn += 1
 
     async def run(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Cancelling this withdraws the job, unless it has begun."""
@@ -145,7 +150,7 @@ class Pool:
         return True
 
     def _end_turn(self) -> None:
-        self._share_ends = None
+        self._share_ends, self.begun_in_turn = None, 0
 
     def _work(self) -> None:
         while job := self._jobs.get():
@@ -195,6 +200,15 @@ class Pools:
         self.snapshot = Pool("snapshot", 4)  # copies files to and from repositories
         self.management = Pool("management", 4)
         self.passwords = Pool("passwords", 1, 100)  # guessing can take one core at most
+        self._file_writers = (
+            *(self.write, self.sync, self.refresh, self.build, self.flush, self.merge, self.graph),
+            *(self.force_merge, self.recovery, self.snapshot),
+        )
+
+    @property
+    def are_writing_files(self) -> bool:
+        """If so, the disk may be slower than it has lately been."""
+        return any(map(_unfinished_of, self._file_writers))
 
     def __iter__(self) -> Iterator[Pool]:
         return (pool for pool in vars(self).values() if isinstance(pool, Pool))

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tamis.cluster.records import IndexMetadata
+from tamis.cluster.replication.primary import Primary
 from tamis.cluster.shard_record import Cause, ShardRecord
 from tamis.cluster.transport import NodeUnreachableError, Outcomes
 from tamis.context import RequestContext
@@ -69,7 +70,7 @@ async def write_to_shard(node: Node, shard: Shard, question: ShardWrites, contex
     try:
         copies = primary.copies
         with TimedWrites(shard, question.operations.values()):
-            results = await _write(node, shard, question, context)
+            results = await _write(node, primary, question, context)
         await primary.await_replicas(shard.max_seq_no, shard.settings.sync_on_request, context.deadline)
     finally:
         primary.end_write(question.request_id)
@@ -90,15 +91,16 @@ def _failures(shard: ShardId, record: ShardRecord, dropped: set[str]) -> tuple[C
     return tuple(failures)
 
 
-async def _write(node: Node, shard: Shard, question: ShardWrites, context: RequestContext) -> dict[int, Result]:
+async def _write(node: Node, primary: Primary, question: ShardWrites, context: RequestContext) -> dict[int, Result]:
     """The replicas are sent each entry of the log as it is appended, and so sync while this copy does."""
+    shard = primary.shard
     index = node.resolved_index(shard.id.index)
     context.stored_scripts = node.cluster.state.scripts
     writer = _Writer(shard, question, context)
     try:
         await _advance_to_end(node, shard, index, writer)
         if shard.settings.sync_on_request:
-            await node.maintenance.sync(shard)
+            await node.maintenance.sync(shard, is_alone=primary.has_one_writer and is_light(question.operations))
     finally:
         node.maintenance.note_write(shard)
     return writer.results

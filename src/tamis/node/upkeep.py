@@ -20,6 +20,7 @@ from tamis.shard.shard import Shard
 BUILD_THRESHOLD = 32 << 20  # bytes of buffered source: large enough that a load leaves few segments to merge
 FIRST_BUILD_DIVISOR = 4  # an early start uses idle cores, and trains the dictionary before a second build needs it
 MAX_BUILDS = 4  # at once in one shard; more would not fit in the default buffer
+QUICK_SYNC_SECONDS = 0.0005  # holds the event loop no longer than a cheap search does
 RETRY_SECONDS = 1.0
 AT_ONCE = LONG_AGO = -math.inf
 NEVER = math.inf
@@ -141,8 +142,13 @@ class Upkeep:
         self._is_review_due = False
         self._on_progress()
 
-    async def sync(self) -> None:
-        """Makes all writes so far durable. Those who come during a sync share the next."""
+    async def sync(self, is_alone: bool) -> None:
+        """Makes all writes so far durable. Those who come during a sync share the next.
+
+        A small write that `is_alone` has no other work to overlap, and a quick disk answers before a thread would.
+        """
+        if is_alone and self.shard.sync_seconds < QUICK_SYNC_SECONDS and not self._pools.are_writing_files:
+            self.shard.sync()
         wanted = self.shard.max_seq_no
         while self._is_syncing and self.shard.durable_seq_no < wanted:
             await self._synced.next()

@@ -23,7 +23,8 @@ async def send_writes(
     node: Node, context: RequestContext, index: Index, number: int, batch: Batch, options: WriteOptions
 ) -> ShardResults:
     """Raises only if none of the operations can be acknowledged."""
-    if node.request_ids.any_open and _can_share(context, batch, options):
+    has_company = index.is_crowded or node.request_ids.any_open or node.pools.write.begun_in_turn > 1
+    if has_company and _can_share(context, batch, options):
         convoy = index.convoys.get((number, options.timeout)) or Convoy(node, index, number, options.timeout)
         if (answer := await convoy.carry(batch)) is not None:
             return answer
@@ -57,11 +58,13 @@ class Convoy:
 
     def __init__(self, node: Node, index: Index, number: int, timeout: float) -> None:
         self._operations: Batch = {}
+        self._requests = 0
         self._trip = asyncio.create_task(self._travel(node, index, number, timeout))
         index.convoys[number, timeout] = self
 
     async def carry(self, batch: Batch) -> ShardResults | None:
         """None if nothing was written, as some document has new fields, for which only its own request should wait."""
+        self._requests += 1
         places = dict(zip(count(len(self._operations)), batch, strict=False))
         self._operations.update(zip(places, batch.values(), strict=True))
         shared = await asyncio.shield(self._trip)
@@ -74,6 +77,7 @@ class Convoy:
 
     async def _travel(self, node: Node, index: Index, number: int, timeout: float) -> ShardResults | TamisError:
         del index.convoys[number, timeout]
+        index.is_crowded = self._requests > 1
         options = WriteOptions(timeout=timeout)
         try:
             with node.new_context() as context:

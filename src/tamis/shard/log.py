@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ _SUFFIX = ".log"
 SMALL_RECORD_BYTES = 8 << 10
 RECORDS_BEFORE_ROOM = 64
 ROOM_BYTES = 256 << 10
+_SLOWNESS_KEPT = 0.9  # of a slow sync, at each later one
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +52,7 @@ class Log:
         self._logged_mapping: bytes | None = None  # the last in the open file
         self._small_records = 0  # in a row, in the open file
         self._sync_lock = threading.Lock()
+        self.sync_seconds = 0.1  # the longest of the recent syncs; a disk is slow until it has shown otherwise
 
         synced_seq_no = max(built_seq_no, self._watermark.seq_no)
         self.last_seq_no = _check(folder, self._generations_above(checkpoint), checkpoint, synced_seq_no)
@@ -124,8 +127,9 @@ class Log:
         with self._sync_lock:
             if self.durable_seq_no < min(wanted, self.last_seq_no):
                 assert self._file is not None
-                covered = self.last_seq_no
+                covered, started = self.last_seq_no, time.monotonic()
                 self._file.sync()
+                self.sync_seconds = max(time.monotonic() - started, self.sync_seconds * _SLOWNESS_KEPT)
                 self._watermark.raise_to(covered)
                 self.durable_seq_no = covered
 

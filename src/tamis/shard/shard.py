@@ -239,6 +239,11 @@ class Shard:
         return self._guard.write_lock.locked() or self._guard.flush_lock.locked()
 
     @property
+    def sync_seconds(self) -> float:
+        """How long a sync may be expected to take."""
+        return self._log.sync_seconds
+
+    @property
     def needs_sync(self) -> bool:
         return self._log.durable_seq_no < self._log.last_seq_no
 

@@ -126,6 +126,11 @@ class Primary:
         return bool(self._counted)
 
     @property
+    def has_one_writer(self) -> bool:
+        """And no other copy to send its writes to."""
+        return len(self._writing) == 1 and not self._feeds
+
+    @property
     def copies(self) -> set[str]:
         """The nodes whose copies take every write. A copy that is moving counts once."""
         relocation = self.record.relocation
