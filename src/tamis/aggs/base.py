@@ -39,9 +39,9 @@ class Siblings:
         self.parent_pipelines = [node for node in nodes if isinstance(node, ParentPipeline)]
 
     @property
-    def need_one_pass(self) -> bool:
+    def passes(self) -> int:
         """Over their feed, most likely."""
-        return sum(each.passes + bool(each.subs.aggregations) for each in self.aggregations) <= 1
+        return sum(each.passes + bool(each.subs.aggregations) for each in self.aggregations)
 
     def walk(self) -> Iterator["Aggregation"]:
         for aggregation in self.aggregations:

@@ -29,7 +29,7 @@ class Collector:
         self.shapes = tuple(source.shape_on(shard) for source in self._aggregations.sources)
         has_scores = any(source.uses_scores(shard) for source in self._aggregations.sources)
         self._feeds[MATCHES] = query_feed(shard, shard.searcher.view, shard.query, has_scores)
-        self._feeds[MATCHES].expects_one_pass = self._aggregations.top.need_one_pass
+        self._feeds[MATCHES].expects_one_pass = self._aggregations.top.passes <= 1
         self._nanos: Counter[int] = Counter()  # by aggregation
         self._shard_count = 0
 
@@ -108,7 +108,8 @@ class Collector:
             assert isinstance(aggregation, Bucketing)
             view = aggregation.inner_view(outer)
             self._feeds[number] = outer.derived(bucket_count, lambda feed: route(feed, *call.arguments), view)
-            self._feeds[number].expects_one_pass = aggregation.subs.need_one_pass
+            is_counted = any(each.feed == number and each.method == COUNT_DOCS for each in asked.questions)
+            self._feeds[number].expects_one_pass = aggregation.subs.passes + is_counted <= 1
         return self._feeds[number]
 
     def _method(self, call: Call) -> Any:

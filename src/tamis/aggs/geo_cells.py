@@ -61,7 +61,8 @@ class Geohashes(Grid):
 
     def names(self, cells: I64) -> Iterable[str]:
         digits = cells[:, None] >> np.arange(5 * self._length - 5, -1, -5) & 31
-        return (bytes(name).decode() for name in np.frombuffer(GEOHASH_DIGITS.encode(), np.uint8)[digits])
+        letters = np.frombuffer(GEOHASH_DIGITS.encode(), np.uint8)[digits]
+        return map(bytes.decode, letters.view(f"S{self._length}").ravel().tolist())
 
     def _numbers(self, columns: I64, rows: I64) -> I64:
         """Their bits take turns, starting with the column's."""
@@ -88,7 +89,7 @@ class Tiles(Grid):
         self.column_bits = self.row_bits = int(precision)
 
     def names(self, cells: I64) -> Iterable[str]:
-        return ("{}/{}/{}".format(self.row_bits, *self._parts(cell)) for cell in cells.tolist())
+        return map(f"{self.row_bits}/{{}}/{{}}".format, *(part.tolist() for part in self._parts(cells)))
 
     def _share(self, latitudes: F64) -> F64:
         heights: F64 = np.arctanh(np.sin(np.radians(latitudes.clip(-89, 89))))

@@ -25,6 +25,8 @@ from tamis.segment.reader import Segment
 from tamis.segment.uninvert import occurrences
 from tamis.view.lookup import SegmentRows, segment_of
 
+USUAL_OBJECTS = 4  # in a document, at most
+
 
 class Groups(NamedTuple):
     """Group i is `docs[starts[i] : starts[i + 1]]`, ascending."""
@@ -56,9 +58,11 @@ def level_rows(base: int, segment: Segment, deletions: U64 | None, path: str) ->
 
 def objects_inside(outer: Array[SegmentRows], inner: Array[SegmentRows], docs: I64) -> Groups:
     starts = np.empty(len(docs) + 1, np.int64)
-    objects = np.empty(_list_objects(outer, inner, docs, starts, starts[:0]), np.int64)
-    _list_objects(outer, inner, docs, starts, objects)
-    return Groups(starts, objects)
+    objects = np.empty(USUAL_OBJECTS * len(docs), np.int64)
+    if (total := _list_objects(outer, inner, docs, starts, objects)) > len(objects):
+        objects = np.empty(total, np.int64)
+        _list_objects(outer, inner, docs, starts, objects)
+    return Groups(starts, objects[:total])
 
 
 @entry_point

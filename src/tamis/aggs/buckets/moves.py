@@ -11,13 +11,13 @@ import numpy as np
 from tamis.aggs.base import Aggregation, Siblings, SingleBucket
 from tamis.aggs.feed import Feed
 from tamis.aggs.options import Parameters, read_parameters
-from tamis.aggs.rows import NO_SCORES, Rows
+from tamis.aggs.rows import NO_SCORES, Rows, in_first_bucket
 from tamis.aggs.streams import NO_ROWS, Stream
 from tamis.aggs.values.base import spans
 from tamis.aggs.wire import on_shards
 from tamis.errors import IllegalArgumentError
 from tamis.mapping.tree import ROOT
-from tamis.native import I64
+from tamis.native import I64, entry_point
 from tamis.query.joins import family_links
 from tamis.view.view import View
 
@@ -69,8 +69,9 @@ class Nested(SingleBucket):
 
         def objects_of(rows: Rows) -> Rows:
             starts, objects = view.objects_inside(rows.docs, self._path)
-            holders = rows.take(np.arange(len(rows)).repeat(np.diff(starts)))
-            return Rows(objects, holders.owners, holders.scores)
+            counts = np.diff(starts)
+            owners = rows.owners.repeat(counts) if feed.owner_count > 1 else in_first_bucket(len(objects))
+            return Rows(objects, owners, rows.scores.repeat(counts) if len(rows.scores) else NO_SCORES)
 
         is_inside = view.mapping.tree.is_nested(self._path) and _lies_inside(self._path, view.path)
         return feed.map(objects_of) if is_inside else NO_ROWS
@@ -135,4 +136,18 @@ def _lies_inside(path: str, outer: str) -> bool:
 
 
 def _without_repeats(feed: Feed, rows: Rows) -> Rows:
-    return rows.take(np.unique(rows.docs * feed.owner_count + rows.owners, return_index=True)[1])
+    if (rows.docs[1:] < rows.docs[:-1]).any():
+        rows = rows.take(np.argsort(rows.docs, kind="stable"))
+    places = np.empty(len(rows), np.int64)
+    return rows.take(places[: _find_firsts(rows.docs, rows.owners, feed.accumulators(np.int64, -1), places)])
+
+
+@entry_point
+def _find_firsts(docs: I64, owners: I64, last_docs: I64, places: I64) -> int:
+    """Of each pair, among ascending docs."""
+    count = 0
+    for index in range(len(docs)):
+        places[count] = index
+        count += last_docs[owners[index]] != docs[index]
+        last_docs[owners[index]] = docs[index]
+    return count

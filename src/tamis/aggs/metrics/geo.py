@@ -1,17 +1,20 @@
 """`geo_bounds` and `geo_centroid`."""
 
 import math
+from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from tamis.aggs.base import Metric, Path, Result
-from tamis.aggs.feed import Feed
+from tamis.aggs.feed import Feed, Rows
 from tamis.aggs.job import Job
 from tamis.aggs.options import read_parameters
 from tamis.aggs.values.source import GEO, Source, SourceOptions
 from tamis.aggs.wire import on_shards
-from tamis.native import F64
+from tamis.mapping.fields.geo_point import LAST_STEP, LATITUDE_STEP, LONGITUDE_STEP
+from tamis.native import F64, I64, entry_point, inlined
 
 LATITUDES, EASTERN, WESTERN = range(3)  # the longitudes of each half of the globe are kept apart
 
@@ -21,6 +24,7 @@ class BoundsOptions(SourceOptions, kw_only=True):
 
 
 class GeoBounds(Metric):
+    is_plain = True
     value_names = ()
 
     def configure(self, body: dict[str, Any]) -> None:
@@ -33,14 +37,14 @@ class GeoBounds(Metric):
 
     @on_shards
     def extremes(self, feed: Feed) -> tuple[F64, F64]:
-        values = self._source.on(feed)
-        least, greatest = (feed.accumulators(initial=end, width=3) for end in (math.inf, -math.inf))
-        for rows, codes in map(values.codes, feed):
-            latitudes, longitudes = values.places(codes)
-            for column, numbers in ((LATITUDES, latitudes), (EASTERN + (longitudes < 0), longitudes)):
-                np.minimum.at(least.ravel(), rows.owners * 3 + column, numbers)
-                np.maximum.at(greatest.ravel(), rows.owners * 3 + column, numbers)
-        return least, greatest
+        def extremes_of(batches: Iterator[tuple[Rows, I64]]) -> tuple[F64, F64]:
+            least, greatest = (feed.accumulators(initial=end, width=3) for end in (math.inf, -math.inf))
+            for rows, points in batches:
+                _widen_bounds(least.ravel(), greatest.ravel(), rows.owners, points)
+            return least, greatest
+
+        leasts, greatests = zip(*feed.shared(extremes_of, feed.map(self._source.on(feed).codes)), strict=True)
+        return reduce(np.minimum, leasts), reduce(np.maximum, greatests)
 
     def _result(self, least: list[float], greatest: list[float]) -> Result:
         if least[LATITUDES] == math.inf:
@@ -63,6 +67,7 @@ class GeoBounds(Metric):
 
 
 class GeoCentroid(Metric):
+    is_plain = True
     value_names = ()
 
     def configure(self, body: dict[str, Any]) -> None:
@@ -77,12 +82,44 @@ class GeoCentroid(Metric):
 
     @on_shards
     def sums(self, feed: Feed) -> F64:
-        values, sums = self._source.on(feed), feed.accumulators(width=3)
-        for rows, codes in map(values.codes, feed):
-            for column, numbers in enumerate((None, *values.places(codes))):
-                sums[:, column] += np.bincount(rows.owners, numbers, feed.owner_count)
-        return sums
+        def sums_of(batches: Iterator[tuple[Rows, I64]]) -> I64:
+            sums = feed.accumulators(np.int64, width=3)
+            for rows, points in batches:
+                _add_steps(sums.ravel(), rows.owners, points)
+            return sums
+
+        steps: I64 = reduce(np.add, feed.shared(sums_of, feed.map(self._source.on(feed).codes)))
+        return steps * np.array([1, LATITUDE_STEP, LONGITUDE_STEP])
 
     def member(self, result: Result, path: Path) -> Any:
         """`lat`, `lon` or `count`."""
         return super().member(result.get("location", {"lat": None, "lon": None}) | {"count": result["count"]}, path)
+
+
+@inlined
+def _steps_of(point: int) -> tuple[int, int]:
+    """Of latitude and longitude."""
+    return point >> 32, (point & LAST_STEP) - (point & (LAST_STEP + 1))
+
+
+@inlined
+def _widen(least: F64, greatest: F64, place: int, degrees: float) -> None:
+    if not least[place] <= degrees <= greatest[place]:
+        least[place], greatest[place] = min(least[place], degrees), max(greatest[place], degrees)
+
+
+@entry_point
+def _widen_bounds(least: F64, greatest: F64, owners: I64, points: I64) -> None:
+    for index in range(len(points)):
+        north, east = _steps_of(points[index])
+        _widen(least, greatest, 3 * owners[index] + LATITUDES, north * LATITUDE_STEP)
+        _widen(least, greatest, 3 * owners[index] + EASTERN + (east < 0), east * LONGITUDE_STEP)
+
+
+@entry_point
+def _add_steps(sums: I64, owners: I64, points: I64) -> None:
+    """Whole numbers add up alike in any order."""
+    for index in range(len(points)):
+        north, east = _steps_of(points[index])
+        own = sums[3 * owners[index] :]
+        own[0], own[1], own[2] = own[0] + 1, own[1] + north, own[2] + east
