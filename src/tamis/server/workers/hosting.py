@@ -18,8 +18,6 @@ from tamis.server.workers.loads import LOOK_SECONDS, Loads
 from tamis.server.workers.orders import Orders
 from tamis.server.workers.routes import is_search
 
-FORWARDING_COST = 4  # in searches: a connection stays while no more than one request in five is forwarded
-MOST_CREDIT = 3 * FORWARDING_COST
 UNUSED_SECONDS = 30.0  # after which a connection goes back, so that a worker that nobody needs can stop
 
 
@@ -74,10 +72,9 @@ class Host:
             except OwnerNeeded:
                 pass
             else:
-                habits.credit = min(habits.credit + 1, MOST_CREDIT)
+                habits.note_answered()
                 return answer
-        habits.credit -= FORWARDING_COST
-        if habits.credit < 0 and self._gives_back:
+        if habits.note_forwarded() and self._gives_back:
             habits.note_return()
             self._give_back([connection])
         reply = await forward(self._node.owner, connection, request, body)
