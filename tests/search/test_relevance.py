@@ -4,6 +4,7 @@ import random
 import pytest
 from elasticsearch import BadRequestError, NotFoundError
 
+from tamis.query.relevance import contenders
 from tests.search.support import fill
 
 PRODUCTS = {
@@ -166,7 +167,8 @@ def test_rank_evaluation(search, es, metric, expected):
     assert reply["details"]["popular"]["unrated_docs"] == [{"_index": "products", "_id": "kettle"}]
 
 
-def test_pruning_under_functions_finds_what_scoring_every_match_does(api):
+def test_pruning_under_functions_finds_what_scoring_every_match_does(api, monkeypatch):
+    monkeypatch.setattr(contenders, "FEW_MATCHES", 300)
     rng, words = random.Random(0), [f"w{number}" for number in range(30)]
 
     def text(most):
@@ -217,7 +219,8 @@ def test_pruning_under_functions_finds_what_scoring_every_match_does(api):
         "_score + 2147483647 * 2 * doc['n'].value",
     ],
 )
-def test_pruning_under_a_script_changes_no_hit_and_hides_no_error(api, source):
+def test_pruning_under_a_script_changes_no_hit_and_hides_no_error(api, monkeypatch, source):
+    monkeypatch.setattr(contenders, "FEW_MATCHES", 0)
     rng = random.Random(1)
     documents = {
         str(number): {"text": "a " * rng.randint(1, 9) + "b " * rng.randint(0, 20), "n": number and 100 + number % 97}

@@ -1,38 +1,82 @@
 """The few tokens of some texts that have certain terms, with no Python object for the others."""
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from tamis.analysis.analyzer import Analyzer
 from tamis.analysis.batches import decoded
+from tamis.analysis.scanner import Scanner, next_token
 from tamis.analysis.tokenizers import GrammarTokenizer
-from tamis.analysis.tokens import Token
-from tamis.native import Strings
+from tamis.analysis.tokens import REMOVED, Token
+from tamis.analysis.unicode import count_code_points
+from tamis.native import I32, I64, Bytes, Strings, compare_bytes, entry_point, kernel, string_at
 
-Choice = Callable[[Collection[str]], set[str]]  # the wanted ones among some terms
+# The wanted terms, or what picks them from those that the texts hold.
+Choice = frozenset[str] | Callable[[Collection[str]], Collection[str]]
+
+_UNWANTED = -1
+_FOUND_ITEMS = 5  # a token's text, its term among the wanted ones, its position, start and end
 
 
-def chosen_tokens(analyzer: Analyzer, texts: Sequence[str], choose: Choice) -> list[list[Token]]:
+def chosen_tokens(analyzer: Analyzer, texts: Sequence[str], choice: Choice) -> list[list[Token]]:
     """For each text. They have a term, a position, and offsets that index the string."""
     tokenizer, moves_none = analyzer.tokenizer, all(step.context_free for step in analyzer.filters)
     if analyzer.may_refuse or not moves_none or not isinstance(tokenizer, GrammarTokenizer):
-        return [_chosen_among(analyzer.indexed_tokens(text), choose) for text in texts]
-    batch = analyzer.analyze(Strings.of_texts(texts))
-    terms = decoded(batch.terms)
-    is_chosen = bytes(map(choose(terms).__contains__, terms)) + b"\0"  # the last item serves removed tokens
-    places = np.frombuffer(is_chosen, np.bool_)[batch.term_ids].nonzero()[0]
-    term_ids, positions = batch.term_ids[places].tolist(), batch.positions[places].tolist()
-    found: list[list[Token]] = []
-    for text, (first, end) in zip(texts, pairwise([0, *places.searchsorted(batch.token_ends).tolist()]), strict=True):
-        own = positions[first:end]
-        spans = tokenizer.spans(text, own[-1] + 1).take(own, axis=0).tolist() if own else []
-        described = zip(term_ids[first:end], own, spans, strict=True)
-        found.append([Token(terms[term], position, start, stop) for term, position, (start, stop, _) in described])
-    return found
+        return [_chosen_among(analyzer.indexed_tokens(text), choice) for text in texts]
+    encoded = Strings.of_texts(texts)
+    terms, term_ids, positions, token_ends, _ = analyzer.analyze(encoded)
+    wanted = sorted(choice(set(decoded(terms))) if callable(choice) else choice)  # as their UTF-8 sorts
+    places, found = np.empty(len(terms), np.int32), np.empty((len(term_ids), _FOUND_ITEMS), np.int32)
+    _place_terms(terms, Strings.of_texts(wanted), places)
+    count = _find_tokens(tokenizer.scanner, encoded, places, term_ids, positions, token_ends, found)
+    tokens: list[list[Token]] = [[] for _ in texts]
+    for text, term, position, start, end in found[:count].tolist():
+        tokens[text].append(Token(wanted[term], position, start, end))
+    return tokens
 
 
-def _chosen_among(tokens: list[Token], choose: Choice) -> list[Token]:
-    chosen = choose({token.term for token in tokens})
+def _chosen_among(tokens: list[Token], choice: Choice) -> list[Token]:
+    chosen = choice({token.term for token in tokens}) if callable(choice) else choice
     return [token for token in tokens if token.term in chosen]
+
+
+@kernel
+def _place_among(ascending: Strings, term: Bytes) -> int:
+    low, high = 0, len(ascending.offsets) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        order = compare_bytes(string_at(ascending, middle), term)
+        if not order:
+            return middle
+        low, high = (middle + 1, high) if order < 0 else (low, middle)
+    return _UNWANTED
+
+
+@entry_point
+def _place_terms(terms: Strings, wanted: Strings, places: I32) -> None:
+    for term_id in range(len(places)):
+        places[term_id] = _place_among(wanted, string_at(terms, term_id))
+
+
+@entry_point
+def _find_tokens(
+    scanner: Scanner, texts: Strings, places: I32, term_ids: I32, positions: I32, token_ends: I64, found: I32
+) -> int:
+    """A batch has no offsets, so each text is scanned again as far as its last wanted token."""
+    count = first = 0
+    for number in range(len(token_ends)):
+        text = string_at(texts, number)
+        scanned = start = end = counted_bytes = characters = 0
+        for token in range(first, token_ends[number]):
+            if term_ids[token] == REMOVED or places[term_ids[token]] == _UNWANTED:
+                continue
+            while scanned <= positions[token]:
+                start, end, _ = next_token(scanner, text, end)
+                scanned += 1
+            characters, counted_bytes = characters + count_code_points(text[counted_bytes:start]), start
+            own, count = found[count * _FOUND_ITEMS :], count + 1
+            own[0], own[1], own[2] = number, places[term_ids[token]], positions[token]
+            own[3], own[4] = characters, characters + count_code_points(text[start:end])
+        first = token_ends[number]
+    return count

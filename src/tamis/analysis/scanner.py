@@ -53,11 +53,11 @@ class _Workspace(Struct):
     edge_ends: Growable[I32]  # for each of those texts
 
 
-def scan_text(scanner: Scanner, text: str, max_tokens: int) -> I32:
+def scan_text(scanner: Scanner, text: str, max_tokens: int) -> list[list[int]]:
     """The start, end and rule of each of the first `max_tokens` tokens."""
     spans = np.empty((min(len(text), max_tokens), 3), np.int32)
     count = _scan_text(scanner, np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8), spans)
-    return spans[:count]
+    return spans[:count].tolist()  # type: ignore[no-any-return]
 
 
 def scan_texts(scanner: Scanner, texts: Strings) -> TokenBatch:
@@ -81,11 +81,11 @@ def locate_tokens(scanner: Scanner, texts: Strings) -> tuple[I64, I64, U8]:
 def _locate_tokens(scanner: Scanner, texts: Strings, starts: I64, ends: I64, rules: U8) -> int:
     count = 0
     for index in range(len(texts.offsets) - 1):
-        start, end, rule = _next_token(scanner, string_at(texts, index), 0)
+        start, end, rule = next_token(scanner, string_at(texts, index), 0)
         while rule != NO_RULE:
             starts[count], ends[count], rules[count] = start, end, rule
             count += 1
-            start, end, rule = _next_token(scanner, string_at(texts, index), end)
+            start, end, rule = next_token(scanner, string_at(texts, index), end)
     return count
 
 
@@ -93,7 +93,7 @@ def _locate_tokens(scanner: Scanner, texts: Strings, starts: I64, ends: I64, rul
 def _scan_text(scanner: Scanner, text: Bytes, spans: I32) -> int:
     filled = offset = characters = 0
     while filled < len(spans):
-        start, end, rule = _next_token(scanner, text, offset)
+        start, end, rule = next_token(scanner, text, offset)
         if rule == NO_RULE:
             break
         spans[filled] = characters + count_code_points(text[offset:start])
@@ -182,7 +182,7 @@ def _intern_chunks(scanner: Scanner, text: Bytes, edges: I32, vocabulary: Vocabu
 def _intern_tokens(scanner: Scanner, text: Bytes, vocabulary: Vocabulary, term_ids: I32) -> int:
     count = end = 0
     while True:
-        start, end, rule = _next_token(scanner, text, end)
+        start, end, rule = next_token(scanner, text, end)
         if rule == NO_RULE:
             return count
         term_ids[count] = add(vocabulary, text[start:end])
@@ -190,7 +190,7 @@ def _intern_tokens(scanner: Scanner, text: Bytes, vocabulary: Vocabulary, term_i
 
 
 @kernel
-def _next_token(scanner: Scanner, text: Bytes, start: int) -> tuple[int, int, int]:
+def next_token(scanner: Scanner, text: Bytes, start: int) -> tuple[int, int, int]:
     """The start, end and rule of the first token from `start` on. The rule is NO_RULE if there is none."""
     while start < len(text):
         end, rule = _longest_match(scanner, text, start)

@@ -15,7 +15,7 @@ from tamis.analysis.scanner import Scanner, locate_tokens, scan_text, scan_texts
 from tamis.analysis.tables import cached_table
 from tamis.analysis.tokens import Layout, Token, TokenBatch, TokenStream
 from tamis.analysis.vocabulary import intern
-from tamis.native import I32, Strings
+from tamis.native import Strings
 
 DEFAULT_MAX_TOKEN_LENGTH = 255
 _TOKEN_LENGTH_LIMIT = 1 << 20
@@ -38,7 +38,7 @@ class GrammarTokenizer(Tokenizer):
         self.makes_long_terms = max_token_length > DEFAULT_MAX_TOKEN_LENGTH
 
     @cached_property
-    def _scanner(self) -> Scanner:
+    def scanner(self) -> Scanner:
         # Where the limit falls within a surrogate pair, only Lucene's standard tokenizer cuts before the pair.
         overhang = 0 if self._grammar is grammars.standard else 1
         return Scanner.of(self._compile(), self._max_token_length, overhang)
@@ -52,19 +52,15 @@ class GrammarTokenizer(Tokenizer):
 
     def tokenize(self, text: str, max_tokens: int) -> TokenStream:
         types = self._types
-        spans = enumerate(self.spans(text, max_tokens).tolist())
+        spans = enumerate(scan_text(self.scanner, text, max_tokens))
         tokens = [Token(text[start:end], position, start, end, types[rule]) for position, (start, end, rule) in spans]
         return TokenStream(tokens, len(tokens))
 
-    def spans(self, text: str, max_tokens: int) -> I32:
-        """A row for each token: its start, its end and its rule."""
-        return scan_text(self._scanner, text, max_tokens)
-
     def tokenize_all(self, texts: Strings) -> TokenBatch:
-        return scan_texts(self._scanner, texts)
+        return scan_texts(self.scanner, texts)
 
     def lay_out(self, texts: Strings) -> Layout:
-        return Layout(*locate_tokens(self._scanner, texts), self._types)
+        return Layout(*locate_tokens(self.scanner, texts), self._types)
 
 
 class CharacterRuns(GrammarTokenizer):

@@ -12,6 +12,7 @@ from tamis.aggs.job import NotBriefError
 from tamis.cluster.transport import Json
 from tamis.context import RequestContext
 from tamis.hits.fetch import Hit
+from tamis.hits.highlight import HeavyHighlightError
 from tamis.node.monitoring.timing import TimedPhase
 from tamis.node.node import Node
 from tamis.node.shard_calls import shard_action
@@ -133,7 +134,10 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
     del context.held[shard]
     with TimedPhase(shard, "fetch", search.request):
         if len(question.ranks) <= MAX_INLINE_HITS and search.fetches_cheaply:
-            return Json(search.fetch(question.ranks))
+            try:
+                return Json(search.fetch(question.ranks, only_if_light=True))
+            except HeavyHighlightError:
+                pass
         hits = await node.pools.search.run(search.fetch, question.ranks)
     for hit in hits:
         if hit.explanation is not None:

@@ -8,14 +8,13 @@ import numpy as np
 from tamis.errors import QueryShardError
 from tamis.mapping.fields import JoinField
 from tamis.mapping.tree import ROOT
-from tamis.native import F32, I64, PADDING, entry_point, float32
+from tamis.native import F32, I64, entry_point, float32
 from tamis.query.explain import explain
 from tamis.query.explanation import Explanation
 from tamis.query.ranking import top_scores
 from tamis.query.searcher import Searcher, exactly
-from tamis.query.statistics import count_docs
+from tamis.query.statistics import most_matches
 from tamis.query.tree import Bool, Deferred, Demand, Precomputed, Query, Term, TermSet
-from tamis.segment.terms import TermFinder
 from tamis.view.arrays import sorted_distinct
 from tamis.view.blocks import Groups
 from tamis.view.lookup import NOT_FOUND
@@ -73,7 +72,7 @@ class Nested(Join):
     path: str
 
     def cost(self, view: View) -> float:
-        return _MATCH_COST * _most_matches(self.query, view)
+        return _MATCH_COST * most_matches(self.query, view)
 
     def other_side(self, view: View) -> View:
         return level_inside(view, self.path)
@@ -98,16 +97,6 @@ class ByDocument(Deferred):
 
     def cost(self, view: View) -> float:
         return 0
-
-
-def _most_matches(query: Query, view: View) -> int:
-    if isinstance(query, Term):
-        return count_docs(TermFinder(), view.field(query.field), query.term + bytes(PADDING))  # type: ignore[arg-type]
-    if not isinstance(query, Bool):
-        return view.row_count
-    if required := [*query.must, *query.filter]:
-        return min(_most_matches(clause, view) for clause in required)
-    return sum(_most_matches(clause, view) for clause in query.should)
 
 
 def level_inside(view: View, path: str) -> View:

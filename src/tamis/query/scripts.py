@@ -14,13 +14,25 @@ from tamis.query.script_documents import ViewDocuments
 from tamis.script import Script
 from tamis.script.bounds import FieldInterval, Interval, greatest_result
 from tamis.script.budget import CURRENT
-from tamis.script.contexts import ScriptContext
+from tamis.script.contexts import SCORE, ScriptContext
 from tamis.script.documents import FieldValues, Rows
+from tamis.script.errors import ScriptError
 from tamis.script.program import Batch, Finish, compile_script
 from tamis.script.values import to_json
 from tamis.view.view import View
 
 BATCH_DOCS = 1 << 15  # whose columns stay in the processor's cache
+SHORT_SOURCE = 400
+
+
+def is_short_formula(script: Script) -> bool:
+    """Of a score script that is given in the request."""
+    if script.source is None or len(script.source) > SHORT_SOURCE:
+        return False
+    try:
+        return compile_script(script.source, SCORE).formula is not None
+    except ScriptError:  # running it reports that
+        return False
 
 
 class ViewScript:
@@ -43,7 +55,9 @@ class ViewScript:
     def ceiling(self, greatest_score: Any) -> Any:
         """The most that it returns for any doc whose `_score` is no greater: one number, or a column of them."""
         formula = self._program.formula
-        return np.inf if formula is None else greatest_result(formula, self._params, self._interval_of, greatest_score)
+        return (
+            np.inf if formula is None else greatest_result(formula, self._params.get, self._interval_of, greatest_score)
+        )
 
     def _interval_of(self, name: str) -> FieldInterval | None:
         mapping = self._view.mapping

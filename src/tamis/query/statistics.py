@@ -9,6 +9,7 @@ from tamis.native import PADDING, Array, Bytes, brief_entry_point
 from tamis.query.evaluator.bm25 import inverse_norms
 from tamis.query.evaluator.clauses import SearchField
 from tamis.query.evaluator.opening import locate_postings
+from tamis.query.tree import Bool, Query, Term
 from tamis.segment.field import Field
 from tamis.segment.terms import TermFinder
 from tamis.view.view import View
@@ -56,6 +57,17 @@ def doc_freq_of(view: View, field: str, term: bytes, statistics: Statistics | No
         counts_of(view, field, statistics).doc_freqs.get(term)
         or FieldStatistics.of(view, field, [term]).doc_freqs[term]
     )
+
+
+def most_matches(query: Query, view: View) -> int:
+    """By how common its terms are."""
+    if isinstance(query, Term):
+        return count_docs(TermFinder(), view.field(query.field), query.term + bytes(PADDING))  # type: ignore[arg-type]
+    if not isinstance(query, Bool):
+        return view.row_count
+    if required := [*query.must, *query.filter]:
+        return min([most_matches(clause, view) for clause in required])
+    return sum([most_matches(clause, view) for clause in query.should])
 
 
 def search_field(view: View, name: str, counts: FieldStatistics) -> SearchField:

@@ -39,21 +39,27 @@ class _UnboundedError(Exception):
 
 
 def greatest_result(
-    body: Block, params: dict[str, Any], field: Callable[[str], FieldInterval | None], greatest_score: Any
+    body: Block, parameter: Callable[[str], Any], field: Callable[[str], FieldInterval | None], greatest_score: Any
 ) -> Any:
     """Infinite if it is not known. For an ascending column of scores, it may be a column."""
     try:
         match body.statements:
             case [Return(value=Node() as formula)] | [formula]:
                 with np.errstate(all="ignore"):
-                    return _Bounder(params, field, Interval(0.0, greatest_score)).of(formula, ()).high
+                    return _Bounder(parameter, field, Interval(0.0, greatest_score)).of(formula, ()).high
     except (_UnboundedError, RecursionError):
         pass
     return np.inf
 
 
+def is_formula(body: Block) -> bool:
+    """Whether it has the form that can be bounded. Then it is quick on columns, and gives the same answer each time."""
+    any_field = FieldInterval(Interval(2.0, 2.0), is_complete=True)
+    return bool(greatest_result(body, lambda _: 2.0, lambda _: any_field, 2.0) < np.inf)
+
+
 class _Bounder(NamedTuple):
-    params: dict[str, Any]
+    parameter: Callable[[str], Any]
     field: Callable[[str], FieldInterval | None]
     score: Interval
 
@@ -71,7 +77,7 @@ class _Bounder(NamedTuple):
             case Name(name="_score"):
                 return self.score
             case Field(receiver=Name(name="params"), name=name) | Element(_, Name(name="params"), Constant(_, name)):
-                return _exactly(self.params.get(name))
+                return _exactly(self.parameter(name))
             case Field(receiver=Element(_, Name(name="doc"), Constant(_, str(name))), name="value"):
                 values, is_complete = self._field(name)
                 if is_complete or name in present:

@@ -12,6 +12,7 @@ import numpy as np
 import tamis.script.library  # noqa: F401 (it declares the classes)
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
+from tamis.script.bounds import is_formula
 from tamis.script.budget import CURRENT, MAX_BYTES, Run
 from tamis.script.casts import cast_to, default_value
 from tamis.script.columns import Column, Divergence
@@ -37,7 +38,7 @@ class Program:
     source: str
     context: ScriptContext
     main: Main
-    formula: Block | None  # its body, unless it defines functions
+    formula: Block | None  # its body, if that is one
 
     def uses(self, variable: str) -> bool:
         return variable in self.main.used_variables
@@ -153,7 +154,8 @@ def check_syntax(source: str) -> None:
 def _compile(source: str, context: ScriptContext) -> Program:
     with _compiling(source):
         functions, body = parse(source)
-        return Program(source, context, compile_main(functions, body, context), None if functions else body)
+        formula = body if not functions and is_formula(body) else None
+        return Program(source, context, compile_main(functions, body, context), formula)
 
 
 @contextmanager

@@ -119,7 +119,7 @@ class ShardSearch:
 
     @property
     def fetches_cheaply(self) -> bool:
-        """If there are few hits."""
+        """If there are few hits, and any highlighting proves light."""
         return not (
             self._query.adds_to_hits or self._inner or self._request.script_fields or self._view.mapping.runtime
         )
@@ -213,13 +213,13 @@ class ShardSearch:
         inner._ranked, inner._searcher.statistics = ranked, self._searcher.statistics
         return inner.fetch(ranks) if ranks else []
 
-    def fetch(self, ranks: Sequence[int]) -> list[Hit]:
+    def fetch(self, ranks: Sequence[int], only_if_light: bool = False) -> list[Hit]:
         """The hits at these places of the shard's ranking, which ascend."""
         ranked, values = self._ranked, self._ranked.values
         docs = [*map(ranked.docs.__getitem__, ranks)]
         scores = [*map(ranked.scores.__getitem__, ranks)] if ranked.scores else [None] * len(docs)
         view = self._view.narrowed(docs) if isinstance(self._view, RuntimeView) else self._view
-        highlight = self._query.highlighter.on(self._searcher) if self._query.highlighter else None
+        highlight = self._query.highlighter.on(self._searcher, only_if_light) if self._query.highlighter else None
         hits = fetch_hits(view, self._place.index_name, docs, scores, self._request.fetch, self._context, highlight)
         if self._request.script_fields:
             add_fields(hits, script_fields(Searcher(view, self._context), docs, self._request.script_fields))

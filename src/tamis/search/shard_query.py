@@ -73,7 +73,7 @@ class ShardQuery:
             self.rescorers.append(Rescorer(stage, parse_query(stage.query.rescore_query, scope)))
             _check_rescore_window(stage.window_size, scope.mapping.settings.max_rescore_window)
             self.size = max(self.size, stage.window_size)
-        self.adds_to_hits = request.explain or bool(self._named) or self.highlighter is not None
+        self.adds_to_hits = request.explain or bool(self._named)
 
     @property
     def is_cut_short(self) -> bool:

@@ -23,9 +23,15 @@ from tamis.mapping.mapping import Mapping
 from tamis.mapping.source import read_value, texts_of
 from tamis.query.dsl import QueryScope, parse_query
 from tamis.query.searcher import Searcher
-from tamis.query.tree import Query
+from tamis.query.tree import Query, has_deferred
 
 BATCH_BYTES = 1 << 20  # of the sources that are analysed together
+ANALYSIS_WORK = 8  # for each byte, in units of testing it for one word of the query
+MOST_LIGHT_WORK = 300_000  # a millisecond or two
+
+
+class HeavyHighlightError(Exception):
+    pass
 
 
 class Highlighter:
@@ -35,8 +41,11 @@ class Highlighter:
         self._wanted = wanted
         self._queries = [query if own is None else parse_query(own, scope) for own in own_queries]
 
-    def on(self, searcher: Searcher) -> Highlight:
-        return partial(self._highlight, self._fields(searcher), searcher.context)
+    def on(self, searcher: Searcher, only_if_light: bool) -> Highlight:
+        """With `only_if_light`, this or its result raises HeavyHighlightError rather than take long."""
+        if only_if_light and any(map(has_deferred, self._queries)):
+            raise HeavyHighlightError
+        return partial(self._highlight, self._fields(searcher), searcher.context, only_if_light)
 
     def _fields(self, searcher: Searcher) -> dict[str, "_FieldHighlighter"]:
         distinct = {id(query): query for query in self._queries}
@@ -50,8 +59,14 @@ class Highlighter:
         return {name: field for name, field in fields.items() if field.may_show_something}
 
     def _highlight(
-        self, fields: dict[str, "_FieldHighlighter"], context: RequestContext, stored: Sequence[bytes]
+        self,
+        fields: dict[str, "_FieldHighlighter"],
+        context: RequestContext,
+        only_if_light: bool,
+        stored: Sequence[bytes],
     ) -> list[dict[str, list[str]]]:
+        if only_if_light and sum(map(len, stored)) * sum(field.work for field in fields.values()) > MOST_LIGHT_WORK:
+            raise HeavyHighlightError
         highlights: list[dict[str, list[str]]] = [{} for _ in stored]
         for part in _in_batches(stored) if fields else ():
             sources = [(read_value(self._mapping.source.visible(each) or b"{}"), each) for each in stored[part]]
@@ -87,6 +102,7 @@ class _FieldHighlighter:
         ]
         self._escaped: Callable[[str], str] = _as_html if options.encoder == "html" else str
         self._tags_length = max(map(len, options.pre_tags or [])) + max(map(len, options.post_tags or []))
+        self.work = sum(ANALYSIS_WORK + len(matcher) for _, matcher in self._matchers) or ANALYSIS_WORK
         self.may_show_something = bool(self._matchers or options.no_match_size)
 
     def fragments(self, sources: Sequence[tuple[Any, bytes]], context: RequestContext) -> list[list[str]]:
@@ -100,7 +116,7 @@ class _FieldHighlighter:
     def _tokens(self, analyzer: Analyzer, matcher: Matcher, texts: list[str]) -> Iterable[list[Token]]:
         if self._options.type == "plain":  # it cuts between any two tokens
             return map(analyzer.indexed_tokens, texts)
-        return chosen_tokens(analyzer, texts, matcher.wanted)
+        return chosen_tokens(analyzer, texts, matcher.choice)
 
     def _fragments_of(
         self, texts: list[str], tokens: Iterator[Sequence[list[Token]]], context: RequestContext
@@ -144,11 +160,12 @@ class _FieldHighlighter:
 
     def _passages(self, text: str, offset: int, tokens: Sequence[list[Token]]) -> Iterable[Passage]:
         options, matches = self._options, []
-        for (_, matcher), own in zip(self._matchers, tokens, strict=True):
-            matches += matcher.find(own)
+        for place, own in enumerate(tokens):
+            matches += self._matchers[place][1].find(own) if own else ()
         if not matches:
             return ()
-        matches = _joined(sorted(matches), joins_phrases=options.type == "fvh")
+        if len(matches) > 1:
+            matches = _joined(sorted(matches), joins_phrases=options.type == "fvh")
         if options.type == "fvh":
             del matches[options.phrase_limit :]
         is_whole = not options.number_of_fragments or not isinstance(self._field, TextField)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from tamis.analysis.chosen_tokens import Choice
 from tamis.analysis.tokens import Token
 from tamis.errors import IllegalArgumentError
 from tamis.query import tree
@@ -30,6 +31,11 @@ class Match(Struct, order=True, gc=False):
     continues_phrase: bool = False  # it stands right after another word of its phrase
 
 
+class _OneOf(frozenset[str]):
+    def __call__(self, terms: Collection[str]) -> Iterable[str]:
+        return self.intersection(terms)
+
+
 class _Phrase(NamedTuple):
     slots: Sequence[Test]
     positions: Sequence[int]
@@ -49,22 +55,29 @@ class Matcher:
     """A term counts wherever it stands, even if the rest of its clause fails. A phrase or span counts when whole."""
 
     def __init__(self, clauses: Iterable[Clause], is_wanted: Callable[[str], bool]) -> None:
-        self._clauses = [clause for fields, clause in clauses if any(map(is_wanted, fields))]
-        self._tests = [test for clause in self._clauses for test in _tests_of(clause)]
+        own = [clause for fields, clause in clauses if any(map(is_wanted, fields))]
+        self._tests = [test for clause in own for test in _tests_of(clause)]
+        self._others = [(number, clause) for number, clause in enumerate(own) if not isinstance(clause, _OneOf)]
+        self._clause_of: dict[str, int] = {}  # the first that names the term
+        for number, clause in enumerate(own):
+            for term in clause if isinstance(clause, _OneOf) else ():
+                self._clause_of.setdefault(term, number)
 
-    def __bool__(self) -> bool:
-        return bool(self._clauses)
+    def __len__(self) -> int:
+        return len(self._tests)
 
-    def wanted(self, terms: Collection[str]) -> set[str]:
-        """Those that can have a part in a match."""
-        distinct = set(terms)
-        return set[str]().union(*[test(distinct) for test in self._tests])
+    @property
+    def choice(self) -> Choice:
+        """Of the terms that can have a part in a match."""
+        named = [test for test in self._tests if isinstance(test, _OneOf)]
+        if len(named) == len(self._tests):
+            return frozenset[str]().union(*named)
+        return lambda terms: set[str]().union(*[test(terms) for test in self._tests])
 
     def find(self, tokens: Sequence[Token]) -> list[Match]:
-        terms = {token.term for token in tokens}
-        clause_of: dict[str, int] = {}
-        found = []
-        for number, clause in enumerate(self._clauses):
+        terms = {token.term for token in tokens} if self._others else set()
+        clause_of, found = self._clause_of, []
+        for number, clause in self._others:
             if isinstance(clause, _Phrase):
                 words = _in_phrase(clause, tokens, terms)
                 positions = {word.position for word in words}
@@ -72,9 +85,10 @@ class Matcher:
             elif isinstance(clause, _Spans):
                 found += [_match(word, number) for word in _in_spans(clause, tokens, terms)]
             else:
-                clause_of = dict.fromkeys(clause(terms), number) | clause_of
-        if clause_of:
-            found += [_match(token, clause_of[token.term]) for token in tokens if token.term in clause_of]
+                clause_of = clause_of | {term: min(number, clause_of.get(term, number)) for term in clause(terms)}
+        for token in tokens:
+            if token.term in clause_of:
+                found.append(Match(token.start_offset, token.end_offset, clause_of[token.term], token.term))
         return found
 
 
@@ -130,7 +144,7 @@ def clauses_of(query: tree.Query, searcher: Searcher) -> Iterator[Clause]:
 
 
 def _one_of(terms: Iterable[bytes]) -> Test:
-    return frozenset(term.decode(errors="replace") for term in terms).intersection
+    return _OneOf([term.decode(errors="replace") for term in terms])
 
 
 def _between(low: bytes, high: bytes | None) -> Test:

@@ -27,7 +27,9 @@ class ScriptScored(Rescoring):
 
     @property
     def has_script(self) -> bool:
-        return True
+        from tamis.query.scripts import is_short_formula  # the language takes a moment to import
+
+        return not is_short_formula(self.script)
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
         inner = Bool(must=[self.query], filter=demand.within)

@@ -8,12 +8,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tamis.context import RequestContext
 from tamis.native import F64
 from tamis.query.matches import Matches
 from tamis.query.ranking import TopDocs, best_matches, matches_above
 from tamis.query.searcher import Searcher
+from tamis.query.statistics import most_matches
 from tamis.query.tree import Deferred, Query
 
+FEW_MATCHES = 10_000  # rescoring all of so few takes less time than a second ranking
 FIRST_SAMPLE = 20  # matches beyond those asked for
 MOST_CONTENDERS = 1 << 16
 # Ceilings are worked out for these own scores, which lie 2% apart.
@@ -37,10 +40,14 @@ def top_rescored(
     if not ceilings[0] < ceilings[-1] < _GREATEST_SCORE:
         return None
     plan, context = searcher.plan(query), searcher.context
+    if most_matches(query, searcher.view) < FEW_MATCHES and (
+        matches := matches_above(plan, -np.inf, FEW_MATCHES, context)
+    ):
+        return _best(rescore(matches), size, len(matches.docs), context)
     total, sample = best_matches(plan, size + FIRST_SAMPLE, count_limit, context)
-    docs, scores = rescore(sample.by_doc())
-    if len(docs) == size + FIRST_SAMPLE:
-        to_reach, least_sampled = sorted(scores.tolist())[-size], sample.scores.item(-1)
+    rescored = rescore(sample.by_doc())
+    if len(sample.docs) == size + FIRST_SAMPLE:
+        to_reach, least_sampled = sorted(rescored.scores.tolist())[-size], sample.scores.item(-1)
         hopeless_count = ceilings.searchsorted(to_reach / _ROUNDING_ALLOWANCE)
         floor = OWN_SCORES.item(hopeless_count - 1)
         if not hopeless_count or sample.scores.item(0) == least_sampled > floor:  # such as under `match_all`
@@ -49,9 +56,17 @@ def top_rescored(
             contenders = matches_above(plan, floor, size + MOST_CONTENDERS, context)
             if contenders is None:
                 return None
-            if len(contenders.docs) >= len(docs):  # else it timed out
-                docs, scores = rescore(contenders)
-        contending = (scores >= to_reach).nonzero()
+            if len(contenders.docs) >= len(sample.docs):  # else it timed out
+                rescored = rescore(contenders)
+    return _best(rescored, size, total, context)
+
+
+def _best(matches: Matches, size: int, total: int, context: RequestContext) -> TopDocs:
+    docs, scores = matches
+    if len(docs) > size + FIRST_SAMPLE:
+        ordered = scores.copy()
+        ordered.partition(-size)
+        contending = (scores >= ordered[-size]).nonzero()
         docs, scores = docs[contending], scores[contending]
     best = (-scores).argsort(kind="stable")[:size]
     return TopDocs(total, docs[best].tolist(), scores[best].tolist(), context.stop_flag[0] != 0)
