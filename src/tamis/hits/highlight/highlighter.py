@@ -159,7 +159,7 @@ class _FieldHighlighter:
         )
 
     def _passages(self, text: str, offset: int, tokens: Sequence[list[Token]]) -> Iterable[Passage]:
-        options, matches = self._options, []
+        options, matches = self._options, list[Match]()
         for place, own in enumerate(tokens):
             matches += self._matchers[place][1].find(own) if own else ()
         if not matches:
