@@ -11,7 +11,7 @@ from tamis.context import RequestContext
 from tamis.errors import CancelledError
 from tamis.hits.top_sorted import SortKey, top_sorted
 from tamis.mapping.mapping import Mapping
-from tamis.query import tree
+from tamis.query import tree, walk
 from tamis.query.plan import Plan
 from tamis.query.ranking import top_scores
 from tamis.query.searcher import Searcher
@@ -188,3 +188,25 @@ def test_helpers_change_no_answer(corpus, monkeypatch):
         with monkeypatch.context() as patch:
             always_split(patch, rng.random())
             assert answers(*asked) == alone, asked
+
+
+def test_helpers_keep_to_the_requests_limits(corpus, monkeypatch):
+    plan = corpus.plan(tree.Bool(should=[tree.Term("body", b"a0"), tree.MatchAll()]))
+    alone = top_scores(plan, 10, ALL, RequestContext())
+    always_split(monkeypatch)
+    monkeypatch.setattr(walk, "FIRST_PATIENCE_NANOS", -(10**12))  # it pauses at once, and only once
+    monkeypatch.setattr(walk, "PATIENCE_GROWTH", -1)
+    tight = RequestContext(memory_budget=plan.scratch_bytes)
+    assert top_scores(plan, 10, ALL, tight) == alone
+    assert tight.memory_left == plan.scratch_bytes
+
+    def stop_and_lend():
+        context.stop()
+        return 2
+
+    monkeypatch.setattr(cores, "free_count", stop_and_lend)
+    context = RequestContext(deadline=0)
+    assert top_scores(plan, 10, ALL, context).stopped
+    context = RequestContext()
+    with pytest.raises(CancelledError):
+        top_scores(plan, 10, ALL, context)

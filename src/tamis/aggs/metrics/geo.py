@@ -89,7 +89,8 @@ class GeoCentroid(Metric):
             return sums
 
         steps: I64 = reduce(np.add, feed.shared(sums_of, feed.map(self._source.on(feed).codes)))
-        return steps * np.array([1, LATITUDE_STEP, LONGITUDE_STEP])
+        sums: F64 = steps * np.array([1, LATITUDE_STEP, LONGITUDE_STEP])
+        return sums
 
     def member(self, result: Result, path: Path) -> Any:
         """`lat`, `lon` or `count`."""
