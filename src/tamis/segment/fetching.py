@@ -3,7 +3,7 @@
 Finding a block waits for memory more than it computes, so a kernel seeks all of them in step, and the waits overlap.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -40,16 +40,21 @@ class Spot(Struct):
 class Fetcher:
     def __init__(self, segments: Sequence[Segment]) -> None:
         self._segments = segments
-        self._bases = np.array([*accumulate((segment.row_count for segment in segments), initial=0)], np.int64)
-        self._indexes = BlockIndex.table([each.derive(BlockIndex, partial(_index_of, each)) for each in segments])
+        self.bases = np.array([*accumulate((segment.row_count for segment in segments), initial=0)], np.int64)
+        self.indexes = BlockIndex.table([each.derive(BlockIndex, partial(_index_of, each)) for each in segments])
         self._recent = _NO_BLOCK  # for those who read in order; replaced whole, as threads share it
 
     def read(self, docs: Sequence[int] | I64) -> list[StoredDocument]:
         """A doc is a row, counted on from one segment to the next."""
-        spots, documents = Spot.array(len(docs)), []
-        _locate(self._indexes, self._bases, np.asarray(docs, np.int64), spots)
+        spots = Spot.array(len(docs))
+        locate(self.indexes, self.bases, np.asarray(docs, np.int64), spots)
+        return self.read_at(spots.tolist())
+
+    def read_at(self, spots: Iterable[tuple[int, int, int, int]]) -> list[StoredDocument]:
+        """Each spot is as `locate` leaves it."""
+        documents = []
         block_segment, block_start, (ids, routings, sources) = self._recent
-        for segment, start, end, number in spots.tolist():
+        for segment, start, end, number in spots:
             if start != block_start or segment != block_segment:
                 block_segment, block_start = segment, start
                 ids, routings, sources = block = self._segments[segment].stored_reader.block(start, end)
@@ -75,7 +80,7 @@ def _number_of(index: BlockIndex, row: int) -> int:
 
 
 @brief_entry_point
-def _locate(indexes: Array[BlockIndex], bases: I64, docs: I64, spots: Array[Spot]) -> None:
+def locate(indexes: Array[BlockIndex], bases: I64, docs: I64, spots: Array[Spot]) -> None:
     widest = 0
     for place in range(len(docs)):
         spot, segment = spots[place], 0

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tamis.analysis.vocabulary import ABSENT
 from tamis.native import Strings
 from tamis.shard.batch import Batch
-from tamis.shard.version_map import VersionMap, find_recorded, record_ids
+from tamis.shard.version_map import VersionMap, find_recorded, record_ids, recorded_seq_no
 
 _BYTES_PER_OPERATION = 150  # its id, its offsets, its version, and its place in the version map
 _BYTES_PER_BATCH = 4000
@@ -62,6 +63,13 @@ class Buffer:
         for index, seq_no in zip(numbers, numbers, strict=True):
             batch = self._batches[bisect_left(self._last_seq_nos, seq_no)]
             yield index, batch, seq_no - batch.seq_nos.start
+
+    def latest_of(self, padded_id: bytes) -> tuple[Batch, int] | None:
+        """The same for one id."""
+        if (seq_no := recorded_seq_no(self._versions, padded_id)) == ABSENT:  # type: ignore[arg-type]
+            return None
+        batch = self._batches[bisect_left(self._last_seq_nos, seq_no)]
+        return batch, seq_no - batch.seq_nos.start
 
     def between(self, floor: int, ceiling: int, source_limit: float = math.inf) -> list[Batch]:
         """The operations above `floor` and up to `ceiling`, stopping once their sources reach `source_limit` bytes."""

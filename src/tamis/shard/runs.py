@@ -1,10 +1,14 @@
 """Joins the small entries of a log. Scanning their documents again as one batch costs less than building from many."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tamis.mapping.mapping import Mapping
+from tamis.shard.log_file import Entry
 from tamis.shard.operations import Operations
+from tamis.shard.requests import Requests
+from tamis.view.manifest import decode_mapping
 
 RUN_BYTES = 1 << 20
 DELETES_SECONDS = 1.0  # a run has one time, so its deletes may be remembered this much too long
@@ -43,6 +47,18 @@ class _Run:
         if None in operations.sources:
             self._first_delete_at = self._first_delete_at or operations.time
             joined.time = max(joined.time, operations.time)
+
+
+def logged_above(checkpoint: int, entries: Iterable[Entry], requests: Requests) -> Iterator[Logged]:
+    """Decodes the entries for a replay, and tells `requests` of each."""
+    mapping_of = lru_cache(maxsize=1)(decode_mapping)
+    for entry in entries:
+        operations = entry.decode()
+        requests.record(operations)
+        all_new = operations.origin is not None and operations.origin.outcomes is None
+        if operations.first_seq_no <= checkpoint:
+            operations = operations.between(checkpoint, operations.last_seq_no)
+        yield Logged(operations, mapping_of(entry.mapping) if entry.mapping else None, all_new)
 
 
 def runs_of(entries: Iterable[Logged]) -> Iterator[Logged]:

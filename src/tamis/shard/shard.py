@@ -20,7 +20,6 @@ import msgspec
 from tamis.errors import TamisError
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
-from tamis.native import Strings
 from tamis.settings import IndexSettings
 from tamis.shard.batch import Batch
 from tamis.shard.buffer import Buffer
@@ -38,14 +37,13 @@ from tamis.shard.merger import Merger
 from tamis.shard.mirror import Mirror
 from tamis.shard.operations import Document, Origin, RequestId, ShardId, Write, WriteResult
 from tamis.shard.resolution import Stamp, resolve
-from tamis.shard.runs import Logged, runs_of
+from tamis.shard.runs import logged_above, runs_of
 from tamis.shard.seed import EMPTY, Seed
 from tamis.shard.stats import Activity, ShardStats, Usage
 from tamis.shard.store import Contents, Store
 from tamis.shard.terms import StaleTermError, Term, Terms, followed_by, highest
-from tamis.shard.versions import look_up
-from tamis.view.lookup import NOT_FOUND
-from tamis.view.manifest import Manifest, decode_mapping, encode_mapping
+from tamis.shard.versions import find_document, look_up
+from tamis.view.manifest import Manifest, encode_mapping
 from tamis.view.view import View
 
 NO_CEILING = sys.maxsize
@@ -148,17 +146,8 @@ class Shard:
         self._activity = Activity()
 
     def _replay(self, checkpoint: int) -> None:
-        mapping_of = lru_cache(maxsize=1)(decode_mapping)
-
-        def read(entry: Entry) -> Logged:
-            operations = entry.decode()
-            self._history.requests.record(operations)
-            all_new = operations.origin is not None and operations.origin.outcomes is None
-            if operations.first_seq_no <= checkpoint:
-                operations = operations.between(checkpoint, NO_CEILING)
-            return Logged(operations, mapping_of(entry.mapping) if entry.mapping else None, all_new)
-
-        for run in runs_of(map(read, self._log.read(checkpoint, self.max_seq_no))):
+        entries = self._log.read(checkpoint, self.max_seq_no)
+        for run in runs_of(logged_above(checkpoint, entries, self._history.requests)):
             self._guard.raise_if_unusable()
             self.buffer.add(Batch.replayed(*run))
             if self.buffer.size.source >= MAX_SEGMENT_SOURCE:
@@ -283,21 +272,12 @@ class Shard:
 
     def get(self, ids: Sequence[str], realtime: bool = True) -> list[Document | None]:
         self._guard.raise_if_unusable()
-        encoded, buffered = Strings.of_texts(ids), []
         if realtime:
             self._raise_unless_leading()
-            # The buffer is read first: a build adds to the store before it takes from the buffer.
-            buffered = list(self.buffer.latest(encoded)) if self.buffer.size.memory else []
+        # The buffer is taken first: a build adds to the store before it replaces the buffer.
+        buffer = self.buffer if realtime else None
         view = self._store.current.view if realtime else self.view
-        found: list[Document | None] = [None] * len(ids)
-        places = view.find_encoded(encoded).tolist()
-        for index, batch, position in buffered:
-            found[index], places[index] = batch.document(position), NOT_FOUND
-        if stored_at := [index for index, doc in enumerate(places) if doc != NOT_FOUND]:
-            docs = [places[index] for index in stored_at]
-            for index, stored, version in zip(stored_at, view.stored(docs), view.versions(docs), strict=True):
-                found[index] = Document(stored.id, stored.routing, stored.source, *version)
-        return found
+        return [find_document(id_, buffer, view) for id_ in ids]
 
     def recall(self, request: RequestId) -> dict[int, WriteResult]:
         """What earlier attempts at the request wrote, here or on an earlier primary."""

@@ -4,7 +4,7 @@ Its kernels keep the GIL, so a reader needs no lock.
 """
 
 from tamis.analysis.vocabulary import ABSENT, LOOKAHEAD, Vocabulary, add, clear, expect, find
-from tamis.native import I64, Growable, Strings, Struct, brief_entry_point, reserve, string_at
+from tamis.native import I64, PADDING, Bytes, Growable, Strings, Struct, brief_entry_point, reserve, string_at
 
 
 class VersionMap(Struct):
@@ -25,6 +25,13 @@ def record_ids(versions: VersionMap, ids: Strings, first_seq_no: int) -> None:
         if index + LOOKAHEAD < count:
             expect(versions.ids, string_at(ids, index + LOOKAHEAD))
         versions.seq_nos[add(versions.ids, string_at(ids, index))] = first_seq_no + index
+
+
+@brief_entry_point
+def recorded_seq_no(versions: VersionMap, padded_id: Bytes) -> int:
+    """Or ABSENT."""
+    number = find(versions.ids, padded_id[: len(padded_id) - PADDING]) if versions.ids.count else ABSENT
+    return ABSENT if number == ABSENT else versions.seq_nos[number]
 
 
 @brief_entry_point

@@ -8,7 +8,8 @@ import msgspec
 from tamis.native import Strings
 from tamis.shard.batch import NO_DOCUMENT, Batch
 from tamis.shard.buffer import Buffer
-from tamis.shard.operations import Condition, Operations, Write
+from tamis.shard.operations import Condition, Document, Operations, Write
+from tamis.view.by_id import padded_id
 from tamis.view.view import View
 
 MAX_VERSION = 2**63 - 1
@@ -81,6 +82,17 @@ def look_up(
     for index, batch, position in buffer.latest(encoded):
         known[ids[index]] = Latest.buffered(batch, position)
     return {id_: latest for id_, latest in known.items() if not latest.deleted_before(forget_before)}
+
+
+def find_document(id_: str, buffer: Buffer | None, view: View) -> Document | None:
+    padded = padded_id(id_)
+    if buffer is not None and (buffered := buffer.latest_of(padded)):
+        batch, position = buffered
+        return batch.document(position)
+    if (found := view.by_id.read(padded)) is None:
+        return None
+    stored, version, seq_no, primary_term = found
+    return Document(id_, stored.routing, stored.source, version, seq_no, primary_term)
 
 
 def next_version(write: Write, latest: Latest | None) -> int:

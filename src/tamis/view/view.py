@@ -19,6 +19,7 @@ from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.stored import StoredDocument
 from tamis.view.blocks import Groups, find_holders, level_rows, objects_inside
+from tamis.view.by_id import IdReader
 from tamis.view.columns import ColumnValues, Extent, extent_of, read_column, read_versions
 from tamis.view.lookup import IdFinder, SegmentRows, find_ids
 
@@ -152,6 +153,10 @@ class View:
     @cached_property
     def _fetcher(self) -> Fetcher:
         return Fetcher(self.segments)
+
+    @cached_property
+    def by_id(self) -> IdReader:
+        return IdReader(self, self._fetcher)
 
     def _stored_objects(self, docs: Sequence[int]) -> list[StoredDocument]:
         policy, root = self.mapping.source, self.at(ROOT)
