@@ -197,3 +197,17 @@ def test_a_refused_write_claims_no_type(api):
     assert api.call("POST", "/shop/b/1/_update", {"doc": {"n": 1}})[0] == 404
     api.ok("POST", "/shop/c/1/_update", {"doc": {"n": 1}, "doc_as_upsert": True})
     assert "[c, a]" in api.refusal("PUT", "/shop/a/1", {"n": 2})[2]
+
+
+def test_each_id_finds_its_document_among_nested_objects_and_segments(api):
+    api.ok("PUT", "/i", {"mappings": {"properties": {"parts": {"type": "nested"}}}})
+    sources = {}
+    for version, numbers in enumerate([range(300), range(0, 300, 7), range(0, 300, 70)]):
+        changed = {"é" * (n % 9) + str(n): {"version": version, "parts": [{"n": n}] * (n % 4)} for n in numbers}
+        lines = [line for id_, source in changed.items() for line in ({"index": {"_id": id_}}, source)]
+        api.ok("POST", f"/i/_bulk?refresh={'true' if version < 2 else 'false'}", lines)
+        sources |= changed
+    *found, missing = api.ok("POST", "/i/_mget", {"ids": [*sources, "é"]})["docs"]
+    assert {each["_id"]: each["_source"] for each in found} == sources
+    assert all(each["_version"] == each["_source"]["version"] + 1 for each in found)
+    assert not missing["found"]

@@ -3,9 +3,9 @@
 It holds no Python object for each operation, so those of a request die with it, while they are still in the cache.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, groupby, starmap
+from itertools import count
 
 import numpy as np
 
@@ -16,10 +16,8 @@ from tamis.segment.batch import Additions, DocumentBatch
 from tamis.segment.packing import Packed
 from tamis.shard.errors import ShardFailedError
 from tamis.shard.operations import Document, Operations
-from tamis.shard.runs import Logged, runs_of
 
 NO_DOCUMENT = -1
-SMALL_OPERATIONS, SMALL_BYTES = 16, 16 << 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +30,6 @@ class Batch:
     scanned: DocumentBatch | None  # None if all are deletes
     documents: Sequence[int]  # for each operation, its document in `scanned`, or NO_DOCUMENT for a delete
     all_new: bool  # it only adds documents, whose ids were free
-    logged: Logged | None  # of a small batch, which a build joins with its neighbours
 
     @staticmethod
     def of(logged: Operations, scan: Scan | None, documents: Sequence[int], all_new: bool) -> "Batch":
@@ -42,9 +39,7 @@ class Batch:
             (logged.primary_term, logged.seq_nos, logged.time),
             Packed.of(logged.ids, logged.routings, stored),
         )
-        is_small = len(documents) <= SMALL_OPERATIONS and sum(map(len, filter(None, logged.sources))) <= SMALL_BYTES
-        kept = Logged(logged, scan and scan.mapping, all_new) if is_small else None
-        return Batch(*stamp, packed, logged.versions, scanned, documents, all_new, kept)
+        return Batch(*stamp, packed, logged.versions, scanned, documents, all_new)
 
     @staticmethod
     def replayed(logged: Operations, mapping: Mapping | None, all_new: bool) -> "Batch":
@@ -67,7 +62,6 @@ class Batch:
             packed=self.packed.between(start, stop),
             versions=self.versions[start:stop],
             documents=self.documents[start:stop],
-            logged=None,
         )
 
     def ids(self) -> list[str]:
@@ -108,16 +102,6 @@ def _array(values: Sequence[int]) -> I64:
     if isinstance(values, range):
         return np.arange(values.start, values.stop, dtype=np.int64)
     return np.fromiter(values, np.int64, len(values))
-
-
-def fewer(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The same operations, with each row of small batches joined."""
-    for are_small, group in groupby(batches, key=lambda batch: batch.logged is not None):
-        row = list(group)
-        if are_small and len(row) > 1:
-            yield from starmap(Batch.replayed, runs_of(batch.logged for batch in row if batch.logged))
-        else:
-            yield from row
 
 
 def last_changes(batches: Iterable[Batch]) -> dict[str, int]:

@@ -10,8 +10,9 @@ import numpy as np
 
 from tamis.analysis.vocabulary import ABSENT
 from tamis.native import Strings
-from tamis.shard.batch import Batch
-from tamis.shard.version_map import VersionMap, find_recorded, record_ids, recorded_seq_no
+from tamis.shard.small_batch import AnyBatch, SmallBatch
+from tamis.shard.version_map import VersionMap, find_recorded, record_id, record_ids, recorded_seq_no
+from tamis.view.by_id import padded_id
 
 _BYTES_PER_OPERATION = 150  # its id, its offsets, its version, and its place in the version map
 _BYTES_PER_BATCH = 4000
@@ -31,7 +32,7 @@ class Buffer:
     """One thread adds while any number read. A buffer never shrinks: `above` makes its successor."""
 
     def __init__(self) -> None:
-        self._batches: list[Batch] = []
+        self._batches: list[AnyBatch] = []
         self._sizes = [BufferSize(0, 0)]  # of the first n batches together
         self._last_seq_nos: list[int] = []
         self._versions = VersionMap()
@@ -45,18 +46,23 @@ class Buffer:
         size_below = self._sizes[bisect_right(self._last_seq_nos, seq_no)]
         return self.size - size_below
 
-    def add(self, batch: Batch) -> None:
-        source = batch.packed.sources.size
-        scanned = 0 if batch.scanned is None else batch.scanned.nbytes
-        logged = 0 if batch.logged is None else source
-        memory = source + scanned + logged + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
+    def add(self, batch: AnyBatch) -> None:
+        if isinstance(batch, SmallBatch):
+            source = beside = batch.source_size  # the build will scan it
+        else:
+            source, beside = batch.packed.sources.size, 0 if batch.scanned is None else batch.scanned.nbytes
+        memory = source + beside + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
         # In this order, a reader without a lock finds in each list what a later one points to.
         self._batches.append(batch)
         self._sizes.append(BufferSize(self.size.source + source, self.size.memory + memory))
         self._last_seq_nos.append(batch.seq_nos[-1])
-        record_ids(self._versions, batch.packed.ids, batch.seq_nos.start)
+        if isinstance(batch, SmallBatch):
+            for seq_no, id_ in enumerate(batch.logged.operations.ids, batch.seq_nos.start):
+                record_id(self._versions, padded_id(id_), seq_no)  # type: ignore[arg-type]
+        else:
+            record_ids(self._versions, batch.packed.ids, batch.seq_nos.start)
 
-    def latest(self, ids: Strings) -> Iterator[tuple[int, Batch, int]]:
+    def latest(self, ids: Strings) -> Iterator[tuple[int, AnyBatch, int]]:
         """For each of the ids that is buffered: its index, and the batch and position of its last operation."""
         found = np.empty(2 * len(ids), np.int64)
         numbers = iter(found[: find_recorded(self._versions, ids, found)].tolist())
@@ -64,14 +70,14 @@ class Buffer:
             batch = self._batches[bisect_left(self._last_seq_nos, seq_no)]
             yield index, batch, seq_no - batch.seq_nos.start
 
-    def latest_of(self, padded_id: bytes) -> tuple[Batch, int] | None:
+    def latest_of(self, padded: bytes) -> tuple[AnyBatch, int] | None:
         """The same for one id."""
-        if (seq_no := recorded_seq_no(self._versions, padded_id)) == ABSENT:  # type: ignore[arg-type]
+        if (seq_no := recorded_seq_no(self._versions, padded)) == ABSENT:  # type: ignore[arg-type]
             return None
         batch = self._batches[bisect_left(self._last_seq_nos, seq_no)]
         return batch, seq_no - batch.seq_nos.start
 
-    def between(self, floor: int, ceiling: int, source_limit: float = math.inf) -> list[Batch]:
+    def between(self, floor: int, ceiling: int, source_limit: float = math.inf) -> list[AnyBatch]:
         """The operations above `floor` and up to `ceiling`, stopping once their sources reach `source_limit` bytes."""
         first = bisect_right(self._last_seq_nos, floor)
         taken = []

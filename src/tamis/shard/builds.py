@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 
-from tamis.shard.batch import Batch, fewer, last_changes
+from tamis.shard.batch import last_changes
 from tamis.shard.buffer import Buffer
 from tamis.shard.history import History
+from tamis.shard.small_batch import AnyBatch, buildable
 from tamis.shard.store import Store
 
 MAX_SEGMENT_SOURCE = 64 << 20  # bytes of source in one build, which bounds its memory
@@ -36,7 +37,7 @@ class Builds:
             checkpoint = self.claimed_seq_no = batches[-1].seq_nos[-1]
             turn = self._next_turn()
         with turn as wait_for_turn:
-            joined = list(fewer(batches))
+            joined = list(buildable(batches))
             changes = last_changes(joined)
             additions = [added for batch in joined if (added := batch.additions(changes)) is not None]
             self._store.add(additions, list(changes), checkpoint, before_installing=wait_for_turn)
@@ -61,7 +62,7 @@ class Builds:
         with self._write_lock:
             self._history.forget_old(self._store.settings.gc_deletes)
 
-    def _take_from_buffer(self, built: list[Batch]) -> None:
+    def _take_from_buffer(self, built: list[AnyBatch]) -> None:
         with self._write_lock:
             for batch in built:
                 if not batch.all_new:

@@ -39,6 +39,7 @@ from tamis.shard.operations import Document, Origin, RequestId, ShardId, Write, 
 from tamis.shard.resolution import Stamp, resolve
 from tamis.shard.runs import logged_above, runs_of
 from tamis.shard.seed import EMPTY, Seed
+from tamis.shard.small_batch import batch_of
 from tamis.shard.stats import Activity, ShardStats, Usage
 from tamis.shard.store import Contents, Store
 from tamis.shard.terms import StaleTermError, Term, Terms, followed_by, highest
@@ -325,7 +326,7 @@ class Shard:
                 if (on_append := self.on_append) is not None:
                     on_append(entry)
                 self._history.requests.record(operations)
-                self.buffer.add(Batch.of(operations, scan, documents, all_new))
+                self.buffer.add(batch_of(operations, scan, documents, all_new))
                 deletes = 0 if all_new else operations.sources.count(None)
                 self._activity.deleted += deletes
                 self._activity.indexed += len(operations.ids) - deletes

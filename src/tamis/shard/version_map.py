@@ -4,7 +4,7 @@ Its kernels keep the GIL, so a reader needs no lock.
 """
 
 from tamis.analysis.vocabulary import ABSENT, LOOKAHEAD, Vocabulary, add, clear, expect, find
-from tamis.native import I64, PADDING, Bytes, Growable, Strings, Struct, brief_entry_point, reserve, string_at
+from tamis.native import I64, PADDING, Bytes, Growable, Strings, Struct, brief_entry_point, inlined, reserve, string_at
 
 
 class VersionMap(Struct):
@@ -15,12 +15,23 @@ class VersionMap(Struct):
         super().__init__(Vocabulary())
 
 
-@brief_entry_point
-def record_ids(versions: VersionMap, ids: Strings, first_seq_no: int) -> None:
-    count = len(ids.offsets) - 1
+@inlined
+def _make_room(versions: VersionMap, count: int) -> None:
     if versions.ids.capacity == 0:
         clear(versions.ids)
     versions.seq_nos = reserve(versions.seq_nos, versions.ids.count + count)
+
+
+@brief_entry_point
+def record_id(versions: VersionMap, padded_id: Bytes, seq_no: int) -> None:
+    _make_room(versions, 1)
+    versions.seq_nos[add(versions.ids, padded_id[: len(padded_id) - PADDING])] = seq_no
+
+
+@brief_entry_point
+def record_ids(versions: VersionMap, ids: Strings, first_seq_no: int) -> None:
+    count = len(ids.offsets) - 1
+    _make_room(versions, count)
     for index in range(count):
         if index + LOOKAHEAD < count:
             expect(versions.ids, string_at(ids, index + LOOKAHEAD))

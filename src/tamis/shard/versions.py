@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import msgspec
 
 from tamis.native import Strings
-from tamis.shard.batch import NO_DOCUMENT, Batch
+from tamis.shard.batch import NO_DOCUMENT
 from tamis.shard.buffer import Buffer
 from tamis.shard.operations import Condition, Document, Operations, Write
+from tamis.shard.small_batch import AnyBatch, SmallBatch
 from tamis.view.by_id import padded_id
 from tamis.view.view import View
 
@@ -30,7 +31,7 @@ class Latest(msgspec.Struct, array_like=True, gc=False):
         return Latest(operations.versions[position], seq_no, operations.primary_term, deleted_at)
 
     @staticmethod
-    def buffered(batch: Batch, position: int) -> "Latest":
+    def buffered(batch: AnyBatch, position: int) -> "Latest":
         deleted_at = batch.time if batch.is_delete(position) else None
         return Latest(batch.versions[position], batch.seq_nos[position], batch.primary_term, deleted_at)
 
@@ -49,8 +50,10 @@ class Tombstones:
             if source is None:
                 self._add(operations.ids[position], Latest.of(operations, position))
 
-    def record_built(self, batch: Batch) -> None:
-        if NO_DOCUMENT in batch.documents:
+    def record_built(self, batch: AnyBatch) -> None:
+        if isinstance(batch, SmallBatch):
+            self.record(batch.logged.operations)
+        elif NO_DOCUMENT in batch.documents:
             columns = batch.ids(), batch.documents, batch.versions, batch.seq_nos
             for id_, document, version, seq_no in zip(*columns, strict=True):
                 if document == NO_DOCUMENT:
