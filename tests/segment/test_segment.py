@@ -1,5 +1,6 @@
 import json
 import random
+from io import BytesIO
 from itertools import count
 
 import msgspec
@@ -8,8 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tamis import cores
 from tamis.errors import CancelledError, CorruptFileError
 from tamis.native import Strings
+from tamis.segment import builder
 from tamis.segment.batch import Additions, DocumentBatch, Value
 from tamis.segment.builder import build_segment
 from tamis.segment.columns import read_chunk
@@ -121,6 +124,33 @@ def test_sources_survive_merges_that_copy_and_that_recompress(tmp_path):
     expected = sources[:3] + (sources[:3] + sources + sources[1:]) + sources
     for docs in (range(len(expected)), rng.choices(range(len(expected)), k=500), []):
         assert [each.source for each in Fetcher([small, merged, large]).read(docs)] == [expected[doc] for doc in docs]
+
+
+def test_a_build_holds_no_finished_field_back(monkeypatch):
+    out, sizes, write_field = BytesIO(), {}, builder._write_field
+
+    def note_size(part, field, row_count):
+        sizes[field.spec.name] = out.tell()
+        return write_field(part, field, row_count)
+
+    monkeypatch.setattr(builder, "_write_field", note_size)
+    monkeypatch.setattr(cores, "limit", 1)
+    rng = random.Random(1)
+    build_segment(out, [additions_of([([rng.randbytes(200)], [1]) for _ in range(1000)])], None)
+    assert sizes["numbers"] > 1000 * 190
+
+
+def test_a_build_on_several_cores_holds_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(builder, "LEAST_BYTES_TO_SHARE", 0)
+    monkeypatch.setattr(builder, "LEAST_BYTES_TO_COMPRESS", 1)
+    monkeypatch.setattr(cores, "free_count", lambda: 3)
+    rng = random.Random(1)
+    parts = [[([rng.randbytes(200)], [rng.randrange(99)]) for _ in range(500)] for _ in range(4)]
+    additions = [additions_of(part, [b"%d" % number] * 500) for number, part in enumerate(parts)]
+    segment = write(tmp_path, build_segment, additions, None)
+    segment.verify()
+    assert contents(segment) == [document for part in parts for document in part]
+    assert [each.source for each in Fetcher([segment]).read(range(0, 2000, 500))] == [b"0", b"1", b"2", b"3"]
 
 
 def test_a_merge_can_be_cancelled(tmp_path):

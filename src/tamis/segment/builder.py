@@ -35,13 +35,13 @@ def build_segment(
     documents = [part.documents for part in additions]
     dictionary = dictionary or train_dictionary(documents)
     fields = [*_metadata(additions, root_rows), *gather(additions, first_rows)]
-    drafts = [_FieldDraft(field, row_count) for field in fields]
-    stored = [_StoredDraft(group, dictionary, compresses_best) for group in _groups(documents)]
-    _write_all([*drafts, *stored])
-
     file = FileWriter(out)
-    entries = {draft.name: draft.append_to(file) for draft in drafts}
-    sections = write_stored(file, (run for draft in stored for run in draft.runs), dictionary)
+    field_jobs = [_FieldJob(file, field, row_count) for field in fields]
+    stored_jobs = [_StoredJob(group, dictionary, compresses_best) for group in _groups(documents)]
+    _run_all([*field_jobs, *stored_jobs])
+
+    entries = {job.name: job.entry for job in field_jobs}
+    sections = write_stored(file, (run for job in stored_jobs for run in job.runs), dictionary)
     if row_count > len(root_rows):
         sections["roots"] = file.section(bitmap_of(_flags(root_rows, row_count)))
     file.finish(Footer(row_count, len(root_rows), sections, entries, compresses_best))
@@ -56,37 +56,36 @@ def field_in_memory(values: FieldValues, row_count: int) -> Field:
     return read_field(FileReader(Path(name), content.getvalue()), name)
 
 
-class _FieldDraft:
-    def __init__(self, field: FieldValues, row_count: int) -> None:
+class _FieldJob:
+    """A field goes to the file as soon as it is ready: many sparse ones take far more room than their values."""
+
+    def __init__(self, file: FileWriter, field: FieldValues, row_count: int) -> None:
         self.name = field.spec.name
         self.size = field.values.size if isinstance(field.values, Strings) else len(field.values)
-        self._field, self._row_count = field, row_count
-        self._part = FilePart()
+        self._file, self._field, self._row_count = file, field, row_count
 
-    def write(self) -> None:
-        self._entry = _write_field(self._part, self._field, self._row_count)
-
-    def append_to(self, file: FileWriter) -> FieldEntry:
-        file.append(self._part, self._entry.sections.values())
-        return self._entry
+    def run(self) -> None:
+        part = FilePart()
+        self.entry = _write_field(part, self._field, self._row_count)
+        self._file.append(part, self.entry.sections.values())
 
 
-class _StoredDraft:
+class _StoredJob:
     size = 0  # these are many and alike, so they come last and even out the cores' shares
 
     def __init__(self, parts: list[Packed], dictionary: bytes | None, compresses_best: bool) -> None:
         self._parts, self._compression = parts, (dictionary, compresses_best)
 
-    def write(self) -> None:
+    def run(self) -> None:
         self.runs = list(compress(Packed.joined(self._parts), *self._compression))
 
 
-def _write_all(drafts: list[_FieldDraft | _StoredDraft]) -> None:
-    if sum(draft.size for draft in drafts) < LEAST_BYTES_TO_SHARE:
-        for draft in drafts:
-            draft.write()
+def _run_all(jobs: list[_FieldJob | _StoredJob]) -> None:
+    if sum(job.size for job in jobs) < LEAST_BYTES_TO_SHARE:
+        for job in jobs:
+            job.run()
     else:
-        cores.each(lambda draft: draft.write(), sorted(drafts, key=lambda draft: -draft.size))
+        cores.each(lambda job: job.run(), sorted(jobs, key=lambda job: -job.size))
 
 
 def _groups(parts: Sequence[Packed]) -> Iterator[list[Packed]]:

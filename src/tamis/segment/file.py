@@ -4,8 +4,10 @@ import ctypes
 import mmap
 import os
 import struct
+import threading
 import weakref
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -74,6 +76,7 @@ class FileWriter:
         self._sink = sink
         self._pending = bytearray()
         self._size = 0
+        self._appending = threading.Lock()
 
     def section(self, array: NDArray[Any]) -> Section:
         return self.streamed_section([array]) if len(array) else Section(self._size, 0, 0)
@@ -91,11 +94,11 @@ class FileWriter:
         return Section(offset, size, crc)
 
     def append(self, part: "FilePart", sections: Iterable[Section]) -> None:
-        """Changes the offsets of the part's sections to those in this file."""
-        for section in sections:
-            section.offset += self._size
-        for piece in part.pieces:
-            self._write(piece)
+        """Changes the offsets of the part's sections to those in this file. Several threads may call it at once."""
+        with self._appending:
+            for section in sections:
+                section.offset += self._size
+            self._write(part.content())
 
     def finish(self, footer: Footer) -> None:
         encoded = msgspec.msgpack.encode(footer)
@@ -121,13 +124,12 @@ class FilePart(FileWriter):
     """Sections that are written apart, for a file to `append`."""
 
     def __init__(self) -> None:
-        self.pieces: list[bytes] = []
-        self._size = 0
+        self._memory = BytesIO()
+        super().__init__(self._memory)
 
-    def _write(self, data: bytes | memoryview) -> None:
-        if data:
-            self._size += len(data)
-            self.pieces.append(bytes(data))
+    def content(self) -> bytes:
+        self._flush()
+        return self._memory.getvalue()
 
 
 class FileReader:
