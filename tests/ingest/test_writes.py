@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 from tamis import cores
+from tamis.context import RequestContext
 from tamis.node.ingest import pipelines
 from tamis.node.ingest.messages import Choice, Group
 from tamis.node.ingest.processes import Processes
@@ -146,17 +147,16 @@ def test_a_large_bulk_comes_out_of_another_process_the_same(api):
     sources = [b'{"n":"%b"}' % text for text in (b"0", b"1", b"x")]
     groups = [Group(Choice("p", None), {at: Operation("id", each) for at, each in enumerate(sources)})]
 
-    def run():
-        return eventually(lambda: processes.run(compiled.definitions, groups, 1 << 20), seconds=300)
-
+    context = RequestContext(memory_budget=1 << 20)
     try:
-        done = run()
+        done = eventually(lambda: processes.run(compiled.definitions, groups, context), seconds=300)
+        assert context.memory_left == (1 << 20) - len(b'{"n":1}')  # so the parts of a bulk share one budget
         assert (done.dropped, done.operations[1].source) == ([0], b'{"n":1}')
         assert done.errors[2].reason == "unable to convert [x] to long"
         assert (done.usage["p"].tally.count, done.usage["p"].tally.failed) == (3, 1)
         (process,) = processes._idle
         process._process.communicate()  # closes its input, as the death of the node would
-        assert processes.run(compiled.definitions, groups, 1 << 20) is None  # so the node does the work itself
+        assert processes.run(compiled.definitions, groups, context) is None  # so the node does the work itself
     finally:
         processes.close()
 

@@ -83,7 +83,7 @@ class Pipelines:
         from tamis.node.ingest.running import run_groups  # the processors take a moment to import
 
         if is_large and self._processes is not None:
-            done = self._processes.run(compiled.definitions, groups, context.memory_left)
+            done = self._processes.run(compiled.definitions, groups, context)
             if done is not None:
                 return done
         return run_groups(compiled, context, groups)

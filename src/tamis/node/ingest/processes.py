@@ -33,6 +33,7 @@ class _Job(Struct):
 class _Reply(Struct):
     done: Ingested | None
     error: TamisError | None
+    memory_taken: int = 0
 
 
 class _Process:
@@ -70,8 +71,8 @@ class Processes:
     def __init__(self) -> None:
         self._idle: list[_Process] = []
 
-    def run(self, definitions: Definitions, groups: list[Group], memory_budget: int) -> Ingested | None:
-        """None if the caller must do the work itself this time."""
+    def run(self, definitions: Definitions, groups: list[Group], context: RequestContext) -> Ingested | None:
+        """None if the caller must do the work itself this time. What the process took counts against `context`."""
         try:
             process = self._idle.pop()
         except IndexError:
@@ -79,14 +80,17 @@ class Processes:
                 self._idle.append(_Process())
             return None
         try:
-            reply = process.run(definitions, groups, memory_budget)
+            reply = process.run(definitions, groups, context.memory_left)
         except (EOFError, OSError):
             process.close()
             return None
         self._idle.append(process)
-        if reply is not None and reply.error is not None:
+        if reply is None:
+            return None
+        if reply.error is not None:
             raise reply.error
-        return None if reply is None else reply.done
+        context.reserve(reply.memory_taken, "the documents that pipelines have made")
+        return reply.done
 
     def close(self) -> None:
         """Call once no thread is in `run`."""
@@ -104,8 +108,10 @@ def _serve(connection: Connection) -> None:
     while connection.poll(IDLE_SECONDS):
         job: _Job = codec.decoder(_Job).decode(connection.recv_bytes())
         compiled = compiled if job.definitions is None else Compiled(job.definitions)
+        context = RequestContext(memory_budget=job.memory_budget)
         try:
-            reply = _Reply(run_groups(compiled, RequestContext(memory_budget=job.memory_budget), job.groups), None)
+            done = run_groups(compiled, context, job.groups)
+            reply = _Reply(done, None, job.memory_budget - context.memory_left)
         except Exception as error:
             reply = _Reply(None, as_tamis_error(error))
         connection.send_bytes(codec.encode(reply))
