@@ -35,10 +35,8 @@ class Batch:
     def of(logged: Operations, scan: Scan | None, documents: Sequence[int], all_new: bool) -> "Batch":
         scanned, sources = (None, []) if scan is None else (scan.batch, scan.sources)
         stored = sources if all_new else [b"" if at == NO_DOCUMENT else sources[at] for at in documents]
-        stamp, packed = (
-            (logged.primary_term, logged.seq_nos, logged.time),
-            Packed.of(logged.ids, logged.routings, stored),
-        )
+        stamp = logged.primary_term, logged.seq_nos, logged.time
+        packed = Packed.of(logged.ids, logged.routings, stored)
         return Batch(*stamp, packed, logged.versions, scanned, documents, all_new)
 
     @staticmethod
@@ -88,12 +86,8 @@ class Batch:
             if not len(kept):
                 return None
             if len(kept) < len(documents):
-                packed, documents, seq_nos, versions = (
-                    packed.picked(kept),
-                    documents[kept],
-                    seq_nos[kept],
-                    versions[kept],
-                )
+                packed = packed.picked(kept)
+                documents, seq_nos, versions = documents[kept], seq_nos[kept], versions[kept]
         primary_terms = np.full(len(documents), self.primary_term, np.int64)
         return Additions(self.scanned, documents.astype(np.int32), packed, seq_nos, primary_terms, versions)
 

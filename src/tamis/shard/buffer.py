@@ -14,7 +14,7 @@ from tamis.shard.small_batch import AnyBatch, SmallBatch
 from tamis.shard.version_map import VersionMap, find_recorded, record_id, record_ids, recorded_seq_no
 from tamis.view.by_id import padded_id
 
-_BYTES_PER_OPERATION = 150  # its id, its offsets, its version, and its place in the version map
+_BYTES_PER_OPERATION = 120  # its offsets, its version, and its place in the version map
 _BYTES_PER_BATCH = 4000
 
 
@@ -50,7 +50,9 @@ class Buffer:
         if isinstance(batch, SmallBatch):
             source = beside = batch.source_size  # the build will scan it
         else:
-            source, beside = batch.packed.sources.size, 0 if batch.scanned is None else batch.scanned.nbytes
+            ids, routings, source = (strings.size for strings in batch.packed)
+            scanned = 0 if batch.scanned is None else batch.scanned.nbytes
+            beside = scanned + routings + 2 * ids  # the version map has the ids too
         memory = source + beside + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
         # In this order, a reader without a lock finds in each list what a later one points to.
         self._batches.append(batch)

@@ -54,10 +54,9 @@ class Tombstones:
         if isinstance(batch, SmallBatch):
             self.record(batch.logged.operations)
         elif NO_DOCUMENT in batch.documents:
-            columns = batch.ids(), batch.documents, batch.versions, batch.seq_nos
-            for id_, document, version, seq_no in zip(*columns, strict=True):
-                if document == NO_DOCUMENT:
-                    self._add(id_, Latest(version, seq_no, batch.primary_term, batch.time))
+            for position, id_ in enumerate(batch.ids()):
+                if batch.is_delete(position):
+                    self._add(id_, Latest.buffered(batch, position))
 
     def _add(self, id_: str, delete: Latest) -> None:
         self.by_id[id_] = delete
