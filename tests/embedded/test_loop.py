@@ -1,13 +1,16 @@
 """Borrowing the node's event loop."""
 
 import asyncio
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 
-from tamis.embedded.engine import _start_loop
+import tamis
+from tamis.embedded.engine import DatabaseClosedError, _start_loop
+from tamis.node.pools import Pool
 
 
 @pytest.fixture
@@ -29,18 +32,18 @@ def outcome(loop, task):
     return asyncio.run_coroutine_threadsafe(wait(), loop).result(60)
 
 
-def test_a_task_runs_on_the_borrowers_thread_until_it_has_to_wait(loop):
+def test_a_task_runs_on_the_borrowers_thread_until_it_first_waits(loop):
     threads, ended = [], threading.Event()
 
     async def work():
-        for seconds in (0, 0.001, 0):
+        for seconds in (0.001, 0, 0):
             threads.append(threading.current_thread().name)
             await asyncio.sleep(seconds)
         ended.set()
 
     begun(loop, work)
     assert ended.wait(60)
-    assert threads == ["MainThread", "MainThread", "tamis-node"]
+    assert threads == ["MainThread", "tamis-node", "tamis-node"]
 
 
 def test_borrowers_and_the_loop_never_run_at_once(loop):
@@ -71,4 +74,63 @@ def test_an_interrupt_reaches_the_borrower_and_leaves_the_loop_whole(loop):
     with pytest.raises(KeyboardInterrupt):
         begun(loop, interrupted)
     assert scheduled.wait(60)
-    assert begun(loop, lambda: asyncio.sleep(0, "whole")).result() == "whole"
+    assert outcome(loop, begun(loop, lambda: asyncio.sleep(0, "whole"))) == "whole"
+
+
+def test_the_tasks_that_a_borrower_waits_for_are_out_of_an_interrupts_reach(loop):
+    async def thread_name():
+        return threading.current_thread().name
+
+    async def work():
+        return await asyncio.create_task(thread_name())
+
+    assert outcome(loop, begun(loop, work)) == "tamis-node"
+
+
+@pytest.fixture
+def index():
+    with tamis.open() as db:
+        index = db.create_index("a")
+        index.add({"text": "a"})
+        assert index.count() == 1
+        yield index
+
+
+def interrupt(monkeypatch, name, handler):
+    """Has the handler run once, as a signal's would, when this thread next enters that method of a pool."""
+    original = getattr(Pool, name)
+
+    def interrupted(pool):
+        if threading.current_thread() is threading.main_thread():
+            monkeypatch.setattr(Pool, name, original)
+            handler()
+        return original(pool)
+
+    monkeypatch.setattr(Pool, name, interrupted)
+
+
+def count_for_ever(index):
+    while True:
+        assert index.count() == 1
+
+
+def test_searches_go_on_after_ctrl_c_at_the_end_of_a_turn(index, monkeypatch):
+    monkeypatch.setattr("tamis.node.pools.LOOP_SHARE_SECONDS", 0)
+    interrupt(monkeypatch, "_end_turn", lambda: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
+        count_for_ever(index)
+    assert index.count() == 1
+
+
+def test_a_signal_handler_may_close_the_database_during_a_search(index, monkeypatch):
+    interrupt(monkeypatch, "_has_time", index._engine.close)
+    with pytest.raises(DatabaseClosedError):
+        count_for_ever(index)
+    assert index._engine._loop.is_closed()
+
+
+def test_a_signal_handler_is_refused_what_it_would_wait_for_in_vain(index, monkeypatch):
+    interrupt(monkeypatch, "_has_time", index.count)
+    with pytest.raises(RuntimeError, match="can only close it"):
+        count_for_ever(index)
+    assert index.count() == 1

@@ -42,6 +42,7 @@ class Engine:
         self._process_id = os.getpid()
         self._lock = threading.Lock()
         self._closed = False
+        self._must_close = False  # once the read that a signal has interrupted is over
         self._calls: set[concurrent.futures.Future[Any]] = set()
         self._unrefreshed: set[str] = set()  # the indices that `write` has changed since their last refresh
         self._refreshing = asyncio.Lock()
@@ -63,6 +64,8 @@ class Engine:
 
         if os.getpid() != self._process_id:
             raise DatabaseClosedError("a database cannot be used after a fork: open it in the process that uses it")
+        if self._loop.is_held_here:
+            raise RuntimeError("a signal handler or finalizer that interrupts a database's work can only close it")
         with self._lock:
             if self._closed:
                 raise DatabaseClosedError("the database is closed")
@@ -83,12 +86,19 @@ class Engine:
             return await function(*arguments)
 
         may_borrow = not self._unrefreshed and os.getpid() == self._process_id
-        task = self._loop.begin_here(run) if may_borrow else None
+        try:
+            task = self._loop.begin_here(run) if may_borrow else None
+        finally:
+            if self._must_close:
+                self.close()
         if task is None:
             return self.call(function, *arguments)
         return task.result() if task.done() else self.call(asyncio.ensure_future, task)
 
     def close(self) -> None:
+        if self._loop.is_held_here:
+            self._must_close = True
+            return
         with self._lock:
             if self._closed or os.getpid() != self._process_id:
                 return
@@ -118,6 +128,9 @@ class Engine:
 
         Putting it off until a search needs it keeps segments few and large.
         """
+        if not self._unrefreshed and not self._refreshing.locked():
+            return {}
+        await asyncio.sleep(0)  # leaves the thread of a `read`, where Ctrl-C could keep the lock from being released
         async with self._refreshing:  # another caller may be refreshing what this one has written
             if not self._unrefreshed:
                 return {}

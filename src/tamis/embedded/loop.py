@@ -20,7 +20,7 @@ class _Sleep(selectors.DefaultSelector):
 
     def __init__(self) -> None:
         super().__init__()
-        self.baton = threading.Lock()
+        self.baton = threading.RLock()  # which knows its holder
         self.is_asleep = False
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
@@ -44,12 +44,18 @@ class LendingLoop(asyncio.SelectorEventLoop):
         with self._sleep.baton:
             super().run_forever()
 
-    def begin_here(self, begin: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T] | None:
-        """Runs a task on this thread until it ends or has to wait. None if the loop, or this thread's own, is busy.
+    @property
+    def is_held_here(self) -> bool:
+        """If so, as in a signal's handler that has interrupted a borrower, waiting for the loop would never end."""
+        return bool(self._sleep.baton._is_owned())  # type: ignore[attr-defined]
 
-        Ctrl-C can interrupt the task anywhere, so it must change nothing.
+    def begin_here(self, begin: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T] | None:
+        """Runs a task on this thread until it first waits. None if the loop, or this thread's own, is busy.
+
+        Ctrl-C can interrupt the task anywhere until then, so it must change nothing. Tasks that it starts are left to
+        the loop, whose thread would end if they passed an interrupt on to it.
         """
-        if not self._sleep.is_asleep or asyncio._get_running_loop() is not None:
+        if not self._sleep.is_asleep or asyncio._get_running_loop() is not None or self.is_held_here:
             return None
         with self._sleep.baton:
             if not self._sleep.is_asleep:
@@ -60,17 +66,17 @@ class LendingLoop(asyncio.SelectorEventLoop):
                 self._borrowed = ready
                 asyncio._set_running_loop(self)
                 task = self.create_task(begin())
-                while ready:
-                    if not (handle := ready.popleft()).cancelled():
-                        handle._run()
+                ready.popleft()._run()
+                if task.done():
+                    _run_all(ready)
                 return task
             finally:
                 self._borrowed = None
                 asyncio._set_running_loop(None)
                 if task is not None and task.done() and not task.cancelled():
                     task.exception()  # or an interrupt would be logged as well as raised
-                for handle in ready:
-                    self.call_soon_threadsafe(handle._run)
+                if ready:
+                    self.call_soon_threadsafe(_run_all, ready)
 
     def call_soon(
         self, callback: Callable[[*Arguments], object], *arguments: *Arguments, context: Context | None = None
@@ -90,3 +96,9 @@ class LendingLoop(asyncio.SelectorEventLoop):
         if self._borrowed is not None:
             self.call_soon_threadsafe(int)  # wakes the loop, which may have meant to sleep for longer
         return super().call_at(when, callback, *arguments, context=context)
+
+
+def _run_all(ready: deque[asyncio.Handle]) -> None:
+    while ready:
+        if not (handle := ready.popleft()).cancelled():
+            handle._run()

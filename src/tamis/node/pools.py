@@ -91,7 +91,10 @@ class Pool:
             try:
                 async with self._awake:
                     while not self._has_time():
+                        spent = self._share_ends
                         await asyncio.sleep(0)
+                        if self._share_ends == spent:  # Ctrl-C has hit an embedded search as it ended its turn
+                            self._end_turn()
             finally:
                 self._awaiting_turn -= 1
         self.completed += 1
