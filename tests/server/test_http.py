@@ -8,11 +8,15 @@ import socket
 import zlib
 from contextlib import closing
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tamis.node.tasks import OPAQUE_ID
+from tamis.server.bodies import BodyReader
+from tamis.server.parsing import RequestParser
 from tests.api.harness import Client
 from tests.security.site import served
 
@@ -85,6 +89,33 @@ CONVERSATION = analysis_of("one") + analysis_of("two", OFFER_OF_HTTP_2) + analys
 def test_requests_are_answered_in_order_however_they_are_cut(port, cuts):
     pieces = [CONVERSATION[start:end] for start, end in pairwise([0, *sorted(cuts), len(CONVERSATION)])]
     assert [reply["tokens"][0]["token"] for _, reply in converse(port, *pieces)] == ["one", "two", "three"]
+
+
+def test_any_number_of_requests_may_offer_an_upgrade_at_once():
+    parser = RequestParser()
+    parser.feed(analysis_of("one", OFFER_OF_HTTP_2) * 1000)
+    assert (len(parser.ready), parser.error) == (1000, None)
+
+
+def test_a_fault_outside_the_front_ends_is_answered(port, monkeypatch):
+    monkeypatch.setattr("tamis.ui.site.Site.answer", lambda *_: 1 / 0)
+    status, reply = call(port, "GET", "/")
+    assert (status, reply["error"]["reason"]) == (500, "ZeroDivisionError: division by zero")
+
+
+def test_a_label_stays_with_its_request(port, monkeypatch):
+    labels = []
+    monkeypatch.setattr("tamis.api.solr.app.admit", lambda _: labels.append(OPAQUE_ID.get()))
+    converse(port, analysis_of("one", "X-Opaque-Id: mine\r\n"), b"GET /solr/a/select HTTP/1.0\r\n\r\n")
+    assert labels == [None]
+
+
+def test_tiny_chunks_are_not_kept_apart(port):
+    head = b"POST /_analyze HTTP/1.1\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n"
+    first = head + b'Connection: close\r\n\r\nc\r\n{"text":"a"}\r\n'
+    with patch.object(BodyReader, "_check") as check_piece:
+        assert converse(port, first + b"1\r\n \r\n" * 5000 + b"0\r\n\r\n")[0][0] == 200
+    assert check_piece.call_count < 100
 
 
 @pytest.mark.parametrize(

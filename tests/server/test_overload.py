@@ -3,12 +3,14 @@
 import asyncio
 import json
 import socket
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
+from tamis.api.router import Reply
 from tamis.errors import MemoryBudgetError
 from tamis.node import pools
+from tamis.server.connections import Server
 from tests.api.harness import Client, api
 from tests.cluster.nodes import eventually
 from tests.security.site import Caller, served
@@ -123,6 +125,36 @@ def test_stalled_clients_are_cut_off_but_idle_ones_are_not(tmp_path):
                 assert bytes_until_closed(deaf) < 30 * MEGABYTE
             idle.sendall(whole)
             assert idle.recv(1000).startswith(b"HTTP/1.1 200")
+
+
+def test_a_client_that_never_takes_the_end_of_its_last_reply_is_cut_off(tmp_path):
+    with closing(Client(tmp_path, {"http.read_timeout": "100ms"})) as api, ExitStack() as stack:
+        deaf, accepted = socket.socketpair()
+        stack.enter_context(deaf).sendall(b"GET / HTTP/1.0\r\n\r\n")
+        accepted.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+
+        async def answer(*_):
+            return Reply(200, {}, bytes(50_000))  # too little for the transport to ask for a pause
+
+        async def serve():
+            server, usage = Server(api.node, answer, None), api.node.http_usage
+            watch = asyncio.create_task(server.end_stalled())
+            server.adopt(accepted, None)
+            while not usage.counts.opened or usage.open.total:
+                await asyncio.sleep(0.01)
+            watch.cancel()
+
+        api.run(asyncio.wait_for(serve(), 60))
+        assert bytes_until_closed(deaf) < 50_000
+
+
+def test_idle_connections_do_not_hold_up_a_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr("tamis.server.connections.SHUTDOWN_GRACE_SECONDS", None)
+    with closing(Client(tmp_path, {"http.read_timeout": "-1"})) as api, ExitStack() as stack:
+        with served(api) as port:
+            silent = stack.enter_context(connect(port))
+            eventually(lambda: api.node.http_usage.open.total)
+        assert bytes_until_closed(silent) == 0
 
 
 def test_connections_past_the_limit_get_429(tmp_path):

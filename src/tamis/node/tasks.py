@@ -157,11 +157,12 @@ class Tasks:
     async def _perform(self, task: Task, work: Awaitable[T]) -> T:
         task.runner = runner = asyncio.current_task()
         assert runner is not None
+        stale_cancels = runner.cancelling()  # before Python 3.13, a task group that fails leaves one behind
         outer = _current.set(task.info.id)
         try:
             return await work
         except asyncio.CancelledError:
-            if not task.info.cancelled or task.job is not None or runner.uncancel():
+            if not task.info.cancelled or task.job is not None or runner.uncancel() > stale_cancels:
                 raise
             raise CancelledError(f"task cancelled [{BY_USER}]") from None
         finally:

@@ -49,7 +49,7 @@ class BodyReader:
             if not request.is_complete:
                 self._invite(connection, request)
             while True:
-                for received in request.unread:
+                if received := b"".join(request.unread):  # tiny chunks would take many times their size if kept apart
                     sent_size += len(received)
                     for chunk in inflater.feed(received) if inflater else (received,):
                         self._check(max(size + len(chunk), sent_size), len(chunk))

@@ -76,8 +76,7 @@ class Server:
         for handshake in self._handshakes:
             handshake.cancel()
         for connection in self.connections:
-            if connection.deadline < math.inf:
-                connection.transport.close()
+            connection.wake()
         if self.connections:
             _, late = await asyncio.wait([each.task for each in self.connections], timeout=SHUTDOWN_GRACE_SECONDS)
             for task in late:
@@ -126,33 +125,38 @@ class Connection(asyncio.Protocol):
         self._node.tasks.cancel_within(self.task)
         if self.is_forwarding:
             self.task.cancel()
-        self._wake()
+        self.wake()
 
     def data_received(self, data: bytes) -> None:
         self._received.append(data)
         self._received_bytes += len(data)
         if self._received_bytes > READ_AHEAD_BYTES:
             self.transport.pause_reading()
-        self._wake()
+        self.wake()
 
     def pause_writing(self) -> None:
         self._can_write = False
 
     def resume_writing(self) -> None:
         self._can_write = True
-        self._wake()
+        self.wake()
 
     def depart(self, give: Callable[["Connection"], bool]) -> None:
         """Once it is between requests, has `give` pass it to another process. If that fails, it stays."""
         self.departure = give
-        self._wake()
+        self.wake()
+
+    def wake(self) -> None:
+        """Has its task look again at whatever it waits for."""
+        if self._change is not None and not self._change.done():
+            self._change.set_result(None)
 
     async def read_more(self, deadline: float) -> None:
         """Of the body of the request under way. Raises TimeoutError if nothing comes by the deadline."""
         if self._parser.error:
             raise self._parser.error
         if not self._received:
-            alarm = None if deadline == math.inf else self._loop.call_later(deadline - time.monotonic(), self._wake)
+            alarm = None if deadline == math.inf else self._loop.call_later(deadline - time.monotonic(), self.wake)
             await self._next_change()
             if alarm is not None:
                 alarm.cancel()
@@ -172,6 +176,7 @@ class Connection(asyncio.Protocol):
                 await self._answer_requests()
                 if self._parser.error or self._parser.is_within_request:
                     await self._linger()
+                await self._close_once_sent()
         finally:
             self.transport.close()
             self._server.connections.remove(self)
@@ -243,6 +248,14 @@ class Connection(asyncio.Protocol):
                     self._take()
                 await self._next_change()
 
+    async def _close_once_sent(self) -> None:
+        """Until then it stays among the server's, which ends it if the client never takes the last of its reply."""
+        if not self._is_lost and self.transport.get_write_buffer_size():
+            self.deadline = time.monotonic() + self._node.settings.read_timeout
+            self.transport.close()
+            while not self._is_lost:
+                await self._next_change()
+
     def _take(self) -> bytes:
         data = self._received.popleft()
         if self._received_bytes > READ_AHEAD_BYTES >= self._received_bytes - len(data) and not self._is_lost:
@@ -255,7 +268,3 @@ class Connection(asyncio.Protocol):
             raise ConnectionResetError
         self._change = self._loop.create_future()
         return self._change
-
-    def _wake(self) -> None:
-        if self._change is not None and not self._change.done():
-            self._change.set_result(None)

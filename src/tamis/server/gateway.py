@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Mapping
 from tamis.api.elastic.app import ElasticApi, error_reply
 from tamis.api.router import Reply
 from tamis.api.solr import app as solr
-from tamis.errors import RejectedError, TamisError
+from tamis.errors import RejectedError
 from tamis.node.node import Node
 from tamis.node.security.access import acting_as
 from tamis.node.security.sign_in import SignIn
@@ -44,7 +44,9 @@ class Gateway:
                 return await self._answer(connection, request)
             with acting_as(await authenticate(self._sign_in, request.headers.get("authorization"))):
                 return await self._answer(connection, request)
-        except TamisError as refusal:
+        except ConnectionError:
+            raise
+        except Exception as refusal:
             request.keep_alive = False
             return solr.error_reply(refusal) if solr.is_for_solr(request.target) else error_reply(refusal)
 

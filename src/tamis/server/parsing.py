@@ -41,12 +41,14 @@ class RequestParser:
 
     def feed(self, data: bytes) -> None:
         self._pending_bytes += len(data)
-        try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade as upgrade:
-            self._decline_upgrade(data[upgrade.args[0] :])
-        except httptools.HttpParserError as problem:
-            self.error = InvalidHttpError(problem.__context__ or problem)
+        while not self.error:
+            try:
+                self._parser.feed_data(data)
+                break
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._decline_upgrade() + data[upgrade.args[0] :]
+            except httptools.HttpParserError as problem:
+                self.error = InvalidHttpError(problem.__context__ or problem)
         if self._pending_bytes > MAX_HEAD_BYTES:
             self.error = InvalidHttpError(f"its head is longer than [{MAX_HEAD_BYTES}] bytes")
 
@@ -79,12 +81,11 @@ class RequestParser:
         self._request.is_complete, self.is_within_request = True, False
         self._headers, self._pending_bytes = {}, 0  # trailers are dropped
 
-    def _decline_upgrade(self, rest: bytes) -> None:
-        """Java's client offers HTTP/2 by default. The parser then skips the body, so it reads the head anew."""
+    def _decline_upgrade(self) -> bytes:
+        """Java's client offers HTTP/2 by default. The parser then skips the body, so it must read this head anew."""
         request = self.ready.pop()
         if request.headers.pop("upgrade", None) is None:
             self.error = InvalidHttpError(f"[{request.method}] is not supported")
-            return
         fields = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
         self._parser = httptools.HttpRequestParser(self)
-        self.feed(f"{request.method} {request.target} HTTP/{request.version}\r\n{fields}\r\n".encode() + rest)
+        return f"{request.method} {request.target} HTTP/{request.version}\r\n{fields}\r\n".encode()

@@ -17,6 +17,7 @@ from tamis.api.solr.update import handlers as update
 from tamis.errors import ForbiddenError, NotFoundError
 from tamis.node.node import Node
 from tamis.node.security.access import admit
+from tamis.node.tasks import OPAQUE_ID
 
 __all__ = ["ROUTES", "SolrApi", "error_reply", "is_for_solr"]
 
@@ -39,6 +40,7 @@ class SolrApi:
 
     async def handle(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Reply:
         """Takes what `ElasticApi.handle` does. Never raises."""
+        OPAQUE_ID.set(None)  # an earlier request of the connection may have had one
         started, node = time.monotonic(), self._node
         path, _, query = target.partition("?")
         path = path.rstrip("/")
