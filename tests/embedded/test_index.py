@@ -77,6 +77,12 @@ def test_bad_documents_are_named_and_the_others_added(books, monkeypatch):
     assert ids(books.search(sort="isbn")) == ["1", "2", "3", "4", "7"]
 
 
+def test_a_number_too_long_to_spell_is_one_bad_id(books):
+    with pytest.raises(tamis.RejectedDocumentsError, match="1 of 2 documents were rejected"):
+        books.add_many([{"isbn": 10**5000}, {"isbn": 9}], id_field="isbn")
+    assert 9 in books
+
+
 @pytest.mark.parametrize(
     ("mistake", "named"),
     [

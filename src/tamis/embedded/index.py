@@ -201,7 +201,7 @@ def _id_of(document: Any, field: str) -> Any:
 
 
 def _id_text(id: Id) -> str:
-    if type(id) is int or (type(id) is str and id.isascii()):
+    if (type(id) is int and id.bit_length() <= 64) or (type(id) is str and id.isascii()):  # these need no check
         return str(id)
     plain = as_json_value(id)  # it may be a UUID, or one of NumPy's integers
     if type(plain) not in (str, int):
