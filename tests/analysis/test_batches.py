@@ -71,6 +71,9 @@ CHAINS = {
     ),
     "marks": chain(filters=["keyword_repeat", "porter_stem"]),
     "char filter": chain(char_filters=["html_strip"]),
+    "paths": chain({"type": "path_hierarchy", "delimiter": " ", "replacement": "/", "skip": 1}),
+    "reversed paths": chain({"type": "path_hierarchy", "delimiter": " ", "reverse": True}),
+    "last stop word": chain({"type": "pattern", "pattern": "[ .]|-"}, [{"type": "stop", "remove_trailing": False}]),
 }
 
 
@@ -91,6 +94,52 @@ def test_chosen_tokens_are_those_of_each_text(name, texts):
     found = chosen_tokens(CHAINS[name], texts, lambda terms: {term for term in terms if len(term) % 2})
     assert list(map(described, found)) == [described(CHAINS[name].indexed_tokens(text)) for text in texts]
     assert sum(map(len, found)) == sum(len(described(tokens)) for tokens in found)
+
+
+def delimiter(generator):
+    flags = {flag: generator.random() < 0.5 for flag in DELIMITER_FLAGS}
+    rare = {"protected_words": ["a-a", "Za"], "type_table": ["' => ALPHA", "Z => DIGIT", "s => SUBWORD_DELIM"]}
+    options = flags | {key: generator.sample(value, 1) for key, value in rare.items() if generator.random() < 0.3}
+    graph = {"type": "word_delimiter_graph", "ignore_keywords": generator.random() < 0.5}
+    return options | generator.choice([graph, {"type": "word_delimiter"}])
+
+
+DELIMITER_FLAGS = [
+    *("generate_word_parts", "generate_number_parts", "catenate_words", "catenate_numbers", "catenate_all"),
+    *("split_on_case_change", "split_on_numerics", "preserve_original", "stem_english_possessive"),
+]
+TOKENIZERS = ["standard", "whitespace", "whitespace", "keyword", "lowercase", {"type": "pattern", "pattern": " +|,"}]
+FILTERS = [
+    *("lowercase", "stop", "porter_stem", "asciifolding", "apostrophe", "cjk_width", "cjk_bigram", "flatten_graph"),
+    *("unique", "remove_duplicates", "keyword_repeat", "shingle", "edge_ngram"),
+    {"type": "limit", "max_token_count": 4},
+    {"type": "length", "min": 2},
+    {"type": "keyword_marker", "keywords": ["sings", "a-a"]},
+    {"type": "multiplexer", "filters": ["porter_stem", "uppercase"]},
+    {"type": "pattern_replace", "pattern": "[a1中]*", "replacement": ""},
+    {"type": "cjk_bigram", "output_unigrams": True},
+]
+SYNONYMS = ["z, s 1", "s s => z", "1 => z s sings"]
+
+
+def test_a_batch_has_the_tokens_of_any_chain():
+    generator = random.Random(2)
+    pieces = [*"aaZsS11'-,é中中ｶ😀", "'s", "sings", "a-a", " the ", " z ", " s ", " 1 ", *" " * 5]
+    for _ in range(400):
+        synonyms = {"type": generator.choice(["synonym", "synonym_graph"]), "synonyms": SYNONYMS, "lenient": True}
+        steps = generator.choices([*FILTERS, *[delimiter(generator)] * 6], k=generator.randint(1, 3))
+        steps[:0] = generator.choice([[], [], [], [synonyms], ["stop", synonyms, "flatten_graph"]])
+        texts = ["".join(generator.choices(pieces, k=generator.randint(0, 20))) for _ in range(8)]
+        assert_same_tokens(chain(generator.choice(TOKENIZERS), steps), texts)
+
+
+def test_a_batch_does_not_fail_on_a_removed_term():
+    analyzer = chain("whitespace", [{"type": "stop", "stopwords": ["b|x"]}, "delimited_payload"])
+    assert_same_tokens(analyzer, ["a|1 b|x", "c"])
+
+
+def test_a_bracketed_name_is_a_plain_set_of_characters():
+    assert terms(chain({"type": "pattern", "pattern": "[:alpha:]"}), "xay:z") == ["x", "y", "z"]
 
 
 def test_a_batch_has_the_synonyms_of_several_words():
@@ -150,8 +199,12 @@ def test_a_set_of_characters_cuts_as_its_pattern_does(source):
 
 def assert_same_tokens(analyzer, texts):
     with_neighbours = Strings.of([b"before", *(text.encode() for text in texts), b"after"])
-    batch = analyzer.analyze(Strings(with_neighbours.data, with_neighbours.offsets[1:-1]))
+    assert_tokens_of(analyzer.analyze(with_neighbours.between(1, len(texts) + 1)), analyzer, texts)
+    if analyzer.may_refuse:
+        assert_tokens_of(analyzer.analyze_prepared(Strings.of(analyzer.prepare(texts))), analyzer, texts)
 
+
+def assert_tokens_of(batch, analyzer, texts):
     dictionary = batch.terms.to_list()
     bounds = pairwise([0, *batch.token_ends])
     for text, (start, end), position_end in zip(texts, bounds, batch.position_ends, strict=True):

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tamis.analysis.java_regex import JavaPattern
@@ -6,7 +8,10 @@ from tests.analysis.chains import chain, spans, terms
 
 
 def filtered(char_filter, text):
-    return terms(chain("keyword", char_filters=[char_filter]), text)[0]
+    analyzer = chain("keyword", char_filters=[char_filter])
+    (term,) = terms(analyzer, text)
+    assert analyzer.prepare([text]) == [term.encode()]
+    return term
 
 
 def replacing(pattern, replacement="", **more):
@@ -27,6 +32,26 @@ def replacing(pattern, replacement="", **more):
 )
 def test_html_strip(html, text):
     assert filtered("html_strip", html) == text
+
+
+def test_html_strip_leaves_an_index_what_it_leaves_a_query():
+    generator = random.Random(1)
+    pieces = [
+        *"<<>>/ =\"'&;#?ab",
+        "<!--",
+        "-->",
+        "<![CDATA[",
+        "]]>",
+        "<p",
+        "script",
+        "&amp",
+        "&#65",
+        "&#xD83D;",
+        "&#56832;",
+    ]
+    analyzer = chain("keyword", char_filters=[{"type": "html_strip", "escaped_tags": ["b"]}])
+    texts = ["".join(generator.choices(pieces, k=12)) for _ in range(2000)]
+    assert analyzer.prepare(texts) == [terms(analyzer, text)[0].encode() for text in texts]
 
 
 def test_html_strip_keeps_escaped_tags():
@@ -69,13 +94,15 @@ def test_offsets_point_into_the_original_through_several_filters():
 def test_a_runaway_pattern_meets_its_deadline():
     with pytest.raises(IllegalArgumentError, match="took more than"):
         list(JavaPattern("(a|aa)+$").matches("a" * 100 + "b", seconds=0.01))
+    with pytest.raises(IllegalArgumentError, match="took more than"):
+        JavaPattern("(a|aa)+$").split("a" * 100 + "b", seconds=0.01)
 
 
 def test_a_text_may_not_grow_without_bound():
     analyzer = chain(char_filters=[{"type": "mapping", "mappings": ["a => " + "a" * 100]}] * 5)
     assert analyzer.may_refuse
     with pytest.raises(IllegalArgumentError, match="would make the text longer"):
-        analyzer.prepare("a")
+        analyzer.prepare(["a"])
 
 
 @pytest.mark.parametrize(

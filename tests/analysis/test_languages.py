@@ -61,7 +61,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     unusable = chain(filters=["kstem"])
     with pytest.raises(IllegalArgumentError, match=r"pip install 'tamis\[kstem\]'"):
-        unusable.prepare("bricks")
+        unusable.prepare(["bricks"])
 
 
 @pytest.mark.parametrize(

@@ -201,3 +201,21 @@ def test_the_first_template_that_applies_is_used():
         "n_text": KEYWORD,
         "parts": {"type": "nested", "properties": {"a": KEYWORD}},
     }
+
+
+def test_strings_that_are_checked_together_give_what_each_gives_alone():
+    settings = {
+        "index.analysis.analyzer.default.char_filter": ["html_strip"],
+        "index.analysis.analyzer.default.tokenizer": "pairs",
+        "index.analysis.analyzer.default.filter": ["delimited_payload"],
+        "index.analysis.tokenizer.pairs.type": "pattern",
+        "index.analysis.tokenizer.pairs.pattern": ", *",
+    }
+    mapping = create({"a": {"type": "text"}, "b": {"type": "search_as_you_type"}}, settings)
+    documents = [{"a": [f"<b>x</b>|{number}, y", number, "z"], "b": f"p, q{number}"} for number in range(40)]
+    documents[7]["a"] = "x|seven"
+    for batch, faulty in ((documents, [7]), (documents[8:], [])):
+        scanned = scan(mapping, *batch)
+        assert list(scanned.errors) == faulty
+        for place, document in enumerate(batch):
+            assert encoded_values(scanned, place) == encoded_values(scan(mapping, document))

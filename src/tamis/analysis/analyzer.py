@@ -11,15 +11,26 @@ from tamis.analysis.batches import batch_of, decoded, encoded
 from tamis.analysis.components import CharFilter, Component, TokenFilter, Tokenizer
 from tamis.analysis.deadline import seconds_for, without_time_limit
 from tamis.analysis.offsets import Correction, apply_edits, to_utf16
+from tamis.analysis.patterns import PatternTokenizer
+from tamis.analysis.tokenizers import (
+    DEFAULT_MAX_TOKEN_LENGTH,
+    CharacterRuns,
+    GrammarTokenizer,
+    KeywordTokenizer,
+    escaped,
+)
 from tamis.analysis.tokens import MAX_TOKENS, Token, TokenBatch, TokenStream, too_many_tokens
 from tamis.analysis.unicode import SUPPLEMENTARY_CHARACTER, utf16_length
 from tamis.native import Strings
 from tamis.settings import IndexSettings
+from tamis.settings.values import MAX_INT
 
 DEFAULT_POSITION_GAP = 100
 _MAX_GROWTH = 32  # how many times longer char filters may make a text...
 _FREE_GROWTH = 1 << 16  # ...beyond this many characters
 _FREE_MULTIPLIERS = 3  # with more such filters in a chain, the tokens of each text are counted before it is accepted
+_CUT = "\ud800"  # between the terms of a prepared text; no valid text has a surrogate
+_BETWEEN_CUTS = CharacterRuns(f"^{escaped(_CUT)}", MAX_INT)
 
 
 class Analyzer(Component):
@@ -58,7 +69,7 @@ class Analyzer(Component):
         return self.stream(text, in_utf16=False).tokens
 
     def stream(self, text: str, max_tokens: int = MAX_TOKENS, in_utf16: bool = True) -> TokenStream:
-        filtered, corrections = filter_characters(text, self.char_filters) if self.char_filters else (text, [])
+        filtered, corrections = _filter_with_offsets(text, self.char_filters) if self.char_filters else (text, [])
         stream = self._tokenize_and_filter(filtered, max_tokens)
         if in_utf16 and not text.isascii() and SUPPLEMENTARY_CHARACTER.search(text):
             corrections.append(to_utf16(text))
@@ -85,7 +96,7 @@ class Analyzer(Component):
     def normalize(self, text: str) -> str:
         """Applies only the steps that make sense on part of a word, such as the start of one."""
         if self.char_filters:
-            text, _ = filter_characters(text, (step for step in self.char_filters if step.normalizes))
+            text = filtered_text(text, (step for step in self.char_filters if step.normalizes))
         for token_filter in self.filters:
             if token_filter.normalize:
                 text = token_filter.normalize(text)
@@ -95,18 +106,45 @@ class Analyzer(Component):
     def makes_long_terms(self) -> bool:  # type: ignore[override]
         return any(step.makes_long_terms for step in (self.tokenizer, *self.filters))
 
-    def prepare(self, text: str) -> str:
-        """Applies the char filters.
+    def prepare(self, texts: Iterable[str]) -> list[bytes]:
+        """Applies the char filters and, so that it need not run twice, a tokenizer's pattern.
 
-        Raises IllegalArgumentError if any step takes too long over the text, makes it too long or fails on it.
+        Raises IllegalArgumentError if any step takes too long over a text, makes it too long or fails on it.
         """
-        text, _ = filter_characters(text, self.char_filters)
+        prepared = [filtered_text(text, self.char_filters) for text in texts]
+        if rest := self._after_pattern():
+            return rest.prepare(map(self._cut, prepared))
+        if not self._is_checked_together(prepared):
+            for text in prepared:
+                self._check(text)
+        return [text.encode("utf-8", "surrogatepass") for text in prepared]
+
+    def _after_pattern(self) -> "Analyzer | None":
+        """The chain that takes over from `_cut`, if that can stand for the tokenizer."""
+        if isinstance(self.tokenizer, PatternTokenizer) and not any(step.reads_offsets for step in self.filters):
+            return Analyzer(_BETWEEN_CUTS, self.filters)
+        return None
+
+    def _cut(self, text: str) -> str:
+        assert isinstance(self.tokenizer, PatternTokenizer)
+        terms = self.tokenizer.terms(text)
+        if self._filters_need_check and max(map(len, terms), default=0) > DEFAULT_MAX_TOKEN_LENGTH:
+            self._check(text)  # even one filter may make too many tokens of a long one
+        return _CUT.join(terms)
+
+    def _is_checked_together(self, texts: list[str]) -> bool:
+        """Checks the filters on a batch. That counts no tokens, so it will not do where a step multiplies them."""
+        is_plain = isinstance(self.tokenizer, GrammarTokenizer | KeywordTokenizer)
+        if len(texts) < 2 or not (is_plain and self._filters_need_check) or any(s.multiplies for s in self.filters):
+            return False
+        return analyze_together(self.tokenizer, self.filters, encoded(texts)) is not None
+
+    def _check(self, text: str) -> None:
         max_tokens = MAX_TOKENS + _MAX_GROWTH * len(text)
         if self._filters_need_check:
             self._tokenize_and_filter(text, max_tokens)
         elif self.tokenizer.may_refuse:
             self.tokenizer.check(text, max_tokens)
-        return text
 
     def check_limits(self, settings: IndexSettings) -> None:
         for step in (self.tokenizer, *self.filters):
@@ -120,11 +158,14 @@ class Analyzer(Component):
         """The tokens of texts that are valid UTF-8 and have been accepted."""
         if self.char_filters:
             with without_time_limit():
-                texts = encoded([filter_characters(text, self.char_filters)[0] for text in decoded(texts)])
-        return self.analyze_prepared(texts)
+                texts = encoded([filtered_text(text, self.char_filters) for text in decoded(texts)])
+        return self._analyze_filtered(texts)
 
     def analyze_prepared(self, texts: Strings) -> TokenBatch:
         """The same for what `prepare` has made of them."""
+        return (self._after_pattern() or self)._analyze_filtered(texts)
+
+    def _analyze_filtered(self, texts: Strings) -> TokenBatch:
         with without_time_limit():
             if batch := analyze_together(self.tokenizer, self.filters, texts):
                 return batch
@@ -140,10 +181,21 @@ class Analyzer(Component):
         return stream
 
 
-def filter_characters(text: str, char_filters: Iterable[CharFilter]) -> tuple[str, list[Correction]]:
+def filtered_text(text: str, char_filters: Iterable[CharFilter]) -> str:
+    seconds, max_length = _limits(text)
+    for char_filter in char_filters:
+        text = char_filter.filtered(text, seconds, max_length)
+    return text
+
+
+def _limits(text: str) -> tuple[float | None, int]:
+    """The time that a char filter has for the text, and the length that it may give it."""
+    return seconds_for(text), _FREE_GROWTH + _MAX_GROWTH * len(text)
+
+
+def _filter_with_offsets(text: str, char_filters: Iterable[CharFilter]) -> tuple[str, list[Correction]]:
     """The filtered text, and the corrections that lead its offsets back to `text`, in the order to apply them."""
-    max_length = _FREE_GROWTH + _MAX_GROWTH * len(text)
-    seconds = seconds_for(text)
+    seconds, max_length = _limits(text)
     corrections: list[Correction] = []
     for char_filter in char_filters:
         text, correction = apply_edits(text, char_filter.edits(text, seconds), max_length)

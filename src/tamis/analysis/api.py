@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from tamis.analysis.analyzer import Analyzer, filter_characters
+from tamis.analysis.analyzer import Analyzer, filtered_text
 from tamis.analysis.registry import Analysis
 from tamis.analysis.tokens import MAX_TOKENS, Token
 from tamis.errors import IllegalArgumentError, MalformedContentError, ValidationError
@@ -107,7 +107,7 @@ class _Run(msgspec.Struct):
             "charfilters": [
                 {
                     "name": step.name,
-                    "filtered_text": [filter_characters(t, char_filters[:count])[0] for t in self.texts],
+                    "filtered_text": [filtered_text(t, char_filters[:count]) for t in self.texts],
                 }
                 for count, step in enumerate(char_filters, 1)
             ],

@@ -1,8 +1,9 @@
 """Takes many texts through a chain one step at a time, where every step can do that."""
 
+from collections import deque
 from collections.abc import Sequence
 
-from tamis.analysis.batches import filter_distinct_terms
+from tamis.analysis.batches import filter_distinct_terms, pruned
 from tamis.analysis.components import TokenFilter, Tokenizer
 from tamis.analysis.filters.synonyms import FlattenGraph
 from tamis.analysis.tokenizers import GrammarTokenizer
@@ -17,12 +18,19 @@ def analyze_together(tokenizer: Tokenizer, filters: Sequence[TokenFilter], texts
     if not all(_takes_batches(step, tokenizer, filters[:index]) for index, step in enumerate(filters)):
         return None
     batch = tokenizer.tokenize_all(texts)
-    for index, step in enumerate(filters):
-        if step.marks_keywords:  # a batch has no place for marks, so the rest must run in one go
-            rest = filters[index:]
-            is_possible = all(each.context_free for each in rest)
-            return filter_distinct_terms(batch, *(each.apply for each in rest)) if is_possible else None
-        if step.reads_layout:
+    steps = deque(filters)
+    while steps:
+        step = steps.popleft()
+        if step.may_refuse:  # it must not fail on a term that an earlier step took away
+            batch = pruned(batch)
+        if step.marks_keywords:  # a batch has no place for marks, so all the steps that see them must run in one go
+            run = [step]
+            while any(later.sees_marks for later in steps):
+                run.append(steps.popleft())
+            if not all(each.context_free for each in run):
+                return None
+            batch = filter_distinct_terms(pruned(batch), *(each.apply for each in run))
+        elif step.reads_layout:
             assert isinstance(tokenizer, GrammarTokenizer)
             batch = step.apply_laid_out(batch, tokenizer.lay_out(texts))
         elif (filtered := step.apply_all(batch)) is not None:

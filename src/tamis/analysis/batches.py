@@ -1,13 +1,12 @@
 """What filters do to a whole batch of tokens: they change its dictionary, and its arrays follow."""
 
 import sys
-from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import count, islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tamis.analysis.tokens import REMOVED, Token, TokenBatch, TokenStream
 from tamis.analysis.vocabulary import intern
@@ -27,7 +26,7 @@ class Expansion(NamedTuple):
 
 
 def encoded(terms: Iterable[str]) -> Strings:
-    return Strings.of([term.encode() for term in terms])
+    return Strings.of([term.encode("utf-8", "surrogatepass") for term in terms])
 
 
 def decoded(terms: Strings) -> list[str]:
@@ -37,7 +36,7 @@ def decoded(terms: Strings) -> list[str]:
     if data.isascii():
         text = data.decode()
         return [text[start:end] for start, end in spans]
-    return [data[start:end].decode() for start, end in spans]
+    return [data[start:end].decode("utf-8", "surrogatepass") for start, end in spans]
 
 
 def batch_of(streams: Iterable[TokenStream]) -> TokenBatch:
@@ -60,16 +59,16 @@ def batch_of(streams: Iterable[TokenStream]) -> TokenBatch:
     )
 
 
-def batch_of_terms(texts: Iterable[list[str]]) -> TokenBatch:
-    """Of texts whose terms stand one after another."""
-    ids = defaultdict[str, int](count().__next__)
-    term_ids, counts = array("i"), []
-    for terms in texts:
-        term_ids.extend(map(ids.__getitem__, terms))
-        counts.append(len(terms))
-    sizes = np.array(counts, np.int64)
-    positions, position_ends = ranks(sizes).astype(np.int32), sizes.astype(np.int32)
-    return TokenBatch(encoded(ids), np.array(term_ids, np.int32), positions, np.cumsum(sizes), position_ends)
+def batch_of_terms(cut: Callable[[str], list[str]], texts: Strings) -> TokenBatch:
+    """The terms that `cut` makes of a text stand one after another."""
+
+    def tokenize(piece: Strings) -> TokenBatch:
+        rows = list(map(cut, decoded(piece)))
+        term_ids, terms = intern(Strings.of_texts(list(chain.from_iterable(rows))))
+        sizes = np.array([*map(len, rows)], np.int64)
+        return TokenBatch(terms, term_ids, ranks(sizes).astype(np.int32), np.cumsum(sizes), sizes.astype(np.int32))
+
+    return in_pieces(tokenize, texts)
 
 
 def concatenated(first: Strings, second: Strings) -> Strings:
@@ -83,6 +82,12 @@ def characters_of(terms: Strings) -> tuple[Strings, I64]:
     first, end = terms.offsets[0], terms.offsets[-1]
     starts = np.append(np.flatnonzero(terms.data[first:end] & 0xC0 != 0x80) + first, end)
     return Strings(terms.data, starts), np.searchsorted(starts, terms.offsets)
+
+
+def is_among(terms: Strings, words: Strings) -> NDArray[np.bool_]:
+    """For each term. The words must be distinct."""
+    ids, _ = intern(concatenated(words, terms))
+    return ids[len(words) :] < len(words)
 
 
 def in_pieces(tokenize: Callable[[Strings], TokenBatch], texts: Strings) -> TokenBatch:
@@ -112,6 +117,14 @@ def compacted(batch: TokenBatch) -> TokenBatch:
     return batch._replace(term_ids=batch.term_ids[kept], positions=batch.positions[kept], token_ends=token_ends)
 
 
+def pruned(batch: TokenBatch) -> TokenBatch:
+    """Without the terms that no token has."""
+    is_used = np.zeros(len(batch.terms) + 1, bool)  # the last item serves removed tokens
+    is_used[batch.term_ids] = True
+    used = np.flatnonzero(is_used[:-1])
+    return renumbered(batch, batch.terms.picked(used), np.cumsum(is_used[:-1], dtype=np.int32) - 1)
+
+
 def shares_positions(batch: TokenBatch) -> bool:
     """Whether two tokens of a text stand at one position. The batch must be compacted."""
     repeats = np.flatnonzero(np.diff(batch.positions) == 0) + 1
@@ -121,6 +134,11 @@ def shares_positions(batch: TokenBatch) -> bool:
 def ranks(counts: I64) -> I64:
     """0, 1, 2... up to each count in turn."""
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def ranges(firsts: I32 | I64, counts: I64) -> I64:
+    """For each first in turn, its count of consecutive numbers."""
+    return np.arange(counts.sum()) + np.repeat(firsts - np.cumsum(counts) + counts, counts)
 
 
 def filter_distinct_terms(batch: TokenBatch, *filters: Callable[[TokenStream], None]) -> TokenBatch:
@@ -148,7 +166,7 @@ def filter_stretches(
     ends = np.maximum.accumulate(np.minimum(starts + lengths[starts], batch.token_ends[texts]))
     is_apart = np.append(True, starts[1:] >= ends[:-1])
     starts, texts, ends = starts[is_apart], texts[is_apart], ends[np.roll(is_apart, -1)]
-    inside = np.repeat(starts, ends - starts) + ranks(ends - starts)
+    inside = ranges(starts, ends - starts)
     limits = np.where(ends == batch.token_ends[texts], batch.position_ends[texts], batch.positions[ends - 1] + 1)
     pairs = zip(batch.term_ids[inside].tolist(), batch.positions[inside].tolist(), strict=True)
 
@@ -163,10 +181,10 @@ def filter_stretches(
     counts, shifts = np.ones(len(lengths), np.int64), np.zeros(len(lengths), np.int32)
     counts[inside] = 0
     counts[starts], shifts[starts] = new_counts, new.position_ends - limits
-    moves, position_ends = _moves(batch, shifts)
-    firsts = _running_total(counts)
+    moves, position_ends = moves_by(batch, shifts)
+    firsts = running_total(counts)
     term_ids, positions = np.repeat(batch.term_ids, counts), np.repeat(batch.positions + moves, counts)
-    places = np.repeat(firsts[starts], new_counts) + ranks(new_counts)
+    places = ranges(firsts[starts], new_counts)
     term_ids[places] = new.term_ids + len(terms)
     positions[places] = new.positions + np.repeat(moves[starts], new_counts)
     return TokenBatch(
@@ -174,9 +192,9 @@ def filter_stretches(
     )
 
 
-def _moves(batch: TokenBatch, shifts: I32) -> tuple[I32, I32]:
+def moves_by(batch: TokenBatch, shifts: I32) -> tuple[I32, I32]:
     """How far each token moves if each shifts those after it in its text, and the texts' new `position_ends`."""
-    shifted, bounds = _running_total(shifts), np.append(0, batch.token_ends)
+    shifted, bounds = running_total(shifts), np.append(0, batch.token_ends)
     moves = shifted[:-1] - np.repeat(shifted[bounds[:-1]], np.diff(bounds))
     return moves.astype(np.int32), (batch.position_ends + np.diff(shifted[bounds])).astype(np.int32)
 
@@ -189,21 +207,21 @@ def expanded(batch: TokenBatch, expansion: Expansion) -> TokenBatch:
         return renumbered(batch, terms, new_ids)
     _, term_ids, positions, token_ends, position_ends = batch = compacted(batch)
     if shifts is not None:
-        moves, position_ends = _moves(batch, shifts[term_ids])
+        moves, position_ends = moves_by(batch, shifts[term_ids])
         positions = positions + moves
     repeats = counts[term_ids]
-    pieces = np.repeat(_running_total(counts)[term_ids], repeats) + ranks(repeats)
+    pieces = ranges(running_total(counts)[term_ids], repeats)
     positions = np.repeat(positions, repeats)
     if steps is not None:
         positions += steps[pieces]
-    return TokenBatch(terms, piece_ids[pieces], positions, _running_total(repeats)[token_ends], position_ends)
+    return TokenBatch(terms, piece_ids[pieces], positions, running_total(repeats)[token_ends], position_ends)
 
 
 def join_runs(strings: Strings, members: I32, firsts: I64, sizes: I64, separator: str = "") -> tuple[I32, Strings]:
     """For each run `members[first : first + size]`, joins the strings that it indexes. Returns what `intern` does."""
     glue = np.frombuffer(separator.encode(), np.uint8)
-    lengths = _running_total(np.diff(strings.offsets)[members] + len(glue))
-    offsets = _running_total(lengths[firsts + sizes] - lengths[firsts] - len(glue))
+    lengths = running_total(np.diff(strings.offsets)[members] + len(glue))
+    offsets = running_total(lengths[firsts + sizes] - lengths[firsts] - len(glue))
     data = np.empty(offsets[-1] + PADDING, np.uint8)
     _join_runs(strings, members, firsts, sizes, glue, data)
     return intern(Strings(data, offsets))
@@ -222,7 +240,7 @@ def _join_runs(strings: Strings, members: I32, firsts: I64, sizes: I64, separato
             written += len(string)
 
 
-def _running_total(values: I32 | I64) -> I64:
+def running_total(values: I32 | I64) -> I64:
     """The sum before each value, and last the sum of all."""
     totals = np.zeros(len(values) + 1, np.int64)
     np.cumsum(values, out=totals[1:])

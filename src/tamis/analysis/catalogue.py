@@ -80,7 +80,7 @@ TOKEN_FILTERS: dict[str, Callable[[Parameters], TokenFilter]] = {
     "indic_normalization": terms.normalizing(normalization.indic),
     "ja_stop": partial(removal.stop, default="_japanese_"),
     "keep": removal.keep,
-    "keep_types": removal.keep_types,
+    "keep_types": removal.KeepTypes,
     "keyword_marker": stemming.keyword_marker,
     "keyword_repeat": lambda _: stemming.RepeatAsKeyword(),
     "kstem": stemming.named("kstem"),

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from tamis.analysis.components import CharFilter, Edit
+from tamis.analysis.components import CharFilter
 from tamis.analysis.java_regex import JavaPattern
+from tamis.analysis.offsets import Edit
 from tamis.analysis.parameters import Parameters
 
 _MAX_SOURCE_LENGTH = 255

@@ -3,10 +3,10 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from tamis.analysis import extras
 from tamis.analysis.batches import batch_of, decoded, filter_distinct_terms
+from tamis.analysis.offsets import Edit, apply_edits
 from tamis.analysis.tokens import Layout, TokenBatch, TokenStream
 from tamis.native import Strings
 from tamis.settings import IndexSettings
@@ -31,18 +31,16 @@ class Component:
             extras.check(self.extra)
 
 
-class Edit(NamedTuple):
-    start: int
-    end: int
-    replacement: str
-
-
 class CharFilter(Component, ABC):
     normalizes = True  # it also applies to the terms of prefix and wildcard queries, and may be in a normalizer
 
     @abstractmethod
     def edits(self, text: str, seconds: float | None) -> Iterable[Edit]:
         """In order, and without overlaps. A filter whose time is not linear gives up after `seconds`."""
+
+    def filtered(self, text: str, seconds: float | None, max_length: int = sys.maxsize) -> str:
+        """The text after its edits, for those who need no offsets."""
+        return apply_edits(text, self.edits(text, seconds), max_length)[0]
 
 
 class Tokenizer(Component, ABC):
@@ -66,12 +64,18 @@ class TokenFilter(Component, ABC):
     only_rewrites = False  # it changes terms, and nothing else
     only_removes = False  # it drops tokens, and moves no others
     reads_layout = False  # so a batch goes to `apply_laid_out`
+    reads_offsets = False  # which terms it leaves can depend on them
     marks_keywords = False
     uses_keyword_mark = False
     multiplies = False  # it makes several tokens of one, so the rules of a synonym filter cannot go through it
     is_updateable = False  # its files can be read again, so it must not serve for indexing
     # What it does to the terms of prefix and wildcard queries. Only a filter that has this may be in a normalizer.
     normalize: Callable[[str], str] | None = None
+
+    @property
+    def sees_marks(self) -> bool:
+        """Whether its terms can depend on keyword marks. `uses_keyword_mark` makes `_analyze` show them too."""
+        return self.uses_keyword_mark
 
     @abstractmethod
     def apply(self, stream: TokenStream) -> None: ...

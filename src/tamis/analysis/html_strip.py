@@ -4,14 +4,12 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from html.entities import name2codepoint
-from typing import TYPE_CHECKING
+from operator import add
 
-from tamis.analysis.components import CharFilter, Edit
+from tamis.analysis.components import CharFilter
 from tamis.analysis.java_regex import JavaPattern
+from tamis.analysis.offsets import Edit
 from tamis.analysis.parameters import Parameters
-
-if TYPE_CHECKING:
-    from regex import Match
 
 # These tags vanish, as they may stand within a word. Any other becomes a line break.
 _INLINE_TAGS = frozenset((
@@ -26,20 +24,28 @@ _ENTITIES = {
     "nbsp": " ",
 }
 
+_Group = str | None
+
 _NAME = r"[:_\p{ID_Start}][-.:\p{ID_Continue}]*+"
 _TAG_REST = r"""(?: \s (?: = \s*+ (?: "[^"]*+" | '[^']*+' ) | [^<>] )*+ | /)? (?: > | \z )"""
-_MARKUP = rf"""
-    <!-- .*? (?: --> | \z )
-  | <!\[CDATA\[ (?<data> .*? ) (?: \]\]> | \z )
-  | <! [^<>]*+ >
-  | <\? [^>]*? [?/] >
-  | < \s*+ (?<code> script | style ) {_TAG_REST} .*? (?: (?<code_end> </ \s*+ \k<code> \s*+ > ) | \z )
-  | < \s*+ (?<tag> {_NAME} ) {_TAG_REST}
-  | </ \s*+ (?<tag> {_NAME} ) \s*+ (?: > | \z )
-  | &\# (?<high> xD[89AB][0-9A-F]{{2}} | 5[56]\d{{3}} ) ; &\# (?<low> xD[C-F][0-9A-F]{{2}} | 5[67]\d{{3}} ) ;
-  | &\# (?<number> x[0-9A-F]{{1,6}} | \d{{1,7}} ) (?: ; | \z )
-  | & (?<entity> [A-Z0-9]{{2,8}} ) (?: ; | \z )
-"""
+_MARKUP = rf"""(?<whole>
+    < (?:
+        !-- .*? (?: --> | \z )
+      | !\[CDATA\[ (?<data> .*? ) (?: \]\]> | \z )
+      | ! [^<>]*+ >
+      | \? [^>]*? [?/] >
+      | / \s*+ (?<tag> {_NAME} ) \s*+ (?: > | \z )
+      | \s*+ (?:
+            (?<code> script | style ) {_TAG_REST} .*? (?: (?<code_end> </ \s*+ \k<code> \s*+ > ) | \z )
+          | (?<tag> {_NAME} ) {_TAG_REST}
+        )
+    )
+  | & (?:
+        \# (?<number> (?: xD[89AB][0-9A-F]{{2}} | 5[56]\d{{3}} ) ; &\# (?: xD[C-F][0-9A-F]{{2}} | 5[67]\d{{3}} ) ) ;
+      | \# (?<number> x[0-9A-F]{{1,6}} | \d{{1,7}} ) (?: ; | \z )
+      | (?<entity> [A-Z0-9]{{2,8}} ) (?: ; | \z )
+    )
+)"""
 
 
 class HtmlStripFilter(CharFilter):
@@ -54,21 +60,31 @@ class HtmlStripFilter(CharFilter):
             if match["data"] is not None:
                 yield Edit(match.start(), match.start("data"), "")
                 yield Edit(match.end("data"), match.end(), "")
-            elif (replacement := self._replacement(match)) is not None:
+            elif (replacement := self._replacement(*match.groups())) != match[0]:
                 yield Edit(*match.span(), replacement)
 
-    def _replacement(self, match: "Match[str]") -> str | None:
-        """None leaves the match as it is."""
-        if name := match["tag"] or match["code"]:
-            if name.lower() in self._escaped_tags:
-                return None
-            is_closed = match["code_end"] or (match["tag"] and match[0].endswith(">"))
-            return "\n" if is_closed and name.lower() not in _INLINE_TAGS else ""
-        if match["entity"]:
-            return _ENTITIES.get(match["entity"])
-        if numbers := [_number(digits) for digits in match.group("high", "low", "number") if digits]:
-            return _characters(numbers)
-        return ""
+    def filtered(self, text: str, seconds: float | None, max_length: int = sys.maxsize) -> str:
+        if "<" not in text and "&" not in text:
+            return text
+        pieces, stride = _markup().split(text, seconds), _markup().compiled.groups + 1
+        between: list[str] = pieces[::stride]
+        replacements = map(self._replacement, *[pieces[group::stride] for group in range(1, stride)])
+        return "".join(map(add, between, replacements)) + between[-1]
+
+    def _replacement(
+        self, whole: str, data: _Group, tag: _Group, code: _Group, code_end: _Group, number: _Group, entity: _Group
+    ) -> str:
+        """Takes the groups of `_MARKUP`."""
+        if name := tag or code:
+            if (name := name.lower()) in self._escaped_tags:
+                return whole
+            is_closed = code_end or (tag and whole[-1] == ">")
+            return "\n" if is_closed and name not in _INLINE_TAGS else ""
+        if entity:
+            return _ENTITIES.get(entity, whole)
+        if number:  # or two, the halves of a surrogate pair
+            return _characters([_number(digits) for digits in number.split(";&#")]) or whole
+        return data or ""
 
 
 @cache

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tamis.errors import IllegalArgumentError
 
 if TYPE_CHECKING:
     from regex import Match
 
+_Found = TypeVar("_Found")
+
+_BRIEF_SECONDS = 0.005  # for which a pattern may hold the GIL
 _MAX_EXPANDED_SIZE = 50_000  # the engine writes out counted repetitions, so `(a{999}){999}` is a huge pattern
 
 _INLINE_FLAGS = {
@@ -28,8 +31,9 @@ _ASCII_CLASSES = {
 }  # fmt: skip
 _PIECE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\[pPx]\{\w{1,40}\}|\\k<\w{1,40}>|\\.|\{(\d+)(?:,\d*)?\}|.", re.DOTALL)
 _ESCAPED_MEMBERS = r"\\[dDsSwWtnr]|\\[pP]\{\w{1,40}\}|\\[!-/:-@\[-`{-~]"
+# Inside another class, `[:alpha:]` would be a POSIX class.
 _ONE_SET = re.compile(
-    rf"(?P<set>{_ESCAPED_MEMBERS}|[^\\\[\](){{}}.*+?^$|&~-]|-|\[\^?+(?:{_ESCAPED_MEMBERS}|[^\\\[\]])++\])(?P<repeated>\+?)"
+    rf"(?P<set>{_ESCAPED_MEMBERS}|[^\\\[\](){{}}.*+?^$|&~-]|-|\[\^?+(?!:)(?:{_ESCAPED_MEMBERS}|[^\\\[\]])++\])(?P<repeated>\+?)"
 )
 _REPLACEMENT_PIECE = re.compile(
     r"\\(?P<escaped>.)|\$(?P<number>\d{1,9})|\$\{(?P<name>\w+)\}|[^\\$]+|(?P<stray>.)", re.S
@@ -52,16 +56,23 @@ class JavaPattern:
         except TimeoutError:
             raise _too_slow(text, seconds) from None
 
+    def split(self, text: str, seconds: float | None) -> list[Any]:
+        """What lies between matches, with the groups of each match in its place."""
+        return _within(seconds, text, self.compiled.split, text)
+
     def pieces(self, text: str, seconds: float | None, group: int | None) -> list[str]:
         """A group of each match or, with none, what lies between matches. Empty pieces are left out."""
-        try:
-            if group is None:
-                found = self.compiled.split(text, timeout=seconds)[:: self.compiled.groups + 1]
-            else:
-                found = [match[group] for match in self.compiled.finditer(text, timeout=seconds)]
-        except TimeoutError:
-            raise _too_slow(text, seconds) from None
-        return list(filter(None, found))
+
+        def groups(**options: Any) -> list[str]:
+            return [match[group or 0] for match in self.compiled.finditer(text, **options)]
+
+        if group is None:
+            return list(filter(None, self.split(text, seconds)[:: self.compiled.groups + 1]))
+        return list(filter(None, _within(seconds, text, groups)))
+
+    def substitute(self, text: str, seconds: float | None, fill: Callable[["Match[str]"], str], count: int) -> str:
+        """Replaces the first `count` matches, or all if that is 0."""
+        return _within(seconds, text, self.compiled.sub, fill, text, count)
 
     def replacer(self, replacement: str) -> Callable[["Match[str]"], str]:
         """The function that fills `$1` and `${name}` in `replacement` from a match."""
@@ -86,6 +97,17 @@ def character_set(source: str) -> tuple[str, bool] | None:
     """If the pattern is one set of characters: that as a member of a class of `regex`, and whether it is repeated."""
     found = _ONE_SET.fullmatch(source)
     return found and (_translate_pieces(found["set"], _ASCII_CLASSES), bool(found["repeated"]))
+
+
+def _within(seconds: float | None, text: str, search: Callable[..., _Found], *arguments: Any) -> _Found:
+    """To give up the GIL for each match costs as much as the match, so only a search that proves long does it."""
+    try:
+        try:
+            return search(*arguments, concurrent=False, timeout=_BRIEF_SECONDS)
+        except TimeoutError:
+            return search(*arguments, timeout=seconds)
+    except TimeoutError:
+        raise _too_slow(text, seconds) from None
 
 
 def _too_slow(text: str, seconds: float | None) -> IllegalArgumentError:

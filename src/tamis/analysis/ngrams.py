@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis.analysis.batches import Expansion, characters_of, expanded, in_pieces, join_runs, ranks
+from tamis.analysis.batches import (
+    Expansion,
+    characters_of,
+    expanded,
+    in_pieces,
+    join_runs,
+    ranges,
+    ranks,
+    running_total,
+)
 from tamis.analysis.components import TokenFilter, Tokenizer
 from tamis.analysis.parameters import Parameters
 from tamis.analysis.tokenizers import CHARACTER_CLASSES, CharacterRuns, KeywordTokenizer, escaped
@@ -35,7 +44,7 @@ class Grams(NamedTuple):
         tables = self._tables(lengths.tolist())
         table_sizes = np.array([len(table) for table in tables], np.int64)
         counts = table_sizes[kinds]
-        rows = np.repeat((np.cumsum(table_sizes) - table_sizes)[kinds], counts) + ranks(counts)
+        rows = ranges(running_total(table_sizes)[kinds], counts)
         starts, ends = np.concatenate([*tables, np.empty((0, 2), np.int64)])[rows].T
         members = np.arange(len(characters), dtype=np.int32)
         ids, grams = join_runs(characters, members, np.repeat(term_starts[:-1], counts) + starts, ends - starts)

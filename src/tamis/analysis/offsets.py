@@ -2,12 +2,18 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from tamis.analysis.components import Edit
 from tamis.analysis.unicode import SUPPLEMENTARY_CHARACTER
 from tamis.errors import IllegalArgumentError
 
 Correction = Callable[[int], int]
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    replacement: str
 
 
 def apply_edits(text: str, edits: Iterable[Edit], max_length: int) -> tuple[str, Correction]:

@@ -1,9 +1,11 @@
 """The tokenizers and token filters that cut text by a pattern or a delimiter."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import accumulate, islice
 
-from tamis.analysis.batches import batch_of_terms, decoded
+import numpy as np
+
+from tamis.analysis.batches import batch_of_terms
 from tamis.analysis.components import TokenFilter, Tokenizer
 from tamis.analysis.deadline import seconds_for
 from tamis.analysis.filters.terms import Multiply, Rewrite
@@ -33,12 +35,12 @@ class PatternTokenizer(Tokenizer):
         return TokenStream(tokens, len(tokens))
 
     def tokenize_all(self, texts: Strings) -> TokenBatch:
-        return batch_of_terms(map(self._terms, decoded(texts)))
+        return batch_of_terms(self.terms, texts)
 
     def check(self, text: str, max_tokens: int) -> None:
-        self._terms(text)
+        self.terms(text)
 
-    def _terms(self, text: str) -> list[str]:
+    def terms(self, text: str) -> list[str]:
         return self._pattern.pieces(text, seconds_for(text), None if self._group == _SPLIT else self._group)
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
@@ -65,16 +67,30 @@ class PathTokenizer(Tokenizer):
         self._invalid = parameters.invalid
 
     def tokenize(self, text: str, max_tokens: int) -> TokenStream:
+        spans, text = self._spans(text), text.replace(self._delimiter, self._replacement)
+        return TokenStream([Token(text[start:end], 0, start, end) for start, end in spans], int(bool(spans)))
+
+    def tokenize_all(self, texts: Strings) -> TokenBatch:
+        batch = batch_of_terms(self._terms, texts)
+        return batch._replace(positions=np.zeros_like(batch.positions), position_ends=batch.position_ends.clip(max=1))
+
+    def check(self, text: str, max_tokens: int) -> None:
+        if len(text) ** 2 > _MAX_PATH_CHARACTERS:
+            self._spans(text)
+
+    def _terms(self, text: str) -> list[str]:
+        spans, text = self._spans(text), text.replace(self._delimiter, self._replacement)
+        return [text[start:end] for start, end in spans]
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
         path = text[::-1] if self._is_reversed else text
-        cuts = [0, *(index for index in range(1, len(path)) if path[index] == self._delimiter), len(path)]
+        cuts = [0, *accumulate([len(name) + 1 for name in path[1:].split(self._delimiter)])] if path else [0]
         start, *ends = cuts[self._skip :] or [0]
         if sum(ends) > _MAX_PATH_CHARACTERS:
             raise self._invalid(f"would make more than [{_MAX_PATH_CHARACTERS}] characters of one path")
-        spans = [(start, end) for end in ends if end > start]
         if self._is_reversed:
-            spans = [(len(text) - end, len(text) - start) for start, end in reversed(spans)]
-        text = text.replace(self._delimiter, self._replacement)
-        return TokenStream([Token(text[start:end], 0, start, end) for start, end in spans], int(bool(spans)))
+            return [(len(text) - end, len(text) - start) for end in reversed(ends)]
+        return [(start, end) for end in ends]
 
 
 def pattern_tokenizer(parameters: Parameters, has_groups: bool = True) -> Tokenizer:
@@ -106,16 +122,8 @@ def _as_runs(source: str, group: int, flags: str = "") -> Tokenizer | None:
 
 def replace_filter(parameters: Parameters) -> TokenFilter:
     pattern = JavaPattern(parameters.text("pattern"), parameters.text("flags", ""))
-    fill, count = pattern.replacer(parameters.text("replacement", "")), None if parameters.flag("all", True) else 1
-
-    def replace(term: str) -> str:
-        pieces, copied = [], 0
-        for match in islice(pattern.matches(term, seconds_for(term)), count):
-            pieces += [term[copied : match.start()], fill(match)]
-            copied = match.end()
-        return "".join([*pieces, term[copied:]])
-
-    return _refusing(Rewrite(replace, normalizes=True))
+    fill, count = pattern.replacer(parameters.text("replacement", "")), 0 if parameters.flag("all", True) else 1
+    return _refusing(Rewrite(lambda term: pattern.substitute(term, seconds_for(term), fill, count), normalizes=True))
 
 
 def capture_filter(parameters: Parameters) -> TokenFilter:

@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from tamis.analysis.batches import characters_of, compacted, concatenated, join_runs, ranks
+from tamis.analysis.batches import characters_of, compacted, concatenated, join_runs, ranges
 from tamis.analysis.components import TokenFilter
 from tamis.analysis.filters.terms import NON_ASCII, Rewrite
 from tamis.analysis.parameters import Parameters
@@ -75,7 +75,7 @@ class Bigrams(TokenFilter):
         widths = np.where(is_cut, np.diff(term_starts)[term_ids], _WHOLE)
         plan = self._plan(widths, layout.starts[kept], layout.ends[kept], positions, token_ends, position_ends.copy())
         unit_counts, first_units = np.abs(widths), np.where(is_cut, len(terms) + term_starts[term_ids], term_ids)
-        units = (np.repeat(first_units, unit_counts) + ranks(unit_counts)).astype(np.int32)
+        units = ranges(first_units, unit_counts).astype(np.int32)
         new = slice(plan.count)
         term_ids, terms = join_runs(concatenated(terms, characters), units, plan.firsts[new], plan.sizes[new])
         return TokenBatch(terms, term_ids, plan.positions[new], plan.token_ends, plan.position_ends)

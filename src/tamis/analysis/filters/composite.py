@@ -16,6 +16,10 @@ class Composite(TokenFilter):
         self._names = names
         self._chains: list[list[TokenFilter]] = []
 
+    @property
+    def sees_marks(self) -> bool:
+        return True
+
     def linked(self, link: Callable[[Sequence[str]], list[TokenFilter]]) -> Self:
         linked = copy(self)
         linked._chains = [link(names) for names in self._names]
@@ -24,6 +28,7 @@ class Composite(TokenFilter):
         linked.is_updateable = any(step.is_updateable for step in steps)
         linked.marks_keywords = any(step.marks_keywords for step in steps)
         linked.context_free &= all(step.context_free for step in steps)
+        linked.reads_offsets |= any(step.reads_offsets for step in steps)
         return linked
 
 
@@ -47,7 +52,7 @@ class Multiplexer(Composite):
 
 
 class Condition(Composite):
-    may_refuse = True
+    may_refuse = reads_offsets = True
 
     def __init__(self, parameters: Parameters) -> None:
         super().__init__([parameters.verbatim("filter")])
@@ -66,7 +71,7 @@ class Condition(Composite):
 
 
 class Predicate(TokenFilter):
-    may_refuse = True
+    may_refuse = reads_offsets = True
 
     def __init__(self, parameters: Parameters) -> None:
         self._test = _read_test(parameters)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Hashable
 
 import numpy as np
 
-from tamis.analysis.batches import concatenated, encoded, renumbered
+from tamis.analysis.batches import compacted, encoded, is_among, moves_by, ranks, renumbered
 from tamis.analysis.case import LOWER
 from tamis.analysis.components import TokenFilter
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.tokens import REMOVED, Token, TokenBatch, TokenStream
+from tamis.analysis.tokens import REMOVED, TokenBatch, TokenStream
 from tamis.analysis.unicode import utf16_length
 from tamis.analysis.vocabulary import intern
 from tamis.analysis.words import stop_words, word_test
@@ -32,6 +32,8 @@ class Remove(TokenFilter):
 class Unique(TokenFilter):
     """Drops repeated terms, and closes the holes that they leave."""
 
+    makes_long_terms = False
+
     def __init__(self, only_on_same_position: bool) -> None:
         self._only_on_same_position = only_on_same_position
 
@@ -50,6 +52,35 @@ class Unique(TokenFilter):
         stream.tokens = kept
         stream.position_end -= closed
 
+    def apply_all(self, batch: TokenBatch) -> TokenBatch:
+        new_ids, terms = intern(batch.terms)
+        batch = compacted(renumbered(batch, terms, new_ids))
+        is_first = ranks(np.diff(batch.token_ends, prepend=0)) == 0
+        increments = np.where(is_first, batch.positions + 1, np.diff(batch.positions, prepend=np.int32(0)))
+        scopes = np.cumsum(is_first | (increments != 0) if self._only_on_same_position else is_first)
+        is_kept = np.zeros(len(scopes), bool)
+        is_kept[np.unique(scopes * len(terms) + batch.term_ids, return_index=True)[1]] = True
+        moves, position_ends = moves_by(batch, np.where(is_kept, 0, -increments))
+        term_ids = np.where(is_kept, batch.term_ids, REMOVED)
+        return TokenBatch(terms, term_ids, batch.positions + moves, batch.token_ends, position_ends)
+
+
+class Limit(TokenFilter):
+    """Keeps the first tokens of a text."""
+
+    makes_long_terms = False
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def apply(self, stream: TokenStream) -> None:
+        del stream.tokens[self._count :]
+
+    def apply_all(self, batch: TokenBatch) -> TokenBatch:
+        batch = compacted(batch)
+        is_kept = ranks(np.diff(batch.token_ends, prepend=0)) < self._count
+        return batch._replace(term_ids=np.where(is_kept, batch.term_ids, REMOVED))
+
 
 class RemoveWords(Remove):
     def __init__(self, words: Collection[str], ignore_case: bool = False, spares_last: bool = False) -> None:
@@ -57,7 +88,7 @@ class RemoveWords(Remove):
         super().__init__(word_test(words, ignore_case))
         self._words = encoded(set(map(LOWER.convert, words) if ignore_case else words))
         self._ignore_case = ignore_case
-        self.context_free = not spares_last
+        self.context_free, self.reads_offsets = not spares_last, spares_last
 
     def apply(self, stream: TokenStream) -> None:
         last = stream.tokens[-1:]
@@ -70,19 +101,17 @@ class RemoveWords(Remove):
         if not self.context_free:
             return None
         terms = LOWER.convert_all(batch.terms) if self._ignore_case else batch.terms
-        ids, _ = intern(concatenated(self._words, terms))
-        is_listed = ids[len(self._words) :] < len(self._words)
+        is_listed = is_among(terms, self._words)
         return renumbered(batch, batch.terms, np.where(is_listed, REMOVED, np.arange(len(terms), dtype=np.int32)))
 
 
-class Select(TokenFilter):
-    """Keeps the tokens that a function picks from those of a text."""
-
-    def __init__(self, pick: Callable[[list[Token]], list[Token]]) -> None:
-        self._pick = pick
+class KeepTypes(TokenFilter):
+    def __init__(self, parameters: Parameters) -> None:
+        self._types = set(parameters.lines("types", required=True))
+        self._includes = parameters.choose("mode", "include", {"include": True, "exclude": False})
 
     def apply(self, stream: TokenStream) -> None:
-        stream.tokens = self._pick(stream.tokens)
+        stream.tokens = [token for token in stream.tokens if (token.type in self._types) == self._includes]
 
 
 def stop(parameters: Parameters, default: str = "_english_") -> TokenFilter:
@@ -95,16 +124,10 @@ def keep(parameters: Parameters) -> TokenFilter:
     return Remove(lambda term: not is_kept(term))
 
 
-def keep_types(parameters: Parameters) -> TokenFilter:
-    types = set(parameters.lines("types", required=True))
-    includes = parameters.choose("mode", "include", {"include": True, "exclude": False})
-    return Select(lambda tokens: [token for token in tokens if (token.type in types) == includes])
-
-
 def limit(parameters: Parameters) -> TokenFilter:
     count = parameters.integer("max_token_count", 1, minimum=1)
     parameters.flag("consume_all_tokens")  # whether Java reads on after the limit, with no effect on tokens
-    return Select(lambda tokens: tokens[:count])
+    return Limit(count)
 
 
 def remove_duplicates(_: Parameters) -> TokenFilter:

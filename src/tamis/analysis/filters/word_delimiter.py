@@ -8,15 +8,30 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from tamis.analysis.batches import Expansion, compacted, decoded, encoded, expanded, shares_positions
+from tamis.analysis.batches import (
+    Expansion,
+    characters_of,
+    compacted,
+    decoded,
+    encoded,
+    expanded,
+    is_among,
+    join_runs,
+    ranges,
+    running_total,
+    shares_positions,
+)
 from tamis.analysis.char_filters import read_rule
 from tamis.analysis.components import TokenFilter
 from tamis.analysis.parameters import Parameters
 from tamis.analysis.tokens import Token, TokenBatch, TokenStream
 from tamis.analysis.vocabulary import intern
+from tamis.native import I32, I64, PADDING, Strings
 
 _DELIMITER, _LOWER, _UPPER, _DIGIT = 0, 1, 2, 4
 _ALPHA = _LOWER | _UPPER
+_APOSTROPHE, _S = 8, 16  # with its kind, a character's traits
+_POSSESSIVE_TRAITS = {"'": _APOSTROPHE, "s": _S, "S": _S}
 _KINDS = {
     "LOWER": _LOWER, "UPPER": _UPPER, "ALPHA": _ALPHA, "DIGIT": _DIGIT, "ALPHANUM": _ALPHA | _DIGIT,
     "SUBWORD_DELIM": _DELIMITER,
@@ -30,11 +45,12 @@ class _Word(Struct, gc=False):
 
 
 class _Part(Struct, gc=False):
-    term: str
-    start: int
-    end: int
+    words: list[_Word]
     step: int  # from the position of the whole
     end_step: int
+
+    def order(self, is_graph: bool) -> tuple[int, int, int]:
+        return self.step, self.words[0].start, -self.words[-1].end if is_graph else self.words[-1].end
 
 
 class _KindDigits(dict[int, str]):
@@ -62,6 +78,10 @@ class WordDelimiter(TokenFilter):
         self._kinds = dict(_read_kind(parameters, rule) for rule in parameters.lines("type_table", splits=False))
         self._kind_digits = _KindDigits({ord(character): str(kind) for character, kind in self._kinds.items()})
 
+    @property
+    def sees_marks(self) -> bool:
+        return self._spares_keywords
+
     def apply(self, stream: TokenStream) -> None:
         originals, stream.tokens = stream.tokens, []
         shift = 0
@@ -69,29 +89,65 @@ class WordDelimiter(TokenFilter):
         for token in originals:
             is_alone = crowds[token.position] == 1
             token.position += shift
-            parts = None if token.keyword and self._spares_keywords else self._split(token.term)
+            is_spared = token.term in self._protected or (token.keyword and self._spares_keywords)
+            parts = None if is_spared else self._split(token.term)
             if parts is None:
                 stream.tokens.append(token)
                 continue
             is_exact = self._adjusts_offsets and token.end_offset - token.start_offset == len(token.term)
             for part in parts:
-                base = token.start_offset
-                start, end = (base + part.start, base + part.end) if is_exact else (base, token.end_offset)
+                term = "".join([token.term[word.start : word.end] for word in part.words])
+                base, first, last = token.start_offset, part.words[0], part.words[-1]
+                start, end = (base + first.start, base + last.end) if is_exact else (base, token.end_offset)
                 length = part.end_step - part.step if self._is_graph else 1
-                stream.add(Token(part.term, token.position + part.step, start, end, token.type, length, token.keyword))
+                stream.add(Token(term, token.position + part.step, start, end, token.type, length, token.keyword))
             shift += self._shift(parts) if parts or is_alone else 0
         stream.position_end += shift
 
     def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
+        """Terms of one shape, such as `Wi-Fi` and `Power-Shot`, are cut alike, so one outline is split for them all."""
         batch = compacted(batch)
-        splits = [[_Part(t, 0, 0, 0, 1)] if (parts := self._split(t)) is None else parts for t in decoded(batch.terms)]
-        ids, terms = intern(encoded([part.term for parts in splits for part in parts]))
-        counts = np.array([len(parts) for parts in splits], np.int64)
-        steps = np.array([part.step for parts in splits for part in parts], np.int32)
-        shifts = np.array([*map(self._shift, splits)], np.int32)
+        stretches, term_starts, spellings, outlines = self._outline(batch.terms)
+        keys = 2 * spellings + is_among(batch.terms, encoded(self._protected))
+        keys, examples, shapes = np.unique(keys, return_index=True, return_inverse=True)
+        splits = [
+            [_whole(outline)] if key % 2 or (found := self._split(outline)) is None else found
+            for key, outline in zip(keys.tolist(), decoded(outlines.picked(examples)), strict=True)
+        ]
+        shifts = np.array([*map(self._shift, splits)], np.int32)[shapes]
         if shifts.min(initial=0) < 0 and shares_positions(batch):
             return None
+        parts = [part for split in splits for part in split]
+        part_counts = np.array([*map(len, splits)], np.int64)
+        counts = part_counts[shapes]
+        pieces = ranges(running_total(part_counts)[shapes], counts)  # each is one of `parts`
+        places, part_sizes = _places(parts)
+        sizes = part_sizes[pieces]
+        members = places[ranges(running_total(part_sizes)[pieces], sizes)]
+        members += term_starts[:-1].repeat(counts).repeat(sizes)
+        ids, terms = join_runs(stretches, members.astype(np.int32), running_total(sizes)[:-1], sizes)
+        steps = np.array([part.step for part in parts], np.int32)[pieces]
         return expanded(batch, Expansion(terms, ids, counts, steps, shifts))
+
+    def _outline(self, terms: Strings) -> tuple[Strings, I64, I32, Strings]:
+        """Cuts terms into stretches of like characters, within which `_split` never cuts.
+
+        Returns them and, for each term: its first stretch, its shape, and a character from each of its stretches.
+        """
+        characters, term_starts = characters_of(terms)
+        ids, alphabet = intern(characters)
+        table = [int(self._kind_digits[ord(each)]) | _POSSESSIVE_TRAITS.get(each, 0) for each in decoded(alphabet)]
+        traits = np.array(table, np.uint8)[ids]
+        is_first = np.append(traits & _APOSTROPHE != 0, True)  # of a stretch
+        traits[~np.roll(is_first[:-1], 1)] &= ~np.uint8(_S)  # it matters only after an apostrophe
+        is_first[1:-1] |= traits[1:] != traits[:-1]
+        is_first[term_starts] = True
+        firsts = np.flatnonzero(is_first)
+        term_starts = np.searchsorted(firsts, term_starts)
+        shapes, _ = intern(Strings(np.pad(traits[firsts[:-1]], (0, PADDING)), term_starts))
+        initials = characters.picked(firsts[:-1])
+        outlines = Strings(initials.data, initials.offsets[term_starts])
+        return Strings(characters.data, characters.offsets[firsts]), term_starts, shapes, outlines
 
     def flattened(self) -> TokenFilter | None:
         """Each step of a long part is also that of a short one, so flattening moves nothing."""
@@ -103,21 +159,20 @@ class WordDelimiter(TokenFilter):
 
     def _split(self, term: str) -> list[_Part] | None:
         """None if the term stays as it is."""
-        if term in self._protected or (term.isalpha() and term.isascii() and term.islower() and not self._kinds):
+        if term.isalpha() and term.isascii() and term.islower() and not self._kinds:
             return None
         words = self._words(term)
         if len(words) != 1:
-            parts = self._parts(term, words)
-            parts.sort(key=lambda part: (part.step, part.start, -part.end if self._is_graph else part.end))
-        elif (word := words[0]).end - word.start < len(term):
-            parts = [_Part(term[word.start : word.end], word.start, word.end, 0, 1)]
+            parts = sorted(self._parts(words), key=lambda part: part.order(self._is_graph))
+        elif words[0].end - words[0].start < len(term):
+            parts = [_Part(words, 0, 1)]
         else:
             return None
         if self._keeps_original:
-            parts.insert(0, _Part(term, 0, len(term), 0, max((part.end_step for part in parts), default=1)))
+            parts.insert(0, _whole(term, max((part.end_step for part in parts), default=1)))
         return parts
 
-    def _parts(self, term: str, words: list[_Word]) -> list[_Part]:
+    def _parts(self, words: list[_Word]) -> list[_Part]:
         runs: list[list[_Word]] = []
         for word in words:
             if runs and runs[-1][0].kind & word.kind:
@@ -129,14 +184,14 @@ class WordDelimiter(TokenFilter):
         for run in runs:
             first_step, is_generated = step, run[0].kind & self._generated
             for word in run if is_generated else ():
-                parts.append(_joined(term, [word], step, step + 1))
+                parts.append(_Part([word], step, step + 1))
                 step += 1
             if run[0].kind & self._catenated:
                 step, last_catenated = max(step, first_step + 1), len(run)
                 if len(run) > 1 or not is_generated:
-                    parts.append(_joined(term, run, first_step, step))
+                    parts.append(_Part(run, first_step, step))
         if self._catenates_all and len(words) > last_catenated:
-            parts.append(_joined(term, words, 0, max(step, 1)))
+            parts.append(_Part(words, 0, max(step, 1)))
         return parts
 
     def _words(self, term: str) -> list[_Word]:
@@ -171,10 +226,16 @@ def word_delimiter_graph(parameters: Parameters) -> TokenFilter:
     return WordDelimiter(parameters, is_graph=True)
 
 
-def _joined(term: str, words: list[_Word], step: int, end_step: int) -> _Part:
-    return _Part(
-        "".join([term[word.start : word.end] for word in words]), words[0].start, words[-1].end, step, end_step
-    )
+def _whole(term: str, end_step: int = 1) -> _Part:
+    return _Part([_Word(0, len(term), _ALPHA)], 0, end_step)
+
+
+def _places(parts: list[_Part]) -> tuple[I64, I64]:
+    """Where the characters of one part after another stand in their terms, and how many each part has."""
+    starts = np.array([word.start for part in parts for word in part.words], np.int64)
+    lengths = np.array([word.end for part in parts for word in part.words], np.int64) - starts
+    first_words = running_total(np.array([len(part.words) for part in parts], np.int64))
+    return ranges(starts, lengths), np.diff(running_total(lengths)[first_words])
 
 
 def _kind_of(character: str) -> int:

@@ -87,14 +87,7 @@ def html_strip(options: Options) -> Step:
     markup = HtmlStripFilter(Parameters("processor", "html_strip", {}, Resources(files={})))
 
     def strip(text: str, _: Document) -> str:
-        if "<" not in text or ">" not in text:
-            return text
-        pieces: list[str] = []
-        kept_from = 0
-        for start, end, replacement in markup.edits(text, seconds_for(text)):
-            pieces += text[kept_from:start], replacement
-            kept_from = end
-        return "".join(pieces) + text[kept_from:]
+        return markup.filtered(text, seconds_for(text)) if "<" in text and ">" in text else text
 
     return changing_strings(options, strip)
 

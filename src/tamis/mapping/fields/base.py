@@ -171,6 +171,13 @@ class FieldType(Configured):
         """All that segments hold for a document's value, in this field and its parts."""
         return [(self, self.encode(value))]
 
+    def encode_all(self, texts: Iterable[str]) -> list[bytes] | None:
+        """The one entry of each of many strings, if the type gains by seeing them together.
+
+        If this fails they go to `entries` one by one, to find the documents at fault.
+        """
+        return None
+
     def member(self, key: str) -> "FieldType | None":
         """The field that `name.key` stands for, if the type makes fields of keys."""
         return None

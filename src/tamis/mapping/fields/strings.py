@@ -69,12 +69,18 @@ class StringField(TermsField):
     def entries(self, value: Any, document: Identity) -> Iterable[Entry]:
         """Segments hold what the analyzer makes of this, so that is checked here, while the document can be refused."""
         text = _as_text(value)
-        if self.analyzer is not None and self.analyzer.may_refuse:
-            text = self.analyzer.prepare(text)
-        encoded = text.encode()
+        (encoded,) = self.encode_all([text]) or [self._checked(text.encode())]
+        return [(self, encoded)]
+
+    def encode_all(self, texts: Iterable[str]) -> list[bytes] | None:
+        if self.analyzer is None or not self.analyzer.may_refuse:
+            return None
+        return [*map(self._checked, self.analyzer.prepare(texts))]
+
+    def _checked(self, encoded: bytes) -> bytes:
         if len(encoded) > MAX_TERM_BYTES and self.spec is not None:
             self._check_terms(encoded)
-        return [(self, encoded)]
+        return encoded
 
     def _check_terms(self, encoded: bytes) -> None:
         longest = len(encoded)

@@ -1,5 +1,6 @@
 """The values that the kernels leave to the field types, and how they join the rest in a batch."""
 
+from contextlib import suppress
 from typing import cast
 
 import numpy as np
@@ -10,10 +11,11 @@ from tamis.mapping.scanner.documents import Documents
 from tamis.mapping.scanner.messages import describe_value
 from tamis.mapping.scanner.table import IGNORED_FIELD, PathTable
 from tamis.mapping.scanner.tokenizer import NONE, Kind
-from tamis.mapping.scanner.values import Output
+from tamis.mapping.scanner.values import Deferred, Output
 from tamis.native import PADDING, Array, Bytes
 from tamis.segment.batch import Value
 
+LEAST_TOGETHER = 16  # fewer strings are converted faster one by one
 MAX_IGNORED_NAME = 1024  # characters; a name in `_ignored` is a term
 
 
@@ -31,9 +33,27 @@ class Conversions:
     def catch_up(self, output: Output, table: PathTable) -> None:
         """Converts what has been deferred since the last call."""
         if output.deferred_count > self._seen_count:
-            for deferred in output.deferred[self._seen_count : output.deferred_count].tolist():
-                self._convert(output, table, *deferred)
+            waiting = output.deferred[self._seen_count : output.deferred_count]
+            ready = self._convert_strings(waiting, table) if len(waiting) >= LEAST_TOGETHER else {}
+            for deferred in waiting.tolist():
+                if converted := ready.get(deferred[1]):
+                    self._converted.append(converted)
+                else:
+                    self._convert(output, table, *deferred)
             self._seen_count = output.deferred_count
+
+    def _convert_strings(self, waiting: Array[Deferred], table: PathTable) -> dict[int, tuple[int, int, bytes]]:
+        """Those of the fields that take many at once, by their places."""
+        ready: dict[int, tuple[int, int, bytes]] = {}
+        strings = waiting[(waiting["kind"] == Kind.STRING) & (waiting["key_start"] >= waiting["key_end"])]
+        targets, counts = np.unique(strings["target"], return_counts=True)
+        for target in targets[counts >= LEAST_TOGETHER].tolist():
+            field, own = table.target_fields[target], strings[strings["target"] == target]
+            with suppress(BadRequestError):
+                if all_held := field.encode_all(map(self._documents.text, own["start"].tolist(), own["end"].tolist())):
+                    places, index = own["value"].tolist(), table.spec_index(field)
+                    ready |= {place: (place, index, held) for place, held in zip(places, all_held, strict=True)}
+        return ready
 
     def _convert(self, output: Output, table: PathTable, document: int, place: int, target: int, *token: int) -> None:
         if document in self._errors:
