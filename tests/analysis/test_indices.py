@@ -141,3 +141,21 @@ def test_compounds_part_where_they_can_be_hyphenated(es, config, options, text, 
     )
     found = es.indices.analyze(index="shop", analyzer="mine", text=text)["tokens"]
     assert [token["token"] for token in found] == [text, *parts]
+
+
+def test_every_field_that_holds_a_value_has_what_a_pattern_cuts_from_it(es):
+    analysis = {
+        "tokenizer": {"commas": {"type": "pattern", "pattern": ", *"}},
+        "analyzer": {"default": {"tokenizer": "commas"}},
+    }
+    properties = {
+        "tags": {"type": "text", "index_phrases": True, "fielddata": True, "copy_to": "typed"},
+        "typed": {"type": "search_as_you_type"},
+    }
+    es.indices.create(index="shop", settings={"analysis": analysis}, mappings={"properties": properties})
+    lines = [line for number in range(20) for line in ({"index": {}}, {"tags": f"red wine, é{number % 2},cheese"})]
+    es.bulk(index="shop", operations=lines, refresh=True)
+    for query in ({"match_phrase": {"tags": "red wine,é1"}}, {"term": {"typed._2gram": "é0 cheese"}}):
+        assert es.count(index="shop", query=query)["count"] == 10
+    found = es.search(index="shop", aggs={"tags": {"terms": {"field": "tags"}}})["aggregations"]["tags"]["buckets"]
+    assert [bucket["key"] for bucket in found] == ["cheese", "red wine", "é0", "é1"]
