@@ -119,17 +119,18 @@ class Written(msgspec.Struct):
 def check_operation(operation: Operation) -> None:
     if not operation.id:
         raise IllegalArgumentError("if _id is specified it must not be empty")
-    if (size := len(operation.id.encode())) > MAX_ID_BYTES:
+    if len(operation.id) > SURELY_SHORT_ID and (size := len(operation.id.encode())) > MAX_ID_BYTES:
         shown = operation.id[: MAX_ID_BYTES * 2]
         raise ValidationError(f"id [{shown}] is too long, must be no longer than {MAX_ID_BYTES} bytes but was: {size}")
     if (condition := operation.condition) is not None:
-        problem = _misuse(operation, condition) or _version_problem(condition) or _sequence_problem(condition)
-        if problem is not None:
+        has_version = condition.version is not None or condition.version_type != "internal"
+        is_plain = not (operation.generated_id or operation.create or operation.update)
+        problem = None if is_plain else _misuse(operation, has_version)
+        if problem := problem or (has_version and _version_problem(condition)) or _sequence_problem(condition):
             raise ValidationError(problem)
 
 
-def _misuse(operation: Operation, condition: Condition) -> str | None:
-    has_version = condition.version is not None or condition.version_type != "internal"
+def _misuse(operation: Operation, has_version: bool) -> str | None:
     if operation.generated_id:
         return "an id must be provided if version type or value are set"
     if operation.create:
@@ -146,8 +147,6 @@ def _misuse(operation: Operation, condition: Condition) -> str | None:
 
 def _version_problem(condition: Condition) -> str | None:
     if condition.version_type == "internal":
-        if condition.version is None:
-            return None
         return (
             "internal versioning can not be used for optimistic concurrency control. "
             "Please use `if_seq_no` and `if_primary_term` instead"

@@ -83,7 +83,7 @@ def look_up(
                 known[ids[position]] = Latest(*version)
     for index, batch, position in buffer.latest(encoded):
         known[ids[index]] = Latest.buffered(batch, position)
-    return {id_: latest for id_, latest in known.items() if not latest.deleted_before(forget_before)}
+    return {id_: last for id_, last in known.items() if last.deleted_at is None or last.deleted_at >= forget_before}
 
 
 def find_document(id_: str, buffer: Buffer | None, view: View) -> Document | None:
@@ -106,9 +106,10 @@ def next_version(write: Write, latest: Latest | None) -> int:
 def conflict(write: Write, latest: Latest | None) -> str | None:
     """Why the write must be refused, in Elasticsearch's words."""
     live = latest if latest is not None and latest.deleted_at is None else None
-    if write.condition is not None:
-        problem = _sequence_conflict(write.condition, live) or _external_conflict(write.condition, latest)
-        if problem is not None:
+    if (condition := write.condition) is not None:
+        if condition.if_seq_no is not None and (problem := _sequence_conflict(condition, live)):
+            return problem
+        if condition.version is not None and (problem := _external_conflict(condition, latest)):
             return problem
     if write.create and live is not None:
         return f"document already exists (current version [{live.version}])"
@@ -118,8 +119,6 @@ def conflict(write: Write, latest: Latest | None) -> str | None:
 
 
 def _sequence_conflict(condition: Condition, live: Latest | None) -> str | None:
-    if condition.if_seq_no is None:
-        return None
     if live is not None and live.seq_no == condition.if_seq_no and live.primary_term == condition.if_primary_term:
         return None
     required = f"required seqNo [{condition.if_seq_no}], primary term [{condition.if_primary_term}]."
