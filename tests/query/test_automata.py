@@ -8,7 +8,7 @@ import pytest
 
 from tamis.context import RequestContext
 from tamis.errors import BadRequestError
-from tamis.query.automata import levenshtein, matching_terms, regexp, wildcard
+from tamis.query.automata import levenshtein, locate_terms, matching_terms, regexp, wildcard
 from tamis.query.automata.regexp_syntax import Syntax
 from tests.query.views import view_of
 
@@ -68,6 +68,24 @@ def test_regular_expressions_match_as_pythons_do(view):
         text = "".join(rng.choice(atoms) + rng.choice(["", "", "*", "+", "?", "{2,3}"]) for _ in range(3))
         expected = list(filter(re.compile(text).fullmatch, TERMS))
         assert [match.term.decode() for match in found(view, regexp(text))] == expected, text
+
+
+def test_helpers_find_the_same_terms(view, monkeypatch):
+    def found():
+        automata = levenshtein("abca", 2), wildcard("*a")
+        return [
+            (
+                matching_terms(view, "tag", each, RequestContext()),
+                locate_terms(view, "tag", each, RequestContext()).tolist(),
+            )
+            for each in automata
+        ]
+
+    alone = found()
+    assert all(terms and places for terms, places in alone)
+    monkeypatch.setattr("tamis.query.automata.dictionary.LEAST_SHARED_TERMS", 0)
+    monkeypatch.setattr("tamis.cores.free_count", lambda: 1)
+    assert all(found() == alone for _ in range(20))
 
 
 def test_matches_have_their_counts_and_keep_to_the_bounds(view):

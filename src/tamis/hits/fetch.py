@@ -28,6 +28,10 @@ _METADATA = ("index", "id", "score", "source", "routing", "ignored", "version", 
 _EXPLAINING = ("shard", "node", "explanation")
 
 
+class HeavyFetchError(Exception):
+    """A fetch that was to go on only if it is light has proved not to be, and should start again elsewhere."""
+
+
 class Hit(Struct, gc=False, omit_defaults=True, rename={name: f"_{name}" for name in _METADATA + _EXPLAINING}):
     """Encodes as Elasticsearch's hit, with the source spliced in as it was stored."""
 

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from tamis.aggs.job import NotBriefError
 from tamis.cluster.transport import Json
 from tamis.context import RequestContext
-from tamis.hits.fetch import Hit
-from tamis.hits.highlight import HeavyHighlightError
+from tamis.hits.fetch import HeavyFetchError, Hit
 from tamis.node.monitoring.timing import TimedPhase
 from tamis.node.node import Node
 from tamis.node.shard_calls import shard_action
@@ -136,7 +135,7 @@ async def fetch(node: Node, shard: Shard, question: FetchQuestion, context: Requ
         if len(question.ranks) <= MAX_INLINE_HITS and search.fetches_cheaply:
             try:
                 return Json(search.fetch(question.ranks, only_if_light=True))
-            except HeavyHighlightError:
+            except HeavyFetchError:
                 pass
         hits = await node.pools.search.run(search.fetch, question.ranks)
     for hit in hits:

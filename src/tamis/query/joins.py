@@ -23,6 +23,7 @@ from tamis.view.view import View
 NO_LIMIT = (1 << 31) - 1
 ROWS_PER_CANDIDATE = 200  # with fewer candidates than this share of the rows, a join starts from them
 FEW_CANDIDATES = 16
+ROWS_PER_PARENT = 64  # looking up one parent's children costs about as much as testing this many rows
 _MATCH_COST = 30  # in nanoseconds, of scoring an object and passing that on to its document
 
 
@@ -117,6 +118,12 @@ class _Family(Join):
     def _named(self, *names: str) -> Query:
         return Bool(should=[Term(self.join.name, name.encode()) for name in names])
 
+    def _sharing_ids(self, view: View, parents: I64) -> Query:
+        """Matches them and their children."""
+        name = self.join.id_fields[self.parent].name
+        column = view.column(name, parents)
+        return TermSet(name, view.terms_of(name, parents.repeat(column.counts), column.values).to_list())
+
     def _parents(self, view: View, children: I64) -> I64:
         """The live doc with each child's parent id, or NOT_FOUND. It need not be of the parent's kind."""
         name = self.join.id_fields[self.parent].name
@@ -136,10 +143,10 @@ class HasChild(_Family):
     most: int
 
     def related(self, searcher: Searcher, docs: I64) -> Groups:
-        view, name = searcher.view, self.join.id_fields[self.parent].name
-        parents = docs[searcher.kept(self._named(self.parent), docs)]
-        ids = [document_id for ids in view.column_terms(name, parents.tolist()) for document_id in ids]
-        children = searcher.collect(Bool(filter=[TermSet(name, ids), self._named(self.child)]), False).docs
+        view, parents = searcher.view, docs[searcher.kept(self._named(self.parent), docs)]
+        children = searcher.collect(
+            Bool(filter=[self._sharing_ids(view, parents), self._named(self.child)]), False
+        ).docs
         owners = self._parents(view, children)
         order = np.argsort(owners, kind="stable")
         firsts, ends = (owners[order].searchsorted(docs, side) for side in ("left", "right"))
@@ -171,7 +178,9 @@ class HasParent(_Family):
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
         parents, scores = self._matches(searcher, demand, self._named(self.parent))
-        children = searcher.collect(Bool(filter=[self._children, *demand.within]), needs_scores=False).docs
+        are_few = len(parents) * ROWS_PER_PARENT <= searcher.view.row_count
+        conditions = [self._children, *demand.within, *([self._sharing_ids(searcher.view, parents)] if are_few else [])]
+        children = searcher.collect(Bool(filter=conditions), needs_scores=False).docs
         owners = self._parents(searcher.view, children)
         is_match = np.isin(owners, parents, kind="table")
         if not len(scores):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tamis.errors import IllegalArgumentError, ParsingError
-from tamis.hits.fetch import Hit, HitList
-from tamis.query.joins import Join
+from tamis.hits.fetch import HeavyFetchError, Hit, HitList
+from tamis.query.joins import Join, Nested
 from tamis.query.searcher import Searcher
 from tamis.search.request import SearchRequest, parse_search
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tamis.search.phases import ShardSearch
 
 INNER_SIZE = 3
+FEW_OBJECTS = 200
 _INNER_KEYS = {
     *("_source", "docvalue_fields", "explain", "fields", "from", "highlight", "script_fields", "seq_no_primary_term"),
     *("size", "sort", "stored_fields", "track_scores", "version"),
@@ -38,10 +39,20 @@ def parse_inner_search(
 
 
 def add_inner_hits(
-    name: str, join: Join, inner: "ShardSearch", searcher: Searcher, docs: Sequence[int], hits: Sequence[Hit]
+    name: str,
+    join: Join,
+    inner: "ShardSearch",
+    searcher: Searcher,
+    docs: Sequence[int],
+    hits: Sequence[Hit],
+    only_if_light: bool,
 ) -> None:
+    if only_if_light and not (isinstance(join, Nested) and inner.ranks_cheaply and inner.fetches_cheaply):
+        raise HeavyFetchError
     groups = join.related(searcher, np.array(docs, np.int64))
-    for hit, found in zip(hits, inner.search_groups(groups, searcher.statistics), strict=True):
+    if only_if_light and len(groups.docs) > FEW_OBJECTS:
+        raise HeavyFetchError
+    for hit, found in zip(hits, inner.search_groups(groups, searcher.statistics, only_if_light), strict=True):
         hit.inner_hits = (hit.inner_hits or {}) | {name: {"hits": found}}
 
 

@@ -119,10 +119,8 @@ class ShardSearch:
 
     @property
     def fetches_cheaply(self) -> bool:
-        """If there are few hits, and any highlighting proves light."""
-        return not (
-            self._query.adds_to_hits or self._inner or self._request.script_fields or self._view.mapping.runtime
-        )
+        """If there are few hits, and highlights and inner hits prove light."""
+        return not (self._query.adds_to_hits or self._request.script_fields or self._view.mapping.runtime)
 
     def statistics(self) -> Statistics:
         return Plan(self._query.with_rescorers(), self._view).statistics(self._context)
@@ -231,12 +229,12 @@ class ShardSearch:
         if self._query.adds_to_hits:
             self._query.add_to_hits(self._searcher, docs, hits)
         for name, join, inner in self._inner:
-            add_inner_hits(name, join, inner, self._searcher, docs, hits)
+            add_inner_hits(name, join, inner, self._searcher, docs, hits, only_if_light)
         if self._scroll is not None:
             self._scroll.after = After(values[ranks[-1]], docs[-1])
         return hits
 
-    def search_groups(self, groups: Groups, statistics: Statistics | None) -> list[HitList]:
+    def search_groups(self, groups: Groups, statistics: Statistics | None, only_if_light: bool) -> list[HitList]:
         """As if each group of docs were searched alone, though the query runs once and all hits are fetched at once."""
         request, self._searcher.statistics = self._request, statistics
         among_all = Bool(must=[self._query.of_hits], filter=[exactly(sorted_distinct(groups.docs))])
@@ -257,7 +255,7 @@ class ShardSearch:
             hits: list[Any] = top.docs[request.offset :]
             found.append({"total": {"value": len(group), "relation": "eq"}, "max_score": best, "hits": hits})
         self._ranked = SortedDocs(0, page_docs, shortest_decimals(page_scores), page_values, False)
-        fetched = iter(self.fetch(range(len(page_docs))) if page_docs else ())
+        fetched = iter(self.fetch(range(len(page_docs)), only_if_light) if page_docs else ())
         for each in found:
             each["hits"] = list(islice(fetched, len(each["hits"])))
         return found

@@ -3,6 +3,7 @@
 A row comes right before the objects inside it, so the row that holds an object is the nearest earlier one of its level.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +36,10 @@ class Groups(NamedTuple):
     docs: I64
 
     def only(self, is_kept: NDArray[np.bool_]) -> "Groups":
-        return Groups(np.append(0, np.cumsum(is_kept))[self.starts], self.docs[is_kept])
+        return Groups(is_kept.nonzero()[0].searchsorted(self.starts), self.docs[is_kept])
 
     def split(self) -> list[I64]:
-        return np.split(self.docs, self.starts[1:-1])
+        return [self.docs[start:end] for start, end in pairwise(self.starts.tolist())]
 
 
 def level_rows(base: int, segment: Segment, deletions: U64 | None, path: str) -> SegmentRows:

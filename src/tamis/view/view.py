@@ -18,6 +18,7 @@ from tamis.segment.graphs import Graphs
 from tamis.segment.reader import Segment
 from tamis.segment.schema import ID, PRIMARY_TERM, SEQ_NO, VERSION
 from tamis.segment.stored import StoredDocument
+from tamis.view.arrays import sorted_distinct
 from tamis.view.blocks import Groups, find_holders, level_rows, objects_inside
 from tamis.view.by_id import IdReader
 from tamis.view.columns import ColumnValues, Extent, extent_of, read_column, read_versions
@@ -160,7 +161,9 @@ class View:
 
     def _stored_objects(self, docs: Sequence[int]) -> list[StoredDocument]:
         policy, root = self.mapping.source, self.at(ROOT)
-        holders, places = np.unique(root.holders(docs), return_inverse=True)
+        owners = root.holders(docs)
+        holders = sorted_distinct(owners)
+        places = holders.searchsorted(owners)
         wholes, objects = root.stored(holders.tolist()), root.objects_inside(holders, self.path)
         readers = [policy.of_objects(whole.source, self.path) for whole in wholes]
         numbers = objects.docs.searchsorted(docs) - objects.starts[places]

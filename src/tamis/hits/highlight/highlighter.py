@@ -12,7 +12,7 @@ from tamis.analysis.chosen_tokens import chosen_tokens
 from tamis.analysis.tokens import Token
 from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
-from tamis.hits.fetch import Highlight
+from tamis.hits.fetch import HeavyFetchError, Highlight
 from tamis.hits.highlight.cutters import cut, word_around
 from tamis.hits.highlight.matcher import Clause, Match, Matcher, clauses_of
 from tamis.hits.highlight.options import HighlightedField, HighlightOptions
@@ -30,10 +30,6 @@ ANALYSIS_WORK = 8  # for each byte, in units of testing it for one word of the q
 MOST_LIGHT_WORK = 300_000  # a millisecond or two
 
 
-class HeavyHighlightError(Exception):
-    pass
-
-
 class Highlighter:
     def __init__(self, wanted: Sequence[HighlightedField], query: Query, scope: QueryScope) -> None:
         self._mapping = scope.mapping
@@ -42,9 +38,9 @@ class Highlighter:
         self._queries = [query if own is None else parse_query(own, scope) for own in own_queries]
 
     def on(self, searcher: Searcher, only_if_light: bool) -> Highlight:
-        """With `only_if_light`, this or its result raises HeavyHighlightError rather than take long."""
+        """With `only_if_light`, this or its result raises HeavyFetchError rather than take long."""
         if only_if_light and any(map(has_deferred, self._queries)):
-            raise HeavyHighlightError
+            raise HeavyFetchError
         return partial(self._highlight, self._fields(searcher), searcher.context, only_if_light)
 
     def _fields(self, searcher: Searcher) -> dict[str, "_FieldHighlighter"]:
@@ -66,7 +62,7 @@ class Highlighter:
         stored: Sequence[bytes],
     ) -> list[dict[str, list[str]]]:
         if only_if_light and sum(map(len, stored)) * sum(field.work for field in fields.values()) > MOST_LIGHT_WORK:
-            raise HeavyHighlightError
+            raise HeavyFetchError
         highlights: list[dict[str, list[str]]] = [{} for _ in stored]
         for part in _in_batches(stored) if fields else ():
             sources = [(read_value(self._mapping.source.visible(each) or b"{}"), each) for each in stored[part]]

@@ -33,6 +33,11 @@ class Automaton(Struct):
             state = table.item(state * len(class_starts) + bisect_right(class_starts, ord(character)) - 1)
         return bool(self.labels[state] != REJECT)
 
+    def takes_any_start(self) -> bool:
+        """Whether no first character rules a term out."""
+        class_count = len(self.class_starts)
+        return DEAD not in self.transitions[START * class_count : (START + 1) * class_count].tolist()
+
     def as_prefix_after(self, start: str) -> "Automaton":
         """Accepts `start`, then what this one accepts, then anything."""
         edges = [*self.class_starts.tolist(), LAST_CODE_POINT + 1]

@@ -4,11 +4,13 @@ It reads only the terms whose traits allow a match, and where one fails it seeks
 """
 
 import sys
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from tamis import cores
 from tamis.analysis.unicode import ASCII_END, read_code_point, write_code_point
 from tamis.context import RequestContext
 from tamis.native import (
@@ -51,6 +53,7 @@ from tamis.view.view import View
 
 MAX_CHARACTER_BYTES = 4
 NEARBY_BLOCKS = 32
+LEAST_SHARED_TERMS = 400_000
 CACHE_LINE = 64
 BYTES_PER_PLACE = 16
 BYTES_PER_TERM_MATCH = 250  # as Python objects
@@ -83,7 +86,8 @@ def locate_terms(
     view: View, field: str, automaton: Automaton, context: RequestContext, low: bytes = b"", high: bytes | None = None
 ) -> I64:
     """The places of the accepted terms from `low` up to but not including `high`, for `tree.FoundTerms`."""
-    places = _walk(Walk(automaton), view, field, context, low, high, sys.maxsize)
+    walks = _walk(automaton, view, field, context, low, high, sys.maxsize, False)
+    places = _found_by(walks[0]) if len(walks) == 1 else np.sort(np.concatenate([*map(_found_by, walks)]))
     context.reserve(len(places) * BYTES_PER_PLACE, "the terms that fit a pattern")
     return places
 
@@ -98,28 +102,53 @@ def matching_terms(
     limit: int | None = None,
 ) -> list[TermMatch]:
     """The first `limit` accepted terms from `low` up to but not including `high`, in byte order."""
-    walk = Walk(automaton, True)
-    found = _walk(walk, view, field, context, low, high, sys.maxsize if limit is None else limit).reshape(-1, 3)
-    context.reserve(len(found) * BYTES_PER_TERM_MATCH, "the terms that fit a pattern")
-    doc_freqs, labels, ends = found.T.tolist()
-    text = written(walk.text).tobytes()
-    terms = [text[start:end] for start, end in pairwise([0, *ends])]
-    edits, totals = dict(zip(terms, labels, strict=True)), dict.fromkeys(terms, 0)
-    for term, doc_freq in zip(terms, doc_freqs, strict=True):
-        totals[term] += doc_freq
-    context.release(len(found) * BYTES_PER_TERM_MATCH)
+    edits: dict[bytes, int] = {}
+    totals: dict[bytes, int] = {}
+    for walk in _walk(automaton, view, field, context, low, high, sys.maxsize if limit is None else limit, True):
+        found = _found_by(walk).reshape(-1, 3)
+        context.check_room((len(totals) + len(found)) * BYTES_PER_TERM_MATCH, "the terms that fit a pattern")
+        text, start = written(walk.text).tobytes(), 0
+        for doc_freq, label, end in zip(*found.T.tolist(), strict=True):
+            term, start = text[start:end], end
+            edits[term], totals[term] = label, totals.get(term, 0) + doc_freq
     return [TermMatch(term, totals[term], edits[term]) for term in sorted(totals)[:limit]]
 
 
 def _walk(
-    walk: Walk, view: View, field: str, context: RequestContext, low: bytes, high: bytes | None, limit: int
-) -> I64:
-    if high is not None and high <= low:
-        return np.zeros(0, np.int64)
-    bounds = low + bytes(PADDING), (high or b"") + bytes(PADDING)
-    size = walk_dictionaries(walk, view.field(field), *bounds, limit, context.stop_flag)  # type: ignore[arg-type]
+    automaton: Automaton,
+    view: View,
+    field: str,
+    context: RequestContext,
+    low: bytes,
+    high: bytes | None,
+    limit: int,
+    wants_text: bool,
+) -> list[Walk]:
+    """One for each thread that has taken part. Free cores help with a walk along the whole of large dictionaries."""
+    fields, bounds = view.field(field), (low + bytes(PADDING), (high or b"") + bytes(PADDING))
+    count = len(fields) if high is None or low < high else 0
+
+    def walk_along(parts: Iterable[tuple[int, int]]) -> Walk:
+        walk = Walk(automaton, wants_text)
+        for first, end in parts:
+            walk_dictionaries(walk, fields[:end], first, *bounds, limit, context.stop_flag)  # type: ignore[arg-type]
+        return walk
+
+    if (
+        not low
+        and automaton.takes_any_start()
+        and view.term_count(field) >= LEAST_SHARED_TERMS
+        and cores.free_count() > 0
+    ):
+        walks = cores.share(walk_along, pairwise(range(count + 1)), count)
+    else:
+        walks = [walk_along([(0, count)])]
     context.raise_if_cancelled()
-    return walk.found[:size]
+    return walks
+
+
+def _found_by(walk: Walk) -> I64:
+    return walk.found[: walk.found_size]
 
 
 @inlined
@@ -261,7 +290,9 @@ def walk_dictionary(walk: Walk, field: Field, segment: int, end: int, limit: int
 
 
 @entry_point
-def walk_dictionaries(walk: Walk, fields: Array[Field], low: Bytes, high: Bytes, limit: int, stop_flag: Bytes) -> int:
+def walk_dictionaries(
+    walk: Walk, fields: Array[Field], first: int, low: Bytes, high: Bytes, limit: int, stop_flag: Bytes
+) -> None:
     """The bounds are padded, and an empty `high` is no bound. The limit is for each segment."""
     finder, automaton = walk.finder, walk.automaton
     walk.ascii_classes = reserve(walk.ascii_classes, ASCII_END)
@@ -269,7 +300,7 @@ def walk_dictionaries(walk: Walk, fields: Array[Field], low: Bytes, high: Bytes,
         walk.ascii_classes[code_point] = class_of(automaton.class_starts, code_point)
     walk.wanted = traits_of(automaton.sample) & (1 << (TRAITS if automaton.is_whole else CHARACTER_TRAITS)) - 1
     walk.unwanted = walk.wanted ^ (1 << TRAITS) - 1 if automaton.is_whole else 0
-    for segment in range(len(fields)):
+    for segment in range(first, len(fields)):
         terms = fields[segment].terms
         walk.states = reserve(walk.states, terms.longest)
         walk.target = reserve(walk.target, terms.longest + MAX_CHARACTER_BYTES + PADDING)
@@ -277,4 +308,3 @@ def walk_dictionaries(walk: Walk, fields: Array[Field], low: Bytes, high: Bytes,
         end = finder.cursor.ordinal if len(high) > PADDING else terms.count
         find_term(finder, terms, low[: len(low) - PADDING])
         walk_dictionary(walk, fields[segment], segment, end, limit, stop_flag)
-    return walk.found_size

@@ -25,8 +25,8 @@ _decode_answer = json.Decoder(list[list[Entry]]).decode
 _PLAIN_OPTIONS = {"field", "size", "skip_duplicates", "suggest_mode", "sort", "highlight"}
 _FEW_OPTIONS = 32
 _SHORTEST_WORD = 5  # that is corrected, with its space
-_WORD_COST = 400_000
-_TERM_COST = 0.3  # for each word
+_WORD_COST = 250_000
+_TERM_COST = 0.2  # for each word
 _TEXT_KEYS = ("regex", "prefix", "text")
 
 
