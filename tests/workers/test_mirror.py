@@ -1,17 +1,23 @@
 """A worker answers as its owner would. The owner runs in this process, and changes reach it without a socket."""
 
 import asyncio
+import os
 import random
 import sys
+import threading
+import time
 from contextlib import closing
 
 import pytest
 
 from tamis.connectors.client import basic_authorization
 from tamis.errors import CorruptFileError
+from tamis.node import lifecycle
+from tamis.node.workers.board import Board
+from tamis.node.workers.mirror import Mirror
 from tests.api.harness import Client
 from tests.cluster.nodes import eventually
-from tests.security.site import PASSWORD, SIGN_IN, role
+from tests.security.site import PASSWORD, SIGN_IN, role, served
 from tests.workers.lines import ONE_WORKER, Line, forwarded, pinned, workers_of
 
 __all__ = ["forwarded"]
@@ -150,6 +156,72 @@ def test_the_owner_answers_what_needs_more_than_views(owner, line, forwarded):
     assert not forwarded
 
 
+def test_the_owner_searches_remote_clusters(owner, line, tmp_path):
+    with closing(Client(tmp_path)) as remote, served(remote) as port:
+        remote.ok("PUT", "/far/_doc/1?refresh", {})
+        owner.ok("PUT", "/near/_doc/2?refresh", {})
+        owner.ok("PUT", "/_cluster/settings", {"persistent": {"cluster.remote.other.seeds": [f"127.0.0.1:{port}"]}})
+        assert line.ids("other:far") == {"1"}
+        assert line.ids("near,other:far") == {"1", "2"}
+        replies = line.ok("POST", "/_msearch", [{"index": "near"}, {}, {"index": "other:far"}, {}])["responses"]
+        assert [reply["hits"]["hits"][0]["_id"] for reply in replies] == ["2", "1"]
+
+
+def test_a_worker_drops_all_of_a_request_that_it_passes_on(owner, line, held):
+    owner.ok("PUT", "/looked-up/_doc/1?refresh", {})
+    lookup = {"query": {"terms": {"_id": {"index": "looked-up", "id": "1", "path": "friends"}}}}
+    line.send("POST", "/_msearch", [{"index": "held"}, {}, {"index": "held"}, lookup])
+    eventually(lambda: len(held) >= 2)  # the owner has begun both
+    eventually(lambda: len(owner.ok("GET", "/_tasks?actions=*/search&group_by=none")["tasks"]) == 2)
+    line.close()
+    eventually(lambda: not held)
+
+
+def test_a_write_is_made_even_if_its_client_does_not_wait(owner, line):
+    line.ok("PUT", "/hasty")
+
+    async def write_and_leave():  # on the owner's loop, which so learns of both at once
+        line.send("PUT", "/hasty/_doc/1", {})
+        line.close()
+        eventually(lambda: not owner.node.http_usage.open.total)
+        time.sleep(0.05)
+
+    owner.run(write_and_leave())
+    eventually(lambda: owner.call("GET", "/hasty/_doc/1")[0] == 200)
+
+
+def test_scripts_templates_and_synonyms_hold_at_once(owner, line, forwarded):
+    synonyms = {"type": "synonym_graph", "synonyms_set": "pets", "updateable": True}
+    analysis = {"filter": {"pets": synonyms}, "analyzer": {"pets": {"tokenizer": "standard", "filter": ["pets"]}}}
+    mappings = {"properties": {"text": {"type": "text", "analyzer": "standard", "search_analyzer": "pets"}}}
+    owner.ok("PUT", "/_synonyms/pets", {"synonyms_set": []})
+    owner.ok("PUT", "/pets", {"settings": {"analysis": analysis}, "mappings": mappings})
+    owner.ok("PUT", "/pets/_doc/1?refresh", {"text": "dog"})
+    for score, word in enumerate(["hound", "puppy"], 1):
+        owner.ok("PUT", "/_synonyms/pets", {"synonyms_set": [{"synonyms": f"dog, {word}"}]})
+        owner.ok("PUT", "/_scripts/score", {"script": {"lang": "painless", "source": str(score)}})
+        query = {"script_score": {"query": {"match": {"text": word}}, "script": {"id": "score"}}}
+        owner.ok("PUT", "/_scripts/find", {"script": {"lang": "mustache", "source": {"query": query}}})
+        assert line.ok("POST", "/pets/_search/template", {"id": "find"})["hits"]["max_score"] == score
+    assert not forwarded
+
+
+def test_a_worker_builds_analyzers_off_its_loop(owner, monkeypatch):
+    threads = []
+    owner.ok("PUT", "/analyzed", {"settings": {"analysis.analyzer.own.tokenizer": "standard"}})
+    monkeypatch.setattr(lifecycle, "analysis_of", lambda _: threads.append(threading.current_thread().name))
+
+    async def follow(state):
+        mirror = Mirror(owner.node.settings, owner.node.id, 1, board := Board.create())
+        await mirror.cluster.advance(state.as_changes(state.revisions))
+        mirror.pools.close()
+        os.close(board.descriptor)
+        return mirror.indices
+
+    assert "analyzed" in owner.run(follow(owner.node.cluster.state))
+    assert set(threads) == {"tamis-management"}
+
+
 def test_figures_cover_the_worker(owner, line, forwarded):
     def node_figures():
         [figures] = owner.ok("GET", "/_nodes/stats")["nodes"].values()
@@ -242,6 +314,7 @@ def test_a_killed_worker_is_replaced(owner, line, forwarded):
     line.ok("PUT", "/surviving/_doc/1?refresh", {})
     line.ok("GET", "/surviving/_search?size=0")
     assert search_stats(owner, "surviving")["request_cache"]["memory_size_in_bytes"]
+    owner.ok("PUT", "/surviving/_mapping", {"_meta": {"padding": "x" * 900_000}})  # for a long first bulletin
     [killed] = workers_of(owner.node.id)
     killed.kill()
     eventually(lambda: not owner.node.http_usage.open.total)

@@ -54,8 +54,7 @@ class Lifecycle:
         retired = [held for held in known if not held.index.is_in(state)]
         kept = (held for held in known if held.index.is_in(state) and held.folder.exists())
         await asyncio.gather(*(held.folder.save(state.indices[held.index.name]) for held in kept))
-        # Held, so that the indices below find theirs ready.
-        _analyses = [await self._build_analysis(state.indices[name]) for name in names & state.indices.keys()]
+        _analyses = await prepare_analyses(node, state)
 
         # Nothing waits from here on, so no request sees a name or a mapping without the state that it came with.
         for held in retired:
@@ -104,16 +103,6 @@ class Lifecycle:
         except OSError as problem:
             logger.warning("Could not remove the deleted index [%s] until the next start: %s", index_uuid, problem)
 
-    async def _build_analysis(self, metadata: IndexMetadata) -> Analysis | None:
-        """Off the loop, where it is new and may be slow."""
-        known = self._node.indices.get(metadata.name)
-        if known is not None and known.metadata.settings == metadata.settings:
-            return None
-        with suppress(TamisError):  # taking the metadata reports it
-            if (settings := IndexSettings(metadata.settings)).analysis:
-                return await self._node.pools.management.run(analysis_of, settings)
-        return None
-
     def _take_metadata(self, metadata: IndexMetadata) -> Index:
         node = self._node
         index = node.names.follow(metadata)
@@ -130,3 +119,14 @@ class Lifecycle:
                 return
             held.copies[number] = Copy(node, held.index, held.folder, record)
         held.copies[number].follow(record)
+
+
+async def prepare_analyses(node: "Node", state: ClusterState) -> list[Analysis]:
+    """Builds the new ones off the loop, as they may be slow. The indices find them ready while the list is held."""
+    analyses = []
+    for name in state.changed_under("indices/") & state.indices.keys():
+        known, given = node.indices.get(name), state.indices[name].settings
+        with suppress(TamisError):  # taking the metadata reports it
+            if (known is None or known.metadata.settings != given) and (settings := IndexSettings(given)).analysis:
+                analyses.append(await node.pools.management.run(analysis_of, settings))
+    return analyses

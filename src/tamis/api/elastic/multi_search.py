@@ -13,6 +13,7 @@ from tamis.errors import IllegalArgumentError, TamisError, ValidationError
 from tamis.mapping.parameters import show
 from tamis.node.node import Node
 from tamis.node.security.access import needs
+from tamis.node.together import all_or_none
 
 routes = Routes()
 
@@ -59,7 +60,7 @@ async def answer_each(
 
     async def answer_all() -> None:
         concurrency = min(request.integer("max_concurrent_searches", DEFAULT_CONCURRENCY, minimum=1), len(searches))
-        await asyncio.gather(*(answer_in_turn() for _ in range(concurrency)))
+        await all_or_none(answer_in_turn() for _ in range(concurrency))
 
     await node.tasks.run("indices:data/read/msearch", f"requests[{len(searches)}]", answer_all())
     return {"took": int((time.monotonic() - started) * 1000), "responses": replies}

@@ -203,7 +203,7 @@ class Incoming(Connection):
 
     def _handle(self, kind: int, number: int, name: str, body: bytearray) -> None:
         if kind == Kind.CANCEL and number in self._cancellable:
-            self._cancellable[number].cancel()
+            _cancel_once_begun(self._cancellable[number])
         elif kind == Kind.QUESTION and name in ACTIONS:
             self._start(ACTIONS[name], number, body)
         elif kind == Kind.QUESTION:
@@ -242,4 +242,9 @@ class Incoming(Connection):
     def _abandon_calls(self) -> None:
         self._traffic.incoming_open -= 1
         for task in self._cancellable.values():
-            task.cancel()
+            _cancel_once_begun(task)
+
+
+def _cancel_once_begun(task: asyncio.Task[None]) -> None:
+    """The action decides what its cancellation stops, even if that has come together with the question."""
+    task.get_loop().call_soon(task.cancel)

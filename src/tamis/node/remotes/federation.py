@@ -3,10 +3,9 @@
 Each phase is one call to each cluster, for all of its shards.
 """
 
-import asyncio
 import math
 import time
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -30,6 +29,7 @@ from tamis.node.search import CopyLostError, Search, SearchOptions, SearchResult
 from tamis.node.search_failures import SearchFailure, distinct_failures
 from tamis.node.shard_calls import Answer, ShardAction
 from tamis.node.shard_searches import Ranking
+from tamis.node.together import all_or_none
 from tamis.search.request import SearchRequest
 from tamis.wildcards import matches
 
@@ -124,7 +124,7 @@ class _FederatedSearch(Search):
 
     async def run(self, request: SearchRequest) -> SearchResult:
         try:
-            await _all([self._open(part) for part in self._parts])
+            await all_or_none([self._open(part) for part in self._parts])
             for part in self._parts:
                 self._assign_places(part)
             names = dict.fromkeys(name for name, _ in self._remote_shards.values())
@@ -173,7 +173,7 @@ class _FederatedSearch(Search):
                     part.has_ranked, part.timed_out = True, part.timed_out or ranking.top.timed_out
                 answers.update(given)
 
-        await _all([ask(part) for part in self._parts])
+        await all_or_none([ask(part) for part in self._parts])
         for part in self._parts:
             part.failures = [each for each in self._failures if _cluster_of(each.index_name) == part.name]
         return dict(sorted(answers.items()))
@@ -236,14 +236,3 @@ class _FederatedSearch(Search):
 
 def _cluster_of(index_name: str) -> str:
     return index_name.partition(":")[0] if is_remote(index_name) else LOCAL
-
-
-async def _all(works: list[Coroutine[Any, Any, None]]) -> None:
-    """The first to fail stops the others."""
-    try:
-        async with asyncio.TaskGroup() as group:
-            for work in works:
-                group.create_task(work)
-    except ExceptionGroup as errors:
-        first = errors.exceptions[0]
-        raise first from first.__cause__

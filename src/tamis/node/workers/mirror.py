@@ -16,6 +16,7 @@ from tamis.cluster.transport.actions import Answer, Question
 from tamis.errors import TamisError
 from tamis.node.folder import DataFolder
 from tamis.node.index import Index
+from tamis.node.lifecycle import prepare_analyses
 from tamis.node.node import Node
 from tamis.node.workers.board import Board
 from tamis.node.workers.bulletins import Bulletin, Files, read_bulletins
@@ -95,6 +96,7 @@ class Mirror(Node):
             self.announcements.note_applied(bulletin)
 
     async def _apply(self, state: ClusterState) -> None:
+        _analyses = await prepare_analyses(self, state)  # a loop that stood still would have the worker killed
         self._take_settings(state)
         names = state.changed_under("indices/")
         for name in names & self.indices.keys():
