@@ -7,7 +7,9 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -25,14 +27,12 @@ FIRST_PAUSE_SECONDS = 0.25  # before a worker is replaced; it doubles for as lon
 LONGEST_PAUSE_SECONDS = 60.0
 
 
-class Worker:
+class Worker(NamedTuple):
     """One that is ready."""
 
-    def __init__(self, number: int, link: Link, handover: Handover) -> None:
-        self.number = number
-        self.link = link
-        self.handover = handover
-        self.needed_at = time.monotonic()
+    number: int
+    link: Link
+    handover: Handover
 
 
 class Crew:
@@ -49,6 +49,9 @@ class Crew:
         """With those that are starting or stopping."""
         return len(self._posts)
 
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._posts)
+
     def grow(self, size: int) -> None:
         if self._board is None:
             self._board = Board.create()
@@ -58,11 +61,12 @@ class Crew:
                 self._posts[number] = asyncio.create_task(self._keep_going(number, self._board))
 
     def dismiss(self, number: int) -> None:
+        self.ready.pop(number, None)
         if not self._posts[number].cancelling():
             self._posts[number].cancel()
 
     async def close(self) -> None:
-        for number in self._posts:
+        for number in self:
             self.dismiss(number)
         await asyncio.gather(*self._posts.values(), return_exceptions=True)
         if self._board is not None:
@@ -74,9 +78,8 @@ class Crew:
             while True:
                 started = time.monotonic()
                 try:
-                    logger.warning(
-                        "Search worker %d has ended with status [%d]", number, await self._run(number, board)
-                    )
+                    status = await self._run(number, board)
+                    logger.warning("Search worker %d has ended with status [%d]", number, status)
                 except OSError as problem:  # the system may have no room for another
                     logger.warning("Could not start search worker %d: %s", number, problem)
                 if time.monotonic() - started > LONGEST_PAUSE_SECONDS:
@@ -88,21 +91,24 @@ class Crew:
 
     async def _run(self, number: int, board: Board) -> int:
         """Returns the process's status."""
-        with ExitStack() as sockets:
-            pairs = [[*map(sockets.enter_context, socket.socketpair())] for _ in Channels._fields]
+        bulletins = self._node.workers.bulletins
+        with ExitStack() as resources:
+            pairs = [[*map(resources.enter_context, socket.socketpair())] for _ in Channels._fields]
             own, theirs = (Channels(*ends) for ends in zip(*pairs, strict=True))
+            bulletins.subscribe(own.bulletins, board.generation)
+            resources.callback(bulletins.unsubscribe, own.bulletins)
+            resources.callback(lambda: Handover(theirs.connections, self._server.adopt).close())  # those never taken
+            resources.callback(board.vacate, number)
             process = self._spawn(number, board, theirs)
             try:
                 for end in (theirs.bulletins, theirs.asking, theirs.answering):
                     end.close()
-                own.bulletins.setblocking(False)
-                if await asyncio.get_running_loop().sock_recv(own.bulletins, 1):  # it is ready
-                    await self._employ(number, board, own, process)
+                with suppress(ConnectionResetError):  # it has ended with bulletins unread
+                    if await asyncio.get_running_loop().sock_recv(own.bulletins, 1):  # it is ready
+                        await self._employ(number, own, process)
             finally:
                 process.kill()
                 await asyncio.to_thread(process.communicate)
-                board.vacate(number)
-                Handover(theirs.connections, self._server.adopt).close()  # those that it never took
             return process.returncode
 
     def _spawn(self, number: int, board: Board, ends: Channels) -> "subprocess.Popen[bytes]":
@@ -128,15 +134,13 @@ class Crew:
             os.write(process.stdin.fileno(), msgspec.json.encode(orders) + b"\n")
         return process
 
-    async def _employ(self, number: int, board: Board, own: Channels, process: "subprocess.Popen[bytes]") -> None:
+    async def _employ(self, number: int, own: Channels, process: "subprocess.Popen[bytes]") -> None:
         """Until the worker ends. If this is cancelled, it first lets the worker finish its requests."""
-        workers, link = self._node.workers, Link(self._node, f"search worker {number}", gives_up=True)
+        link = Link(self._node, f"search worker {number}", gives_up=True)
         await link.open(own.asking, own.answering)
         with ExitStack() as duties:
             duties.callback(link.close)
-            workers.bulletins.subscribe(own.bulletins, board.generation)
-            duties.callback(workers.bulletins.unsubscribe, own.bulletins)
-            duties.enter_context(workers.including(link))
+            duties.enter_context(self._node.workers.including(link))
             handover = Handover(own.connections, self._server.adopt)
             duties.callback(handover.close)
             self.ready[number] = Worker(number, link, handover)
@@ -144,7 +148,7 @@ class Crew:
             try:
                 await link.closed.wait()
             finally:
-                del self.ready[number]
+                self.ready.pop(number, None)
                 process.terminate()
                 async with patience(SHUTDOWN_GRACE_SECONDS + 1):
                     await link.closed.wait()

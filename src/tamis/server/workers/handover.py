@@ -31,10 +31,13 @@ class Handover:
         """One that is between requests. If it has gone, the caller closes its own descriptor."""
         return self._send(connection.transport.get_extra_info("socket").fileno(), connection.habits.patience)
 
+    def stop_receiving(self) -> None:
+        self._loop.remove_reader(self._channel)
+
     def close(self) -> None:
         """First takes the connections that are on their way."""
         self._receive()
-        self._loop.remove_reader(self._channel)
+        self.stop_receiving()
         self._channel.close()
 
     def _send(self, descriptor: int, patience: int) -> bool:
@@ -49,7 +52,7 @@ class Handover:
             while True:
                 patience, descriptors, _, _ = socket.recv_fds(self._channel, 1, 1)
                 if not patience:
-                    self._loop.remove_reader(self._channel)
+                    self.stop_receiving()
                     return
                 for descriptor in descriptors:  # none, if this process may open no more
                     self._adopt(socket.socket(fileno=descriptor), patience[0] or None)

@@ -30,7 +30,6 @@ class Host:
         self.server = Server(node, self._gateway.handle, tls, self._answer)
         self._handover = Handover(channel, self.server.adopt)
         self._loads = Loads(self.server, orders.number)
-        self._loads.show(0)
 
     async def run(self) -> None:
         """Until it is cancelled."""
@@ -47,11 +46,11 @@ class Host:
                     self._loads.note_move()
 
     async def close(self) -> None:
-        """Lets the requests under way finish."""
+        """Lets the requests under way finish. The owner takes back the connections that are still on their way."""
+        self._handover.stop_receiving()
         if self._gives_back:
             self._give_back(self.server.connections)
             await asyncio.sleep(0)
-        self._handover.close()
         await self.server.close()
 
     def _give_back(self, connections: Iterable[Connection]) -> None:

@@ -20,8 +20,10 @@ from tamis.server.workers.crew import Crew, Worker
 from tamis.server.workers.forwarding import forward
 from tamis.server.workers.loads import LOOK_SECONDS, Loads
 from tamis.server.workers.routes import is_search
+from tamis.settings.limits import allowance
 
 DEFAULT_MOST_PROCESSES = 8
+MEMORY_PER_PROCESS = 512 << 20  # that the node must be allowed, so that workers leave most of it to requests and files
 BUSY_PERCENT = 30  # of a core
 LOOKS_BEFORE_MOVING = 2  # in a row, at which searches have shared the owner with other work
 LOOKS_BEFORE_GROWING = 3
@@ -32,20 +34,29 @@ UNNEEDED_SECONDS = 300.0  # without a search anywhere, after which a worker with
 PINNING_VARIABLE = "TAMIS_PIN_TO_WORKERS"  # for tests: the workers start at once, and get and keep every connection
 
 
+def _most_processes(processors: int) -> int:
+    """A container sees all of the machine's cores, however little it may use."""
+    cores, memory = allowance()
+    return math.ceil(min(DEFAULT_MOST_PROCESSES, processors, cores, max(memory / MEMORY_PER_PROCESS, 1)))
+
+
 class Placer:
     def __init__(self, server: Server, gateway: Gateway, protection: Protection) -> None:
         node = self._node = server.node
         self._server = server
         self._gateway = gateway
         self._can_move = not protection.tls
-        self._most_workers = (node.settings.search_workers or min(node.pools.processors, DEFAULT_MOST_PROCESSES)) - 1
+        self._most_workers = (node.settings.search_workers or _most_processes(node.pools.processors)) - 1
         self._is_pinned = bool(os.environ.get(PINNING_VARIABLE)) and self._most_workers > 0
         self._is_crew_fixed = self._is_pinned or node.settings.search_workers > 1
         self._crew = Crew(server, protection, self._is_pinned)
         self._loads = Loads(server, OWNER)
         self._load = 0  # as of the last look, and all that have been accepted since
+        self._has_newcomers = False  # since the last look, a connection has been accepted beside several others
+        self._search_count = 0  # as of the last look
         self._loading_until = -math.inf
         self._crowded_looks = self._busy_looks = 0
+        self._needed_at: dict[int, float] = {}  # by each worker's number
         self._turns = itertools.count()
 
     async def prepare(self) -> None:
@@ -61,9 +72,10 @@ class Placer:
                 raise
 
     def admit(self, accepted: socket.socket) -> None:
+        self._has_newcomers |= self._server.size > 1
         worker = self._next_in_turn() if self._crew.ready else None
         if worker is not None and worker.handover.give_fresh(accepted):
-            worker.needed_at = time.monotonic()
+            self._needed_at[worker.number] = time.monotonic()
         else:
             self._load += 1
             self._server.adopt(accepted, None)
@@ -117,7 +129,8 @@ class Placer:
             habits.streak += 1
             return habits.streak >= habits.patience
         habits.streak = 0
-        if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) >= BULK_BYTES:
+        length = float(request.headers.get("content-length", 0))  # int() refuses thousands of leading zeros
+        if length >= BULK_BYTES or "transfer-encoding" in request.headers:
             self._loading_until = now + BULK_SECONDS
         return False
 
@@ -144,10 +157,17 @@ class Placer:
             connection.habits.note_return()
         return await self._gateway.dispatch(request, body)
 
+    def _have_newcomers_searched(self) -> bool:
+        """Since the last look. A connection that is made for one request is gone before a look can sample it."""
+        count = self._node.pools.search.completed
+        have_searched = self._has_newcomers and count > self._search_count
+        self._has_newcomers, self._search_count = False, count
+        return have_searched
+
     def _size_crew(self, searchers: list[Connection], is_loading: bool, now: float) -> None:
         """It doubles for as long as those who search are busy, and some process has more than one client."""
         crew, open_counts = self._crew, self._node.http_usage.open.cells
-        is_crowded = bool(searchers) and (is_loading or self._load > 1)
+        is_crowded = self._have_newcomers_searched() or (bool(searchers) and (is_loading or self._load > 1))
         is_crowded |= any(load > 1 for number, load in self._loads.of_all().items() if number != OWNER)
         is_busy = all(self._loads.cpu_percent(number) >= BUSY_PERCENT for number in crew.ready or [OWNER])
         self._busy_looks = self._busy_looks + 1 if is_crowded and is_busy and len(crew) == len(crew.ready) else 0
@@ -156,8 +176,8 @@ class Placer:
                 crew.grow(min(max(2 * len(crew), 1), self._most_workers))
             except OSError:  # such as too many open files, which the acceptor reports
                 self._busy_looks = 0
-        for worker in crew.ready.values():
-            if searchers or open_counts[worker.number]:
-                worker.needed_at = now
-            elif now - worker.needed_at > UNNEEDED_SECONDS:
-                crew.dismiss(worker.number)
+        for number in crew:  # also those that cannot start, or they would be tried for ever
+            if is_crowded or searchers or open_counts[number]:
+                self._needed_at[number] = now
+            elif now - self._needed_at[number] > UNNEEDED_SECONDS:
+                crew.dismiss(number)

@@ -44,8 +44,9 @@ async def _serve(settings: NodeSettings, orders: Orders) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     async with asyncio.TaskGroup() as group:  # if a duty fails, the process ends and is replaced
-        work = node.follow(bulletins), host.run(), host.server.end_stalled(), release_memory_when_quiet()
-        duties = [group.create_task(duty) for duty in work]
+        duties = [group.create_task(node.follow(bulletins))]
+        await node.announcements.await_bulletins()  # with many indices this takes long, and no client should wait
+        duties += map(group.create_task, (host.run(), host.server.end_stalled(), release_memory_when_quiet()))
         readiness.write(b"!")
         await stop.wait()
         await host.close()
