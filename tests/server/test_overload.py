@@ -3,9 +3,12 @@
 import asyncio
 import json
 import socket
+import ssl
+import threading
 from contextlib import ExitStack, closing, suppress
 
 import pytest
+import uvloop
 
 from tamis.api.router import Reply
 from tamis.errors import MemoryBudgetError
@@ -95,6 +98,12 @@ def test_requests_share_one_memory_budget_and_give_it_back(api):
     assert api.node.memory.claimed == 0
 
 
+@pytest.fixture
+def on_uvloop(monkeypatch):
+    """As `tamis serve` is. Its transports close in their own way."""
+    monkeypatch.setattr(asyncio, "new_event_loop", uvloop.new_event_loop)
+
+
 def connect(port, sent=b""):
     connection = socket.create_connection(("127.0.0.1", port), timeout=60)
     connection.sendall(sent)
@@ -127,7 +136,7 @@ def test_stalled_clients_are_cut_off_but_idle_ones_are_not(tmp_path):
             assert idle.recv(1000).startswith(b"HTTP/1.1 200")
 
 
-def test_a_client_that_never_takes_the_end_of_its_last_reply_is_cut_off(tmp_path):
+def test_a_client_that_never_takes_the_end_of_its_last_reply_is_cut_off(tmp_path, on_uvloop):
     with closing(Client(tmp_path, {"http.read_timeout": "100ms"})) as api, ExitStack() as stack:
         deaf, accepted = socket.socketpair()
         stack.enter_context(deaf).sendall(b"GET / HTTP/1.0\r\n\r\n")
@@ -146,6 +155,27 @@ def test_a_client_that_never_takes_the_end_of_its_last_reply_is_cut_off(tmp_path
 
         api.run(asyncio.wait_for(serve(), 60))
         assert bytes_until_closed(deaf) < 50_000
+
+
+def test_no_more_is_sent_to_a_client_that_has_left_over_tls(tmp_path, monkeypatch, caplog, on_uvloop):
+    has_left = threading.Semaphore(0)
+
+    async def answer(_gateway, _connection, request):
+        leaving.shutdown(socket.SHUT_WR)
+        has_left.release()
+        for _ in range(int(request.target[1:])):  # turns of the loop; TLS takes a few to tell of the loss
+            await asyncio.sleep(0)
+        return Reply(200, {}, bytes(4 * MEGABYTE))
+
+    monkeypatch.setattr("tamis.server.gateway.Gateway.handle", answer)
+    with closing(Client(tmp_path, {"xpack.security.http.ssl.enabled": True})) as api, served(api) as port:
+        trusting = ssl.create_default_context(cafile=api.node.folder.authority_path)
+        for turns in range(5):
+            with trusting.wrap_socket(connect(port), server_hostname="localhost") as leaving:
+                leaving.send(b"GET /%d HTTP/1.1\r\n\r\n" % turns)
+                has_left.acquire(timeout=60)
+                bytes_until_closed(leaving)
+    assert "SSL connection is closed" not in caplog.text
 
 
 def test_idle_connections_do_not_hold_up_a_stop(tmp_path, monkeypatch):

@@ -225,6 +225,7 @@ class Connection(asyncio.Protocol):
             with self._node.memory.holding(len(body)):
                 for start in range(PIECE_BYTES, len(body), PIECE_BYTES):
                     await self._drain()
+                    await asyncio.sleep(0)  # or TLS would take all the rest before it said that the client has gone
                     self.write(body[start : start + PIECE_BYTES])
                 await self._drain()
 
