@@ -1,5 +1,6 @@
 """Batches that come in numbered *lots*. Any thread can work a lot out alone, so a pass over them can be shared."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -76,8 +77,9 @@ class Matched:
         return stream
 
     def rows(self, owner: int = 0, left_out: Sequence[range] = ()) -> Stream[Rows]:
-        """A batch in each lot. A timeout leaves all but the first empty."""
-        cuts = [cut for cut in self._cuts if not any(cut.start in run for run in left_out)] if left_out else self._cuts
+        """A batch in each lot, but for some ascending runs. A timeout leaves all but the first empty."""
+        edges = [edge for run in left_out for edge in (run.start, run.stop)]
+        cuts = [cut for cut in self._cuts if bisect(edges, cut.start) % 2 == 0]
 
         def lot(number: int) -> Iterable[Rows]:
             if self._context.must_stop() and number:
