@@ -173,6 +173,11 @@ def test_a_client_that_asks_first_is_invited_or_refused(port):
         assert connection.recv(1000).startswith(b"HTTP/1.1 413")
 
 
+def test_a_length_may_have_any_number_of_leading_zeros(port):
+    with begin(port, "/_analyze", "0" * 5000 + "20", "Expect: 100-continue\r\n") as connection:
+        assert connection.recv(1000).startswith(b"HTTP/1.1 100")
+
+
 def test_a_body_that_drips_in_times_out(port):
     with begin(port, "/_analyze", 600) as dripping:
         for _ in range(600):

@@ -78,7 +78,7 @@ class BodyReader:
 
     def _invite(self, connection: Connection, request: HttpRequest) -> None:
         """Refuses by the announced length, before the client sends it."""
-        announced = int(request.headers.get("content-length", 0))
+        announced = int(request.headers.get("content-length", "").lstrip("0") or 0)  # int() refuses very many zeros
         self._check(announced, announced)
         if request.headers.get("expect", "").lower() == "100-continue":
             connection.write(b"HTTP/1.1 100 Continue\r\n\r\n")
