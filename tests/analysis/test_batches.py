@@ -71,6 +71,9 @@ CHAINS = {
     ),
     "marks": chain(filters=["keyword_repeat", "porter_stem"]),
     "char filter": chain(char_filters=["html_strip"]),
+    "classic": Analysis().analyzer("classic"),
+    "mapped characters": chain(char_filters=[{"type": "mapping", "mappings": ["a => Z é", "Z =>", "中 => a"]}]),
+    "replaced matches": chain(char_filters=[{"type": "pattern_replace", "pattern": "[a1]*?", "replacement": "é"}]),
     "paths": chain({"type": "path_hierarchy", "delimiter": " ", "replacement": "/", "skip": 1}),
     "reversed paths": chain({"type": "path_hierarchy", "delimiter": " ", "reverse": True}),
     "last stop word": chain({"type": "pattern", "pattern": "[ .]|-"}, [{"type": "stop", "remove_trailing": False}]),
@@ -108,12 +111,16 @@ DELIMITER_FLAGS = [
     *("generate_word_parts", "generate_number_parts", "catenate_words", "catenate_numbers", "catenate_all"),
     *("split_on_case_change", "split_on_numerics", "preserve_original", "stem_english_possessive"),
 ]
-TOKENIZERS = ["standard", "whitespace", "whitespace", "keyword", "lowercase", {"type": "pattern", "pattern": " +|,"}]
+TOKENIZERS = ["standard", "classic", "whitespace", "keyword", "lowercase", {"type": "pattern", "pattern": " +|,"}]
 FILTERS = [
     *("lowercase", "stop", "porter_stem", "asciifolding", "apostrophe", "cjk_width", "cjk_bigram", "flatten_graph"),
     *("unique", "remove_duplicates", "keyword_repeat", "shingle", "edge_ngram"),
     {"type": "limit", "max_token_count": 4},
     {"type": "length", "min": 2},
+    {"type": "common_grams", "common_words": ["the", "s"]},
+    {"type": "keep_types", "types": ["<NUM>", "<IDEOGRAPHIC>"], "mode": "exclude"},
+    {"type": "pattern_capture", "patterns": ["(a+)", "(.)s"]},
+    "classic",
     {"type": "keyword_marker", "keywords": ["sings", "a-a"]},
     {"type": "multiplexer", "filters": ["porter_stem", "uppercase"]},
     {"type": "pattern_replace", "pattern": "[a1中]*", "replacement": ""},
@@ -124,7 +131,7 @@ SYNONYMS = ["z, s 1", "s s => z", "1 => z s sings"]
 
 def test_a_batch_has_the_tokens_of_any_chain():
     generator = random.Random(2)
-    pieces = [*"aaZsS11'-,é中中ｶ😀", "'s", "sings", "a-a", " the ", " z ", " s ", " 1 ", *" " * 5]
+    pieces = [*"aaZsS11'-,é中中ｶ😀", "'s", "sings", "a-a", "a.Z.", " the ", " z ", " s ", " 1 ", *" " * 5]
     for _ in range(400):
         synonyms = {"type": generator.choice(["synonym", "synonym_graph"]), "synonyms": SYNONYMS, "lenient": True}
         steps = generator.choices([*FILTERS, *[delimiter(generator)] * 6], k=generator.randint(1, 3))

@@ -6,6 +6,8 @@ from copy import copy
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from tamis.analysis.batch_chain import analyze_together
 from tamis.analysis.batches import batch_of, decoded, encoded
 from tamis.analysis.components import CharFilter, Component, TokenFilter, Tokenizer
@@ -133,11 +135,16 @@ class Analyzer(Component):
         return _CUT.join(terms)
 
     def _is_checked_together(self, texts: list[str]) -> bool:
-        """Checks the filters on a batch. That counts no tokens, so it will not do where a step multiplies them."""
-        is_plain = isinstance(self.tokenizer, GrammarTokenizer | KeywordTokenizer)
-        if len(texts) < 2 or not (is_plain and self._filters_need_check) or any(s.multiplies for s in self.filters):
+        """Tries the filters that may refuse on a batch. That counts no tokens, so they must be unable to explode."""
+        refusing = [index for index, step in enumerate(self.filters) if step.may_refuse]
+        if len(texts) < 2 or not refusing or not isinstance(self.tokenizer, GrammarTokenizer | KeywordTokenizer):
             return False
-        return analyze_together(self.tokenizer, self.filters, encoded(texts)) is not None
+        multiplies, end = [step.multiplies for step in self.filters], refusing[-1] + 1
+        if sum(multiplies) > _FREE_MULTIPLIERS or any(multiplies[refusing[0] + 1 : end]):
+            return False
+        if (batch := analyze_together(self.tokenizer, self.filters[:end], encoded(texts))) is None:
+            return False
+        return not any(multiplies) or int(np.diff(batch.terms.offsets).max(initial=0)) <= DEFAULT_MAX_TOKEN_LENGTH
 
     def _check(self, text: str) -> None:
         max_tokens = MAX_TOKENS + _MAX_GROWTH * len(text)

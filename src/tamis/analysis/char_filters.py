@@ -1,6 +1,7 @@
 """The char filters that replace what users name: fixed texts, or the matches of a pattern."""
 
 import re
+import sys
 from collections.abc import Iterator
 
 from tamis.analysis.components import CharFilter
@@ -21,7 +22,10 @@ class MappingFilter(CharFilter):
         self._replacements = replacements
         self._lengths = sorted({len(source) for source in self._replacements}, reverse=True)
         initials = "".join({source[0] for source in self._replacements})
-        self._initial = re.compile(f"[{re.escape(initials)}]" if initials else "(?!)")
+        self._initial = re.compile(initial := f"[{re.escape(initials)}]" if initials else "(?!)")
+        self._initials_in_a_row = re.compile(f"({initial}{initial}*)")
+        self._table = {ord(source): new for source, new in replacements.items() if len(source) == 1}
+        self._most_growth = max(map(len, replacements.values()), default=0)  # for each character
 
     def edits(self, text: str, seconds: float | None) -> Iterator[Edit]:
         end = 0
@@ -33,14 +37,29 @@ class MappingFilter(CharFilter):
                     yield Edit(start, end, self._replacements[source])
                     break
 
+    def filtered(self, text: str, seconds: float | None, max_length: int = sys.maxsize) -> str:
+        if self._lengths != [1] or len(text) * (1 + self._most_growth) > max_length:
+            return super().filtered(text, seconds, max_length)
+        pieces = self._initials_in_a_row.split(text)  # each is a whole source
+        pieces[1::2] = [row.translate(self._table) for row in pieces[1::2]]
+        return "".join(pieces)
+
 
 class PatternReplaceFilter(CharFilter):
     def __init__(self, parameters: Parameters) -> None:
         self._pattern = JavaPattern(parameters.text("pattern"), parameters.text("flags", ""))
-        self._replace = self._pattern.replacer(parameters.text("replacement", ""))
+        self._replacement = parameters.text("replacement", "")
+        self._replace = self._pattern.replacer(self._replacement)
+        self._is_literal = {"$", "\\"}.isdisjoint(self._replacement)
 
     def edits(self, text: str, seconds: float | None) -> Iterator[Edit]:
         return (Edit(*match.span(), self._replace(match)) for match in self._pattern.matches(text, seconds))
+
+    def filtered(self, text: str, seconds: float | None, max_length: int = sys.maxsize) -> str:
+        most_matches = 2 * len(text) + 1  # an empty one may precede each other
+        if not self._is_literal or len(text) + most_matches * len(self._replacement) > max_length:
+            return super().filtered(text, seconds, max_length)
+        return self._pattern.substitute(text, seconds, self._replacement)
 
 
 def mapping(parameters: Parameters) -> CharFilter:

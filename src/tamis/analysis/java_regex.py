@@ -70,8 +70,10 @@ class JavaPattern:
             return list(filter(None, self.split(text, seconds)[:: self.compiled.groups + 1]))
         return list(filter(None, _within(seconds, text, groups)))
 
-    def substitute(self, text: str, seconds: float | None, fill: Callable[["Match[str]"], str], count: int) -> str:
-        """Replaces the first `count` matches, or all if that is 0."""
+    def substitute(
+        self, text: str, seconds: float | None, fill: str | Callable[["Match[str]"], str], count: int = 0
+    ) -> str:
+        """Replaces the first `count` matches, or all if that is 0, by a text without backslashes or by a `replacer`."""
         return _within(seconds, text, self.compiled.sub, fill, text, count)
 
     def replacer(self, replacement: str) -> Callable[["Match[str]"], str]:

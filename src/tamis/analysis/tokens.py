@@ -1,8 +1,11 @@
 """What analysis yields: tokens as objects for one text, and as arrays for many."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from tamis.errors import IllegalArgumentError
 from tamis.native import I32, I64, U8, Strings
@@ -77,3 +80,6 @@ class Layout(NamedTuple):
     ends: I64
     types: U8  # indexes of `type_names`
     type_names: list[str]
+
+    def has_type(self, names: Container[str]) -> NDArray[np.bool_]:
+        return np.array([name in names for name in self.type_names], np.bool_)[self.types]

@@ -67,7 +67,7 @@ class Bigrams(TokenFilter):
 
     def apply_laid_out(self, batch: TokenBatch, layout: Layout) -> TokenBatch:
         kept = batch.term_ids != REMOVED
-        is_cut = np.array([name in self._types for name in layout.type_names])[layout.types[kept]]
+        is_cut = layout.has_type(self._types)[kept]
         if not is_cut.any():
             return batch
         terms, term_ids, positions, token_ends, position_ends = compacted(batch)

@@ -5,14 +5,18 @@ import struct
 from collections.abc import Iterator
 
 import mmh3
+import numpy as np
 
+from tamis.analysis.batches import concatenated, decoded, encoded
 from tamis.analysis.case import LOWER
 from tamis.analysis.components import TokenFilter
 from tamis.analysis.filters.terms import Multiply
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.tokens import Token, TokenStream
+from tamis.analysis.tokens import REMOVED, Layout, Token, TokenBatch, TokenStream
 
 _MAX_HASHES = 1 << 16  # that `min_hash` keeps for a text
+_CLASSIC_TYPES = ("<APOSTROPHE>", "<ACRONYM>")
+_CLASSIC_MARKS = re.compile(r"'[sS]$|\.")
 
 
 class Fingerprint(TokenFilter):
@@ -92,10 +96,22 @@ class TypeAsPayload(TokenFilter):
 class Classic(TokenFilter):
     """Takes the `'s` and the dots of acronyms from the tokens of the `classic` tokenizer."""
 
+    reads_layout = True
+
     def apply(self, stream: TokenStream) -> None:
         for token in stream.tokens:
-            if token.type in ("<APOSTROPHE>", "<ACRONYM>"):
-                token.term = re.sub(r"'[sS]$|\.", "", token.term)
+            if token.type in _CLASSIC_TYPES:
+                token.term = _CLASSIC_MARKS.sub("", token.term)
+
+    def apply_laid_out(self, batch: TokenBatch, layout: Layout) -> TokenBatch:
+        changes = layout.has_type(_CLASSIC_TYPES) & (batch.term_ids != REMOVED)
+        old_ids, new_ids = np.unique(batch.term_ids[changes], return_inverse=True)
+        cleaned = encoded(
+            _CLASSIC_MARKS.sub("", term) for term in decoded(batch.terms.picked(old_ids.astype(np.int64)))
+        )
+        term_ids = batch.term_ids.copy()
+        term_ids[changes] = new_ids + len(batch.terms)
+        return batch._replace(terms=concatenated(batch.terms, cleaned), term_ids=term_ids)
 
 
 def dictionary_decompounder(parameters: Parameters) -> TokenFilter:

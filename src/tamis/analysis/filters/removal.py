@@ -8,7 +8,7 @@ from tamis.analysis.batches import compacted, encoded, is_among, moves_by, ranks
 from tamis.analysis.case import LOWER
 from tamis.analysis.components import TokenFilter
 from tamis.analysis.parameters import Parameters
-from tamis.analysis.tokens import REMOVED, TokenBatch, TokenStream
+from tamis.analysis.tokens import REMOVED, Layout, TokenBatch, TokenStream
 from tamis.analysis.unicode import utf16_length
 from tamis.analysis.vocabulary import intern
 from tamis.analysis.words import stop_words, word_test
@@ -106,12 +106,19 @@ class RemoveWords(Remove):
 
 
 class KeepTypes(TokenFilter):
+    reads_layout = only_removes = True
+
     def __init__(self, parameters: Parameters) -> None:
         self._types = set(parameters.lines("types", required=True))
         self._includes = parameters.choose("mode", "include", {"include": True, "exclude": False})
 
     def apply(self, stream: TokenStream) -> None:
         stream.tokens = [token for token in stream.tokens if (token.type in self._types) == self._includes]
+
+    def apply_laid_out(self, batch: TokenBatch, layout: Layout) -> TokenBatch:
+        return batch._replace(
+            term_ids=np.where(layout.has_type(self._types) == self._includes, batch.term_ids, REMOVED)
+        )
 
 
 def stop(parameters: Parameters, default: str = "_english_") -> TokenFilter:

@@ -4,7 +4,16 @@ from itertools import islice, product
 
 import numpy as np
 
-from tamis.analysis.batches import compacted, concatenated, encoded, join_runs, shares_positions
+from tamis.analysis.batches import (
+    compacted,
+    concatenated,
+    decoded,
+    encoded,
+    join_runs,
+    ranks,
+    running_total,
+    shares_positions,
+)
 from tamis.analysis.components import TokenFilter
 from tamis.analysis.parameters import Parameters
 from tamis.analysis.tokens import Token, TokenBatch, TokenStream
@@ -202,3 +211,14 @@ class CommonGrams(TokenFilter):
             if pair:
                 stream.tokens.append(pair)
             follows_pair = pair is not None
+
+    def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
+        if self._query_mode:
+            return None
+        words, term_ids, positions, token_ends, position_ends = compacted(batch)
+        is_common = np.array([*map(self._is_common, decoded(words))], bool)[term_ids]
+        counts = np.ones(len(term_ids), np.int64)  # 2 for a word that begins a pair
+        counts[:-1] += is_common[:-1] | is_common[1:]
+        counts[token_ends[token_ends > 0] - 1] = 1
+        ids, terms = join_runs(words, term_ids, np.arange(len(counts)).repeat(counts), ranks(counts) + 1, "_")
+        return TokenBatch(terms, ids, positions.repeat(counts), running_total(counts)[token_ends], position_ends)
