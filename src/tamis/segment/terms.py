@@ -145,6 +145,15 @@ def current_term(cursor: TermCursor) -> Bytes:
 
 
 @inlined
+def read_entry(blocks: Bytes, offset: int) -> tuple[int, Bytes, int, int]:
+    """The bytes shared with the previous term, the suffix, the size of the postings, and the next entry's offset."""
+    shared, offset = read_varint(blocks, offset)
+    suffix_length, offset = read_varint(blocks, offset)
+    postings_size, next_offset = read_varint(blocks, offset + suffix_length)
+    return shared, blocks[offset : offset + suffix_length], postings_size, next_offset
+
+
+@inlined
 def read_entries(cursor: TermCursor, terms: Terms, count: int) -> None:
     """Moves on by at least one term, to one that exists, and enters no block but at the first step."""
     blocks, buffer, offset, postings_end = terms.blocks, cursor.buffer, cursor.next_entry, cursor.postings_end
@@ -152,14 +161,12 @@ def read_entries(cursor: TermCursor, terms: Terms, count: int) -> None:
         postings_end, offset = read_varint(blocks, terms.block_offsets[(cursor.ordinal + 1) // BLOCK_TERMS])
     length = postings_size = 0
     for _ in range(count):
-        shared, offset = read_varint(blocks, offset)
-        suffix_length, offset = read_varint(blocks, offset)
-        if suffix_length <= 8:
-            store_u64(buffer, shared, load_u64(blocks, offset))
+        shared, suffix, postings_size, offset = read_entry(blocks, offset)
+        if len(suffix) <= 8:
+            store_u64(buffer, shared, load_u64(suffix, 0))
         else:
-            copy(buffer[shared:], blocks[offset : offset + suffix_length])
-        postings_size, offset = read_varint(blocks, offset + suffix_length)
-        length, postings_end = shared + suffix_length, postings_end + postings_size
+            copy(buffer[shared:], suffix)
+        length, postings_end = shared + len(suffix), postings_end + postings_size
     cursor.ordinal, cursor.length, cursor.next_entry = cursor.ordinal + count, length, offset
     cursor.postings_offset, cursor.postings_end = postings_end - postings_size, postings_end
 
@@ -193,24 +200,45 @@ def cursor_for(finder: TermFinder, terms: Terms) -> TermCursor:
     return finder.cursor
 
 
-@kernel
-def find_term(finder: TermFinder, terms: Terms, target: Bytes) -> bool:
-    """Moves the cursor to the first term that is not less than the target, and tells whether it is the target."""
-    cursor, key = cursor_for(finder, terms), key_of(target)
-    low, high = 0, len(terms.block_keys)
+@inlined
+def block_for(terms: Terms, target: Bytes) -> int:
+    """The last one that does not start after the target, or else the first."""
+    key, low, high = key_of(target), 0, len(terms.block_keys)
     while high - low > 1:
         middle = (low + high) >> 1
         starts_after = terms.block_keys[middle] > key
         if terms.block_keys[middle] == key:
-            rewind_to_block(cursor, middle)
-            next_term(cursor, terms)
-            starts_after = compare_bytes(current_term(cursor), target) > 0
+            first_entry = read_varint(terms.blocks, terms.block_offsets[middle])[1]
+            starts_after = compare_bytes(read_entry(terms.blocks, first_entry)[1], target) > 0
         low, high = (low, middle) if starts_after else (middle, high)
-    rewind_to_block(cursor, low)
-    while next_term(cursor, terms):
-        order = compare_bytes(current_term(cursor), target)
-        if order >= 0:
-            return order == 0
+    return low
+
+
+@kernel
+def find_term(finder: TermFinder, terms: Terms, target: Bytes) -> bool:
+    """Moves the cursor to the first term that is not less than the target, and tells whether it is the target.
+
+    The terms before it are not spelt out. One that shares more with a lesser term than the target does is less too.
+    """
+    cursor, block, blocks = cursor_for(finder, terms), block_for(terms, target), terms.blocks
+    end, matched = min((block + 1) * BLOCK_TERMS, terms.count), 0
+    postings_end, offset = read_varint(blocks, terms.block_offsets[block]) if end else (0, 0)
+    for ordinal in range(block * BLOCK_TERMS, end):
+        shared, suffix, postings_size, offset = read_entry(blocks, offset)
+        postings_end += postings_size
+        if shared > matched:
+            continue
+        matched, length = shared, shared + len(suffix)
+        while matched < min(length, len(target)) and suffix[matched - shared] == target[matched]:
+            matched += 1
+        if matched == len(target) or (matched < length and suffix[matched - shared] > target[matched]):
+            copy(cursor.buffer, target[:shared])
+            copy(cursor.buffer[shared:], suffix)
+            cursor.ordinal, cursor.length, cursor.next_entry = ordinal, length, offset
+            cursor.postings_offset, cursor.postings_end = postings_end - postings_size, postings_end
+            return matched == len(target) and matched == length
+    cursor.ordinal = end - 1
+    next_term(cursor, terms)
     return False
 
 

@@ -251,7 +251,8 @@ class KeywordField(StringField):
         return TermsSpec(self.name, detail, self.norms and self.index, self.doc_values, self.analyzer)
 
     def term(self, value: Any) -> bytes:
-        return super().term(value if self.analyzer is None else self.analyzer.normalize(_as_text(value)))
+        text = _as_text(value)
+        return (text if self.analyzer is None else self.analyzer.normalize(text)).encode()
 
     def stored_value(self, value: Any) -> str | None:
         return self.term(value).decode() if self.is_within_limit(_as_text(value)) else None
