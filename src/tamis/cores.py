@@ -20,6 +20,7 @@ T = TypeVar("T")
 ItemT = TypeVar("ItemT")
 
 USABLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+PATIENCE_SECONDS = 0.0004  # work that ends sooner gains nothing: it takes a helper a good part of that to begin
 SECONDS_BETWEEN_LOOKS = 0.001  # for free cores, by one piece of work
 limit = USABLE  # of the threads that compute at once in this process
 at_work: set[int] = set()  # threads that want a core, even while they wait for the GIL
@@ -41,10 +42,11 @@ def free_count() -> int:
 class Helpers(Generic[T]):
     """Threads that each call `work` once. After the `with` block, `results` has those of all that began in time."""
 
-    def __init__(self, work: Callable[[], T]) -> None:
+    def __init__(self, work: Callable[[], T], patience: float = 0.0) -> None:
+        """None is recruited for the first `patience` seconds."""
         self._work = work
         self._calls: list[Future[T]] = []
-        self._next_look = 0.0
+        self._next_look = time.monotonic() + patience
         self.results: list[T] = []
 
     def __enter__(self) -> Self:
@@ -137,13 +139,13 @@ class _Supply(Generic[ItemT, T]):
             return []
 
 
-def share(work: Callable[[Iterator[ItemT]], T], items: Iterable[ItemT], count: int) -> list[T]:
+def share(work: Callable[[Iterator[ItemT]], T], items: Iterable[ItemT], count: int, patience: float = 0.0) -> list[T]:
     """Calls `work` on the caller and on each free core. Each of about `count` items goes to one of the calls, in order.
 
     After an error no more items are given out. The error that is raised is that of the earliest item.
     """
     supply = _Supply(work, items)
-    with Helpers(supply.take_part) as helpers:
+    with Helpers(supply.take_part, patience) as helpers:
         results = supply.take_part(lambda number: helpers.recruit(count - number - 1))
     try:
         if supply.errors:

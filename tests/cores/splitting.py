@@ -17,4 +17,5 @@ def always_split(monkeypatch, seed=0):
     monkeypatch.setattr(cores, "free_count", lambda: chance.choice([0, 0, 2]))
     monkeypatch.setattr(cores.Helpers, "recruit", recruit_and_linger)
     monkeypatch.setattr(cores, "SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(cores, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(walk, "FIRST_PATIENCE_NANOS", 50)

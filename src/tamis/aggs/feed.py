@@ -124,9 +124,9 @@ class Feed(Stream[Rows]):
             yield from map(results.__getitem__, sorted(results))
 
     def _on_free_cores(self, work: Callable[[Iterator[int]], T], numbers: range) -> list[T]:
-        if len(numbers) * numbers.step >= LEAST_SHARED_LOTS and self.shard.may_share:
+        if len(numbers) >= LEAST_SHARED_LOTS and self.shard.may_share:
             with suppress(MemoryBudgetError):  # each thread takes memory of its own, and one alone may have enough
-                return cores.share(work, numbers, len(numbers))
+                return cores.share(work, numbers, len(numbers) - 1, cores.PATIENCE_SECONDS)  # the last is short
         return [work(iter(numbers))]
 
     def may_keep(self, size: int) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tamis.context import RequestContext
-from tamis.cores import Helpers
+from tamis.cores import PATIENCE_SECONDS, Helpers
 from tamis.errors import MemoryBudgetError
 from tamis.native import I64, Struct, add_atomically, inlined, kernel, monotonic_nanos, replace_atomically
 from tamis.query.evaluator.opening import open_segment
@@ -22,7 +22,7 @@ from tamis.segment.bitmap import WORD_ROWS
 from tamis.segment.columns import CHUNK_ROWS
 from tamis.view.lookup import segment_of
 
-FIRST_PATIENCE_NANOS = 400_000  # a few times what it takes a helper to begin
+FIRST_PATIENCE_NANOS = int(PATIENCE_SECONDS * 1e9)
 PATIENCE_GROWTH = 4
 ENDLESS_PATIENCE = 1 << 60
 LEAST_SHARED_ROWS = 1 << 10
