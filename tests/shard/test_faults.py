@@ -252,6 +252,36 @@ def test_small_records_go_into_room_that_is_no_unfinished_write(shard, path, cap
     assert not caplog.records
 
 
+def test_a_disk_without_space_for_room_takes_the_records_that_fit(shard, path, disk, monkeypatch):
+    def write_little(descriptor, data, offset, write=disk.write):
+        disk.full = len(data) > 10_000
+        try:
+            return write(descriptor, data, offset)
+        finally:
+            disk.full = False
+
+    monkeypatch.setattr(disk, "write", write_little)
+    for number in range(RECORDS_BEFORE_ROOM + 5):
+        write(shard, index(str(number), number))
+    shard.sync()
+    assert next(path.glob("*.log")).stat().st_size == shard.log_bytes
+    assert len(searchable(reopen(path).view)) == RECORDS_BEFORE_ROOM + 5
+
+
+@pytest.mark.parametrize("lost", [1, 3])
+def test_synced_records_that_turn_to_zeros_are_not_taken_for_room(shard, path, lost):
+    ends = []
+    for number in range(RECORDS_BEFORE_ROOM + 5):
+        write(shard, index(str(number), number))
+        ends.append(shard.log_bytes)
+    shard.sync()
+    log = next(path.glob("*.log"))
+    content = log.read_bytes()
+    log.write_bytes(content[: ends[-1 - lost]].ljust(len(content), b"\0"))
+    with pytest.raises(CorruptFileError, match="had been synced"):
+        reopen(path)
+
+
 @pytest.mark.parametrize("kept_bytes", [0, 30])
 def test_a_synced_record_is_never_taken_for_a_torn_tail(shard, path, kept_bytes):
     for id_ in "ab":

@@ -108,10 +108,8 @@ class Log:
         mapping = self._mapping = entry.mapping or self._mapping
         record = Record(self.durable_seq_no, entry.with_mapping(None if mapping == self._logged_mapping else mapping))
         encoded = record.encode()
-        self._small_records = self._small_records + 1 if len(encoded) <= SMALL_RECORD_BYTES else 0
+        self._keep_room(self._file, len(encoded))
         try:
-            if self._small_records > RECORDS_BEFORE_ROOM and self._file.room < len(encoded):
-                self._file.make_room(ROOM_BYTES)
             self._file.write(encoded)
         except TamisError:
             with suppress(TamisError):  # this only frees space: the next record overwrites the fragment
@@ -190,6 +188,17 @@ class Log:
 
     def _generations_above(self, seq_no: int) -> list[_Generation]:
         return _above(self._generations, seq_no)
+
+    def _keep_room(self, file: File, record_size: int) -> None:
+        """Never raises: a disk without space for the room may have it for the record."""
+        self._small_records = self._small_records + 1 if record_size <= SMALL_RECORD_BYTES else 0
+        if self._small_records > RECORDS_BEFORE_ROOM and file.room < record_size:
+            try:
+                file.make_room(ROOM_BYTES)
+            except TamisError:
+                self._small_records = 0
+                with suppress(TamisError):
+                    file.trim()
 
     def _start_file(self, first_seq_no: int) -> None:
         following = _Generation(first_seq_no)
