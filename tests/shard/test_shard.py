@@ -185,9 +185,10 @@ def test_expunging_leaves_clean_segments_alone(shard):
     assert (shard.stats().deleted_documents, shard.stats().merges.total) == (0, 1)
 
 
-def test_long_ids_and_routings_count_as_buffered_memory(shard):
-    write(shard, *(Write(f"{number:0500}", b"{}", routing="r" * 2000) for number in range(100)))
-    assert shard.buffer.size.memory > 100 * (2 * 500 + 2000)
+@pytest.mark.parametrize("count", [10, 100])
+def test_long_ids_and_routings_count_as_buffered_memory(shard, count):
+    write(shard, *(Write(f"{number:0500}", b"{}", routing="r" * 2000) for number in range(count)))
+    assert shard.buffer.size.memory > count * (2 * 500 + 2000)
 
 
 def test_files_go_once_no_view_or_commit_names_them(shard, path, disk):

@@ -42,6 +42,8 @@ class Analysis:
         self.default = self.analyzer("default")
         self.default_search = self._analyzers.get("default_search", self.default)
         self.default_search_quoted = self._analyzers.get("default_search_quoted", self.default_search)
+        # If so, checking a document may run a user's pattern or script, for as long as its time limit.
+        self.may_refuse = any(each.may_refuse for each in (*self._analyzers.values(), *self._normalizers.values()))
 
     def check_limits(self, settings: IndexSettings) -> None:
         for component in (*self._tokenizers.defined.values(), *self._filters.defined.values()):

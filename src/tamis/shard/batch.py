@@ -3,12 +3,14 @@
 It holds no Python object for each operation, so those of a request die with it, while they are still in the cache.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import ClassVar
 
 import numpy as np
 
+from tamis.analysis.deadline import without_time_limit
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.scan import Scan
 from tamis.native import I64
@@ -16,6 +18,7 @@ from tamis.segment.batch import Additions, DocumentBatch
 from tamis.segment.packing import Packed
 from tamis.shard.errors import ShardFailedError
 from tamis.shard.operations import Document, Operations
+from tamis.shard.version_map import VersionMap, record_ids
 
 NO_DOCUMENT = -1
 
@@ -30,6 +33,7 @@ class Batch:
     scanned: DocumentBatch | None  # None if all are deletes
     documents: Sequence[int]  # for each operation, its document in `scanned`, or NO_DOCUMENT for a delete
     all_new: bool  # it only adds documents, whose ids were free
+    mapping: ClassVar[None] = None  # having been scanned, it needs none
 
     @staticmethod
     def of(logged: Operations, scan: Scan | None, documents: Sequence[int], all_new: bool) -> "Batch":
@@ -47,11 +51,20 @@ class Batch:
         scan = None
         if ids:
             assert mapping is not None
-            scan = mapping.scan([source for source in logged.sources if source is not None], ids)
-            if scan.errors:
-                error = next(iter(scan.errors.values()))
-                raise ShardFailedError(f"a logged document can no longer be indexed: {error.reason}") from error
+            scan = _scan_again(mapping, [source for source in logged.sources if source is not None], ids)
         return Batch.of(logged, scan, documents, all_new)
+
+    @property
+    def source_bytes(self) -> int:
+        return self.packed.sources.size
+
+    @property
+    def other_bytes(self) -> int:
+        scanned = 0 if self.scanned is None else self.scanned.nbytes
+        return scanned + self.packed.routings.size + 2 * self.packed.ids.size  # the version map has the ids too
+
+    def record_in(self, versions: VersionMap) -> None:
+        record_ids(versions, self.packed.ids, self.seq_nos.start)
 
     def between(self, start: int, stop: int) -> "Batch":
         return replace(
@@ -67,6 +80,11 @@ class Batch:
 
     def is_delete(self, position: int) -> bool:
         return self.documents[position] == NO_DOCUMENT
+
+    def deletes(self) -> Iterator[tuple[int, str]]:
+        """The position and the id of each."""
+        if NO_DOCUMENT in self.documents:
+            yield from ((position, id_) for position, id_ in enumerate(self.ids()) if self.is_delete(position))
 
     def document(self, position: int) -> Document | None:
         if self.is_delete(position):
@@ -90,6 +108,18 @@ class Batch:
                 documents, seq_nos, versions = documents[kept], seq_nos[kept], versions[kept]
         primary_terms = np.full(len(documents), self.primary_term, np.int64)
         return Additions(self.scanned, documents.astype(np.int32), packed, seq_nos, primary_terms, versions)
+
+
+def _scan_again(mapping: Mapping, sources: list[bytes], ids: list[str]) -> Scan:
+    """Time limits stay at first: a value that was ignored for taking too long might never end without one."""
+    scan = mapping.scan(sources, ids)
+    if scan.errors:
+        with without_time_limit():
+            scan = mapping.scan(sources, ids)
+    if scan.errors:
+        error = next(iter(scan.errors.values()))
+        raise ShardFailedError(f"a logged document can no longer be indexed: {error.reason}") from error
+    return scan
 
 
 def _array(values: Sequence[int]) -> I64:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tamis.analysis.vocabulary import ABSENT
+from tamis.mapping.mapping import Mapping
 from tamis.native import Strings
-from tamis.shard.small_batch import AnyBatch, SmallBatch
-from tamis.shard.version_map import VersionMap, find_recorded, record_id, record_ids, recorded_seq_no
-from tamis.view.by_id import padded_id
+from tamis.shard.small_batch import AnyBatch
+from tamis.shard.version_map import VersionMap, find_recorded, recorded_seq_no
 
 _BYTES_PER_OPERATION = 120  # its offsets, its version, and its place in the version map
 _BYTES_PER_BATCH = 4000
+_BYTES_PER_FIELD = 500  # of each mapping that small batches keep alive
 
 
 class BufferSize(NamedTuple):
@@ -36,6 +37,7 @@ class Buffer:
         self._sizes = [BufferSize(0, 0)]  # of the first n batches together
         self._last_seq_nos: list[int] = []
         self._versions = VersionMap()
+        self._last_mapping: Mapping | None = None
 
     @property
     def size(self) -> BufferSize:
@@ -47,22 +49,16 @@ class Buffer:
         return self.size - size_below
 
     def add(self, batch: AnyBatch) -> None:
-        if isinstance(batch, SmallBatch):
-            source = beside = batch.source_size  # the build will scan it
-        else:
-            ids, routings, source = (strings.size for strings in batch.packed)
-            scanned = 0 if batch.scanned is None else batch.scanned.nbytes
-            beside = scanned + routings + 2 * ids  # the version map has the ids too
-        memory = source + beside + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
+        source = batch.source_bytes
+        memory = source + batch.other_bytes + _BYTES_PER_BATCH + _BYTES_PER_OPERATION * len(batch.seq_nos)
+        if batch.mapping is not None and batch.mapping is not self._last_mapping:
+            self._last_mapping = batch.mapping
+            memory += _BYTES_PER_FIELD * batch.mapping.tree.field_count
         # In this order, a reader without a lock finds in each list what a later one points to.
         self._batches.append(batch)
         self._sizes.append(BufferSize(self.size.source + source, self.size.memory + memory))
         self._last_seq_nos.append(batch.seq_nos[-1])
-        if isinstance(batch, SmallBatch):
-            for seq_no, id_ in enumerate(batch.logged.operations.ids, batch.seq_nos.start):
-                record_id(self._versions, padded_id(id_), seq_no)  # type: ignore[arg-type]
-        else:
-            record_ids(self._versions, batch.packed.ids, batch.seq_nos.start)
+        batch.record_in(self._versions)
 
     def latest(self, ids: Strings) -> Iterator[tuple[int, AnyBatch, int]]:
         """For each of the ids that is buffered: its index, and the batch and position of its last operation."""

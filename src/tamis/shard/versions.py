@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import msgspec
 
 from tamis.native import Strings
-from tamis.shard.batch import NO_DOCUMENT
 from tamis.shard.buffer import Buffer
 from tamis.shard.operations import Condition, Document, Operations, Write
-from tamis.shard.small_batch import AnyBatch, SmallBatch
+from tamis.shard.small_batch import AnyBatch
 from tamis.view.by_id import padded_id
 from tamis.view.view import View
 
@@ -51,12 +50,8 @@ class Tombstones:
                 self._add(operations.ids[position], Latest.of(operations, position))
 
     def record_built(self, batch: AnyBatch) -> None:
-        if isinstance(batch, SmallBatch):
-            self.record(batch.logged.operations)
-        elif NO_DOCUMENT in batch.documents:
-            for position, id_ in enumerate(batch.ids()):
-                if batch.is_delete(position):
-                    self._add(id_, Latest.buffered(batch, position))
+        for position, id_ in batch.deletes():
+            self._add(id_, Latest.buffered(batch, position))
 
     def _add(self, id_: str, delete: Latest) -> None:
         self.by_id[id_] = delete
