@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from tamis.node.tasks import OPAQUE_ID
 from tamis.shard.disk import Disk
 from tamis.shard.shard import Shard
 from tests.cluster.nodes import eventually
@@ -95,3 +96,51 @@ def test_only_a_quick_disk_is_synced_on_the_event_loop(api, monkeypatch, quick_s
     monkeypatch.setattr(Disk, "sync", noted)
     api.ok("PUT", "/i/_doc/1", {"n": 1})
     assert [name != "tamis-sync" for name in threads] == [is_on_loop]
+
+
+@pytest.fixture
+def writing_threads(monkeypatch):
+    names, write = [], Shard.write
+
+    def noted(*arguments):
+        names.append(threading.current_thread().name)
+        return write(*arguments)
+
+    monkeypatch.setattr(Shard, "write", noted)
+    return names
+
+
+@pytest.mark.parametrize(("size", "is_on_loop"), [(100, True), (100_000, False)])
+def test_a_short_update_of_a_long_document_leaves_the_event_loop(api, writing_threads, size, is_on_loop):
+    api.ok("PUT", "/i", {"settings": {"refresh_interval": -1}, "mappings": {"dynamic": False}})
+    api.ok("PUT", "/i/_doc/1", {"text": "x" * size})
+    eventually(lambda: not api.node.pools.are_writing_files)
+    api.ok("POST", "/i/_update/1", {"doc": {"n": 1}})
+    assert (writing_threads[-1] != "tamis-write") == is_on_loop
+
+
+def test_a_users_pattern_never_runs_on_the_event_loop(api, writing_threads):
+    analysis = {"analyzer": {"default": {"type": "pattern", "pattern": "(a|aa)+b"}}}
+    api.ok("PUT", "/i", {"settings": {"analysis": analysis}, "mappings": {"properties": {"t": {"type": "text"}}}})
+    api.ok("PUT", "/i/_doc/1", {"t": "xaby"})
+    assert writing_threads == ["tamis-write"]
+
+
+def test_a_convoy_carries_nothing_of_its_first_request(api, batch_sizes, monkeypatch):
+    seen, write = [], Shard.write
+    monkeypatch.setattr(Shard, "write", lambda *arguments: seen.append(OPAQUE_ID.get()) or write(*arguments))
+
+    async def send():
+        OPAQUE_ID.set("mine")
+        await asyncio.gather(*(start(api, "DELETE", f"/i/_doc/{n}") for n in range(3)))
+
+    api.run(send())
+    assert (batch_sizes, seen[-1]) == ([1, 2], None)
+
+
+def test_a_request_for_a_refresh_or_for_more_copies_gets_them_alone(api, batch_sizes):
+    options = ["", "", "?refresh=true", "?wait_for_active_shards=2&timeout=1ms", ""]
+    replies = at_once(api, *(("PUT", f"/i/_doc/{n}{option}", {"n": n}) for n, option in enumerate(options)))
+    assert [status for status, _ in replies] == [201, 201, 201, 503, 201]
+    assert [n for n, (_, reply) in enumerate(replies) if reply.get("forced_refresh")] == [2]
+    assert sorted(batch_sizes) == [1, 1, 2]

@@ -23,7 +23,7 @@ AWAKE_WAITERS = 128  # try for each turn; the others sleep in line
 SHORT_QUEUE = 1000
 BURST_SECONDS = 1.0  # for which a queue may be longer than that, and than a tenth of its size
 
-_unfinished_of = attrgetter("unfinished")
+_undone_of = attrgetter("undone")
 
 
 class _Job(Struct):
@@ -55,7 +55,7 @@ class Pool:
         self.threads = threads
         self.queue_size = queue_size
         self.unfinished = 0  # jobs that are waited for
-        self._undone = 0  # those, and jobs whose callers have left
+        self.undone = 0  # those, and jobs whose callers have left
         self.completed = 0  # jobs, and turns on the event loop
         self.rejected = 0
         self._longest_backlog = max(SHORT_QUEUE, (queue_size or 0) // 10)
@@ -71,10 +71,10 @@ class Pool:
 
     @property
     def queued(self) -> int:
-        return self._awaiting_turn + max(self._undone - self.threads, 0)
+        return self._awaiting_turn + max(self.undone - self.threads, 0)
 
     def stats(self) -> PoolStats:
-        started, active = len(self._workers), min(self._undone, self.threads)
+        started, active = len(self._workers), min(self.undone, self.threads)
         return PoolStats(
             self.name, self.threads, self.queue_size, started, active, self.queued, self.rejected, self.completed
         )
@@ -106,13 +106,13 @@ class Pool:
             raise RejectedError(f"rejected execution: the [{self.name}] pool has been closed")
         if self.unfinished >= self.threads:
             self._check_room(self.unfinished - self.threads)  # those who have yet to take their turn come after it
-        if len(self._workers) <= self._undone and len(self._workers) < self.threads:
+        if len(self._workers) <= self.undone and len(self._workers) < self.threads:
             worker = Thread(target=self._work, name=f"tamis-{self.name}", daemon=True)
             worker.start()
             self._workers.append(worker)
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._jobs.put(_Job(function, arguments, outcome))
-        self._undone += 1
+        self.undone += 1
         self.unfinished += 1
         try:
             return await outcome
@@ -173,7 +173,7 @@ class Pool:
             self._at_work.discard(get_ident())
 
     def _settle(self, outcome: asyncio.Future[Any], result: Any, error: BaseException | None) -> None:
-        self._undone -= 1
+        self.undone -= 1
         self.completed += 1
         if outcome.cancelled():
             return
@@ -211,7 +211,7 @@ class Pools:
     @property
     def are_writing_files(self) -> bool:
         """If so, the disk may be slower than it has lately been."""
-        return any(map(_unfinished_of, self._file_writers))
+        return any(map(_undone_of, self._file_writers))
 
     def __iter__(self) -> Iterator[Pool]:
         return (pool for pool in vars(self).values() if isinstance(pool, Pool))

@@ -122,7 +122,7 @@ async def _advance_to_end(node: Node, shard: Shard, index: Index, writer: "_Writ
 
 async def _advance(node: Node, index: Index, writer: "_Writer") -> None:
     mapping, pool = index.mapping, node.pools.write
-    if writer.is_light:
+    if writer.fits_on_loop(mapping):
         grown = writer.advance(mapping)
     else:
         # A lone writer saves a thread hop by syncing where it wrote. A crowd frees the threads, and shares its syncs.
@@ -173,9 +173,13 @@ class _Writer:
     def is_done(self) -> bool:
         return not self._rounds
 
-    @property
-    def is_light(self) -> bool:
-        return len(self._rounds) == 1 and is_light(self._rounds[0]) and not self._shard.is_busy
+    def fits_on_loop(self, mapping: Mapping) -> bool:
+        """Whether all that is left is sure to be brief."""
+        if len(self._rounds) != 1 or not is_light(self._rounds[0]):
+            return False
+        if mapping.analysis.may_refuse or (self._has_updates and self._updates_much(self._rounds[0])):
+            return False
+        return not self._shard.is_busy
 
     def advance(self, mapping: Mapping, syncs: bool = False) -> Mapping | None:
         """Writes until done, or for a good while. If documents need new fields, it returns a mapping that has them."""
@@ -204,6 +208,16 @@ class _Writer:
     def give_up(self, error: TamisError) -> None:
         for batch in self._rounds:
             self.results |= dict.fromkeys(batch, error)
+
+    def _updates_much(self, batch: Batch) -> bool:
+        """Reads no further document once the answer is known."""
+        size = 0
+        for operation in batch.values():
+            if operation.update is not None and (document := self._shard.get([operation.id])[0]) is not None:
+                size += len(document.source)
+                if size > LIGHT_BYTES:
+                    return True
+        return False
 
     def _plan_updates(self, batch: Batch, mapping: Mapping) -> dict[int, PlannedUpdate]:
         """An update that fails or changes nothing has its result at once, and is left out."""

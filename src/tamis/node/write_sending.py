@@ -7,6 +7,7 @@ So those that arrive in one turn of the event loop share one. None waits for ano
 import asyncio
 import math
 import time
+from contextvars import Context
 from itertools import count
 
 from tamis.cluster.transport import Outcomes
@@ -54,12 +55,15 @@ async def _ask(
 
 
 class Convoy:
-    """Leaves in the next turn of the loop, and goes on even if its requests are cancelled."""
+    """Leaves in the next turn of the loop, and goes on even if its requests are cancelled.
+
+    It acts for the node and not for its first request's user: each request's rights have been checked by now.
+    """
 
     def __init__(self, node: Node, index: Index, number: int, timeout: float) -> None:
         self._operations: Batch = {}
         self._requests = 0
-        self._trip = asyncio.create_task(self._travel(node, index, number, timeout))
+        self._trip = asyncio.create_task(self._travel(node, index, number, timeout), context=Context())
         index.convoys[number, timeout] = self
 
     async def carry(self, batch: Batch) -> ShardResults | None:
