@@ -10,7 +10,7 @@ from tamis.mapping.fields import FIELD_TYPES
 from tamis.mapping.mapping import Mapping
 from tamis.mapping.objects import NestedType, ObjectType, RootType
 from tamis.settings import IndexSettings
-from tests.mapping.scanning import create, scan
+from tests.mapping.scanning import create, encoded_values, scan
 
 FULL = {
     "_routing": {"required": True},
@@ -227,3 +227,44 @@ def test_any_definition_is_refused_as_a_bad_request_or_can_be_used_and_reopened(
         printed = json.loads(json.dumps(scanned.mapping.to_dict()))
         assert Mapping.create(printed, IndexSettings()).to_dict() == printed
     assert accepted > 300
+
+
+def observed(mapping, documents):
+    scanned = scan(mapping, *documents)
+    values = [encoded_values(scanned, document, row) for document in range(len(documents)) for row in range(3)]
+    fields = {name: field.to_dict(include_defaults=True) for name, field in mapping.named("*").items()}
+    origins = {name: mapping.source.origins(field) for name, field in mapping.fields.items()}
+    errors = {document: error.reason for document, error in scanned.errors.items()}
+    return values, errors, scanned.mapping.to_dict(), fields, origins, mapping.likeness
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_mapping_that_changes_step_by_step_is_as_one_built_afresh(seed):
+    chance, names = random.Random(seed), ["a", "b", "c", "o.a", "o.b", "n.a", "n.n.a", "flat.a", "flat.a.b"]
+    kinds = [
+        {"type": "keyword", "ignore_above": 2},
+        {"type": "keyword", "copy_to": "c", "fields": {"n": {"type": "long", "ignore_malformed": True}}},
+        {"type": "keyword", "fields": {"t": {"type": "text", "index_prefixes": {}}}},
+        {"type": "text", "search_analyzer": "simple", "analyzer": "standard"},
+        {"type": "text", "fields": {"raw": {"type": "keyword"}}},
+        *({"type": "long", "coerce": flag, "ignore_malformed": not flag} for flag in (True, False)),
+        *({"type": name} for name in ("keyword", "long", "constant_keyword", "dense_vector", "flattened", "date")),
+        {"type": "alias", "path": "a"},
+    ]
+    values = [1, "7", "word", 2.5, "2024-01-01", [1.5, 2.5], {"k": "v"}, None]
+    mapping = create({"n": {"type": "nested"}, "flat": {"subobjects": False}})
+    changes = 0
+    for _ in range(25):
+        documents = [{name: chance.choice(values) for name in chance.sample(names, 2)} for _ in range(4)]
+        update = {"properties": {chance.choice(names): chance.choice(kinds)}, "dynamic": chance.random() < 0.5}
+        try:
+            changed = mapping.merged(update) if chance.random() < 0.8 else scan(mapping, documents[0]).mapping
+        except BadRequestError:
+            continue
+        before, printed = json.dumps(mapping.to_dict()), json.dumps(changed.to_dict())
+        following = mapping.redefined(json.loads(printed))
+        afresh = Mapping(json.loads(printed), mapping.settings, mapping.analysis)
+        assert observed(following, documents) == observed(afresh, documents)
+        assert json.dumps(mapping.to_dict()) == before
+        mapping, changes = following, changes + (printed != before)
+    assert changes > 3
