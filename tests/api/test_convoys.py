@@ -131,11 +131,10 @@ def test_a_convoy_carries_nothing_of_its_first_request(api, batch_sizes, monkeyp
     monkeypatch.setattr(Shard, "write", lambda *arguments: seen.append(OPAQUE_ID.get()) or write(*arguments))
 
     async def send():
-        OPAQUE_ID.set("mine")
-        await asyncio.gather(*(start(api, "DELETE", f"/i/_doc/{n}") for n in range(3)))
+        await asyncio.gather(*(api.api.handle("DELETE", f"/i/_doc/{n}", {"x-opaque-id": "a"}, b"") for n in range(3)))
 
     api.run(send())
-    assert (batch_sizes, seen[-1]) == ([1, 2], None)
+    assert (batch_sizes, seen) == ([1, 2], ["a", None])
 
 
 def test_a_request_for_a_refresh_or_for_more_copies_gets_them_alone(api, batch_sizes):
