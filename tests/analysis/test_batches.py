@@ -62,6 +62,7 @@ CHAINS = {
             "stop",
             {"type": "word_delimiter_graph", "catenate_all": True, "preserve_original": True},
             "lowercase",
+            "stop",
             "flatten_graph",
         ],
     ),
@@ -158,7 +159,8 @@ def test_a_batch_has_the_synonyms_of_several_words():
     for _ in range(150):
         rules = [words(1, 3) + generator.choice([", ", " => "]) + words(1, 4) for _ in range(3)]
         before = generator.choice([["stop"], [{"type": "synonym", "synonyms": ["b, c"]}]])
-        for kind, *after in (["synonym"], ["synonym_graph"], ["synonym_graph", "uppercase", "flatten_graph"]):
+        between = generator.choice(["uppercase", {"type": "stop", "stopwords": ["d", "e"]}])
+        for kind, *after in (["synonym"], ["synonym_graph"], ["synonym_graph", between, "flatten_graph"]):
             analyzer = chain(filters=[*before, {"type": kind, "synonyms": rules}, *after])
             assert_same_tokens(analyzer, [words(0, 12, "abcdef") for _ in range(8)])
 

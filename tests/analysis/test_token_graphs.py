@@ -1,5 +1,7 @@
 """Filters that multiply or join tokens. The expected tokens are those of OpenSearch 2.19.1."""
 
+import random
+
 import pytest
 
 from tamis.errors import IllegalArgumentError
@@ -44,6 +46,41 @@ def synonyms(kind, *rules, **parameters):
 )
 def test_tokens_and_positions(filters, text, expected):
     assert graph("whitespace", filters, text) == expected
+
+
+PARTS_AND_WHOLE = {"type": "word_delimiter_graph", "preserve_original": True}
+
+
+@pytest.mark.parametrize(
+    ("maker", "text", "expected"),
+    [
+        (PARTS_AND_WHOLE, "x-b-c-the next", "x-b-c-the:0+4 x:0 b:1 c:2 next:4"),
+        (PARTS_AND_WHOLE, "c-of-of x", "c-of-of:0+3 c:0 x:3"),
+        (PARTS_AND_WHOLE, "of-the of next", "of-the:0+2 next:3"),
+        (synonyms("synonym_graph", "x, b of c, the d"), "x next", "b:0 x:0+3 d:1+2 c:2 next:3"),
+        (synonyms("synonym_graph", "c, e f the"), "of c next", "e:1 c:1+3 f:2 next:4"),
+    ],
+)
+def test_a_flattened_graph_keeps_its_holes(maker, text, expected):
+    """As in OpenSearch with `stop` last."""
+    assert graph("whitespace", [maker, "stop", "flatten_graph"], text) == expected
+
+
+def test_removing_tokens_before_flattening_is_like_removing_them_after():
+    generator = random.Random(1)
+
+    def words(most, separators=" "):
+        chosen = generator.choices(["b", "c", "1", "the", "of"], k=generator.randint(1, most))
+        return "".join(word + generator.choice(separators) for word in chosen).strip()
+
+    for _ in range(150):
+        rules = [f"{words(2)}{generator.choice([', ', ' => '])}{words(4)}, {words(3)}" for _ in range(3)]
+        delimiter = PARTS_AND_WHOLE | {"catenate_words": generator.random() < 0.5}
+        for maker, text in (synonyms("synonym_graph", *rules), words(8)), (delimiter, words(8, " -")):
+            before, after = [maker, "stop", "flatten_graph"], [maker, "flatten_graph", "stop"]
+            assert graph("whitespace", before, text) == graph("whitespace", after, text)
+            ends = [chain("whitespace", filters).stream(text, 1000).position_end for filters in (before, after)]
+            assert ends[0] == ends[1]
 
 
 def test_cjk_characters_pair_up_only_where_they_touch():

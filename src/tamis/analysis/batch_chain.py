@@ -50,10 +50,15 @@ def _keeps_layout(step: TokenFilter) -> bool:
     return step.only_rewrites or step.only_removes
 
 
+def _goes_by_term(step: TokenFilter) -> bool:
+    """So it does the same before flattening and after."""
+    return step.only_rewrites or (step.only_removes and step.context_free)
+
+
 def _with_flattening_folded(filters: Sequence[TokenFilter]) -> Sequence[TokenFilter]:
     """Joins `flatten_graph` to the filter that makes the graph, if that gets a plain row of tokens."""
     maker = next((index for index, step in enumerate(filters) if not _keeps_layout(step)), len(filters))
-    after = next((index for index in range(maker + 1, len(filters)) if not filters[index].only_rewrites), None)
+    after = next((index for index in range(maker + 1, len(filters)) if not _goes_by_term(filters[index])), None)
     if after is None or not isinstance(filters[after], FlattenGraph) or (both := filters[maker].flattened()) is None:
         return filters
     return [*filters[:maker], both, *filters[maker + 1 : after], *filters[after + 1 :]]

@@ -46,12 +46,20 @@ class TokenStream(msgspec.Struct, gc=False):
     position_end: int  # the position that a further token would get
     text_length: int = 0
     max_tokens: int = MAX_TOKENS
+    # From and to which position each token of parallel paths leads. Once it is removed, nothing else tells.
+    path_steps: list[tuple[int, int]] = []
 
     def add(self, token: Token) -> None:
         """For the filters that multiply tokens."""
         if len(self.tokens) >= self.max_tokens:
             raise too_many_tokens(self.max_tokens)
         self.tokens.append(token)
+
+    def note_shift(self, shift: int) -> None:
+        """For the filters that move tokens: by how many positions the end has moved."""
+        self.position_end += shift
+        if shift:
+            self.path_steps = []
 
     def increments(self) -> list[int]:
         """How far each token stands after the one before it."""

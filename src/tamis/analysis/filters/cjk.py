@@ -55,7 +55,8 @@ class Bigrams(TokenFilter):
         text = np.array([len(tokens)]), np.array([stream.position_end], np.int32)
         plan = self._plan(widths, starts, ends, positions.astype(np.int32), *text)
         units = [unit for token in tokens for unit in (_characters(token) if token.type in types else [token])]
-        stream.tokens, stream.position_end = [], plan.position_ends.item()
+        stream.tokens = []
+        stream.note_shift(plan.position_ends.item() - stream.position_end)
         planned = (column[: plan.count].tolist() for column in (plan.firsts, plan.sizes, plan.positions))
         for first, size, position in zip(*planned, strict=True):
             token = units[first]

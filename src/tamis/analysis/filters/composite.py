@@ -67,7 +67,7 @@ class Condition(Composite):
                 each.position += token.position + shift
                 stream.add(each)
             shift += max(filtered.position_end - 1, 0)
-        stream.position_end += shift
+        stream.note_shift(shift)
 
 
 class Predicate(TokenFilter):

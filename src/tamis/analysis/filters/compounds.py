@@ -32,7 +32,7 @@ class Fingerprint(TokenFilter):
         term = self._separator.join(sorted({token.term for token in stream.tokens}))
         is_kept = stream.tokens and len(term) <= self._max_size
         stream.tokens = [Token(term, 0, 0, stream.text_length, "fingerprint")] if is_kept else []
-        stream.position_end = 1
+        stream.note_shift(1 - stream.position_end)
 
 
 class MinHash(TokenFilter):
@@ -57,7 +57,7 @@ class MinHash(TokenFilter):
             for bucket in buckets:
                 for hashed in bucket[: self._set_size]:
                     stream.add(Token(f"{hashed:016x}", len(stream.tokens), 0, stream.text_length, "MIN_HASH"))
-        stream.position_end = len(stream.tokens)
+        stream.note_shift(len(stream.tokens) - stream.position_end)
 
 
 class DelimitedPayload(TokenFilter):

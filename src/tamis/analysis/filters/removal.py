@@ -50,7 +50,7 @@ class Unique(TokenFilter):
                 token.position -= closed
                 kept.append(token)
         stream.tokens = kept
-        stream.position_end -= closed
+        stream.note_shift(-closed)
 
     def apply_all(self, batch: TokenBatch) -> TokenBatch:
         new_ids, terms = intern(batch.terms)

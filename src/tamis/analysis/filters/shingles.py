@@ -83,7 +83,7 @@ class Shingles(TokenFilter):
             term, kind = self._separator.join([word.term for word in run]), "shingle" if size > 1 else run[0].type
             length = size if self._unigrams else max(1, size - self._smallest + 1)
             stream.add(Token(term, position, run[0].start_offset, run[-1].end_offset, kind, length, run[0].keyword))
-        stream.position_end = int(plan.position_ends[0])
+        stream.note_shift(int(plan.position_ends[0]) - stream.position_end)
 
     def apply_all(self, batch: TokenBatch) -> TokenBatch:
         batch = compacted(batch)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -130,7 +131,7 @@ class StackedSynonyms(SynonymFilter):
                 closed += token.position > stream.tokens[-1].position
             for term, end, length in overlays.get(index, ()):
                 stream.add(Token(term, token.position, token.start_offset, end or token.end_offset, _TYPE, length))
-        stream.position_end -= closed
+        stream.note_shift(-closed)
 
 
 class SynonymGraph(SynonymFilter):
@@ -149,7 +150,7 @@ class SynonymGraph(SynonymFilter):
         return both
 
     def _substitute(self, matches: Iterator[tuple[list[Token], Replacements | None]], stream: TokenStream) -> None:
-        shift = 0
+        shift, steps = 0, list[tuple[int, int]]()
         for words, found in matches:
             if found is None:
                 words[0].position += shift
@@ -166,25 +167,22 @@ class SynonymGraph(SynonymFilter):
                 nodes = [start, *(next(inner_nodes) for _ in path[1:]), end]
                 for index, token in enumerate(path):
                     token.position, token.position_length = nodes[index], nodes[index + 1] - nodes[index]
+                steps += pairwise(nodes)
             for token in sorted((token for path in paths for token in path), key=lambda token: token.position):
                 stream.add(token)
             shift = end - 1 - last_before
-        stream.position_end += shift
+        stream.note_shift(shift)
+        stream.path_steps += steps
 
 
 class FlattenGraph(TokenFilter):
     """Puts parallel paths on top of one another: a node's new position is the length of the longest path to it."""
 
     def apply(self, stream: TokenStream) -> None:
-        last_node = stream.tokens[0].position if stream.tokens else 0
-        depths = {last_node: last_node}
-        for token in stream.tokens:
-            start, end = token.position, token.position + token.position_length
-            if start not in depths:  # it follows a hole
-                before = next(node for node in range(start, -1, -1) if node in depths)
-                depths[start] = depths[before] + start - before
-            depths[end] = max(depths.get(end, 0), depths[start] + 1)
-            last_node = max(last_node, end)
+        steps = [(token.position, token.position + token.position_length) for token in stream.tokens]
+        if not steps and not stream.path_steps:
+            return
+        depths = _depths(steps + stream.path_steps)
         starts: dict[int, int] = {}
         ends: dict[int, int] = {}
         for token in stream.tokens:
@@ -197,4 +195,16 @@ class FlattenGraph(TokenFilter):
         for token in stream.tokens:
             token.start_offset = offset = max(offset, starts[token.position])
             token.end_offset = max(offset, ends[token.position + token.position_length])
-        stream.position_end = max(depths.values()) + max(stream.position_end - last_node, 0)
+        stream.position_end = max(depths.values()) + max(stream.position_end - max(depths), 0)
+        stream.path_steps = []
+
+
+def _depths(steps: list[tuple[int, int]]) -> dict[int, int]:
+    """The longest path to each node. Where a path breaks off or starts anew, a removed token led to the next node."""
+    starts, ends = {start for start, _ in steps}, {end for _, end in steps}
+    first = min(starts)
+    holes = [(node, node + 1) for node in range(first, max(ends)) if node not in starts or node + 1 not in ends]
+    depths = {first: first}
+    for start, end in sorted(steps + holes):
+        depths[end] = max(depths.get(end, 0), depths[start] + 1)
+    return depths

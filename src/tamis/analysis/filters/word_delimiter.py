@@ -102,7 +102,7 @@ class WordDelimiter(TokenFilter):
                 length = part.end_step - part.step if self._is_graph else 1
                 stream.add(Token(term, token.position + part.step, start, end, token.type, length, token.keyword))
             shift += self._shift(parts) if parts or is_alone else 0
-        stream.position_end += shift
+        stream.note_shift(shift)
 
     def apply_all(self, batch: TokenBatch) -> TokenBatch | None:
         """Terms of one shape, such as `Wi-Fi` and `Power-Shot`, are cut alike, so one outline is split for them all."""
