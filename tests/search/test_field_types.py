@@ -38,6 +38,28 @@ def test_a_range_matches_by_both_its_own_ends(api):
     assert search({"exists": {"field": "f"}}) == [0, 1]
 
 
+@pytest.mark.parametrize("definition", ["keyword", {"type": "keyword", "index": False}])
+def test_terms_are_found_near_and_far_apart_in_a_dictionary(api, definition):
+    rng = random.Random(1)
+    beginnings = ["", "a", "a long beginning ", "é", "\uffee", "😀"]
+    words = [rng.choice(beginnings) + str(rng.randrange(2000)) for _ in range(3000)]
+    search = filled(api, definition, *words[:1500])
+    for count in 1, 5, 40, 300, 1000:
+        wanted = {"", "😁", *rng.sample(words, count)}
+        expected = [number for number, word in enumerate(words[:1500]) if word in wanted]
+        assert sorted(search({"terms": {"f": sorted(wanted, reverse=True)}}, size=1500)) == expected
+        numbers = rng.sample(range(3000), count)
+        assert sorted(search({"ids": {"values": numbers}}, size=1500)) == sorted(set(numbers) & set(range(1500)))
+
+
+def test_terms_are_normalized_and_keyed(api):
+    keyword = {"type": "keyword", "normalizer": "lowercase"}
+    documents = {"1": {"k": "b", "flat": {"x": 1}}, "2": {"k": "a", "flat": {"y": 1}}, "3": {"k": "c"}}
+    fill(api, "things", documents, {"k": keyword, "flat": "flattened"})
+    assert ids(api, "/things/_search", {"query": {"terms": {"k": ["B", "a"]}}}) == ["1", "2"]
+    assert ids(api, "/things/_search", {"query": {"terms": {"flat.x": [1, "z"]}}}) == ["1"]
+
+
 def test_networks(api):
     search = filled(api, "ip_range", "10.0.0.0/8", {"gte": "::1", "lt": "::9"})
     assert [search({"term": {"f": address}}) for address in ("10.255.255.255", "11.0.0.0", "::8")] == [[0], [], [1]]

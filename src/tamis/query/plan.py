@@ -195,7 +195,9 @@ class Plan:
                 self._emit_alternatives(node, query.field, terms)
 
     def _term_set(self, query: tree.TermSet, place: Place) -> None:
-        self._emit_expansion(place, c.TERM_SET, query.field, _with_lengths(sorted(set(query.terms))))
+        terms = dict.fromkeys(sorted(query.terms))  # most come sorted, which a set would undo
+        lengths = struct.pack(f"<{len(terms)}I", *map(len, terms))
+        self._emit_expansion(place, c.TERM_SET, query.field, _with_lengths([lengths]) + b"".join(terms))
 
     def _term_range(self, query: tree.TermRange, place: Place) -> None:
         if query.high is not None and query.high <= query.low:

@@ -26,6 +26,7 @@ from tamis.native import (
     kernel,
     load_prefix,
     load_u64,
+    prefetch,
     reserve,
     signed,
     store_u64,
@@ -36,6 +37,9 @@ from tamis.segment.encoding import Output, put_bytes, put_varint, read_varint
 from tamis.segment.traits import TRAITS, note_traits
 
 BLOCK_TERMS = 16
+NEAR_BLOCKS = 8
+CACHE_LINE = 64
+FETCHED_LINES = 4  # most of a block of short terms
 FILTER_TERMS_PER_WORD = 4  # about one false positive in 200
 FILTER_BITS_PER_TERM = 5
 
@@ -201,9 +205,9 @@ def cursor_for(finder: TermFinder, terms: Terms) -> TermCursor:
 
 
 @inlined
-def block_for(terms: Terms, target: Bytes) -> int:
-    """The last one that does not start after the target, or else the first."""
-    key, low, high = key_of(target), 0, len(terms.block_keys)
+def block_for(terms: Terms, target: Bytes, low: int, high: int) -> int:
+    """Of the blocks from `low` to before `high`, the last that does not start after the target, or else the first."""
+    key = key_of(target)
     while high - low > 1:
         middle = (low + high) >> 1
         starts_after = terms.block_keys[middle] > key
@@ -214,13 +218,28 @@ def block_for(terms: Terms, target: Bytes) -> int:
     return low
 
 
+@inlined
+def fetch_block_for(terms: Terms, target: Bytes, earlier: int) -> int:
+    """Looks near the block of a lesser target first, and starts to bring the block that it finds into the cache."""
+    keys, reach = terms.block_keys, NEAR_BLOCKS
+    while earlier + reach < len(keys) and keys[earlier + reach] <= key_of(target):
+        reach *= 2
+    block = block_for(terms, target, earlier, min(earlier + reach, len(keys)))
+    for line in range(FETCHED_LINES if terms.count else 0):
+        prefetch(terms.blocks, terms.block_offsets[block] + line * CACHE_LINE)
+    return block
+
+
 @kernel
 def find_term(finder: TermFinder, terms: Terms, target: Bytes) -> bool:
-    """Moves the cursor to the first term that is not less than the target, and tells whether it is the target.
+    """Moves the cursor to the first term that is not less than the target, and tells whether it is the target."""
+    return find_in_block(finder, terms, target, block_for(terms, target, 0, len(terms.block_keys)))
 
-    The terms before it are not spelt out. One that shares more with a lesser term than the target does is less too.
-    """
-    cursor, block, blocks = cursor_for(finder, terms), block_for(terms, target), terms.blocks
+
+@kernel
+def find_in_block(finder: TermFinder, terms: Terms, target: Bytes, block: int) -> bool:
+    """Lesser terms are not spelt out. One that shares more with a lesser term than the target does is less too."""
+    cursor, blocks = cursor_for(finder, terms), terms.blocks
     end, matched = min((block + 1) * BLOCK_TERMS, terms.count), 0
     postings_end, offset = read_varint(blocks, terms.block_offsets[block]) if end else (0, 0)
     for ordinal in range(block * BLOCK_TERMS, end):

@@ -270,6 +270,10 @@ class TermsField(FieldType):
         """The one term that a query's value stands for."""
         raise NotImplementedError
 
+    def sorted_terms(self, values: Iterable[Any]) -> list[bytes]:
+        """Each once."""
+        return sorted(set(map(self.term, values)))
+
     def encode(self, value: Any) -> bytes | None:
         return self.term(value)
 

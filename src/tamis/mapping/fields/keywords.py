@@ -1,6 +1,6 @@
 """The other members of the keyword family: `wildcard`, `constant_keyword` and `flattened`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -138,6 +138,9 @@ class FlattenedKey(KeywordField):
 
     def term(self, value: Any) -> bytes:
         return self._prefix + super().term(value)
+
+    def sorted_terms(self, values: Iterable[Any]) -> list[bytes]:
+        return [self._prefix + term for term in super().sorted_terms(values)]
 
     def encode(self, value: Any) -> bytes:
         return self.term(value)

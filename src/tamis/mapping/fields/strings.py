@@ -254,6 +254,13 @@ class KeywordField(StringField):
         text = _as_text(value)
         return (text if self.analyzer is None else self.analyzer.normalize(text)).encode()
 
+    def sorted_terms(self, values: Iterable[Any]) -> list[bytes]:
+        """Texts sort as their UTF-8 does, and faster."""
+        texts = {value if type(value) is str else _as_text(value) for value in values}
+        if self.analyzer is not None:
+            texts = set(map(self.analyzer.normalize, texts))
+        return list(map(str.encode, sorted(texts)))
+
     def stored_value(self, value: Any) -> str | None:
         return self.term(value).decode() if self.is_within_limit(_as_text(value)) else None
 

@@ -41,6 +41,7 @@ from tamis.segment.encoding import Output, put_bytes, read_varint, written
 from tamis.segment.field import Field
 from tamis.segment.terms import (
     BLOCK_TERMS,
+    CACHE_LINE,
     TermFinder,
     Terms,
     advance_to,
@@ -54,7 +55,6 @@ from tamis.view.view import View
 MAX_CHARACTER_BYTES = 4
 NEARBY_BLOCKS = 32
 LEAST_SHARED_TERMS = 400_000
-CACHE_LINE = 64
 BYTES_PER_PLACE = 16
 BYTES_PER_TERM_MATCH = 250  # as Python objects
 

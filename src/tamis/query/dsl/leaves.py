@@ -108,7 +108,7 @@ def equals_any(field: FieldType, values: Sequence[Scalar], reader: QueryReader) 
         return _truth_values(field, {field.term(value) for value in values})
     networks = {value for value in values if "/" in show(value)} if isinstance(field, IpField) else set()
     reader.count_clauses(len(networks))
-    terms = sorted({field.term(value) for value in values if value not in networks})
+    terms = field.sorted_terms([value for value in values if value not in networks] if networks else values)
     listed = _at_any_level(field, TermSet(field.name, terms), scope)
     return _union([listed, *(_equals(field, network, scope) for network in networks)])
 

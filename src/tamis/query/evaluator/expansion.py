@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from tamis.native import Bytes, fill, inlined, kernel, load_u64, reinterpret, reserve, signed
+from tamis.native import Bytes, fill, hash_bytes, inlined, kernel, load_u64, reinterpret, reserve, signed
 from tamis.query.evaluator.clauses import FOUND_TERMS, SEGMENT_SHIFT, TERM_SET
 from tamis.query.evaluator.state import BITMAP, COLUMN, Evaluator, Node, field_of
 from tamis.segment.bitmap import set_bit
 from tamis.segment.encoding import first_at_least
 from tamis.segment.field import Field
 from tamis.segment.postings import add_rows_to, open_postings
-from tamis.segment.terms import find_term, next_term
+from tamis.segment.terms import fetch_block_for, find_in_block, find_term, may_contain, next_term
 
 ROWS_PER_TERM = 64  # testing this many rows of a column costs about as much as opening one term's postings
 
 
 @inlined
+def length_at(operand: Bytes, offset: int) -> int:
+    return signed(load_u64(operand, offset)) & 0xFFFFFFFF
+
+
+@inlined
 def split_operand(operand: Bytes) -> tuple[Bytes, Bytes]:
     """The first string of an operand, and the rest."""
-    end = 4 + (signed(load_u64(operand, 0)) & 0xFFFFFFFF)
+    end = 4 + length_at(operand, 0)
     return operand[4:end], operand[end:]
 
 
@@ -45,19 +50,39 @@ def add_term(evaluator: Evaluator, node: Node, field: Field, postings_offset: in
 
 @kernel
 def expand_terms(evaluator: Evaluator, node: Node) -> None:
-    field, finder, cursor, rest = field_of(evaluator, node), evaluator.finder, evaluator.finder.cursor, node.operand
+    field = field_of(evaluator, node)
     if node.clause.kind == FOUND_TERMS:
         base, next_base = evaluator.segment << SEGMENT_SHIFT, evaluator.segment + 1 << SEGMENT_SHIFT
         for place in node.clause.given.docs[count_given_below(node, base) : count_given_below(node, next_base)]:
             if not evaluator.stop_flag[0]:
                 add_term(evaluator, node, field, place - base, place - base)
     elif node.clause.kind == TERM_SET:
-        while len(rest):
-            term, rest = split_operand(rest)
-            if find_term(finder, field.terms, term):
-                add_term(evaluator, node, field, cursor.postings_offset, cursor.ordinal)
+        expand_set(evaluator, node, field)
     else:
         expand_range(evaluator, node, field)
+
+
+@kernel
+def expand_set(evaluator: Evaluator, node: Node, field: Field) -> None:
+    """A term waits while the next one's block is sought, so that its own has time to reach the cache."""
+    terms, (lengths, rest) = field.terms, split_operand(node.operand)
+    waiting, block, is_waiting = rest[:0], 0, False
+    for offset in range(0, len(lengths), 4):
+        term, rest = rest[: length_at(lengths, offset)], rest[length_at(lengths, offset) :]
+        if len(terms.filter) and not may_contain(terms, hash_bytes(term)):
+            continue
+        next_block = fetch_block_for(terms, term, block)
+        if is_waiting:
+            add_if_present(evaluator, node, field, waiting, block)
+        waiting, block, is_waiting = term, next_block, True
+    if is_waiting:
+        add_if_present(evaluator, node, field, waiting, block)
+
+
+@inlined
+def add_if_present(evaluator: Evaluator, node: Node, field: Field, term: Bytes, block: int) -> None:
+    if find_in_block(evaluator.finder, field.terms, term, block):
+        add_term(evaluator, node, field, evaluator.finder.cursor.postings_offset, evaluator.finder.cursor.ordinal)
 
 
 @kernel
