@@ -92,7 +92,7 @@ def fetch_hits(
     else:
         hits = [Hit(index_name, UNSET, score) for score in scores]
         if highlight:
-            _add_highlights(hits, view.stored(docs), highlight)
+            _add_highlights(hits, highlight([document.source for document in view.stored(docs)]))
     if view.path:
         _add_nested_places(view, docs, hits)
     if options.version or options.seq_no_primary_term:
@@ -115,6 +115,8 @@ def _read_hits(
     if not needs_source and is_worth_listing(view) and ROUTING not in view.field_names:
         return [Hit(index_name, id_, score) for id_, score in zip(listed_ids(view, docs), scores, strict=True)]
     documents = view.stored(docs)
+    # First, so that a fetch which they prove heavy has not been charged for these sources yet.
+    highlights = highlight([document.source for document in documents]) if highlight else None
     policy = view.mapping.source
     sources = _sources(documents, policy, options.source, view.path)
     context.reserve(sum(map(len, sources)), "the sources of the hits")
@@ -126,13 +128,13 @@ def _read_hits(
     if options.fields:
         context.reserve(sum(len(document.source) for document in documents), "the fields of the hits")
         add_fields(hits, source_fields(view, index_name, docs, documents, options.fields))
-    if highlight:
-        _add_highlights(hits, documents, highlight)
+    if highlights:
+        _add_highlights(hits, highlights)
     return hits
 
 
-def _add_highlights(hits: list[Hit], documents: list[StoredDocument], highlight: Highlight) -> None:
-    for hit, fragments in zip(hits, highlight([document.source for document in documents]), strict=True):
+def _add_highlights(hits: list[Hit], highlights: list[dict[str, list[str]]]) -> None:
+    for hit, fragments in zip(hits, highlights, strict=True):
         hit.highlight = fragments or None
 
 

@@ -38,22 +38,16 @@ def parse_inner_search(
     return inner
 
 
-def add_inner_hits(
-    name: str,
-    join: Join,
-    inner: "ShardSearch",
-    searcher: Searcher,
-    docs: Sequence[int],
-    hits: Sequence[Hit],
-    only_if_light: bool,
-) -> None:
+def find_inner_hits(
+    join: Join, inner: "ShardSearch", searcher: Searcher, docs: Sequence[int], only_if_light: bool
+) -> list[HitList]:
+    """For each doc."""
     if only_if_light and not (isinstance(join, Nested) and inner.ranks_cheaply and inner.fetches_cheaply):
         raise HeavyFetchError
     groups = join.related(searcher, np.array(docs, np.int64))
     if only_if_light and len(groups.docs) > FEW_OBJECTS:
         raise HeavyFetchError
-    for hit, found in zip(hits, inner.search_groups(groups, searcher.statistics, only_if_light), strict=True):
-        hit.inner_hits = (hit.inner_hits or {}) | {name: {"hits": found}}
+    return inner.search_groups(groups, searcher.statistics, only_if_light)
 
 
 def count_as_integers(hits: Sequence[Hit]) -> None:

@@ -34,7 +34,7 @@ from tamis.query.statistics import Statistics
 from tamis.query.tree import Bool, MatchAll, Precomputed, Query
 from tamis.search.cache import Key, RequestCache
 from tamis.search.collapse import collapsible_field, top_groups
-from tamis.search.inner_hits import add_inner_hits, parse_inner_search
+from tamis.search.inner_hits import find_inner_hits, parse_inner_search
 from tamis.search.profile import profile_search
 from tamis.search.request import COUNT_NONE, SearchRequest
 from tamis.search.results import RoundAnswers, ShardTop
@@ -218,6 +218,9 @@ class ShardSearch:
         scores = [*map(ranked.scores.__getitem__, ranks)] if ranked.scores else [None] * len(docs)
         view = self._view.narrowed(docs) if isinstance(self._view, RuntimeView) else self._view
         highlight = self._query.highlighter.on(self._searcher, only_if_light) if self._query.highlighter else None
+        inner_hits = {}  # come first, so that a fetch which they prove heavy has not been charged for its hits yet
+        for name, join, inner in self._inner:
+            inner_hits[name] = find_inner_hits(join, inner, self._searcher, docs, only_if_light)
         hits = fetch_hits(view, self._place.index_name, docs, scores, self._request.fetch, self._context, highlight)
         if self._request.script_fields:
             add_fields(hits, script_fields(Searcher(view, self._context), docs, self._request.script_fields))
@@ -228,8 +231,8 @@ class ShardSearch:
             self._add_groups(ranks, hits)
         if self._query.adds_to_hits:
             self._query.add_to_hits(self._searcher, docs, hits)
-        for name, join, inner in self._inner:
-            add_inner_hits(name, join, inner, self._searcher, docs, hits, only_if_light)
+        for place, hit in enumerate(hits) if inner_hits else ():
+            hit.inner_hits = {name: {"hits": found[place]} for name, found in inner_hits.items()}
         if self._scroll is not None:
             self._scroll.after = After(values[ranks[-1]], docs[-1])
         return hits

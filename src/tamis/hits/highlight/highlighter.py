@@ -1,6 +1,7 @@
 """Highlights the hits of one search on one shard."""
 
 import html
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from tamis.context import RequestContext
 from tamis.errors import IllegalArgumentError
 from tamis.hits.fetch import HeavyFetchError, Highlight
 from tamis.hits.highlight.cutters import cut, word_around
-from tamis.hits.highlight.matcher import Clause, Match, Matcher, clauses_of
+from tamis.hits.highlight.matcher import Clause, Match, Matcher, clauses_of, word_count
 from tamis.hits.highlight.options import HighlightedField, HighlightOptions
 from tamis.hits.highlight.passages import Passage, passages_in, rank
 from tamis.mapping.fields import FieldType, StringField, TextField
@@ -26,8 +27,22 @@ from tamis.query.searcher import Searcher
 from tamis.query.tree import Query, has_deferred
 
 BATCH_BYTES = 1 << 20  # of the sources that are analysed together
-ANALYSIS_WORK = 8  # for each byte, in units of testing it for one word of the query
-MOST_LIGHT_WORK = 300_000  # a millisecond or two
+# Work is counted in units of testing a byte for one word of the query.
+ANALYSIS_WORK = 8  # for each byte
+WORD_WORK = 200  # for one of the query in each field, and for one of a text in each place of a phrase
+MOST_LIGHT_WORK = 500_000  # a few milliseconds
+
+
+class _Allowance:
+    """The work that one fetch may still do."""
+
+    def __init__(self, only_if_light: bool) -> None:
+        self._left = MOST_LIGHT_WORK if only_if_light else math.inf
+
+    def spend(self, work: int) -> None:
+        self._left -= work
+        if self._left < 0:
+            raise HeavyFetchError
 
 
 class Highlighter:
@@ -41,13 +56,17 @@ class Highlighter:
         """With `only_if_light`, this or its result raises HeavyFetchError rather than take long."""
         if only_if_light and any(map(has_deferred, self._queries)):
             raise HeavyFetchError
-        return partial(self._highlight, self._fields(searcher), searcher.context, only_if_light)
+        allowance = _Allowance(only_if_light)
+        fields = self._fields(searcher, allowance)
+        if only_if_light and any(field.may_stall for field in fields.values()):
+            raise HeavyFetchError
+        return partial(self._highlight, fields, searcher.context, allowance)
 
-    def _fields(self, searcher: Searcher) -> dict[str, "_FieldHighlighter"]:
+    def _fields(self, searcher: Searcher, allowance: _Allowance) -> dict[str, "_FieldHighlighter"]:
         distinct = {id(query): query for query in self._queries}
         clauses = {key: list(clauses_of(query, searcher)) for key, query in distinct.items()}
         fields = {
-            name: _FieldHighlighter(self._mapping, field, request.options, clauses[id(query)])
+            name: _FieldHighlighter(self._mapping, field, request.options, clauses[id(query)], allowance)
             for request, query in zip(self._wanted, self._queries, strict=True)
             for name, field in self._mapping.named(request.pattern).items()
             if isinstance(field, StringField) and not field.is_metadata
@@ -58,11 +77,10 @@ class Highlighter:
         self,
         fields: dict[str, "_FieldHighlighter"],
         context: RequestContext,
-        only_if_light: bool,
+        allowance: _Allowance,
         stored: Sequence[bytes],
     ) -> list[dict[str, list[str]]]:
-        if only_if_light and sum(map(len, stored)) * sum(field.work for field in fields.values()) > MOST_LIGHT_WORK:
-            raise HeavyFetchError
+        allowance.spend(sum(map(len, stored)) * sum(field.work for field in fields.values()))
         highlights: list[dict[str, list[str]]] = [{} for _ in stored]
         for part in _in_batches(stored) if fields else ():
             sources = [(read_value(self._mapping.source.visible(each) or b"{}"), each) for each in stored[part]]
@@ -83,8 +101,16 @@ def _in_batches(stored: Sequence[bytes]) -> Iterator[slice]:
 
 
 class _FieldHighlighter:
-    def __init__(self, mapping: Mapping, field: StringField, options: HighlightOptions, clauses: list[Clause]) -> None:
-        self._mapping, self._field, self._options = mapping, field, options
+    def __init__(
+        self,
+        mapping: Mapping,
+        field: StringField,
+        options: HighlightOptions,
+        clauses: list[Clause],
+        allowance: _Allowance,
+    ) -> None:
+        allowance.spend((1 + word_count(clauses)) * WORD_WORK)
+        self._mapping, self._field, self._options, self._allowance = mapping, field, options, allowance
         searched = [field, *(other for name in options.matched_fields for other in mapping.matching(name))]
         matchers = [
             (part.analyzer, Matcher(clauses, part.name.__eq__ if options.require_field_match else bool))
@@ -99,6 +125,7 @@ class _FieldHighlighter:
         self._escaped: Callable[[str], str] = _as_html if options.encoder == "html" else str
         self._tags_length = max(map(len, options.pre_tags or [])) + max(map(len, options.post_tags or []))
         self.work = sum(ANALYSIS_WORK + len(matcher) for _, matcher in self._matchers) or ANALYSIS_WORK
+        self.may_stall = any(analyzer.may_refuse for analyzer, _ in self._matchers)  # as a user's pattern can
         self.may_show_something = bool(self._matchers or options.no_match_size)
 
     def fragments(self, sources: Sequence[tuple[Any, bytes]], context: RequestContext) -> list[list[str]]:
@@ -157,7 +184,10 @@ class _FieldHighlighter:
     def _passages(self, text: str, offset: int, tokens: Sequence[list[Token]]) -> Iterable[Passage]:
         options, matches = self._options, list[Match]()
         for place, own in enumerate(tokens):
-            matches += self._matchers[place][1].find(own) if own else ()
+            if own:
+                _, matcher = self._matchers[place]
+                self._allowance.spend(len(own) * matcher.passes * WORD_WORK)
+                matches += matcher.find(own)
         if not matches:
             return ()
         if len(matches) > 1:

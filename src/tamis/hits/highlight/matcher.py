@@ -58,6 +58,7 @@ class Matcher:
         own = [clause for fields, clause in clauses if any(map(is_wanted, fields))]
         self._tests = [test for clause in own for test in _tests_of(clause)]
         self._others = [(number, clause) for number, clause in enumerate(own) if not isinstance(clause, _OneOf)]
+        self.passes = 1 + sum(len(clause.slots) for clause in own if isinstance(clause, _Phrase))  # over the tokens
         self._clause_of: dict[str, int] = {}  # the first that names the term
         for number, clause in enumerate(own):
             for term in clause if isinstance(clause, _OneOf) else ():
@@ -90,6 +91,10 @@ class Matcher:
             if token.term in clause_of:
                 found.append(Match(token.start_offset, token.end_offset, clause_of[token.term], token.term))
         return found
+
+
+def word_count(clauses: Iterable[Clause]) -> int:
+    return sum([len(test) if isinstance(test, _OneOf) else 1 for _, clause in clauses for test in _tests_of(clause)])
 
 
 def _tests_of(clause: Test | _Phrase | _Spans) -> Iterable[Test]:

@@ -15,9 +15,12 @@ from tamis.query.relevance.functions import Distance, ScriptScore
 from tamis.query.searcher import Searcher, exactly
 from tamis.query.tree import Bool, Deferred, Demand, Exists, MatchAll, Precomputed, Query, has_deferred
 from tamis.script import Script, contexts
+from tamis.view.view import View
 
 if TYPE_CHECKING:
     from tamis.query.scripts import ViewScript
+
+_USUAL_FORMULA_LENGTH = 100
 
 
 class ScriptScored(Rescoring):
@@ -30,6 +33,9 @@ class ScriptScored(Rescoring):
         from tamis.query.scripts import is_short_formula  # the language takes a moment to import
 
         return not is_short_formula(self.script)
+
+    def cost(self, view: View) -> float:
+        return super().cost(view) * max(len(self.script.source or "") / _USUAL_FORMULA_LENGTH, 1)
 
     def resolve(self, searcher: Searcher, demand: Demand) -> Query:
         inner = Bool(must=[self.query], filter=demand.within)
@@ -48,9 +54,10 @@ class ScriptScored(Rescoring):
         )
 
     def _rescore(self, script: "ViewScript", boost: float, matches: Matches) -> Matches:
-        with np.errstate(over="ignore"):
-            scores = script.column(matches.docs, matches.scores if script.uses_score else None).astype(np.float32)
-        return checked(Matches(matches.docs, scores * np.float32(boost)), self.min_score, "script_score script")
+        results = script.column(matches.docs, matches.scores if script.uses_score else None)
+        with np.errstate(all="ignore"):
+            scores = results.astype(np.float32) * np.float32(boost)
+        return checked(Matches(matches.docs, scores), self.min_score, "script_score script")
 
     def explain_parts(
         self, searcher: Searcher, doc: int, explain: Callable[[Query], Explanation | None]

@@ -44,6 +44,8 @@ class Suggestion(Struct):
             return math.inf
         if self.kind == "completion":
             return 0
+        if view.mapping.analysis.may_refuse:  # a user's pattern can take long over the text
+            return math.inf
         term_count = view.term_count(suggester.field) if view.mapping.field(suggester.field) else 0
         return (len(self.text) // _SHORTEST_WORD + 1) * (_WORD_COST + term_count * _TERM_COST)
 

@@ -1,0 +1,68 @@
+"""Work that starts on the event loop, and goes to the pool if it proves heavy."""
+
+import pytest
+
+from tamis.search import phases
+from tests.api.harness import Client
+from tests.search.support import fill, hits
+
+HIGHLIGHT = {"highlight": {"fields": {"*": {}}}}
+WITH_A_PATTERN = {
+    "analyzer": {"default": {"tokenizer": "standard", "char_filter": ["slow"]}},
+    "char_filter": {"slow": {"type": "pattern_replace", "pattern": "(a|aa)+b", "replacement": "x"}},
+}
+
+
+@pytest.fixture
+def uses_the_pool(api, monkeypatch):
+    pool, jobs = api.node.pools.search, []
+    run = pool.run
+    monkeypatch.setattr(pool, "run", lambda job, *arguments: jobs.append(job.__name__) or run(job, *arguments))
+
+    def search(phase, body):
+        jobs.clear()
+        api.ok("POST", "/texts/_search", body)
+        return phase in jobs
+
+    return search
+
+
+def test_many_words_to_highlight_are_heavy_even_in_short_texts(api, uses_the_pool):
+    fill(api, "texts", {str(number): {"text": "a " * 400 + "rare"} for number in range(20)}, {"text": "text"})
+    assert not uses_the_pool("fetch", {"query": {"match": {"text": "rare"}}, **HIGHLIGHT})
+    assert uses_the_pool("fetch", {"query": {"match": {"text": "a"}}, **HIGHLIGHT})
+    assert uses_the_pool("fetch", {"query": {"match_phrase": {"text": "a " * 50}}, "size": 1, **HIGHLIGHT})
+    assert uses_the_pool("fetch", {"query": {"terms": {"text": ["rare", *map(str, range(5000))]}}, **HIGHLIGHT})
+
+
+def test_highlighters_and_suggesters_run_a_users_pattern_in_the_pool(api, uses_the_pool):
+    api.ok("PUT", "/texts", {"settings": {"analysis": WITH_A_PATTERN}})
+    api.ok("PUT", "/texts/_doc/1?refresh=true", {"text": "whale"})
+    assert uses_the_pool("fetch", {"query": {"term": {"text": "whale"}}, **HIGHLIGHT})
+    assert uses_the_pool("rank", {"suggest": {"fix": {"text": "whala", "term": {"field": "text"}}}})
+
+
+@pytest.mark.parametrize("heavy_part", [HIGHLIGHT, {}], ids=["highlights", "inner hits"])
+def test_a_fetch_that_starts_again_is_charged_for_its_sources_once(tmp_path, heavy_part):
+    api = Client(tmp_path / "data", {"indices.breaker.request.limit": "1mb"})
+    try:
+        source = {"text": "rare " + "filler " * 90_000, "parts": [{"number": number} for number in range(300)]}
+        fill(api, "texts", {"1": source}, {"text": "text", "parts": "nested"})
+        parts = {"nested": {"path": "parts", "query": {"match_all": {}}, "inner_hits": {}}}
+        [hit] = hits(
+            api, "/texts/_search", {"query": {"match": {"text": "rare"}} if heavy_part else parts} | heavy_part
+        )
+        assert hit["_source"] == source
+    finally:
+        api.close()
+
+
+def test_a_long_formula_costs_more_than_a_short_one(api, uses_the_pool, monkeypatch):
+    def scored_by(term_count):
+        source = " + ".join(["Math.pow(doc['number'].value, 1.5)"] * term_count)
+        return {"query": {"script_score": {"query": {"match_all": {}}, "script": source}}}
+
+    fill(api, "texts", {str(number): {"number": number} for number in range(100)})
+    monkeypatch.setattr(phases, "MAX_CHEAP_COST", 2000)
+    assert not uses_the_pool("rank", scored_by(1))
+    assert uses_the_pool("rank", scored_by(10))
