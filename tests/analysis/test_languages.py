@@ -57,6 +57,12 @@ def test_a_user_dictionary_wins():
     assert found == [("今天", 2, 4), ("蓝瘦香菇", 4, 8), ("了", 8, 9)]
 
 
+def test_kstem_leaves_the_capitals_of_other_texts_alone():
+    pytest.importorskip("krovetzstemmer", reason="the kstem extra is not installed")
+    assert terms(chain(filters=["kstem"]), "I Bricks") == ["i", "brick"]
+    assert list(b"I") == [ord("I")]
+
+
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     unusable = chain(filters=["kstem"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from string import ascii_lowercase, ascii_uppercase
 
 import Stemmer
 
@@ -90,8 +91,9 @@ def _greek() -> TokenFilter:
 
 
 def _krovetz() -> TokenFilter:
-    load = cache(lambda: extras.library("kstem").Stemmer())
-    stemmer = RewriteUnmarked(lambda word: load().stem(word))
+    """The library lowers capitals in place, which would turn the `b"I"` that all of Python shares into `b"i"`."""
+    load, lower = cache(lambda: extras.library("kstem").Stemmer()), str.maketrans(ascii_uppercase, ascii_lowercase)
+    stemmer = RewriteUnmarked(lambda word: load().stem(word.translate(lower)))
     stemmer.need_extra("kstem")
     return stemmer
 
