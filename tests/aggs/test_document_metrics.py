@@ -119,3 +119,13 @@ def test_refusals(shop):
         ({"weighted_avg": two_weights}, "more than one weight"),
     ]:
         assert reason in shop.refusal({"it": aggregation})
+
+
+def test_aggregations_see_the_scores_of_all_shards_statistics(shop):
+    query, parameters = {"match": {"note": "warm red"}}, "search_type=dfs_query_then_fetch"
+    hits = shop.client.ok("POST", f"/shop/_search?{parameters}", {"query": query})["hits"]["hits"]
+    top = shop.one("top_hits", {"size": 10}, query=query, parameters=parameters)["hits"]["hits"]
+    assert [hit["_score"] for hit in top] == [hit["_score"] for hit in hits]
+    for least in (hit["_score"] - 1e-4 for hit in hits):
+        count = shop.one("value_count", {"field": "kind"}, query=query, parameters=parameters, min_score=least)
+        assert count["value"] == sum(hit["_score"] > least for hit in hits)

@@ -104,10 +104,11 @@ async def _rank(
 
 
 async def _rank_and_aggregate(node: Node, search: ShardSearch, question: RankQuestion, is_small: bool) -> ShardTop:
+    search.weigh_by(question.statistics)
     if is_small and search.aggregates_cheaply(int(question.is_alone)):  # among others, it has only to rank
         with suppress(NotBriefError):
-            return search.rank_and_aggregate(question.statistics, question.is_alone, True)
-    return await node.pools.search.run(search.rank_and_aggregate, question.statistics, question.is_alone, False)
+            return search.rank_and_aggregate(question.is_alone, True)
+    return await node.pools.search.run(search.rank_and_aggregate, question.is_alone, False)
 
 
 @shard_action()

@@ -127,7 +127,7 @@ class ShardSearch:
 
     def offer(self, statistics: Statistics | None) -> list[Shortlist]:
         """For the queries that choose among the matches of all shards."""
-        self._searcher.statistics = statistics or (self._scroll.statistics if self._scroll else None)
+        self.weigh_by(statistics)
         return [query.offer(self._searcher) for query in self._scope.retrieved]
 
     def accept(self, shares: list[Shortlist]) -> None:
@@ -136,14 +136,12 @@ class ShardSearch:
 
     def rank(self, statistics: Statistics | None) -> ShardTop:
         """With `statistics`, terms weigh what they would if all the searched shards were one."""
-        request, query, scroll = self._request, self._query, self._scroll
+        request, query = self._request, self._query
         started = time.perf_counter_ns()
         if self._sorter:
             self._sorter.check_level(self._view)
-        if scroll is not None:
-            scroll.statistics = statistics = statistics or scroll.statistics
-        self._searcher.statistics = statistics
-        self._is_planned = statistics is None and self.plan.can_run
+        self.weigh_by(statistics)
+        self._is_planned = self._searcher.statistics is None and self.plan.can_run
         if self._collapsed and request.size:
             ranked, self._groups = top_groups(self._view, self._collapsed, query.of_hits, query.size, self._top)
         else:
@@ -163,6 +161,12 @@ class ShardSearch:
             top.profile = profile_search(self._searcher, query.scored, query.size, self._count_limit, nanos)
         return top
 
+    def weigh_by(self, statistics: Statistics | None) -> None:
+        """Before matches are looked for, since they may depend on scores. A scroll keeps those of its first page."""
+        if self._scroll is not None:
+            self._scroll.statistics = statistics = statistics or self._scroll.statistics
+        self._searcher.statistics = statistics
+
     def aggregates_cheaply(self, shard_count: int) -> bool:
         """Finds the matches to tell, if that is cheap."""
         assert self._request.aggregations is not None
@@ -171,10 +175,10 @@ class ShardSearch:
         self._counts_by_aggregating = True
         return self._collector.is_cheap(shard_count)
 
-    def rank_and_aggregate(self, statistics: Statistics | None, is_alone: bool, must_be_brief: bool) -> ShardTop:
+    def rank_and_aggregate(self, is_alone: bool, must_be_brief: bool) -> ShardTop:
         """A shard among others only tells what its values are like, and then has to `answer_round`."""
         self._counts_by_aggregating |= is_alone
-        collector, top = self._collector, self.rank(statistics)
+        collector, top = self._collector, self.rank(self._searcher.statistics)
         if is_alone:
             top.aggregations = collector.reply_alone(must_be_brief)
             top.timed_out |= self._context.timed_out
