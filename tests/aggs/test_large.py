@@ -230,3 +230,18 @@ def test_many_buckets_are_made_off_the_event_loop(log, monkeypatch):
         assert counts(reply["aggregations"]["it"]) == counted(columns["at"] // millis * millis)
         assert reply["hits"]["total"]["value"] == COUNT
     assert [thread.name == "tamis-search" for thread in threads[1:]] == [False, True]
+
+
+def test_a_runtime_field_is_worked_out_once_for_all_the_helpers(log, monkeypatch):
+    client, columns = log
+    monkeypatch.setattr(match_set, "BATCH_DOCS", 1 << 10)
+    always_split(monkeypatch)
+    monkeypatch.setattr(cores, "free_count", lambda: 2)
+    body = {
+        "size": 0,
+        "query": {"term": {"status": 404}},
+        "runtime_mappings": {"twice": {"type": "double", "script": "emit(2 * doc['took'].value)"}},
+        "aggs": {"it": {"top_hits": {"size": 1, "sort": {"twice": "desc"}}}},
+    }
+    [hit] = client.ok("POST", "/s1/_search", body)["aggregations"]["it"]["hits"]["hits"]
+    assert hit["sort"] == [2 * columns["took"][columns["status"] == 404].max()]

@@ -1,7 +1,9 @@
 """The best rows of every owner at once, by score or by a search's `sort`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
@@ -65,34 +67,38 @@ def sort_merits(feed: Feed, criteria: Sequence[Criterion]) -> Stream[Merited]:
     """Computed values can be compared only within a batch, so they make the feed one."""
     is_computed = any(isinstance(criterion, ComputedCriterion) for criterion in criteria)
     stream = Stream.of(feed.whole()) if is_computed else feed
-    return stream.map(lambda rows: (rows, [_merits(feed, criterion, rows) for criterion in criteria]))
+    readers = [(_reader_for(feed, criterion), criterion.key.descending) for criterion in criteria]
+    return stream.map(lambda rows: (rows, [read(rows) if descends else ~read(rows) for read, descends in readers]))
 
 
-def _merits(feed: Feed, criterion: Criterion, rows: Rows) -> I64:
+def _reader_for(feed: Feed, criterion: Criterion) -> Callable[[Rows], I64]:
+    """Of numbers that ascend with the values. A runtime field is worked out here, before threads share the reading."""
     key = criterion.key
     absent = MAX_INT64 if key.descending == key.missing_first else MIN_INT64
     if isinstance(criterion, ComputedCriterion):
-        numbers = _computed_numbers(feed, criterion, rows, absent)
-    elif key.field in (SCORE, DOC):
-        numbers = score_merits(rows) if key.field == SCORE else rows.docs
-    else:
-        numbers = _stored_numbers(feed, key, rows, key.missing if isinstance(key.missing, int) else absent)
-    return numbers if key.descending else ~numbers
+        return partial(_computed_numbers, feed, criterion, absent)
+    if key.field in (SCORE, DOC):
+        return score_merits if key.field == SCORE else attrgetter("docs")
+    return _stored_reader(feed, key, key.missing if isinstance(key.missing, int) else absent)
 
 
-def _stored_numbers(feed: Feed, key: SortKey, rows: Rows, absent: int) -> I64:
+def _stored_reader(feed: Feed, key: SortKey, absent: int) -> Callable[[Rows], I64]:
     field = feed.view.mapping.field(key.field)
     if isinstance(field, NumbersField) and (reader := ColumnReader.of(feed.view, key.field)).is_complete:
-        return reader.read(rows, feed.context)[1]
-    if field is None or isinstance(field, NumbersField):
-        column = feed.view.column(key.field, rows.docs)
-    else:
-        terms: Values = StoredTerms(Shape(Kind.KEYWORD), field, feed.view, feed.context)
-        column = (terms if key.missing is None else WithMissing(terms, key.missing)).column(rows)
-    return column.reduce(np.maximum if key.use_max else np.minimum, column.values, absent)
+        return lambda rows: reader.read(rows, feed.context)[1]
+    terms: Values | None = None
+    if field is not None and not isinstance(field, NumbersField):
+        terms = StoredTerms(Shape(Kind.KEYWORD), field, feed.view, feed.context)
+        terms = terms if key.missing is None else WithMissing(terms, key.missing)
+
+    def read(rows: Rows) -> I64:
+        column = feed.view.column(key.field, rows.docs) if terms is None else terms.column(rows)
+        return column.reduce(np.maximum if key.use_max else np.minimum, column.values, absent)
+
+    return read
 
 
-def _computed_numbers(feed: Feed, criterion: ComputedCriterion, rows: Rows, absent: int) -> I64:
+def _computed_numbers(feed: Feed, criterion: ComputedCriterion, absent: int, rows: Rows) -> I64:
     feed.reserve(len(rows) * BYTES_PER_COMPUTED_VALUE)
     matches, places = as_matches(rows)
     values, has_value = criterion.compute(feed.searcher, matches)
