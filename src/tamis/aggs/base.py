@@ -5,7 +5,7 @@ An instance serves one request, on the coordinator and on any number of shards. 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -43,6 +43,15 @@ class Siblings:
         """Over their feed, most likely."""
         return sum(each.passes + bool(each.subs.aggregations) for each in self.aggregations)
 
+    def reads_per_row(self, values_per_row: Callable[[Source], float]) -> float:
+        """At most about so many values are read for each row of their feed, since buckets may share a row."""
+        return sum(
+            math.prod(map(values_per_row, each.sources))
+            * each.overlap
+            * (len(each.sources) + each.subs.reads_per_row(values_per_row))
+            for each in self.aggregations
+        )
+
     def walk(self) -> Iterator["Aggregation"]:
         for aggregation in self.aggregations:
             yield aggregation
@@ -73,6 +82,7 @@ class Node:
 
     takes_subs: ClassVar[bool] = False
     is_plain = False  # it takes a few nanoseconds for each row, and microseconds only for each bucket
+    fixed_buckets = 1  # for each owner, if the request itself lists them
 
     def __init__(self, definition: Definition) -> None:
         self.name, self.type, body, self.subs, self.meta = definition
@@ -107,6 +117,7 @@ class Aggregation(Node):
     number: int  # its place in `Siblings.walk` of the whole request
     reads_other_docs = False  # than the query's matches, so that runtime fields must be worked out for all
     fills_gaps = False  # with buckets of which no shard has told
+    overlap = 1  # the most buckets that one value can be in
     passes = 1  # over its feed, besides that which routes rows to its buckets
     rounding: "Rounding | None" = None  # if its buckets are intervals of time
 

@@ -1,5 +1,6 @@
 """A shard's side: answers each round of questions about one search's matches."""
 
+import math
 import time
 from collections import Counter
 from functools import cached_property
@@ -64,13 +65,14 @@ class Collector:
 
     def is_cheap(self, shard_count: int) -> bool:
         """Whether plain aggregations would be brief, if all the shards had as many matches."""
-        return self._value_count is not None and self._value_count * shard_count <= MOST_CHEAP_VALUES
+        reads = self._reads_per_match
+        return reads < math.inf and self.count_matches() * reads * shard_count <= MOST_CHEAP_VALUES
 
     @cached_property
-    def _value_count(self) -> int | None:
-        """About how many will be read, unless a column has yet to be prepared."""
-        view, sources = self._shard.searcher.view, self._aggregations.sources
-        return self.count_matches() * len(sources) if all(source.is_ready_on(view) for source in sources) else None
+    def _reads_per_match(self) -> float:
+        """Infinite if a column has yet to be prepared."""
+        view = self._shard.searcher.view
+        return self._aggregations.top.reads_per_row(lambda source: source.values_per_row_on(view))
 
     def _forget(self) -> None:
         for feed in self._feeds.values():

@@ -83,6 +83,10 @@ class Job:
         answers: list[T] = await _ask(self._call(method, EachShard((argument,) for argument in arguments)))
         return answers
 
+    def check_brevity(self, bucket_count: int) -> None:
+        """Call before work that takes as long as making that many buckets."""
+        self._reduction.check_brevity(bucket_count)
+
     def admit(self, bucket_count: int) -> None:
         """Call before making that many buckets for the reply."""
         reduction = self._reduction

@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tamis.aggs.base import Aggregation, Definition, MultiBucket, Node, ParentPipeline, Pipeline, Siblings
+from tamis.aggs.job import MOST_BRIEF_BUCKETS
 from tamis.aggs.registry import TYPES, node_class
 from tamis.errors import BadRequestError, IllegalArgumentError, ParsingError, ValidationError
 
@@ -96,8 +97,10 @@ def _in_working_order(nodes: list[Node]) -> list[Node]:
     return list(ordered.values())
 
 
-def _are_plain(siblings: Siblings) -> bool:
-    return all(node.is_plain and _are_plain(node.subs) for node in siblings.by_name.values())
+def _are_plain(siblings: Siblings, room: int = MOST_BRIEF_BUCKETS) -> bool:
+    """The `room` is for buckets that are made whatever matches."""
+    nodes = siblings.by_name.values()
+    return room > 0 and all(node.is_plain and _are_plain(node.subs, room // node.fixed_buckets) for node in nodes)
 
 
 def _check_places(siblings: Siblings, ancestors: Sequence[Aggregation]) -> None:

@@ -132,6 +132,10 @@ class Rounding(NamedTuple):
     def most_between(self, first: int, last: int) -> int:
         return max(last - first, 0) // self.interval.millis + 2
 
+    def probes_between(self, first: int, last: int) -> int:
+        """How often the zone's clocks may have to be read to find their changes."""
+        return 0 if isinstance(self.zone, timezone) else max(last - first, 0) // PROBE_STEP
+
     def following(self, start: int) -> int:
         """The start of the next interval."""
         return int(self.starts(start, start + 2 * self.interval.millis + DAY * (self.interval.millis >= HOUR))[:2][-1])

@@ -238,6 +238,7 @@ class DateHistogram(AnyHistogram):
         if not len(firsts):
             return firsts, firsts
         first, last = min(firsts.tolist()), max(lasts.tolist())
+        job.check_brevity(self.rounding.most_between(first, last) + self.rounding.probes_between(first, last))
         if self.rounding.most_between(first, last) <= 2 * job.max_buckets:
             starts = self.rounding.starts_around(first, last)
             places = starts.searchsorted(firsts)

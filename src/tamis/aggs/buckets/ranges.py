@@ -32,7 +32,6 @@ from tamis.query.dsl.options import read_choice
 NARROW_FLOATS: dict[str, type[np.floating[Any]]] = {"float": np.float32, "half_float": np.float16}
 BEYOND = MAX_INT64 + 1  # all codes
 NO_RANGE = -1
-MOST_PLAIN_RANGES = 16  # each may need a pass of its own
 
 
 class Given(Parameters, kw_only=True):
@@ -66,6 +65,7 @@ class Span(NamedTuple):
 class Range(MultiBucket):
     kinds: Sequence[Kind] = NUMERIC
     sorts_ranges = True
+    is_plain = True
 
     def configure(self, body: dict[str, Any]) -> None:
         self.take_options(read_parameters(self.type, body, RangeOptions))
@@ -76,7 +76,7 @@ class Range(MultiBucket):
             raise IllegalArgumentError(f"No [ranges] specified for the [{self.name}] aggregation")
         if Kind.IP not in self.kinds and any(given.mask is not None for given in self._given):
             raise IllegalArgumentError(f"[{self.type}] unknown field [mask]")
-        self.keyed, self.is_plain = options.keyed, len(self._given) <= MOST_PLAIN_RANGES
+        self.keyed, self.fixed_buckets, self.overlap = options.keyed, len(self._given), _overlap(self._given)
         self.source = Source(self, options, self.kinds)
 
     async def run(self, job: Job) -> list[Result]:
@@ -212,6 +212,14 @@ class GeoDistance(Range):
 
     def bound(self, feed: Feed, end: Any) -> int:
         return int(double_codes(np.array([end]))[0])
+
+
+def _overlap(ranges: Sequence[Given]) -> int:
+    """The most that can hold one value. Ends that are text cannot be compared yet, so they count as open."""
+    lows = (each.low if isinstance(each.low, int | float) else -math.inf for each in ranges)
+    highs = (each.high if isinstance(each.high, int | float) else math.inf for each in ranges)
+    steps = (((low, 1), (high, -1)) for low, high in zip(lows, highs, strict=True) if low < high)
+    return max(accumulate((step for _, step in sorted(chain(*steps))), initial=0)) or 1
 
 
 def _layers(bounds: list[tuple[int, int]]) -> list[tuple[I64, I64]]:

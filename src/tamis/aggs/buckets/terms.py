@@ -38,6 +38,7 @@ from tamis.errors import IllegalArgumentError
 from tamis.native import I64
 
 LENGTHENING = 16
+OFFERS_PER_BUCKET = 16  # that take about as long
 MOST_OFFERS = 1 << 12  # of a shard; a census is quicker than longer lists
 
 
@@ -82,7 +83,8 @@ class Terms(ByTerm):
                 raise IllegalArgumentError(f"[{name}] must be greater than 0. Found [{size}] in [{self.name}]")
         self.reads_other_docs = options.min_doc_count == 0
         self.filter = TermFilter(self.name, options.include, options.exclude)
-        self.is_plain = options.size <= MOST_BRIEF_BUCKETS and self.filter.accepts_all and not self.reads_other_docs
+        is_short = max(options.size, options.shard_size or 0) <= MOST_BRIEF_BUCKETS
+        self.is_plain = is_short and self.filter.accepts_all and not self.reads_other_docs
         self._order = BucketOrder(options.order, self.subs, BY_COUNT)
         first, last = self._order.criteria[0], self._order.criteria[-1]
         self._is_by_count = self._order.criteria == [BY_COUNT, last]
@@ -137,6 +139,7 @@ class Terms(ByTerm):
 
     async def run(self, job: Job) -> list[Result]:
         options = self._options
+        job.check_brevity(job.owner_count * options.size // OFFERS_PER_BUCKET)
         counts = await self._count(job)
         if counts.census is None and self._shows_unmatched(job, [counts.found]):
             counts = await self._with_unmatched(job, counts)

@@ -105,6 +105,7 @@ class Cardinality(Metric):
     def configure(self, body: dict[str, Any]) -> None:
         options = read_parameters(self.type, body, Options)
         self.source, self._threshold = Source(self, options, ANY), min(options.precision_threshold, MAX_THRESHOLD)
+        self.source.needs_hashes = True
 
     @on_shards
     def sketch(self, feed: Feed) -> Sketch:

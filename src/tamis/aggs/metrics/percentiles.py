@@ -21,6 +21,8 @@ from tamis.native import F64
 
 DEFAULT_PERCENTS = 1.0, 5.0, 25.0, 50.0, 75.0, 95.0, 99.0
 BYTES_PER_RESULT = 100
+MOST_PLAIN_ANSWERS = 16  # for each bucket
+MOST_PLAIN_COMPRESSION = 200  # the greater it is, the more values are sorted
 
 
 class DigestOptions(Parameters):
@@ -53,7 +55,6 @@ class RankOptions(SharedOptions, kw_only=True):
 class Distribution(Metric):
     """Answers the same questions about each owner's values."""
 
-    is_plain = True
     value_names = None
 
     def share(self, options: SharedOptions, asked: Sequence[float] | float) -> None:
@@ -70,6 +71,8 @@ class Distribution(Metric):
                 f"[compression] must be greater than or equal to 0. Found [{tdigest.compression}]"
             )
         self._compression = tdigest.effective_compression
+        is_coarse = self._compression <= MOST_PLAIN_COMPRESSION and not options.hdr
+        self.is_plain = is_coarse and len(self.asked) <= MOST_PLAIN_ANSWERS
 
     @property
     def typed_name(self) -> str:

@@ -92,6 +92,10 @@ class FieldTerms(Dictionary):
         _find_terms(self.segments, TermFinder(), Strings.of(terms), codes, is_known)
         return codes, is_known > 0
 
+    @property
+    def are_hashed(self) -> bool:
+        return self._hashes is not None
+
     def hashes(self, codes: I64) -> I64:
         if self._hashes is None:
             parts = np.array_split(np.arange(len(self)), len(self) // HASHED_AT_ONCE + 1)

@@ -38,8 +38,6 @@ from tamis.view.lookup import SegmentRows, segment_of
 from tamis.view.view import View
 
 BYTES_PER_VALUE = 48  # with what an aggregation makes of it
-MOST_ROWS_TO_PREPARE_BRIEFLY = 10_000
-FEW_VALUES_PER_ROW = 4
 LEAST_RUN = 64
 LISTED_AT_ONCE = 256  # docs, before looking for a run again
 NO_TERMS = SegmentTerms.array(0)
@@ -55,7 +53,7 @@ class ColumnReader:
         self.is_complete = all(map(len, columns)) and bool((chunks["rows_offset"] == ABSENT).all())
         self.has_range_index = self.is_complete and bool((chunks["order_offset"] != ABSENT).all())
         self.has_postings = bool((self.fields["postings"]["length"] >= self.fields["terms"]["count"]).all())
-        self._values_per_row = int(chunks["value_count"].sum()) / max(view.row_count, 1)
+        self.values_per_row = int(chunks["value_count"].sum()) / max(view.row_count, 1)
         self.extent: Extent = EMPTY_EXTENT
         if chunks["value_count"].any():
             self.extent = int(chunks["minimum"].min()), int(chunks["maximum"].max())
@@ -68,13 +66,6 @@ class ColumnReader:
         found: ColumnReader = derived[ColumnReader, name]
         return found
 
-    @staticmethod
-    def is_ready(view: View, name: str) -> bool:
-        """The first use of a column on a large view checks it, and numbers its terms."""
-        if view.row_count > MOST_ROWS_TO_PREPARE_BRIEFLY and (ColumnReader, name) not in view.derived_for(name):
-            return False
-        return ColumnReader.of(view, name)._values_per_row <= FEW_VALUES_PER_ROW
-
     def read(self, rows: Rows, context: RequestContext, terms: FieldTerms | None = None) -> tuple[I64 | None, I64]:
         """As `Values.read`. Ordinals become the codes of `terms`."""
         count = len(rows)
@@ -84,7 +75,7 @@ class ColumnReader:
             codes = np.empty(count, np.int64)
             _read_values(*arguments, NOTHING, codes)
             return None, codes
-        room = int(count * max(self._values_per_row * 1.1, 1)) + 1
+        room = int(count * max(self.values_per_row * 1.1, 1)) + 1
         while True:
             context.check_room(room * BYTES_PER_VALUE, "reading the values of an aggregation")
             places, codes = np.empty(room, np.int64), np.empty(room, np.int64)

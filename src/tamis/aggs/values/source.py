@@ -1,11 +1,13 @@
 """An aggregation's `field`, `script`, `missing`, `value_type`, `format` and `time_zone`."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tamis.aggs.feed import Feed, Shard
 from tamis.aggs.options import Parameters
 from tamis.aggs.values.base import Values
+from tamis.aggs.values.dictionaries import FieldTerms
 from tamis.aggs.values.reading import ColumnReader
 from tamis.aggs.values.shape import ANY, DATES, GEO, KEYS, NUMERIC, RANGES, TERMS, Kind, Shape
 from tamis.aggs.values.stored import StoredBooleans, StoredNumbers, StoredRanges, StoredTerms, Unmapped, WithMissing
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
     from tamis.aggs.base import Node
 
 __all__ = ["ANY", "GEO", "KEYS", "NUMERIC", "Kind", "Source", "SourceOptions"]
+
+MOST_ROWS_TO_PREPARE_BRIEFLY = 10_000
+FEW_VALUES_PER_ROW = 4
 
 _FIELD_KINDS = {
     "unsigned_long": Kind.UNSIGNED_LONG,
@@ -77,18 +82,31 @@ class Source:
         self._format = options.format
         self._kinds = kinds
         self._hint = _VALUE_TYPES.get(options.value_type or "")
+        self.needs_hashes = False
         self._shapes: dict[Mapping, Shape] = {}
         node.sources.append(self)
 
     def on(self, feed: Feed) -> Values:
         return feed.memo(self, lambda: self._values(feed))
 
-    def is_ready_on(self, view: View) -> bool:
-        """Whether reading can begin at once, and will give each row only a few values."""
+    def values_per_row_on(self, view: View) -> float:
+        """At least 1. It is infinite unless reading can begin at once, and will give each row only a few."""
         field = view.mapping.field(self.field or "")
-        if field is None or isinstance(field, RangeField):
-            return field is None
-        return ColumnReader.is_ready(view, field.name)
+        if field is None:
+            return 1
+        if isinstance(field, RangeField) or not self._is_prepared(view, field):
+            return math.inf
+        count = ColumnReader.of(view, field.name).values_per_row
+        return max(count, 1) if count <= FEW_VALUES_PER_ROW else math.inf
+
+    def _is_prepared(self, view: View, field: FieldType) -> bool:
+        """The first use of a column checks it and numbers its terms, and the first need of a hash hashes them all."""
+        if view.row_count <= MOST_ROWS_TO_PREPARE_BRIEFLY:
+            return True
+        derived = view.derived_for(field.name)
+        terms: FieldTerms | None = derived.get((FieldTerms, field.name))
+        lacks_hashes = self.needs_hashes and terms is not None and not terms.are_hashed
+        return (ColumnReader, field.name) in derived and not lacks_hashes
 
     def uses_scores(self, shard: Shard) -> bool:
         return self.script is not None and shard.searcher.script(self.script, AGGREGATION).uses_score
