@@ -19,6 +19,7 @@ from tamis.segment.columns import read_chunk
 from tamis.segment.fetching import Fetcher
 from tamis.segment.field import Field, terms_at
 from tamis.segment.merge import merge_segments
+from tamis.segment.merge_rows import PIECE_VALUES
 from tamis.segment.packing import Packed
 from tamis.segment.reader import Segment
 from tamis.segment.schema import Detail, NumbersSpec, TermsSpec
@@ -129,9 +130,9 @@ def test_sources_survive_merges_that_copy_and_that_recompress(tmp_path):
 def test_a_build_holds_no_finished_field_back(monkeypatch):
     out, sizes, write_field = BytesIO(), {}, builder._write_field
 
-    def note_size(part, field, row_count):
+    def note_size(writer, inversion, field):
         sizes[field.spec.name] = out.tell()
-        return write_field(part, field, row_count)
+        return write_field(writer, inversion, field)
 
     monkeypatch.setattr(builder, "_write_field", note_size)
     monkeypatch.setattr(cores, "limit", 1)
@@ -151,6 +152,27 @@ def test_a_build_on_several_cores_holds_the_same(tmp_path, monkeypatch):
     segment.verify()
     assert contents(segment) == [document for part in parts for document in part]
     assert [each.source for each in Fetcher([segment]).read(range(0, 2000, 500))] == [b"0", b"1", b"2", b"3"]
+
+
+def test_fields_that_share_a_writer_are_written_as_each_is_alone(tmp_path, monkeypatch):
+    rng = random.Random(1)
+    parts = [[([rng.randbytes(2), b"all"], [rng.randrange(99)] * (n % 3)) for n in range(size)] for size in (300, 2)]
+
+    def files():
+        segments = [build(tmp_path, part) for part in parts]
+        return [bytes(segment.content) for segment in (*segments, merge(tmp_path, segments, [None, None]))]
+
+    together = files()
+    monkeypatch.setattr(builder, "GROUP_SIZE", 1)
+    monkeypatch.setattr("tamis.segment.merge.GROUP_SIZE", 1)
+    assert files() == together
+
+
+def test_a_column_is_merged_in_several_pieces(tmp_path):
+    large, small = [([], list(range(PIECE_VALUES))), ([b"a"], [1])], [([b"b"], [2])]
+    segments = [build(tmp_path, part) for part in (large, small, large, large)]
+    merged = merge(tmp_path, segments, [None, None, segments[2].with_deleted(None, np.array([0, 1])), None])
+    assert contents(merged) == large + small + large
 
 
 def test_a_merge_can_be_cancelled(tmp_path):

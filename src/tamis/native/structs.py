@@ -96,6 +96,10 @@ class Struct(_Buffer):
             for name, value in named_values.items():
                 self._writers[name](self, value)
 
+    def keep_alive(self, owner: object) -> None:
+        """For the owner of memory that a kernel points members at."""
+        self._referents[-id(owner)] = owner
+
     def _free_growables(self) -> None:
         if self._owns_growables:
             for offset in self._growable_offsets:

@@ -3,14 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.native import U64, UInt64, inlined, kernel, popcount, unsigned
+from tamis.native import I32, U64, UInt64, brief_entry_point, inlined, kernel, popcount, unsigned
 
 WORD_ROWS = 64
 WORD_SHIFT = 6
 
 
+def empty_bitmap(row_count: int) -> U64:
+    return np.zeros(-(-row_count // WORD_ROWS), np.uint64)
+
+
 def bitmap_of(flags: NDArray[np.bool_]) -> U64:
-    words = np.zeros(-(-len(flags) // WORD_ROWS), np.uint64)
+    words = empty_bitmap(len(flags))
     packed = np.packbits(flags, bitorder="little")
     words.view(np.uint8)[: len(packed)] = packed
     return words
@@ -55,3 +59,11 @@ def count_bits(bitmap: U64) -> int:
     for word in bitmap:
         count += popcount(word)
     return count
+
+
+@brief_entry_point
+def set_bits(bitmap: U64, rows: I32) -> int:
+    """Returns how many are set then."""
+    for row in rows:
+        set_bit(bitmap, row)
+    return count_bits(bitmap)

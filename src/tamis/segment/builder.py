@@ -11,12 +11,12 @@ from tamis.analysis.tokens import TokenBatch
 from tamis.analysis.vocabulary import intern
 from tamis.native import I32, Strings
 from tamis.segment.batch import Additions
-from tamis.segment.bitmap import bitmap_of
+from tamis.segment.bitmap import empty_bitmap, set_bits
 from tamis.segment.field import Field, read_field
-from tamis.segment.field_writer import FieldWriter
+from tamis.segment.field_writer import GROUP_SIZE, FieldWriter, in_groups
 from tamis.segment.file import FieldEntry, FilePart, FileReader, FileWriter, Footer, Sink
 from tamis.segment.gather import FieldValues, gather, number_rows
-from tamis.segment.inverter import invert
+from tamis.segment.inverter import Inversion, invert
 from tamis.segment.packing import Packed
 from tamis.segment.schema import ID, PRIMARY_TERM, ROUTING, SEQ_NO, VERSION, Detail, NumbersSpec, TermsSpec, VectorsSpec
 from tamis.segment.stored import compress, train_dictionary, write_stored
@@ -36,14 +36,18 @@ def build_segment(
     dictionary = dictionary or train_dictionary(documents)
     fields = [*_metadata(additions, root_rows), *gather(additions, first_rows)]
     file = FileWriter(out)
-    field_jobs = [_FieldJob(file, field, row_count) for field in fields]
-    stored_jobs = [_StoredJob(group, dictionary, compresses_best) for group in _groups(documents)]
+    field_groups = in_groups(fields, lambda field: row_count + _size(field), GROUP_SIZE)
+    field_jobs = [_FieldJob(file, group, row_count) for group in field_groups]
+    # Small parts go together, so that they share blocks.
+    stored_groups = in_groups(documents, lambda part: part.sources.size, LEAST_BYTES_TO_COMPRESS)
+    stored_jobs = [_StoredJob(group, dictionary, compresses_best) for group in stored_groups]
     _run_all([*field_jobs, *stored_jobs])
 
-    entries = {job.name: job.entry for job in field_jobs}
+    entries = {name: entry for job in field_jobs for name, entry in job.entries.items()}
     sections = write_stored(file, (run for job in stored_jobs for run in job.runs), dictionary)
     if row_count > len(root_rows):
-        sections["roots"] = file.section(bitmap_of(_flags(root_rows, row_count)))
+        set_bits(roots := empty_bitmap(row_count), root_rows)
+        sections["roots"] = file.section(roots)
     file.finish(Footer(row_count, len(root_rows), sections, entries, compresses_best))
     return dictionary
 
@@ -52,22 +56,21 @@ def field_in_memory(values: FieldValues, row_count: int) -> Field:
     """As a segment of that many rows would hold it."""
     content, name = BytesIO(), values.spec.name
     file = FileWriter(content)
-    file.finish(Footer(row_count, row_count, {}, {name: _write_field(file, values, row_count)}))
+    file.finish(Footer(row_count, row_count, {}, _write_fields(file, [values], row_count)))
     return read_field(FileReader(Path(name), content.getvalue()), name)
 
 
 class _FieldJob:
-    """A field goes to the file as soon as it is ready: many sparse ones take far more room than their values."""
+    """Fields go to the file as soon as they are ready: many sparse ones take far more room than their values."""
 
-    def __init__(self, file: FileWriter, field: FieldValues, row_count: int) -> None:
-        self.name = field.spec.name
-        self.size = field.values.size if isinstance(field.values, Strings) else len(field.values)
-        self._file, self._field, self._row_count = file, field, row_count
+    def __init__(self, file: FileWriter, fields: list[FieldValues], row_count: int) -> None:
+        self.size = sum(map(_size, fields))
+        self._file, self._fields, self._row_count = file, fields, row_count
 
     def run(self) -> None:
         part = FilePart()
-        self.entry = _write_field(part, self._field, self._row_count)
-        self._file.append(part, self.entry.sections.values())
+        self.entries = _write_fields(part, self._fields, self._row_count)
+        self._file.append(part, (section for entry in self.entries.values() for section in entry.sections.values()))
 
 
 class _StoredJob:
@@ -88,16 +91,8 @@ def _run_all(jobs: list[_FieldJob | _StoredJob]) -> None:
         cores.each(lambda job: job.run(), sorted(jobs, key=lambda job: -job.size))
 
 
-def _groups(parts: Sequence[Packed]) -> Iterator[list[Packed]]:
-    """Small parts go together, so that they share blocks."""
-    group: list[Packed] = []
-    size = 0
-    for part in parts:
-        group.append(part)
-        size += part.sources.size
-        if size >= LEAST_BYTES_TO_COMPRESS or part is parts[-1]:
-            yield group
-            group, size = [], 0
+def _size(field: FieldValues) -> int:
+    return field.values.size if isinstance(field.values, Strings) else len(field.values)
 
 
 def _metadata(additions: Sequence[Additions], root_rows: I32) -> Iterator[FieldValues]:
@@ -115,10 +110,15 @@ def _metadata(additions: Sequence[Additions], root_rows: I32) -> Iterator[FieldV
         yield FieldValues(NumbersSpec(name, range_index=False), root_rows, np.concatenate(parts))
 
 
-def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldEntry:
+def _write_fields(file: FileWriter, fields: list[FieldValues], row_count: int) -> dict[str, FieldEntry]:
+    writer, inversion = FieldWriter(file, row_count), Inversion()
+    return {field.spec.name: _write_field(writer, inversion, field) for field in fields}
+
+
+def _write_field(writer: FieldWriter, inversion: Inversion, field: FieldValues) -> FieldEntry:
     spec, rows, values = field
-    writer = FieldWriter(file, spec.name, row_count)
-    writer.write_presence(_flags(rows, row_count))
+    present = empty_bitmap(writer.row_count)
+    entry = writer.begin(spec.name, present, set_bits(present, rows))
     if isinstance(spec, NumbersSpec):
         assert not isinstance(values, Strings)
         writer.write_column([(rows, values)], spec.range_index, keeps_repeats=True)
@@ -133,12 +133,12 @@ def _write_field(file: FileWriter, field: FieldValues, row_count: int) -> FieldE
             if spec.analyzer
             else _one_token_each(values, are_unique=spec.name == ID)
         )
-        ordinals = invert(writer, spec, rows, tokens, row_count)
+        ordinals = invert(writer, inversion, spec, rows, tokens)
         if spec.column:
             assert len(tokens.term_ids) == len(rows), "a column needs one term for each value"
             pieces = [(rows, ordinals.astype(np.int64)[tokens.term_ids])]
             writer.write_column(pieces, range_index=False, keeps_repeats=spec.keeps_repeats)
-    return writer.entry
+    return entry
 
 
 def _one_token_each(values: Strings, are_unique: bool) -> TokenBatch:
@@ -152,9 +152,3 @@ def _one_token_each(values: Strings, are_unique: bool) -> TokenBatch:
         token_ends=np.arange(1, count + 1),
         position_ends=np.ones(count, np.int32),
     )
-
-
-def _flags(rows: I32, row_count: int) -> np.typing.NDArray[np.bool_]:
-    flags = np.zeros(row_count, np.bool_)
-    flags[rows] = True
-    return flags

@@ -16,6 +16,7 @@ from tamis.native import (
     Array,
     Bytes,
     Struct,
+    brief_entry_point,
     entry_point,
     inlined,
     kernel,
@@ -59,6 +60,7 @@ class Column(Struct):
 class ColumnWriter(Struct):
     output: Output
     output_offset: int  # of the output within the column's data
+    encoded: Bytes  # the last chunk
     sorter: Sorter
     keeps_duplicates: bool
     has_range_index: bool
@@ -154,6 +156,12 @@ def write_order(writer: ColumnWriter, chunk: Chunk, values: I64) -> None:
     skip_ahead(output, -output.size & 7)
 
 
+@brief_entry_point
+def begin_column(writer: ColumnWriter, keeps_duplicates: bool, has_range_index: bool) -> None:
+    writer.output_offset = writer.output.size = 0
+    writer.keeps_duplicates, writer.has_range_index = keeps_duplicates, has_range_index
+
+
 @entry_point
 def write_chunk(writer: ColumnWriter, chunk: Chunk, rows: I32, values: I64, row_count: int) -> None:
     """`rows` ascend, and count from the chunk's first. Both arrays are overwritten, and so is the output."""
@@ -173,6 +181,7 @@ def write_chunk(writer: ColumnWriter, chunk: Chunk, rows: I32, values: I64, row_
         write_rows(writer, chunk, rows, row_count)
     if writer.has_range_index:
         write_order(writer, chunk, values)
+    writer.encoded = writer.output.data[: writer.output.size]
 
 
 # Reading

@@ -1,14 +1,20 @@
 """One field of one segment: its structures together, as kernels read them."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.native import I64, PADDING, U64, Array, Bytes, Strings, Struct, brief_entry_point
+from tamis.native import I64, PADDING, U64, Array, Bytes, Strings, Struct, brief_entry_point, reinterpret
 from tamis.segment.bitmap import flags_of
 from tamis.segment.columns import Chunk, Column
 from tamis.segment.encoding import Output, put_bytes, written
-from tamis.segment.file import VECTORS, FileReader
+from tamis.segment.file import FileReader
 from tamis.segment.terms import TermFinder, Terms, term_at
+
+_TERM_PARTS = "term_blocks", "term_keys", "term_offsets", "term_filter", "term_traits"
+_PARTS = "column_chunks", *_TERM_PARTS, "postings", "norms", "present", "column"  # as `_point_at_parts` takes them
+_ABSENT = np.zeros(0, np.uint8)
 
 
 class Field(Struct):
@@ -27,21 +33,38 @@ def read_field(file: FileReader, name: str) -> Field:
     entry = file.footer.fields.get(name)
     if entry is None:
         return Field()
-    parts = {part: file.field_section(name, part) for part in entry.sections if part != VECTORS}
-    field = Field(row_count=file.footer.row_count, detail=entry.detail)
-    if "term_blocks" in parts:
-        keys, offsets = parts["term_keys"].view(np.uint64), parts["term_offsets"].view(np.int64)
-        bloom_filter = parts["term_filter"].view(np.uint64)
-        terms = Terms(parts["term_blocks"], keys, offsets, bloom_filter, entry.term_count, entry.longest_term)
-        if "term_traits" in parts:
-            terms.traits = parts["term_traits"].view(np.uint64)
-        field.terms = terms
-        field.postings, field.norms = parts["postings"], parts["norms"]
-    if "column" in parts:
-        field.column = Column(parts["column_chunks"].view(Chunk.dtype), parts["column"])
-    if "present" in parts:
-        field.present = parts["present"].view(np.uint64)
+    sections = entry.sections
+    chunks, *parts = [file.section(sections[part], part, name) if part in sections else _ABSENT for part in _PARTS]
+    field = Field(file.footer.row_count, entry.detail)
+    field.keep_alive(file.data)
+    chunk_table = cast("Array[Chunk]", np.frombuffer(chunks, Chunk.dtype))
+    _point_at_parts(field, entry.term_count, entry.longest_term, chunk_table, *parts)
     return field
+
+
+@brief_entry_point
+def _point_at_parts(
+    field: Field,
+    term_count: int,
+    longest_term: int,
+    column_chunks: Array[Chunk],
+    term_blocks: Bytes,
+    term_keys: Bytes,
+    term_offsets: Bytes,
+    term_filter: Bytes,
+    term_traits: Bytes,
+    postings: Bytes,
+    norms: Bytes,
+    present: Bytes,
+    column: Bytes,
+) -> None:
+    """A kernel, since Python is far slower to set members."""
+    terms = field.terms
+    terms.count, terms.longest, terms.blocks = term_count, longest_term, term_blocks
+    terms.block_keys, terms.block_offsets = reinterpret(term_keys, np.uint64), reinterpret(term_offsets, np.int64)
+    terms.filter, terms.traits = reinterpret(term_filter, np.uint64), reinterpret(term_traits, np.uint64)
+    field.postings, field.norms, field.present = postings, norms, reinterpret(present, np.uint64)
+    field.column.chunks, field.column.data = column_chunks, column
 
 
 def presence(field: Field) -> NDArray[np.bool_]:

@@ -1,20 +1,22 @@
-"""Puts one field's structures into a segment file. Building and merging both end here."""
+"""Puts fields' structures into a segment file. Building and merging both end here."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tamis.native import F32, I32, I64, Bytes, Struct, kernel
-from tamis.segment.bitmap import WORD_ROWS, bitmap_of, cardinality
-from tamis.segment.columns import CHUNK_ROWS, Chunk, ColumnWriter, write_chunk
-from tamis.segment.encoding import written
+from tamis.native import F32, I32, I64, U64, Bytes, Struct, brief_entry_point, kernel
+from tamis.segment.bitmap import count_bits, empty_bitmap, words_for
+from tamis.segment.columns import CHUNK_ROWS, Chunk, ColumnWriter, begin_column, write_chunk
 from tamis.segment.file import VECTORS, FieldEntry, FileWriter
 from tamis.segment.postings import PostingsWriter, write_postings
 from tamis.segment.schema import ID, Detail
 from tamis.segment.terms import BLOCK_TERMS, FILTER_TERMS_PER_WORD, TermsWriter, add_term
 from tamis.segment.traits import TRAITS
 
+T = TypeVar("T")
+
+GROUP_SIZE = 1 << 16  # in rows and bytes, of the fields that share a writer
 ROUND_BYTES = 1 << 20  # of postings; then a kernel returns, so that they can go to the file
 LEAST_TERMS_TO_SIFT = 256
 _NO_VALUES: tuple[I32, I64] = np.zeros(0, np.int32), np.zeros(0, np.int64)
@@ -28,11 +30,48 @@ class IndexWriter(Struct):
     has_postings: bool
     bytes_before_round: int
 
+    # For the file: the last round's postings, and after `end_index` the dictionary.
+    round_postings: Bytes
+    term_blocks: Bytes
+    term_keys: U64
+    term_offsets: I64
+    term_traits: U64
+
+
+@brief_entry_point
+def begin_index(
+    writer: IndexWriter, detail: int, row_count: int, norms: Bytes, rows_with_terms: U64, bloom_filter: U64
+) -> None:
+    terms, postings = writer.terms, writer.postings
+    writer.has_postings = detail >= Detail.DOCS
+    postings.has_frequencies, postings.has_positions = detail >= Detail.FREQS, detail >= Detail.POSITIONS
+    postings.row_count, postings.norms, postings.rows_with_terms = row_count, norms, rows_with_terms
+    writer.bytes_before_round = postings.output.size = postings.total_frequency = postings.posting_count = 0
+    terms.filter = bloom_filter
+    terms.blocks.size = terms.count = terms.longest = 0
+
+
+@brief_entry_point
+def end_index(writer: IndexWriter) -> tuple[int, int, int, int, int]:
+    """Returns the number of terms, the longest's length, the total frequency, and the numbers of postings and rows."""
+    terms, postings = writer.terms, writer.postings
+    block_count = (terms.count + BLOCK_TERMS - 1) // BLOCK_TERMS
+    writer.term_blocks = terms.blocks.data[: terms.blocks.size]
+    writer.term_keys, writer.term_offsets = terms.block_keys[:block_count], terms.block_offsets[:block_count]
+    writer.term_traits = terms.traits[: 0 if len(terms.filter) else words_for(terms.count) * TRAITS]
+    row_count = count_bits(postings.rows_with_terms)
+    return terms.count, terms.longest, postings.total_frequency, postings.posting_count, row_count
+
 
 @kernel
 def begin_round(writer: IndexWriter) -> None:
     writer.bytes_before_round += writer.postings.output.size
     writer.postings.output.size = 0
+
+
+@kernel
+def end_round(writer: IndexWriter) -> None:
+    writer.round_postings = writer.postings.output.data[: writer.postings.output.size]
 
 
 @kernel
@@ -50,73 +89,83 @@ def write_term(writer: IndexWriter, term: Bytes, doc_freq: int) -> None:
     add_term(writer.terms, term, writer.bytes_before_round + start, output.size - start)
 
 
-class FieldWriter:
-    def __init__(self, file: FileWriter, name: str, row_count: int) -> None:
-        self.entry = FieldEntry({})
-        self._file = file
-        self._name = name
-        self._row_count = row_count
+def in_groups(items: Iterable[T], size_of: Callable[[T], int], least_size: int) -> Iterator[list[T]]:
+    """Neighbours go together until they reach the size."""
+    group: list[T] = []
+    size = 0
+    for item in items:
+        group.append(item)
+        size += size_of(item)
+        if size >= least_size:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
-    def write_index(self, detail: Detail, norms: Bytes, write_round: Callable[[IndexWriter], bool]) -> None:
+
+class FieldWriter:
+    """Writes one field after another. Its working space takes longer to make than a small field to write, and never
+    shrinks: so it serves a group of fields of GROUP_SIZE.
+    """
+
+    def __init__(self, file: FileWriter, row_count: int) -> None:
+        self.row_count = row_count
+        self._file = file
+        self._index_writer, self._column_writer = IndexWriter(), ColumnWriter()
+
+    def begin(self, name: str, present: U64, present_count: int) -> FieldEntry:
+        """Starts a field with the rows that have a value. The other methods fill in its entry."""
+        self._name, self._entry = name, FieldEntry({})
+        if present_count < self.row_count:
+            self._entry.sections["present"] = self._file.section(present)
+        return self._entry
+
+    def write_index(self, detail: int, norms: Bytes, write_round: Callable[[IndexWriter], bool]) -> None:
         """`write_round` writes some terms, and tells whether more are left."""
-        rows_with_terms = np.zeros(-(-self._row_count // WORD_ROWS), np.uint64)
-        bloom_filter = np.zeros(self._row_count // FILTER_TERMS_PER_WORD + 1 if self._name == ID else 0, np.uint64)
-        postings = PostingsWriter(
-            norms=norms,
-            row_count=self._row_count,
-            has_frequencies=detail >= Detail.FREQS,
-            has_positions=detail >= Detail.POSITIONS,
-            rows_with_terms=rows_with_terms,
-        )
-        writer = IndexWriter(TermsWriter(filter=bloom_filter), postings, detail >= Detail.DOCS)
+        writer, rows_with_terms = self._index_writer, empty_bitmap(self.row_count)
+        bloom_filter = np.zeros(self.row_count // FILTER_TERMS_PER_WORD + 1 if self._name == ID else 0, np.uint64)
+        begin_index(writer, detail, self.row_count, norms, rows_with_terms, bloom_filter)
 
         def rounds() -> Iterator[Bytes]:
             has_more = True
             while has_more:
                 has_more = write_round(writer)
-                yield written(writer.postings.output)
+                yield writer.round_postings
 
-        entry, file = self.entry, self._file
+        entry, file = self._entry, self._file
+        entry.detail = int(detail)
         entry.sections["postings"] = file.streamed_section(rounds())
-        terms = writer.terms
-        block_count = -(-terms.count // BLOCK_TERMS)
+        counts = end_index(writer)
+        entry.term_count, entry.longest_term, entry.total_frequency, entry.posting_count, entry.rows_with_terms = counts
         entry.sections.update(
-            term_blocks=file.section(written(terms.blocks)),
-            term_keys=file.section(terms.block_keys[:block_count]),
-            term_offsets=file.section(terms.block_offsets[:block_count]),
+            term_blocks=file.section(writer.term_blocks),
+            term_keys=file.section(writer.term_keys),
+            term_offsets=file.section(writer.term_offsets),
             term_filter=file.section(bloom_filter),
             norms=file.section(norms),
         )
-        if terms.count >= LEAST_TERMS_TO_SIFT and not len(bloom_filter):
-            entry.sections["term_traits"] = file.section(terms.traits[: -(-terms.count // WORD_ROWS) * TRAITS])
-        entry.detail, entry.term_count, entry.longest_term = int(detail), terms.count, terms.longest
-        totals = writer.postings
-        entry.total_frequency, entry.posting_count = totals.total_frequency, totals.posting_count
-        entry.rows_with_terms = cardinality(rows_with_terms)
+        if entry.term_count >= LEAST_TERMS_TO_SIFT and not len(bloom_filter):
+            entry.sections["term_traits"] = file.section(writer.term_traits)
 
     def write_column(self, pieces: Iterable[tuple[I32, I64]], range_index: bool, keeps_repeats: bool) -> None:
         """Each piece is rows and their values; the rows ascend throughout. Call after `write_index`, if at all."""
-        writer = ColumnWriter(keeps_duplicates=keeps_repeats, has_range_index=range_index)
-        chunks = []
+        writer, chunks = self._column_writer, []
+        begin_column(writer, keeps_repeats, range_index)
 
         def encoded() -> Iterator[Bytes]:
-            for first_row, rows, values in _by_chunk(pieces, self._row_count):
+            for first_row, rows, values in _by_chunk(pieces, self.row_count):
                 chunks.append(Chunk())
-                write_chunk(writer, chunks[-1], rows - first_row, values, min(CHUNK_ROWS, self._row_count - first_row))
-                yield written(writer.output)
+                write_chunk(writer, chunks[-1], rows - first_row, values, min(CHUNK_ROWS, self.row_count - first_row))
+                yield writer.encoded
 
-        self.entry.sections["column"] = self._file.streamed_section(encoded())
-        self.entry.sections["column_chunks"] = self._file.section(Chunk.table(chunks))
-        self.entry.range_index, self.entry.keeps_repeats = range_index, keeps_repeats
+        self._entry.sections["column"] = self._file.streamed_section(encoded())
+        self._entry.sections["column_chunks"] = self._file.section(np.frombuffer(b"".join(chunks), np.uint8))
+        self._entry.range_index, self._entry.keeps_repeats = range_index, keeps_repeats
 
     def write_vectors(self, pieces: Iterable[F32], dims: int) -> None:
         """In the order of their rows."""
-        self.entry.sections[VECTORS] = self._file.streamed_section(piece.ravel() for piece in pieces)
-        self.entry.dims = dims
-
-    def write_presence(self, has_value: NDArray[np.bool_]) -> None:
-        if np.count_nonzero(has_value) < len(has_value):
-            self.entry.sections["present"] = self._file.section(bitmap_of(has_value))
+        self._entry.sections[VECTORS] = self._file.streamed_section(piece.ravel().view(np.uint8) for piece in pieces)
+        self._entry.dims = dims
 
 
 def _by_chunk(pieces: Iterable[tuple[I32, I64]], row_count: int) -> Iterator[tuple[int, I32, I64]]:

@@ -66,9 +66,9 @@ class Footer(msgspec.Struct):
 
 def _checksum(data: Bytes, crc: int = 0) -> int:
     """In pieces, since the library keeps the GIL."""
-    for start in range(0, len(data), _CHECKSUM_SIZE):
-        crc = google_crc32c.extend(crc, data[start : start + _CHECKSUM_SIZE])
-    return crc
+    while len(data) > _CHECKSUM_SIZE:
+        crc, data = google_crc32c.extend(crc, data[:_CHECKSUM_SIZE]), data[_CHECKSUM_SIZE:]
+    return int(google_crc32c.extend(crc, data))
 
 
 class FileWriter:
@@ -79,19 +79,19 @@ class FileWriter:
         self._appending = threading.Lock()
 
     def section(self, array: NDArray[Any]) -> Section:
-        return self.streamed_section([array]) if len(array) else Section(self._size, 0, 0)
+        if not len(array):
+            return Section(self._size, 0, 0)
+        data = array.view(np.uint8)
+        self._write(data.data)
+        return self._end_section(len(data), _checksum(data))
 
-    def streamed_section(self, pieces: Iterable[NDArray[Any]]) -> Section:
+    def streamed_section(self, pieces: Iterable[Bytes]) -> Section:
         """Each piece is written before the next is asked for, so they may share a buffer."""
         offset, crc = self._size, 0
         for piece in pieces:
-            data = piece.view(np.uint8)
-            crc = _checksum(data, crc)
-            self._write(data.data)
-        size = self._size - offset
-        if padding := -size % _ALIGNMENT:
-            self._write(bytes(padding))
-        return Section(offset, size, crc)
+            crc = _checksum(piece, crc)
+            self._write(piece.data)
+        return self._end_section(self._size - offset, crc)
 
     def append(self, part: "FilePart", sections: Iterable[Section]) -> None:
         """Changes the offsets of the part's sections to those in this file. Several threads may call it at once."""
@@ -105,6 +105,12 @@ class FileWriter:
         assert len(encoded) >= PADDING, "the footer is the last section's padding"
         self._pending += encoded + _TRAILER.pack(len(encoded), google_crc32c.value(encoded), FORMAT_VERSION, MAGIC)
         self._flush()
+
+    def _end_section(self, size: int, crc: int) -> Section:
+        section, padding = Section(self._size - size, size, crc), -size % _ALIGNMENT
+        self._pending += bytes(padding)
+        self._size += padding
+        return section
 
     def _write(self, data: bytes | memoryview) -> None:
         self._size += len(data)
@@ -147,15 +153,16 @@ class FileReader:
         footer = self.section(Section(self.footer_offset, footer_size, crc), "footer")
         self.footer = msgspec.msgpack.decode(footer.data, type=Footer)
 
-    def section(self, section: Section, name: str) -> Bytes:
+    def section(self, section: Section, name: str, field: str | None = None) -> Bytes:
         """Kernels trust what they read, so this is the only way to a section's bytes."""
         data = self.data[section.offset : section.offset + section.size]
         if len(data) != section.size or _checksum(data) != section.crc:
-            raise CorruptFileError(self.path, f"the checksum of its {name} is wrong")
+            described = name if field is None else f"{name} of field [{field}]"
+            raise CorruptFileError(self.path, f"the checksum of its {described} is wrong")
         return data
 
     def field_section(self, field: str, part: str) -> Bytes:
-        return self.section(self.footer.fields[field].sections[part], f"{part} of field [{field}]")
+        return self.section(self.footer.fields[field].sections[part], part, field)
 
 
 class _Mapping:

@@ -7,15 +7,18 @@ from tamis.native import (
     I32,
     I64,
     U8,
+    Growable,
     Strings,
     Struct,
+    brief_entry_point,
     compare_bytes,
     entry_point,
     kernel,
     prefetch,
+    reserve,
     string_at,
 )
-from tamis.segment.field_writer import FieldWriter, IndexWriter, begin_round, round_is_full, write_term
+from tamis.segment.field_writer import FieldWriter, IndexWriter, begin_round, end_round, round_is_full, write_term
 from tamis.segment.norms import encode_norm
 from tamis.segment.postings import PostingsWriter, make_room_for_postings
 from tamis.segment.schema import Detail, TermsSpec
@@ -26,6 +29,8 @@ PREFETCH_DISTANCE = 16
 
 
 class Inversion(Struct):
+    """It can serve one field after another."""
+
     # The tokens, as in a TokenBatch, and the row of each text.
     terms: Strings
     term_ids: I32
@@ -38,28 +43,37 @@ class Inversion(Struct):
     sorter: Sorter  # its items are the id of each ordinal
     ordinals: I32  # of each id
     term_count: int
-    occurrence_ends: I64  # of each ordinal
+    occurrence_ends: Growable[I64]  # of each ordinal
     occurrences: I64  # row << 32 | position, by ordinal
-    lengths: I32  # of each row
+    lengths: I32  # of each row; empty if the field has no norms
     next_ordinal: int
 
 
-def invert(writer: FieldWriter, spec: TermsSpec, rows: I32, tokens: TokenBatch, row_count: int) -> I32:
+def invert(writer: FieldWriter, inversion: Inversion, spec: TermsSpec, rows: I32, tokens: TokenBatch) -> I32:
     """Writes the field's index, and returns the ordinal of each term id."""
-    ordinals = np.zeros(len(tokens.terms), np.int32)
-    inversion = Inversion(
-        *(tokens.terms, tokens.term_ids, tokens.positions, tokens.token_ends, tokens.position_ends),
-        rows=rows,
-        position_gap=spec.position_gap,
-        ordinals=ordinals,
-        occurrence_ends=np.zeros(len(ordinals) + 1, np.int64),
-        occurrences=np.empty(len(tokens.term_ids), np.int64),
-        lengths=np.zeros(row_count, np.int32),
-    )
-    norms = np.empty(row_count if spec.norms else 0, np.uint8)
-    sort_tokens(inversion, norms, spec.detail >= Detail.FREQS)
+    ordinals, occurrences = np.zeros(len(tokens.terms), np.int32), np.empty(len(tokens.term_ids), np.int64)
+    norms = np.empty(writer.row_count if spec.norms else 0, np.uint8)
+    lengths = np.zeros(len(norms), np.int32)
+    take_tokens(inversion, *tokens, rows, spec.position_gap)
+    sort_tokens(inversion, ordinals, occurrences, lengths, norms, spec.detail >= Detail.FREQS)
     writer.write_index(spec.detail, norms, lambda index_writer: write_inverted(index_writer, inversion))
     return ordinals
+
+
+@brief_entry_point
+def take_tokens(
+    inversion: Inversion,
+    terms: Strings,
+    term_ids: I32,
+    positions: I32,
+    token_ends: I64,
+    position_ends: I32,
+    rows: I32,
+    position_gap: int,
+) -> None:
+    inversion.terms, inversion.term_ids, inversion.positions = terms, term_ids, positions
+    inversion.token_ends, inversion.position_ends = token_ends, position_ends
+    inversion.rows, inversion.position_gap = rows, position_gap
 
 
 @kernel
@@ -113,7 +127,8 @@ def scatter_occurrences(inversion: Inversion) -> None:
                 prefetch(occurrences, place + PREFETCH_DISTANCE)
                 length += positions[token] != previous_position
                 previous_position = positions[token]
-        inversion.lengths[row] += length
+        if len(inversion.lengths):
+            inversion.lengths[row] += length
         first_token = inversion.token_ends[text]
 
 
@@ -137,7 +152,12 @@ def count_distinct_terms(inversion: Inversion) -> None:
 
 
 @entry_point
-def sort_tokens(inversion: Inversion, norms: U8, has_frequencies: bool) -> None:
+def sort_tokens(
+    inversion: Inversion, ordinals: I32, occurrences: I64, lengths: I32, norms: U8, has_frequencies: bool
+) -> None:
+    inversion.ordinals, inversion.occurrences, inversion.lengths = ordinals, occurrences, lengths
+    inversion.occurrence_ends = reserve(inversion.occurrence_ends, len(ordinals) + 1)
+    inversion.next_ordinal = 0
     assign_ordinals(inversion)
     scatter_occurrences(inversion)
     if len(norms) and not has_frequencies:
@@ -169,4 +189,5 @@ def write_inverted(writer: IndexWriter, inversion: Inversion) -> bool:
         term = string_at(inversion.terms, inversion.sorter.items[inversion.next_ordinal])
         write_term(writer, term, stage_postings(writer.postings, occurrences_of(inversion, inversion.next_ordinal)))
         inversion.next_ordinal += 1
+    end_round(writer)
     return inversion.next_ordinal < inversion.term_count

@@ -6,26 +6,24 @@ are reordered, that field's column.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from tamis.errors import CancelledError
-from tamis.native import F32, I32, I64, U64
-from tamis.segment.bitmap import bitmap_of, flags_of
-from tamis.segment.columns import read_chunk
+from tamis.native import F32, I32, I64, PADDING, U64, Array
+from tamis.segment.bitmap import bitmap_of, empty_bitmap, flags_of
 from tamis.segment.fetching import Fetcher
-from tamis.segment.field import presence
-from tamis.segment.field_writer import FieldWriter, IndexWriter
+from tamis.segment.field_writer import GROUP_SIZE, FieldWriter, IndexWriter, in_groups
 from tamis.segment.file import FieldEntry, FileWriter, Footer, Sink
-from tamis.segment.merge_terms import DELETED, Reordering, TermSource, write_merged
+from tamis.segment.merge_rows import PIECE_VALUES, choose_piece, merge_presence, read_piece
+from tamis.segment.merge_terms import DELETED, Reordering, Source, begin_terms, write_merged
 from tamis.segment.packing import Packed
 from tamis.segment.reader import Segment
-from tamis.segment.schema import Detail
 from tamis.segment.stored import Documents, Run, compress, write_stored
-from tamis.segment.terms import new_cursor
 
 # Copying blocks would keep the tiny ones of tiny segments for ever.
 LEAST_DOCUMENTS_TO_COPY = 256
@@ -36,7 +34,7 @@ class _Input(NamedTuple):
     segment: Segment
     survives: NDArray[np.bool_]
     new_rows: I32  # DELETED for the others
-    surviving_rows: slice | I32  # of the merged segment
+    template: Source  # has the new rows
 
 
 def merge_segments(
@@ -74,16 +72,20 @@ class _Merge:
             new_rows = np.full(rows, DELETED, np.int32)
             span = slice(first, self._row_count)
             new_rows[survives] = np.arange(first, self._row_count, dtype=np.int32) if places is None else places[span]
-            self._inputs.append(_Input(segment, survives, new_rows, span if places is None else places[span]))
+            self._inputs.append(_Input(segment, survives, new_rows, Source(new_rows=new_rows)))
 
     def run(self) -> None:
         names = dict.fromkeys(name for source in self._inputs for name in source.segment.field_entries)
-        entries = {name: self._write_field(name) for name in names}
+        entries: dict[str, FieldEntry] = {}
+        for group in in_groups(names, lambda _: self._row_count, GROUP_SIZE):
+            entries |= self._write_fields(group)
         largest_first = sorted((source.segment for source in self._inputs), key=lambda segment: -segment.size)
         dictionary = next((segment.dictionary for segment in largest_first if segment.dictionary), None)
         runs = self._reordered_runs(dictionary) if self._is_reordered else self._stored_runs(dictionary)
         sections = write_stored(self._file, runs, dictionary)
-        is_root = self._by_row(self._inputs, np.bool_, lambda segment: flags_of(segment.roots, segment.row_count))
+        is_root = np.zeros(self._row_count, np.bool_)
+        for segment, survives, new_rows, _ in self._inputs:
+            is_root[new_rows[survives]] = flags_of(segment.roots, segment.row_count)[survives]
         if not is_root.all():
             sections["roots"] = self._file.section(bitmap_of(is_root))
         self._file.finish(
@@ -94,65 +96,46 @@ class _Merge:
         if self._should_stop():
             raise CancelledError("the merge was cancelled")
 
-    def _by_row(
-        self, inputs: list[_Input], dtype: type[np.generic], read: Callable[[Segment], NDArray[np.generic]]
-    ) -> NDArray[Any]:
-        """Joins arrays of one item a row. Rows of other inputs get zero."""
-        merged = np.zeros(self._row_count, dtype)
-        for source in inputs:
-            merged[source.surviving_rows] = read(source.segment)[source.survives]
-        return merged
+    def _write_fields(self, names: list[str]) -> dict[str, FieldEntry]:
+        writer, reordering = FieldWriter(self._file, self._row_count), Reordering(is_needed=self._is_reordered)
+        return {name: self._write_field(writer, reordering, name) for name in names}
 
-    def _write_field(self, name: str) -> FieldEntry:
+    def _write_field(self, writer: FieldWriter, reordering: Reordering, name: str) -> FieldEntry:
         inputs = [source for source in self._inputs if name in source.segment.field_entries]
         entries = [source.segment.field_entries[name] for source in inputs]
-        writer = FieldWriter(self._file, name, self._row_count)
-        writer.write_presence(self._by_row(inputs, np.bool_, lambda segment: presence(segment.field(name))))
-        new_ordinals = self._write_index(writer, name, inputs) if "postings" in entries[0].sections else None
-        if "column" in entries[0].sections:
-            pieces = self._column_pieces(name, inputs, new_ordinals)
+        for source in inputs:
+            source.template.field = source.segment.field(name)
+        sources, first = Source.table([source.template for source in inputs]), entries[0]
+        has_index = "postings" in first.sections
+        # A mapping update can turn norms off.
+        has_norms = has_index and all(entry.sections["norms"].size for entry in entries)
+        present, norms = empty_bitmap(self._row_count), np.zeros(self._row_count if has_norms else 0, np.uint8)
+        merged = writer.begin(name, present, merge_presence(sources, present, norms))
+        if has_index:
+            new_ordinals = np.empty(sum(entry.term_count for entry in entries), np.int32)  # the column needs them too
+            buffers = np.empty(sum(entry.longest_term + PADDING for entry in entries), np.uint8)
+            begin_terms(sources, new_ordinals, buffers)
+            writer.write_index(first.detail, norms, partial(self._write_round, sources, reordering))
+        if "column" in first.sections:
+            pieces = self._column_pieces(sources)
             in_order = [_in_row_order(pieces)] if self._is_reordered else pieces
-            writer.write_column(in_order, entries[0].range_index, entries[0].keeps_repeats)
-        if dims := entries[0].dims:
-            writer.write_vectors(self._vector_pieces(name, inputs, dims), dims)
-        return writer.entry
+            writer.write_column(in_order, first.range_index, first.keeps_repeats)
+        if first.dims:
+            writer.write_vectors(self._vector_pieces(name, inputs, first.dims), first.dims)
+        return merged
 
-    def _write_index(self, writer: FieldWriter, name: str, inputs: list[_Input]) -> list[I32]:
-        """Returns, for each input, what its ordinals have become."""
-        fields = [source.segment.field(name) for source in inputs]
-        new_ordinals = [np.empty(field.terms.count, np.int32) for field in fields]
-        sources = TermSource.table(
-            [
-                TermSource(field, source.new_rows, ordinals, new_cursor(field.terms))
-                for field, source, ordinals in zip(fields, inputs, new_ordinals, strict=True)
-            ]
-        )
-        norms = np.zeros(0, np.uint8)
-        if all(len(field.norms) for field in fields):  # a mapping update can turn norms off
-            norms = self._by_row(inputs, np.uint8, lambda segment: segment.field(name).norms)
+    def _write_round(self, sources: Array[Source], reordering: Reordering, writer: IndexWriter) -> bool:
+        self._stop_if_asked()
+        return write_merged(writer, sources, reordering)
 
-        reordering = Reordering(is_needed=self._is_reordered)
-
-        def write_round(index_writer: IndexWriter) -> bool:
+    def _column_pieces(self, sources: Array[Source]) -> Iterator[tuple[I32, I64]]:
+        count = PIECE_VALUES
+        while count >= PIECE_VALUES:
             self._stop_if_asked()
-            return write_merged(index_writer, sources, reordering)
-
-        writer.write_index(Detail(fields[0].detail), norms, write_round)
-        return new_ordinals
-
-    def _column_pieces(
-        self, name: str, inputs: list[_Input], new_ordinals: list[I32] | None
-    ) -> Iterator[tuple[I32, I64]]:
-        for index, source in enumerate(inputs):
-            column = source.segment.field(name).column
-            for number, count in enumerate(column.chunks["value_count"].tolist()):
-                self._stop_if_asked()
-                rows, values = np.empty(count, np.int32), np.empty(count, np.int64)
-                read_chunk(column, number, rows, values)
-                rows = source.new_rows[rows]
-                if not (survives := rows != DELETED).all():
-                    rows, values = rows[survives], values[survives]
-                yield rows, new_ordinals[index][values].astype(np.int64) if new_ordinals else values
+            count = choose_piece(sources)
+            rows, values = np.empty(count, np.int32), np.empty(count, np.int64)
+            kept = read_piece(sources, rows, values)
+            yield rows[:kept], values[:kept]
 
     def _vector_pieces(self, name: str, inputs: list[_Input], dims: int) -> Iterator[F32]:
         held = [source.segment.vectors(name) for source in inputs]

@@ -1,8 +1,22 @@
 """The kernel of a merge: walks the term dictionaries of several segments in step, and joins their postings."""
 
-from tamis.native import I32, Array, Growable, Struct, UInt64, compare_bytes, copy, entry_point, kernel, reserve
+from tamis.native import (
+    I32,
+    PADDING,
+    U8,
+    Array,
+    Growable,
+    Struct,
+    UInt64,
+    brief_entry_point,
+    compare_bytes,
+    copy,
+    entry_point,
+    kernel,
+    reserve,
+)
 from tamis.segment.field import Field
-from tamis.segment.field_writer import IndexWriter, begin_round, round_is_full, write_term
+from tamis.segment.field_writer import IndexWriter, begin_round, end_round, round_is_full, write_term
 from tamis.segment.postings import (
     Postings,
     PostingsWriter,
@@ -19,16 +33,19 @@ from tamis.segment.terms import TermCursor, current_term, key_of, next_term, rew
 DELETED = -1
 
 
-class TermSource(Struct):
+class Source(Struct):
+    """One field of one of the segments, and how far the merge is through it."""
+
     field: Field
     new_rows: I32
     new_ordinals: I32  # filled in as the merge goes
     cursor: TermCursor
     postings: Postings
     key: UInt64  # of the cursor's term
-    has_started: bool
     has_term: bool
     has_least_term: bool
+    first_chunk: int  # of the current piece of the column
+    end_chunk: int
 
 
 class Reordering(Struct):
@@ -41,13 +58,13 @@ class Reordering(Struct):
 
 
 @kernel
-def advance(source: TermSource) -> None:
+def advance(source: Source) -> None:
     source.has_term = next_term(source.cursor, source.field.terms)
     source.key = key_of(current_term(source.cursor))
 
 
 @kernel
-def mark_least_term(sources: Array[TermSource]) -> int:
+def mark_least_term(sources: Array[Source]) -> int:
     """Returns the first source that is on the least term, or -1. Later ones that are on it too get marked."""
     least = -1
     for index in range(len(sources)):
@@ -66,7 +83,7 @@ def mark_least_term(sources: Array[TermSource]) -> int:
 
 
 @kernel
-def stage_survivors(writer: PostingsWriter, source: TermSource, doc_freq: int) -> int:
+def stage_survivors(writer: PostingsWriter, source: Source, doc_freq: int) -> int:
     """Adds the source's surviving postings to the `doc_freq` that are staged, and returns the new number."""
     postings, new_rows = source.postings, source.new_rows
     open_postings(postings, source.field.postings, source.cursor.postings_offset, source.field.row_count)
@@ -109,18 +126,22 @@ def sort_staged(writer: PostingsWriter, space: Reordering, doc_freq: int) -> Non
             copy(writer.positions[index + writer.repeats[index] :], space.positions[first:end])
 
 
-@entry_point
-def write_merged(writer: IndexWriter, sources: Array[TermSource], reordering: Reordering) -> bool:
-    begin_round(writer)
+@brief_entry_point
+def begin_terms(sources: Array[Source], new_ordinals: I32, buffers: U8) -> None:
+    """Shares out room for an ordinal for each term, and for each source's longest term with PADDING."""
     for source in sources:
-        if not source.has_started:
-            source.has_started = True
-            rewind_to_block(source.cursor, 0)
-            advance(source)
-    while not round_is_full(writer):
-        least = mark_least_term(sources)
-        if least < 0:
-            return False
+        terms, size = source.field.terms, source.field.terms.longest + PADDING
+        source.new_ordinals, new_ordinals = new_ordinals[: terms.count], new_ordinals[terms.count :]
+        source.cursor.buffer, buffers = buffers[:size], buffers[size:]
+        rewind_to_block(source.cursor, 0)
+        advance(source)
+
+
+@entry_point
+def write_merged(writer: IndexWriter, sources: Array[Source], reordering: Reordering) -> bool:
+    begin_round(writer)
+    least = mark_least_term(sources)
+    while least >= 0 and not round_is_full(writer):
         doc_freq = 0
         for source in sources[least:]:
             if source.has_least_term:
@@ -134,4 +155,6 @@ def write_merged(writer: IndexWriter, sources: Array[TermSource], reordering: Re
         for source in sources[least:]:
             if source.has_least_term:
                 advance(source)
-    return True
+        least = mark_least_term(sources)
+    end_round(writer)
+    return least >= 0

@@ -32,7 +32,8 @@ def with_column(field: Field, rows: I32, ordinals: I64, present: U64 | None = No
     order = np.argsort(rows, kind="stable")
     made = field_in_memory(FieldValues(NumbersSpec("", False), rows[order], ordinals[order]), field.row_count)
     made.detail, made.terms, made.postings, made.norms = field.detail, field.terms, field.postings, field.norms
-    made.present = made.present if present is None else present
+    if present is not None:
+        made.present = present
     return made
 
 
