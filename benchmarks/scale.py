@@ -15,7 +15,7 @@ from benchmarks.corpus import Corpus
 from benchmarks.figures import Measure, Results
 from benchmarks.launching import tamis_node
 from benchmarks.processes import private_megabytes
-from benchmarks.queries import Queries
+from benchmarks.queries.common import Queries
 from benchmarks.race.workloads import mixed_searches
 from benchmarks.report import publish, say
 from benchmarks.server import BULK_DOCUMENTS, Server, bulk_bodies

@@ -14,7 +14,7 @@ from benchmarks.corpus import Corpus
 from benchmarks.figures import Measure
 from benchmarks.launching import Launch, tamis_node
 from benchmarks.processes import cpu_seconds, private_megabytes
-from benchmarks.queries import Queries
+from benchmarks.queries.common import Queries
 from benchmarks.report import publish_measures, say
 from benchmarks.server import Server, bulk_bodies
 from benchmarks.wrk import saturate

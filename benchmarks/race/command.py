@@ -10,13 +10,13 @@ from pathlib import Path
 import msgspec
 from cyclopts import Parameter
 
-from benchmarks.aggregations import AggregationQueries
 from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
-from benchmarks.feature_queries import FeatureQueries
 from benchmarks.figures import Figure, means, median_time, tail_time
-from benchmarks.places import PlaceQueries, Places, is_gazetteer
-from benchmarks.queries import Queries
+from benchmarks.queries.aggregations import AggregationQueries
+from benchmarks.queries.common import Queries
+from benchmarks.queries.features import FeatureQueries
+from benchmarks.queries.places import PlaceQueries, Places, is_gazetteer
 from benchmarks.race import workloads
 from benchmarks.race.answers import search_difference
 from benchmarks.race.contest import Contest

@@ -14,7 +14,7 @@ import msgspec
 
 from benchmarks.corpus import Corpus
 from benchmarks.figures import Results
-from benchmarks.queries import Body
+from benchmarks.queries.common import Body
 from benchmarks.race.answers import Reply, audit_of, query_of
 from benchmarks.race.workloads import Workload, search_path
 from benchmarks.report import say

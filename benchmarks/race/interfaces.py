@@ -13,7 +13,7 @@ import tamis
 from benchmarks.cluster.local import local_cluster
 from benchmarks.corpus import Corpus
 from benchmarks.figures import Figure, Results, median_time
-from benchmarks.queries import Queries
+from benchmarks.queries.common import Queries
 from benchmarks.race.answers import search_difference, with_only_field
 from benchmarks.race.channels import Channel, CommandLine, Embedded, Http, OfficialClient, Solr
 from benchmarks.race.contest import Contest

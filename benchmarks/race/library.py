@@ -16,7 +16,7 @@ import tamis
 from benchmarks.connection import BenchmarkError
 from benchmarks.corpus import Corpus
 from benchmarks.figures import Figure, Results, means, median_time
-from benchmarks.queries import Queries
+from benchmarks.queries.common import Queries
 from benchmarks.race.answers import PAGE_SIZE, Reply, page_of, search_difference, with_only_field
 from benchmarks.race.channels import Channel, Document, Embedded
 from benchmarks.race.workloads import WARM_UP_REQUESTS

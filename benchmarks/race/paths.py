@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.connection import encode_request
 from benchmarks.corpus import Corpus
 from benchmarks.figures import Figure, median_time, tail_time
-from benchmarks.queries import Queries
+from benchmarks.queries.common import Queries
 from benchmarks.race import workloads
 from benchmarks.race.answers import mget_difference, unscored_difference, write_difference
 from benchmarks.race.contest import Contest

@@ -11,7 +11,7 @@ import msgspec
 
 from benchmarks.connection import encode_request
 from benchmarks.corpus import Corpus
-from benchmarks.queries import Body
+from benchmarks.queries.common import Body
 from benchmarks.race.answers import (
     PAGE_SIZE,
     aggregation_difference,

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import server as benchmark_server
 from benchmarks.corpus import Corpus
-from benchmarks.queries import Queries
+from benchmarks.queries.common import Queries
 from benchmarks.race import workloads
 from benchmarks.race.command import Effort, Race
 from benchmarks.race.contest import Contest

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from benchmarks.corpus import Corpus
-from benchmarks.queries import Body, Queries
+from benchmarks.queries.common import Body, Queries
 
 FEW_VALUES = 200  # in the sample
 BARS = 60  # of a date histogram, at most

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from benchmarks.corpus import Corpus
-from benchmarks.queries import Body
+from benchmarks.queries.common import Body
 
 NEEDED_FIELDS = ("name", "alternate_names", "location", "population")
 MOST_SPELLINGS = 3

@@ -5,7 +5,7 @@ import string
 from collections.abc import Callable
 
 from benchmarks.corpus import Corpus
-from benchmarks.queries import Body, Queries
+from benchmarks.queries.common import Body, Queries
 
 SHORTEST_EXPANDED_WORD = 5
 LONG_OR_WORDS = 16

@@ -1,0 +1,1 @@
+"""The classes of search, drawn from the documents of a corpus."""
