@@ -75,7 +75,10 @@ class Schema:
         members: list[Any] = [(UNIQUE_KEY, str)]
         for place, field in enumerate(fields):
             default = msgspec.NODEFAULT if field.name in needed else UNSET
-            members.append((f"_{place}", _json_type(field), msgspec.field(name=field.name, default=default)))
+            form = _json_type(field)
+            if self.description is None and not field.is_multi_valued:  # a list of one is stored as that value
+                form |= Annotated[list[form], Meta(min_length=2)]  # type: ignore[valid-type]
+            members.append((f"_{place}", form, msgspec.field(name=field.name, default=default)))
         shape = msgspec.defstruct("Plain", members, forbid_unknown_fields=True, kw_only=True, gc=False)
         return msgspec.json.Decoder(shape).decode
 
