@@ -62,6 +62,8 @@ def test_several_values_multiply_the_work(shop, monkeypatch):
         {"it": {"percentiles": {"field": "price", "tdigest": {"compression": 1e6}}}},
         {"it": {"percentiles": {"field": "price", "hdr": {}}}},
         {"it": {"terms": {"field": "kind", "shard_size": 1_000_000}}},
+        {"it": {"multi_terms": {"terms": [{"field": "kind"}, {"field": "price"}]}}},
+        {"it": {"geohash_grid": {"field": "none", "size": 10}}},
     ],
 )
 def test_what_may_be_long_however_few_the_matches_is_left_to_a_thread(shop, monkeypatch, aggregations):

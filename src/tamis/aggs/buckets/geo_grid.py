@@ -32,6 +32,7 @@ class GeoGrid(Terms):
     def configure(self, body: dict[str, Any]) -> None:
         options = read_parameters(self.type, body, GridOptions)
         self.take_options(Options(size=options.size, shard_size=options.shard_size or None, order=BY_COUNT_AND_CELL))
+        self.is_plain = False  # nearly every point may have a cell of its own
         self.source, self._bounds = Source(self, options, GEO), options.bounds
         kind = Geohashes if self.type == "geohash_grid" else Tiles
         self._grid = kind() if options.precision is None else kind(options.precision)

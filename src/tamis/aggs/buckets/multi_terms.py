@@ -42,6 +42,7 @@ class MultiTerms(Terms):
             Source(self, term, KEYS)
         options.min_doc_count = max(options.min_doc_count, 1)
         self.take_options(options)
+        self.is_plain = False  # nearly every row may have a combination of its own
 
     def values(self, feed: Feed) -> Values:
         return feed.memo((self, Values), lambda: Combinations(feed, [source.on(feed) for source in self.sources]))
