@@ -1,6 +1,7 @@
 """Searches many shards: scatters each phase, reduces the answers, and accounts for the shards that fail."""
 
 import asyncio
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -36,7 +37,7 @@ from tamis.search.results import Page, ShardTop
 from tamis.settings import IndexSettings
 
 MAX_RESTARTS = 3
-SHARDS_PER_TURN = 8  # cheap shards answer without ever waiting, so other requests have to be let in between
+TURN_SECONDS = 0.005  # cheap shards answer without ever waiting, so other requests have to be let in between
 
 
 class SearchOptions(Struct, frozen=True, gc=False):
@@ -253,8 +254,11 @@ class Search:
     async def _ask_in_turn(
         self, action: ShardAction[Any, Answer], pending: Iterator[tuple[int, Any]], answers: dict[int, Answer]
     ) -> None:
-        node, context = self._node, self._context
-        for asked, (place, question) in enumerate(pending, 1):
+        node, context, turn_ends = self._node, self._context, time.monotonic() + TURN_SECONDS
+        for place, question in pending:
+            if time.monotonic() > turn_ends:
+                await asyncio.sleep(0)
+                turn_ends = time.monotonic() + TURN_SECONDS
             index, number = self._targets[place]
             holder = self._holders.get(place)
             try:
@@ -271,8 +275,6 @@ class Search:
                 if isinstance(error, QueryShardError):
                     error.details.update(index_uuid=index.uuid, index=index.name)
                 self._failures.append(SearchFailure(index.name, number, holder or error.node_id, error))
-            if asked % SHARDS_PER_TURN == 0:
-                await asyncio.sleep(0)
 
     def _judge_failures(self, phase: str, failures: Sequence[SearchFailure]) -> None:
         """Raises unless the search may go on without the shards that have failed."""

@@ -1,7 +1,6 @@
 """The matches with the best scores, and how many matches there are."""
 
-from typing import NamedTuple
-
+import msgspec
 import numpy as np
 
 from tamis.context import RequestContext
@@ -38,7 +37,7 @@ ROWS_PER_PRUNED_POSTING = 64  # matching this many rows costs about as much as p
 SCORING_COST = 8  # of scoring a match, in units of pruning a posting
 
 
-class TopDocs(NamedTuple):
+class TopDocs(msgspec.Struct, gc=False):
     total: int
     docs: list[int]
     scores: list[float]
