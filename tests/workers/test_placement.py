@@ -66,6 +66,15 @@ def test_connections_go_where_they_are_best_served(tmp_path, monkeypatch):
         search_until(lines, lambda: True)
 
 
+def test_a_lone_client_has_one_worker_started_in_case_a_load_begins(tmp_path, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(Crew, "grow", lambda _, size: sizes.append(size))
+    with closing(Client(tmp_path, {"node.processors": 8})) as owner, served(owner) as port, Line(port) as line:
+        owner.ok("PUT", "/books/_doc/1?refresh", {})
+        search_until([line], lambda: sizes)
+    assert set(sizes) == {1}
+
+
 def test_clients_that_connect_for_each_search_get_workers_too(tmp_path, monkeypatch):
     sizes = []
     monkeypatch.setattr(Crew, "grow", lambda _, size: sizes.append(size))

@@ -165,9 +165,12 @@ class Placer:
         return have_searched
 
     def _size_crew(self, searchers: list[Connection], is_loading: bool, now: float) -> None:
-        """It doubles for as long as those who search are busy, and some process has more than one client."""
+        """It doubles for as long as those who search are busy, and some process has more than one client.
+
+        Even a lone client gets the first started, since that takes too long to be left until a load has begun.
+        """
         crew, open_counts = self._crew, self._node.http_usage.open.cells
-        is_crowded = self._have_newcomers_searched() or (bool(searchers) and (is_loading or self._load > 1))
+        is_crowded = self._have_newcomers_searched() or (bool(searchers) and (is_loading or self._load > 1 or not crew))
         is_crowded |= any(load > 1 for number, load in self._loads.of_all().items() if number != OWNER)
         is_busy = all(self._loads.cpu_percent(number) >= BUSY_PERCENT for number in crew.ready or [OWNER])
         self._busy_looks = self._busy_looks + 1 if is_crowded and is_busy and len(crew) == len(crew.ready) else 0
