@@ -1,6 +1,7 @@
 """The matches with the best scores, and how many matches there are."""
 
-import msgspec
+from typing import NamedTuple
+
 import numpy as np
 
 from tamis.context import RequestContext
@@ -37,7 +38,7 @@ ROWS_PER_PRUNED_POSTING = 64  # matching this many rows costs about as much as p
 SCORING_COST = 8  # of scoring a match, in units of pruning a posting
 
 
-class TopDocs(msgspec.Struct, gc=False):
+class TopDocs(NamedTuple):
     total: int
     docs: list[int]
     scores: list[float]
